@@ -1,0 +1,1 @@
+"""CDKTF constructs for Karpenter on EKS."""

@@ -1,0 +1,1 @@
+"""The rules that judge Karpenter objects, at synth and in `check`."""

@@ -1,0 +1,35 @@
+"""The `karpenter-constructs` program."""
+
+from importlib import import_module
+
+import click
+
+from karpenter_constructs._model.findings import ConfigurationError
+
+_COMMANDS = ("synth", "check", "convert", "explain")
+
+
+class _Commands(click.Group):
+    """Imports a command only when it is called, so that each pays for itself alone."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"{__package__}.{cmd_name}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except ConfigurationError as error:
+            click.echo(str(error), err=True)
+            ctx.exit(1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="karpenter-constructs", prog_name="karpenter-constructs")
+def main() -> None:
+    """Write the Terraform for Karpenter on EKS, and find mistakes before the apply."""

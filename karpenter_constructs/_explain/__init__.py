@@ -1,0 +1,1 @@
+"""What a pool can launch, and whether a pod can land on it."""

@@ -1,0 +1,1 @@
+"""Readers that turn every input shape into v1 documents."""

@@ -1,0 +1,1 @@
+"""What Karpenter objects, releases and instance types are. Nothing here reads a user's file."""

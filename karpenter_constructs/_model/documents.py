@@ -1,0 +1,38 @@
+"""A v1 manifest as plain data, with the way back to where its user wrote it."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from karpenter_constructs._model.findings import FieldPath, Place
+
+
+class Origin(Protocol):
+    """Leads from a field of a v1 manifest to the line or the argument that it came from."""
+
+    def locate(self, path: FieldPath) -> Place:
+        """The place of `path`, or of its nearest parent that the user wrote."""
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A NodePool, EC2NodeClass or NodeOverlay that nothing has judged yet."""
+
+    body: dict[str, Any]
+    origin: Origin
+
+    @property
+    def kind(self) -> str:
+        return str(self.body.get("kind", ""))
+
+    @property
+    def name(self) -> str:
+        metadata = self.body.get("metadata")
+        return str(metadata.get("name") or "") if isinstance(metadata, dict) else ""
+
+    @property
+    def title(self) -> str:
+        """How messages call it, as in `NodePool "batch"`."""
+        return f'{self.kind} "{self.name}"' if self.name else self.kind
+
+    def place(self, *path: str | int) -> Place:
+        return self.origin.locate(path)

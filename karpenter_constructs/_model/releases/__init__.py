@@ -1,0 +1,1 @@
+"""The facts that change with a Karpenter release."""

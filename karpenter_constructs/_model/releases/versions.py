@@ -1,0 +1,51 @@
+"""Karpenter's releases, and the Kubernetes versions that each supports."""
+
+import re
+from typing import NamedTuple
+
+_VERSION = re.compile(r"v?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4})(?:[-+][0-9A-Za-z.+-]+)?)?", re.ASCII)
+
+
+class Minor(NamedTuple):
+    """A release line of Karpenter or Kubernetes. Compares with tuples: `release >= (1, 6)`."""
+
+    major: int
+    minor: int
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}"
+
+
+# Each Karpenter release, with the newest Kubernetes that it supports.
+RELEASES = {
+    Minor(1, 1): Minor(1, 31),
+    Minor(1, 2): Minor(1, 32),
+    Minor(1, 3): Minor(1, 32),
+    Minor(1, 4): Minor(1, 32),
+    Minor(1, 5): Minor(1, 33),
+    Minor(1, 6): Minor(1, 34),
+    Minor(1, 7): Minor(1, 34),
+    Minor(1, 8): Minor(1, 34),
+    Minor(1, 9): Minor(1, 35),
+    Minor(1, 10): Minor(1, 35),
+    Minor(1, 11): Minor(1, 35),
+    Minor(1, 12): Minor(1, 35),
+    Minor(1, 13): Minor(1, 36),
+    Minor(1, 14): Minor(1, 36),
+}
+OLDEST = min(RELEASES)
+NEWEST = max(RELEASES)
+
+# Patches that Karpenter's upgrade guide advises against.
+DISCOURAGED = frozenset({"1.8.4"})
+
+
+def parse_minor(text: str) -> Minor | None:
+    """The release line of `1.30`, `1.14.1` or `v1.14.1`; None for anything else."""
+    match = _VERSION.fullmatch(text.strip())
+    return Minor(int(match[1]), int(match[2])) if match else None
+
+
+def oldest_release_for(kubernetes: Minor) -> Minor | None:
+    """The first Karpenter release that supports this Kubernetes, if a known one does."""
+    return next((release for release, newest in RELEASES.items() if newest >= kubernetes), None)
