@@ -1,0 +1,103 @@
+"""Karpenter's objects among the Kubernetes objects of a file."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.yaml_scalars import typed
+from karpenter_constructs._model.findings import FieldPath
+from karpenter_constructs._model.unknowns import PLACEHOLDER
+
+_GROUPS = ("karpenter.sh", "karpenter.k8s.aws")
+_KINDS = ("NodePool", "EC2NodeClass", "NodeOverlay", "Provisioner", "AWSNodeTemplate")
+# Karpenter writes these itself.
+_RUNTIME_KINDS = ("NodeClaim", "Machine")
+
+_SERVER_METADATA = frozenset(
+    {
+        "creationTimestamp",
+        "deletionGracePeriodSeconds",
+        "deletionTimestamp",
+        "generation",
+        "managedFields",
+        "resourceVersion",
+        "selfLink",
+        "uid",
+    }
+)
+_SERVER_ANNOTATIONS = re.compile(
+    r"kubectl\.kubernetes\.io/last-applied-configuration"
+    r"|karpenter\.(sh|k8s\.aws)/[\w-]+-hash(-version)?"
+)
+
+
+def is_manifest(data: Any) -> bool:
+    """Whether this is a Kubernetes object of any kind, or a JSON array of them."""
+    if isinstance(data, list):
+        return bool(data) and all(map(is_manifest, data))
+    return isinstance(data, dict) and ("kind" in data or "apiVersion" in data)
+
+
+def karpenter_objects(source: Source) -> Iterator[Source]:
+    """The objects in a document or its `List` that are Karpenter's, as their user wrote them."""
+    data = source.data
+    if isinstance(data, list):
+        for index in range(len(data)):
+            yield from karpenter_objects(source.child(index))
+    elif not isinstance(data, dict):
+        return
+    elif str(data.get("kind")).endswith("List") and "items" in data:
+        yield from karpenter_objects(source.child("items"))
+    elif _is_karpenters(data):
+        yield replace(source, data=_without_server_fields(data), prefix=())
+
+
+def _is_karpenters(body: dict[str, Any]) -> bool:
+    """A misspelt kind or group still counts, so that the rules name it."""
+    group, kind = str(body.get("apiVersion") or "").partition("/")[0], body.get("kind")
+    if group in _GROUPS:
+        return kind not in _RUNTIME_KINDS
+    # Other projects have NodePools too, each in a group with a domain of its own.
+    is_foreign = "." in group and not group.lower().startswith("karp")
+    return kind in _KINDS and (kind == "EC2NodeClass" or not is_foreign)
+
+
+def _without_server_fields(body: dict[str, Any]) -> dict[str, Any]:
+    body = {key: value for key, value in body.items() if key != "status"}
+    if not isinstance(written := body.get("metadata"), dict):
+        return body
+    metadata = body["metadata"] = {k: v for k, v in written.items() if k not in _SERVER_METADATA}
+    if "uid" in written or "resourceVersion" in written:
+        metadata.pop("finalizers", None)
+    if isinstance(annotations := metadata.get("annotations"), dict) and annotations:
+        kept = {k: v for k, v in annotations.items() if not _SERVER_ANNOTATIONS.fullmatch(k)}
+        metadata["annotations"] = kept
+        if not kept:
+            del metadata["annotations"]
+    return body
+
+
+def substituted(source: Source, values: Mapping[str, str]) -> Source:
+    """Fill in `${NAME}` and `$NAME` for the names given; user data keeps its other variables.
+
+    A value cannot change the structure round it. Alone and with no quotes, as in
+    `weight: ${WEIGHT}`, it may be a number or a boolean, as it would after envsubst.
+    """
+
+    def fill(text: str) -> str:
+        return PLACEHOLDER.sub(lambda m: values.get(m["name"] or m["bare"], m[0]), text)
+
+    def walk(data: Any, path: FieldPath) -> Any:
+        if isinstance(data, dict):
+            return {fill(key): walk(value, (*path, key)) for key, value in data.items()}
+        if isinstance(data, list):
+            return [walk(item, (*path, index)) for index, item in enumerate(data)]
+        if not isinstance(data, str) or "$" not in data:
+            return data
+        text = fill(data)
+        is_bare = text and PLACEHOLDER.fullmatch(data) and source.as_typed(*path)
+        return typed(text) if is_bare else text
+
+    return replace(source, data=walk(source.data, ())) if values else source

@@ -1,0 +1,83 @@
+"""Plain data that remembers where, and how, each of its values was written."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from karpenter_constructs._model.findings import FieldPath, Place, dotted
+
+# A value's line, then the spots of its children (a dict or a list, as the value is), or the text
+# of a scalar that had no quotes, or None. Tuples, since a large file has a million of them.
+Spot = tuple[int, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Tagged:
+    """A YAML value with a tag of some tool's own, such as `!terraform.state`."""
+
+    tag: str
+    value: Any
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A parsed document, or a part of one. It is the `Origin` of its own data.
+
+    Data from Python has a `construct` in place of a `file` and its `spot`.
+    """
+
+    data: Any
+    file: str | None = None
+    spot: Spot | None = None
+    construct: str | None = None
+    prefix: FieldPath = ()
+    tags: tuple[Tagged, ...] = ()
+
+    def locate(self, path: FieldPath) -> Place:
+        """The place of `path`, on the line of its nearest parent if it was not written."""
+        spot, _ = self._descend(path)
+        return Place(
+            file=self.file,
+            line=spot[0] if spot else None,
+            construct=self.construct,
+            path=dotted(self.prefix + path),
+        )
+
+    def place(self, *path: str | int) -> Place:
+        return self.locate(path)
+
+    def as_typed(self, *path: str | int) -> str | None:
+        """The text of a scalar that had no quotes: "1.30" where the data holds 1.3."""
+        spot, found = self._descend(path)
+        return spot[1] if spot and found and isinstance(spot[1], str) else None
+
+    def child(self, *path: str | int) -> "Source":
+        """The part at `path`. Its data is None where nothing was written."""
+        data = self.data
+        for step in path:
+            data = data[step] if _holds(data, step) else None
+        spot, found = self._descend(path)
+        if spot and not found:
+            spot = (spot[0], None)
+        return replace(self, data=data, spot=spot, prefix=self.prefix + path)
+
+    def _descend(self, path: FieldPath) -> tuple[Spot | None, bool]:
+        spot = self.spot
+        for step in path:
+            if spot is None or not _holds(spot[1], step):
+                return spot, False
+            spot = spot[1][step]
+        return spot, True
+
+
+def _holds(container: object, step: str | int) -> bool:
+    if isinstance(container, list):
+        return isinstance(step, int) and 0 <= step < len(container)
+    return isinstance(container, dict) and step in container
+
+
+def copied(data: Any) -> Any:
+    """A copy that shares no dict or list, not even with itself."""
+    if isinstance(data, dict):
+        return {key: copied(value) for key, value in data.items()}
+    return [copied(item) for item in data] if isinstance(data, list | tuple) else data

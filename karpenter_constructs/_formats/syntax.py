@@ -1,0 +1,88 @@
+"""Mistakes of writing that YAML and HCL share, and what a line that will not parse shows."""
+
+import re
+
+from karpenter_constructs._model.findings import Code, Finding, Place
+
+SYNTAX = Code("input/syntax", "error")
+TAB = Code("input/tab", "error")
+CURLY_QUOTES = Code("input/curly-quotes", "error")
+INVISIBLE = Code("input/invisible-character", "error")
+HCL_IN_YAML = Code("input/hcl-in-yaml", "error")
+TEMPLATE = Code("input/template", "error")
+DUPLICATE_KEY = Code("input/duplicate-key", "error")
+TOO_DEEP = Code("input/too-deep", "error")
+
+MAX_DEPTH = 100
+CURLY = "\u201c\u201d\u201e\u2018\u2019"
+SPACES = "\u00a0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
+
+_ASSIGNMENT = re.compile(r"""\s*(?:- )?("[^"]+"|[\w./-]+)\s*=\s*(\S.*)""")
+
+
+def curly_quotes(place: Place, text: str) -> Finding:
+    return CURLY_QUOTES.at(
+        place,
+        "Curly quotes are not quotes",
+        f"{excerpt(text)} was probably pasted from a web page",
+        'Replace them with straight quotes (").',
+    )
+
+
+def invisible_character(place: Place, char: str) -> Finding:
+    return INVISIBLE.at(
+        place,
+        "The line holds a character that editors do not show",
+        f"U+{ord(char):04X} is not an ordinary space",
+        "Delete it, or type a space in its place.",
+    )
+
+
+def duplicate_key(place: Place, key: str, first_line: int) -> Finding:
+    cause = f"it is on line {first_line} too, and one value would be lost"
+    remedy = "Keep one of the two."
+    if key in ("apiVersion", "kind"):
+        remedy = "Put a line with --- between the two objects."
+    return DUPLICATE_KEY.at(place, f'The key "{excerpt(key)}" is given twice', cause, remedy)
+
+
+def too_deep(place: Place) -> Finding:
+    cause = f"it has more than {MAX_DEPTH} levels"
+    return TOO_DEEP.at(place, "The input is nested too deeply", cause, "Flatten it.")
+
+
+def template(place: Place) -> Finding:
+    return TEMPLATE.at(
+        place,
+        "The file is a template",
+        "{{ ... }} has yet to be filled in",
+        "Render it first, as with `helm template`, and pass the result; quote literal braces.",
+    )
+
+
+def hcl_in_yaml(place: Place, line: str) -> Finding | None:
+    """The finding for `key = value`, if that is what the line holds."""
+    if not (assignment := _ASSIGNMENT.fullmatch(line)):
+        return None
+    return HCL_IN_YAML.at(
+        place,
+        "This line is HCL, not YAML",
+        "YAML puts a colon between a key and its value",
+        f"Write {excerpt(f'{assignment[1]}: {assignment[2]}')}",
+    )
+
+
+def pasting_mistake(place: Place, line: str) -> Finding | None:
+    """What a browser, a word processor or git left in a line that does not parse."""
+    if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        cause = "this line is one of git's markers"
+        return SYNTAX.at(place, "The file holds a merge conflict", cause, "Resolve the conflict.")
+    if any(char in line for char in CURLY):
+        return curly_quotes(place, line)
+    space = next((char for char in SPACES if char in line), None)
+    return invisible_character(place, space) if space else None
+
+
+def excerpt(text: str, width: int = 60) -> str:
+    text = text.strip()
+    return text if len(text) <= width else f"{text[: width - 3]}..."

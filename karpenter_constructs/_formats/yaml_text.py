@@ -1,0 +1,272 @@
+"""YAML and JSON as plain data, with the line of every value and its text as typed.
+
+The data is built from the parser's events, so no tag ever constructs an object, and depth and
+aliases are measured before they cost anything.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import yaml
+
+from karpenter_constructs._formats import syntax
+from karpenter_constructs._formats.source import Source, Spot, Tagged, copied
+from karpenter_constructs._formats.text import display_name, read_text, refusal
+from karpenter_constructs._formats.yaml_scalars import typed
+from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
+
+ALIAS = Code("input/alias", "error")
+TAG = Code("input/tag", "error")
+
+MAX_ALIASED_VALUES = 3_000_000
+
+_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_CORE = "tag:yaml.org,2002:"
+_TEXT_TAGS = frozenset({"!", f"{_CORE}str", f"{_CORE}timestamp"})
+_DATA_TAGS = frozenset(_CORE + name for name in ("int", "float", "bool", "null", "map", "seq"))
+_QUOTES = syntax.CURLY + "\"'"
+
+# What JSON allows in a string and YAML does not.
+_JSON_ONLY = re.compile(
+    r"\\\\|\\u([dD][89abAB]\w\w)\\u([dD][c-fC-F]\w\w)|([\x7f-\x9f\u2028\u2029])", re.ASCII
+)
+# Inside [...] and {...}, a placeholder's braces are hidden from the parser as these two.
+_OPEN, _CLOSE = "\ue000", "\ue001"
+_PLACEHOLDER = re.compile(r"\$\{(\w+(?::?-[^{}\n]*)?)\}")
+
+
+def read_yaml(path: str, *, keep_tags: bool = False) -> list[Source]:
+    """The documents of a file, or of standard input for `-`. See `parse_yaml`."""
+    return parse_yaml(read_text(path), display_name(path), keep_tags=keep_tags)
+
+
+def parse_yaml(text: str, file: str, *, keep_tags: bool = False) -> list[Source]:
+    """Every document that is not empty. Keys are text; scalars are typed as kubectl types them.
+
+    Args:
+        text: YAML or JSON.
+        file: The name for messages.
+        keep_tags: Give values such as `!terraform.state vpc id` as `Tagged`, and not refuse them.
+
+    Raises:
+        ConfigurationError: The text is not well-formed, or is past a limit.
+    """
+    if text.lstrip().startswith(("{", "[")):
+        text = _JSON_ONLY.sub(_yaml_escape, text)
+    try:
+        sources = _Builder(text, file).documents()
+    except yaml.YAMLError as error:
+        sources = _parse_around_placeholders(text, file, error)
+    if not keep_tags and (findings := [f for source in sources for f in tag_findings(source)]):
+        raise ConfigurationError(findings)
+    return sources
+
+
+def tag_findings(source: Source) -> list[Finding]:
+    """Refuse the tags of a document in which none has a meaning."""
+    return [
+        TAG.at(
+            Place(file=source.file, line=tagged.line),
+            f"The tag {tagged.tag} means nothing here",
+            "only plain data is read",
+            "Write the value itself, in quotes if it starts with an exclamation mark.",
+        )
+        for tagged in source.tags
+    ]
+
+
+def _yaml_escape(match: re.Match[str]) -> str:
+    if match[3]:
+        return f"\\u{ord(match[3]):04x}"
+    if not match[1] or not re.fullmatch("[0-9a-fA-F]+", match[1] + match[2]):
+        return match[0]
+    return f"\\U{ord(bytes.fromhex(match[1] + match[2]).decode('utf-16-be')):08x}"
+
+
+def _parse_around_placeholders(text: str, file: str, error: yaml.YAMLError) -> list[Source]:
+    """`[${ZONE}]` is YAML only after envsubst, and is read as that one placeholder."""
+    masked = _PLACEHOLDER.sub(rf"${_OPEN}\1{_CLOSE}", text)
+    if masked != text and _OPEN not in text and _CLOSE not in text:
+        try:
+            return _Builder(masked, file, unmask=True).documents()
+        except yaml.YAMLError as later:
+            error = later
+    raise ConfigurationError([_diagnose(error, text, file)]) from None
+
+
+def _diagnose(error: yaml.YAMLError, text: str, file: str) -> Finding:
+    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
+        control = re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]", text)
+        start = control.start() if control else 0
+        place = Place(file=file, line=text.count("\n", 0, start) + 1)
+        return syntax.invisible_character(place, text[start])
+    lines = text.rstrip("\n").split("\n")
+    at = min(error.problem_mark.line, len(lines) - 1)
+    since = min(error.context_mark.line, at) if error.context_mark else at
+    # The parser often notices a mistake only on the line after it.
+    for index in (at, since, max(at - 1, 0)):
+        if finding := _mistake_in(lines[index], Place(file=file, line=index + 1)):
+            return finding
+    cause = str(error.problem)
+    if error.context:
+        cause += f" {error.context} that starts on line {since + 1}"
+    remedy = "Check the indentation, brackets and quotes here and on the line before."
+    return syntax.SYNTAX.at(Place(file=file, line=at + 1), "This is not valid YAML", cause, remedy)
+
+
+def _mistake_in(line: str, place: Place) -> Finding | None:
+    if re.match(r"[ -]*\t", line):
+        cause = "YAML is indented with spaces only"
+        return syntax.TAB.at(place, "The line is indented with a tab", cause, "Use spaces.")
+    if line.lstrip().startswith("#"):
+        return None
+    if "{{" in line or line.lstrip().startswith(("{%", "%{")):
+        return syntax.template(place)
+    return syntax.hcl_in_yaml(place, line) or syntax.pasting_mistake(place, line)
+
+
+class _Builder:
+    """Turns one file's events into `Source`s."""
+
+    def __init__(self, text: str, file: str, *, unmask: bool = False) -> None:
+        self._next: Callable[[], Any] = _Parser(text).get_event
+        self._file = file
+        self._unmask = unmask
+        self._findings: list[Finding] = []
+        self._tags: list[Tagged] = []
+        # Each anchor's data, spot, number of values and height; None until its value ends.
+        self._anchors: dict[str, tuple[Any, Spot, int, int] | None] = {}
+        self._written = 0
+        self._aliased = 0
+        self._deepest = 0
+
+    def documents(self) -> list[Source]:
+        sources = []
+        while type(event := self._next()) is not yaml.StreamEndEvent:
+            if type(event) is yaml.DocumentStartEvent:
+                self._anchors, self._tags = {}, []
+                data, spot = self._value(self._next(), 0)
+                if data is not None:
+                    sources.append(Source(data, self._file, spot, tags=tuple(self._tags)))
+        if self._findings:
+            raise ConfigurationError(self._findings)
+        if self._aliased:
+            return [replace(source, data=copied(source.data)) for source in sources]
+        return sources
+
+    def _place(self, event: Any) -> Place:
+        return Place(file=self._file, line=event.start_mark.line + 1)
+
+    def _value(self, event: Any, depth: int) -> tuple[Any, Spot]:
+        if event.anchor is None:
+            return self._content(event, depth)
+        if type(event) is yaml.AliasEvent:
+            return self._alias(event, depth)
+        self._anchors[event.anchor] = None
+        before, deepest = self._written + self._aliased, self._deepest
+        self._deepest = depth
+        data, spot = self._content(event, depth)
+        size = self._written + self._aliased - before
+        self._anchors[event.anchor] = (data, spot, size, self._deepest - depth)
+        self._deepest = max(deepest, self._deepest)
+        return data, spot
+
+    def _content(self, event: Any, depth: int) -> tuple[Any, Spot]:
+        self._written += 1
+        data: Any
+        inner: Any
+        if type(event) is yaml.ScalarEvent:
+            data, inner = self._text(event), None
+            if (not event.style and event.tag is None) or event.tag in _DATA_TAGS:
+                data, inner = typed(data), data
+        else:
+            self._reach(event, depth + 1)
+            is_mapping = type(event) is yaml.MappingStartEvent
+            data, inner = self._mapping(depth + 1) if is_mapping else self._sequence(depth + 1)
+        line = event.start_mark.line + 1
+        if event.tag and event.tag not in _DATA_TAGS and event.tag not in _TEXT_TAGS:
+            data = Tagged(event.tag.replace(_CORE, "!!"), data, line)
+            self._tags.append(data)
+        return data, (line, inner)
+
+    def _reach(self, event: Any, depth: int) -> None:
+        if depth > self._deepest:
+            self._deepest = depth
+            if depth > syntax.MAX_DEPTH:
+                raise ConfigurationError([syntax.too_deep(self._place(event))])
+
+    def _text(self, event: Any) -> str:
+        text: str = event.value
+        if text.isascii():
+            return text
+        if not event.style:
+            if text[0] in syntax.SPACES:
+                self._findings.append(syntax.invisible_character(self._place(event), text[0]))
+            elif text[0] in syntax.CURLY and text[-1] in _QUOTES:
+                self._findings.append(syntax.curly_quotes(self._place(event), text))
+        return text.replace(_OPEN, "{").replace(_CLOSE, "}") if self._unmask else text
+
+    def _sequence(self, depth: int) -> tuple[list[Any], list[Spot]]:
+        data, spots = [], []
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            item, spot = self._value(event, depth)
+            data.append(item)
+            spots.append(spot)
+        return data, spots
+
+    def _mapping(self, depth: int) -> tuple[dict[str, Any], dict[str, Spot]]:
+        data: dict[str, Any] = {}
+        spots: dict[str, Spot] = {}
+        merges = []
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            key = self._key(event, depth)
+            value, spot = self._value(self._next(), depth)
+            if key == "<<" and not getattr(event, "style", None):
+                merges.append((event, value, spot[1]))
+                continue
+            if key in data:
+                self._findings.append(syntax.duplicate_key(self._place(event), key, spots[key][0]))
+            data[key] = value
+            spots[key] = (event.start_mark.line + 1, spot[1])
+        for event, value, inner in merges:
+            for merged, merged_spots in self._merged(event, value, inner):
+                for key in merged:
+                    if key not in data:
+                        data[key], spots[key] = merged[key], merged_spots[key]
+        return data, spots
+
+    def _key(self, event: Any, depth: int) -> str:
+        if type(event) is yaml.ScalarEvent and event.anchor is None:
+            return self._text(event)
+        key, (_, inner) = self._value(event, depth)
+        if isinstance(key, dict | list | Tagged):
+            if type(event) is yaml.MappingStartEvent and event.flow_style:
+                raise ConfigurationError([syntax.template(self._place(event))])
+            raise refusal(syntax.SYNTAX, self._place(event), "a key is not text", "Quote it.")
+        return str(inner or key)
+
+    def _merged(self, event: Any, value: Any, inner: Any) -> list[tuple[Any, Any]]:
+        if isinstance(value, dict):
+            return [(value, inner)]
+        if isinstance(value, list) and all(isinstance(item, dict) for item in value):
+            return [(item, spot[1]) for item, spot in zip(value, inner, strict=True)]
+        remedy = "Give it the alias of a mapping, as in `<<: *defaults`."
+        raise refusal(ALIAS, self._place(event), "<< can merge mappings only", remedy)
+
+    def _alias(self, event: Any, depth: int) -> tuple[Any, Spot]:
+        name, place = event.anchor, self._place(event)
+        if name not in self._anchors:
+            remedy = f"Define &{name} earlier in this document, or quote text that starts with *."
+            raise refusal(ALIAS, place, f"*{name} refers to no anchor", remedy)
+        if (anchored := self._anchors[name]) is None:
+            cause = f"*{name} is inside the value that it refers to"
+            raise refusal(ALIAS, place, cause, "Write the value out.")
+        data, spot, size, height = anchored
+        self._reach(event, depth + height)
+        self._aliased += size
+        if self._aliased > MAX_ALIASED_VALUES:
+            cause = f"its aliases expand to more than {MAX_ALIASED_VALUES:,} values"
+            raise refusal(ALIAS, place, cause, "Nest fewer aliases, or split the file.")
+        return data, spot
