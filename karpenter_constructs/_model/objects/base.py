@@ -1,0 +1,77 @@
+"""What the typed objects share: each says where its arguments go in a manifest."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
+
+from karpenter_constructs._model.objects import layout
+
+# A mapping of a part's arguments, accepted wherever the part is.
+Arguments = Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Part:
+    """A piece of a manifest. Nothing is checked here: synth reports all faults together.
+
+    Args:
+        extra: Fields newer than this library, spelt as in the manifest. They are merged deeply
+            over this piece, and are not judged.
+    """
+
+    extra: Mapping[str, Any] | None = None
+
+    # An argument goes under _HOME, by its name in camel case, unless _PATHS has another place.
+    _HOME: ClassVar[str] = ""
+    _PATHS: ClassVar[Mapping[str, str]] = {}
+    # The arguments that hold a part, or a list of parts.
+    _PARTS: ClassVar[Mapping[str, type["Part"]]] = {}
+    # The arguments that take whole numbers where the manifest has them as text.
+    _NUMBERS_AS_TEXT: ClassVar[tuple[str, ...]] = ()
+    # Arguments that stand for the leading items of the list argument _SHORTCUTS_OF.
+    _SHORTCUTS: ClassVar[tuple[str, ...]] = ()
+    _SHORTCUTS_OF: ClassVar[str] = ""
+
+    def _expand(self, shortcut: str) -> "Part":
+        """The item that a shortcut stands for."""
+        raise NotImplementedError
+
+    def _argument(self, name: str) -> object:
+        """An argument as the manifest holds it."""
+        return getattr(self, name)
+
+    def __repr__(self) -> str:
+        given = ((field.name, getattr(self, field.name)) for field in fields(self))
+        arguments = ", ".join(f"{name}={value!r}" for name, value in given if value is not None)
+        return f"{type(self).__name__}({arguments})"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class KubernetesObject(Part):
+    """A whole manifest."""
+
+    name: str
+    object_labels: Mapping[str, str] | None = None
+    object_annotations: Mapping[str, str] | None = None
+
+    _HOME = "spec"
+    _PATHS: ClassVar[Mapping[str, str]] = {
+        "name": "metadata.name",
+        "object_labels": "metadata.labels",
+        "object_annotations": "metadata.annotations",
+    }
+    # What every manifest of the kind holds, unless an argument says otherwise.
+    _SKELETON: ClassVar[Mapping[str, Any]] = {}
+
+    def to_manifest(self, *, extra: bool = True) -> dict[str, Any]:
+        """The manifest, as new plain data. `extra=False` leaves out what was passed as `extra`."""
+        return layout.write(self, extra=extra, skeleton=self._SKELETON)
+
+    @classmethod
+    def from_manifest(cls, manifest: Mapping[str, Any]) -> Self:
+        """The object whose `to_manifest()` gives this manifest back.
+
+        What has no argument is kept in `extra`. Unlike an `extra` that you pass, it is judged at
+        synth, so that a misspelt field in a file is still found.
+        """
+        return layout.read(cls, manifest, skeleton=cls._SKELETON)

@@ -1,0 +1,165 @@
+"""The way from a typed object's arguments to a manifest's fields, and back."""
+
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import MISSING, dataclass, fields
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from karpenter_constructs._model.findings import Code, ConfigurationError, Place
+from karpenter_constructs._model.merging import deep_merge
+from karpenter_constructs._model.unknowns import is_token
+
+if TYPE_CHECKING:
+    from karpenter_constructs._model.objects.base import Part
+
+P = TypeVar("P", bound="Part")
+
+SHORTCUT_WITH_TOKEN = Code("arguments/shortcut-with-token", "error")
+
+_ACRONYMS = {"cfs": "CFS", "dns": "DNS", "gc": "GC", "id": "ID", "ip": "IP", "ipv6": "IPv6"}
+_SCALARS = (str, int, float, type(None))
+
+
+class Leftover(dict[str, Any]):
+    """An `extra` that the user did not ask for: the keys of a mapping that are no argument."""
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """Where one class's arguments stand in its manifest."""
+
+    paths: dict[str, tuple[str, ...]]
+    tree: dict[str, Any]  # The same as nested fields, whose leaves are the arguments' names.
+    defaults: dict[str, Any]  # Of every argument; None for one that is required.
+
+
+@cache
+def layout_of(cls: "type[Part]") -> Layout:
+    layout = Layout({}, {}, {})
+    for field in fields(cls):
+        name = field.name
+        layout.defaults[name] = None if field.default is MISSING else field.default
+        if name != "extra" and name not in cls._SHORTCUTS:
+            dotted = cls._PATHS.get(name) or f"{cls._HOME}.{_camel_case(name)}"
+            layout.paths[name] = tuple(dotted.removeprefix(".").split("."))
+            _put(layout.tree, layout.paths[name], name)
+    return layout
+
+
+def _camel_case(name: str) -> str:
+    first, *others = name.split("_")
+    return first + "".join(_ACRONYMS.get(word) or word.capitalize() for word in others)
+
+
+def _put(body: dict[str, Any], path: tuple[str, ...], value: object) -> None:
+    for step in path[:-1]:
+        body = body.setdefault(step, {})
+    body[path[-1]] = value
+
+
+def from_arguments(cls: type[P], arguments: Mapping[str, Any]) -> P:
+    """The part that a mapping stands for. Its other keys stay, for the schema rules to judge."""
+    defaults = layout_of(cls).defaults
+    known = {key: value for key, value in arguments.items() if key in defaults}
+    if others := {key: value for key, value in arguments.items() if key not in defaults}:
+        known["extra"] = Leftover(deep_merge(others, known.get("extra") or {}))
+    return cls(**defaults | known)
+
+
+def shortcuts_used(part: "Part") -> list[str]:
+    return [name for name in part._SHORTCUTS if getattr(part, name) is not None]
+
+
+def write(
+    part: "Part", *, extra: bool, skeleton: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    body: dict[str, Any] = {}
+    for name, path in layout_of(type(part)).paths.items():
+        value = _with_shortcuts(part) if name == part._SHORTCUTS_OF else part._argument(name)
+        if value is not None:
+            value = _plain(value, extra, part._PARTS.get(name))
+            _put(body, path, _as_text(value) if name in part._NUMBERS_AS_TEXT else value)
+    if skeleton:
+        body = deep_merge(_plain(skeleton), body)
+    if part.extra and (extra or isinstance(part.extra, Leftover)):
+        body = deep_merge(body, _plain(part.extra))
+    return body
+
+
+def _with_shortcuts(part: "Part") -> object:
+    written = getattr(part, part._SHORTCUTS_OF)
+    used = shortcuts_used(part)
+    if not used:
+        return written
+    if is_token(written):
+        finding = SHORTCUT_WITH_TOKEN.at(
+            Place(path=used[0]),
+            f'{type(part).__name__} "{getattr(part, "name", "")}" cannot be written',
+            f"it adds to {part._SHORTCUTS_OF}, which is a token for a whole list",
+            f"Leave out {used[0]}, and put what it says in that list.",
+        )
+        raise ConfigurationError([finding])
+    if written is None or isinstance(written, list | tuple):
+        return [*map(part._expand, used), *(written or ())]
+    return written
+
+
+def _plain(value: Any, extra: bool = True, part_class: "type[Part] | None" = None) -> Any:
+    """A copy made of dicts and lists. What is not data, such as a token, stays as it is."""
+    if isinstance(value, _SCALARS):
+        return value
+    if hasattr(value, "_PARTS") and not isinstance(value, type):
+        return write(value, extra=extra)
+    if isinstance(value, Mapping):
+        if part_class and not is_token(value):
+            return write(from_arguments(part_class, value), extra=extra)
+        return {key: _plain(item, extra) for key, item in value.items()}
+    if isinstance(value, Set):
+        value = sorted(value, key=repr)
+    if isinstance(value, Sequence) and not isinstance(value, bytes):
+        return [_plain(item, extra, part_class) for item in value]
+    return value
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, list):
+        return [_as_text(item) for item in value]
+    return str(value) if type(value) is int and not is_token(value) else value
+
+
+def read(cls: type[P], body: Mapping[str, Any], skeleton: Mapping[str, Any] | None = None) -> P:
+    layout = layout_of(cls)
+    arguments: dict[str, Any] = dict.fromkeys(layout.defaults)
+    if isinstance(body, Mapping) and (rest := _take(body, layout.tree, skeleton or {}, arguments)):
+        arguments["extra"] = Leftover(rest)
+    for name, part_class in cls._PARTS.items():
+        value = arguments[name]
+        if isinstance(value, list):
+            arguments[name] = [_read_part(part_class, item) for item in value]
+        else:
+            arguments[name] = _read_part(part_class, value)
+    return cls(**arguments)
+
+
+def _read_part(cls: "type[Part]", value: object) -> object:
+    return read(cls, value) if isinstance(value, dict) and not is_token(value) else value
+
+
+def _take(
+    body: Mapping[str, Any],
+    tree: dict[str, Any],
+    skeleton: Mapping[str, Any],
+    arguments: dict[str, Any],
+) -> dict[str, Any]:
+    """Move the fields that `tree` knows into `arguments`, and return the others."""
+    rest = {}
+    for key, value in body.items():
+        known = tree.get(key)
+        if isinstance(known, str) and value is not None:
+            arguments[known] = _plain(value)
+        elif isinstance(known, dict) and isinstance(value, Mapping) and value:
+            if inner := _take(value, known, skeleton.get(key, {}), arguments):
+                rest[key] = inner
+        elif key not in skeleton or skeleton[key] != value:
+            rest[key] = _plain(value)
+    return rest

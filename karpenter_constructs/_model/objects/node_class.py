@@ -1,0 +1,118 @@
+"""EC2NodeClass: how a node is set up in AWS."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from karpenter_constructs._model.objects.base import Arguments, KubernetesObject, Part
+from karpenter_constructs._model.objects.kubelet import Kubelet
+from karpenter_constructs._model.objects.machine import (
+    BlockDevice,
+    ConnectionTracking,
+    MetadataOptions,
+    NetworkInterface,
+    Switch,
+)
+from karpenter_constructs._model.objects.selectors import (
+    AmiSelector,
+    CapacityReservationSelector,
+    SecurityGroupSelector,
+    SubnetSelector,
+)
+
+AmiFamily = Literal[
+    "AL2", "AL2023", "Bottlerocket", "Custom", "Windows2019", "Windows2022", "Windows2025"
+]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class EC2NodeClass(KubernetesObject):
+    """The image, role, network and disks of a pool's nodes.
+
+    Leave out the role, the subnets or the security groups, and `KarpenterNodePools` fills in
+    those of its cluster.
+
+    Args:
+        name: What pools call it.
+        ami_alias: An EKS image as `family@version`, such as `al2023@v20250915`. With `@latest`,
+            each new image replaces every node. Short for one `AmiSelector(alias=...)`.
+        ami_selector_terms: Other ways to find the image. They need `ami_family`.
+        ami_family: Decides the form of the user data and the default disks. An alias implies it.
+        role: The name of the nodes' IAM role.
+        instance_profile: The name of a profile that you manage, in place of `role`.
+        subnet_selector_terms: Where nodes start.
+        security_group_selector_terms: The nodes' security groups.
+        capacity_reservation_selector_terms: The reservations to use (Karpenter 1.3).
+        placement_group_name: The placement group to launch into (Karpenter 1.11).
+        placement_group_id: The same by id, in place of the name.
+        user_data: Merged with Karpenter's own, in the family's format.
+        kubelet: Pod limits, reserved resources and eviction.
+        block_device_mappings: The volumes, in place of the family's defaults.
+        instance_store_policy: `RAID0` puts pods' ephemeral storage on the local NVMe disks.
+        metadata_options: Who can reach the instance metadata service.
+        associate_public_ip_address: Whether nodes get a public address; else the subnet decides.
+        ip_prefix_count: How many address prefixes the first interface starts with (Karpenter 1.8).
+        network_interfaces: The interfaces to launch with, for EFA (Karpenter 1.11).
+        connection_tracking: Timeouts for idle connections (Karpenter 1.13).
+        nested_virtualization: Whether nodes can run virtual machines (Karpenter 1.13).
+        detailed_monitoring: Whether CloudWatch gets the instance's metrics every minute.
+        tags: For instances, volumes and launch templates.
+        context: Passed to EC2's CreateFleet, where AWS reserves it.
+        object_labels: Labels of the EC2NodeClass object itself.
+        object_annotations: Annotations of the EC2NodeClass object itself.
+        extra: Fields newer than this library, merged deeply over the manifest and not judged.
+    """
+
+    ami_alias: str | None = None
+    ami_selector_terms: Sequence[AmiSelector | Arguments] | None = None
+    ami_family: AmiFamily | str | None = None
+    role: str | None = None
+    instance_profile: str | None = None
+    subnet_selector_terms: Sequence[SubnetSelector | Arguments] | None = None
+    security_group_selector_terms: Sequence[SecurityGroupSelector | Arguments] | None = None
+    capacity_reservation_selector_terms: (
+        Sequence[CapacityReservationSelector | Arguments] | None
+    ) = None
+    placement_group_name: str | None = None
+    placement_group_id: str | None = None
+    user_data: str | None = None
+    kubelet: Kubelet | Arguments | None = None
+    block_device_mappings: Sequence[BlockDevice | Arguments] | None = None
+    instance_store_policy: Literal["RAID0"] | None = None
+    metadata_options: MetadataOptions | Arguments | None = None
+    associate_public_ip_address: bool | None = None
+    ip_prefix_count: int | None = None
+    network_interfaces: Sequence[NetworkInterface | Arguments] | None = None
+    connection_tracking: ConnectionTracking | Arguments | None = None
+    nested_virtualization: Switch | None = None
+    detailed_monitoring: bool | None = None
+    tags: Mapping[str, str] | None = None
+    context: str | None = None
+
+    _SKELETON: ClassVar[Mapping[str, Any]] = {
+        "apiVersion": "karpenter.k8s.aws/v1",
+        "kind": "EC2NodeClass",
+        "metadata": {},
+    }
+    _PATHS: ClassVar[Mapping[str, str]] = {
+        **KubernetesObject._PATHS,
+        "placement_group_name": "spec.placementGroupSelector.name",
+        "placement_group_id": "spec.placementGroupSelector.id",
+        "nested_virtualization": "spec.cpuOptions.nestedVirtualization",
+    }
+    _PARTS: ClassVar[Mapping[str, type[Part]]] = {
+        "ami_selector_terms": AmiSelector,
+        "subnet_selector_terms": SubnetSelector,
+        "security_group_selector_terms": SecurityGroupSelector,
+        "capacity_reservation_selector_terms": CapacityReservationSelector,
+        "kubelet": Kubelet,
+        "block_device_mappings": BlockDevice,
+        "metadata_options": MetadataOptions,
+        "network_interfaces": NetworkInterface,
+        "connection_tracking": ConnectionTracking,
+    }
+    _SHORTCUTS = ("ami_alias",)
+    _SHORTCUTS_OF = "ami_selector_terms"
+
+    def _expand(self, shortcut: str) -> AmiSelector:
+        return AmiSelector(alias=self.ami_alias)

@@ -1,0 +1,143 @@
+"""NodePool: which nodes Karpenter may launch, and when it may take them away."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from karpenter_constructs._model.objects import layout
+from karpenter_constructs._model.objects.base import Arguments, KubernetesObject, Part
+from karpenter_constructs._model.objects.node_class import EC2NodeClass
+from karpenter_constructs._model.objects.scheduling import Budget, Requirement, Taint
+
+_SHORTCUT_LABELS = {
+    "capacity_types": "karpenter.sh/capacity-type",
+    "architectures": "kubernetes.io/arch",
+    "instance_categories": "karpenter.k8s.aws/instance-category",
+    "instance_families": "karpenter.k8s.aws/instance-family",
+    "instance_sizes": "karpenter.k8s.aws/instance-size",
+    "instance_types": "node.kubernetes.io/instance-type",
+    "generation_above": "karpenter.k8s.aws/instance-generation",
+    "zones": "topology.kubernetes.io/zone",
+}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class NodePool(KubernetesObject):
+    """A set of nodes that Karpenter launches for pending pods.
+
+    `capacity_types` to `zones` are each short for one requirement, and a node meets all that
+    are given. What is left out is left to Karpenter's defaults.
+
+    Args:
+        name: The pool's name, which its nodes carry as the label `karpenter.sh/nodepool`.
+        node_class: A class, which is deployed with the pool, or the name of one.
+        capacity_types: How instances are paid for. Karpenter prefers reserved, then spot.
+        architectures: The processor architectures.
+        instance_categories: Such as `["c", "m", "r"]`.
+        instance_families: Such as `["m7g", "c7g"]`.
+        instance_sizes: Such as `["large", "xlarge"]`.
+        instance_types: Such as `["m7g.large"]`.
+        generation_above: 5 allows generation 6 and later.
+        zones: Such as `["eu-west-1a"]`.
+        requirements: Any other conditions on the nodes' labels.
+        labels: Put on every node.
+        annotations: Put on every node.
+        taints: Put on every node. Only pods that tolerate them make the pool launch one.
+        startup_taints: Taints that a DaemonSet removes once the node is ready for pods.
+        expire_after: A node's longest life, such as `"336h"`, or `"Never"`. By default 720h.
+        termination_grace_period: How long a node may drain before its pods are deleted by force.
+        consolidation_policy: Which nodes may go to save money. `Balanced` needs Karpenter 1.14.
+        consolidate_after: How long a node's pods must stay the same before that, or `"Never"`.
+            By default 0s.
+        budgets: How many nodes may be disrupted at once. By default 10%.
+        limits: The most that the pool's nodes may add up to: `{"cpu": 1000, "memory": "4Ti"}`.
+        weight: 1 to 100. Pools of higher weight are tried first.
+        replicas: Keeps this many nodes, whatever pods there are (Karpenter 1.8).
+        object_labels: Labels of the NodePool object itself, which nodes do not get.
+        object_annotations: Annotations of the NodePool object itself.
+        extra: Fields newer than this library, merged deeply over the manifest and not judged.
+    """
+
+    node_class: EC2NodeClass | Arguments | str
+    capacity_types: Sequence[Literal["on-demand", "spot", "reserved"] | str] | None = None
+    architectures: Sequence[Literal["amd64", "arm64"] | str] | None = None
+    instance_categories: Sequence[str] | None = None
+    instance_families: Sequence[str] | None = None
+    instance_sizes: Sequence[str] | None = None
+    instance_types: Sequence[str] | None = None
+    generation_above: int | str | None = None
+    zones: Sequence[str] | None = None
+    requirements: Sequence[Requirement | Arguments] | None = None
+    labels: Mapping[str, str] | None = None
+    annotations: Mapping[str, str] | None = None
+    taints: Sequence[Taint | Arguments] | None = None
+    startup_taints: Sequence[Taint | Arguments] | None = None
+    expire_after: str | None = None
+    termination_grace_period: str | None = None
+    consolidation_policy: Literal["WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced"] | None = None
+    consolidate_after: str | None = None
+    budgets: Sequence[Budget | Arguments] | None = None
+    limits: Mapping[str, int | str] | None = None
+    weight: int | None = None
+    replicas: int | None = None
+
+    _SKELETON: ClassVar[Mapping[str, Any]] = {
+        "apiVersion": "karpenter.sh/v1",
+        "kind": "NodePool",
+        "metadata": {},
+        "spec": {
+            "template": {
+                "spec": {
+                    "nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass"},
+                    "requirements": [],
+                }
+            }
+        },
+    }
+    _HOME = "spec.template.spec"
+    _PATHS: ClassVar[Mapping[str, str]] = {
+        **KubernetesObject._PATHS,
+        "node_class": "spec.template.spec.nodeClassRef.name",
+        "labels": "spec.template.metadata.labels",
+        "annotations": "spec.template.metadata.annotations",
+        "consolidation_policy": "spec.disruption.consolidationPolicy",
+        "consolidate_after": "spec.disruption.consolidateAfter",
+        "budgets": "spec.disruption.budgets",
+        "limits": "spec.limits",
+        "weight": "spec.weight",
+        "replicas": "spec.replicas",
+    }
+    _PARTS: ClassVar[Mapping[str, type[Part]]] = {
+        "requirements": Requirement,
+        "taints": Taint,
+        "startup_taints": Taint,
+        "budgets": Budget,
+    }
+    _SHORTCUTS = tuple(_SHORTCUT_LABELS)
+    _SHORTCUTS_OF = "requirements"
+
+    def _expand(self, shortcut: str) -> Requirement:
+        label, value = _SHORTCUT_LABELS[shortcut], getattr(self, shortcut)
+        if shortcut == "generation_above":
+            return Requirement(label, "Gt", [value])
+        return Requirement(label, "In", value)
+
+    def _argument(self, name: str) -> object:
+        node_class = own_class(self) if name == "node_class" else None
+        return node_class.name if node_class else super()._argument(name)
+
+    def to_manifest(self, *, extra: bool = True) -> dict[str, Any]:
+        """The pool's manifest, which names its class. `extra=False` leaves out `extra`."""
+        manifest = super().to_manifest(extra=extra)
+        spec = manifest["spec"]
+        if isinstance(spec, dict) and isinstance(spec.get("disruption"), dict):
+            # The API server defaults this only where the whole block is absent.
+            spec["disruption"].setdefault("consolidateAfter", "0s")
+        return manifest
+
+
+def own_class(pool: NodePool) -> EC2NodeClass | None:
+    """The class that comes with a pool, unless the pool only names one."""
+    if isinstance(pool.node_class, Mapping):
+        return layout.from_arguments(EC2NodeClass, pool.node_class)
+    return pool.node_class if isinstance(pool.node_class, EC2NodeClass) else None

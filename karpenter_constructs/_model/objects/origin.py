@@ -1,0 +1,112 @@
+"""Typed objects as documents, whose faults name the Python argument."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.findings import FieldPath, Place, dotted
+from karpenter_constructs._model.objects import layout
+from karpenter_constructs._model.objects.base import KubernetesObject, Part
+from karpenter_constructs._model.objects.node_class import EC2NodeClass
+from karpenter_constructs._model.objects.node_pool import NodePool, own_class
+
+
+@dataclass(frozen=True, slots=True)
+class ArgumentOrigin:
+    """Leads to an argument, as in `node_pools[0].node_class.kubelet.max_pods`."""
+
+    source: KubernetesObject
+    construct: str | None
+    argument: FieldPath
+
+    def locate(self, path: FieldPath) -> Place:
+        steps = (*self.argument, *_within_part(self.source, path))
+        return Place(construct=self.construct, path=dotted(steps))
+
+
+def documents_of(
+    objects: Sequence[KubernetesObject],
+    *,
+    construct: str | None = None,
+    argument: str = "node_pools",
+    extra: bool = True,
+) -> list[Document]:
+    """A document for each object and each class that a pool holds; equal classes count once.
+
+    `extra=False` gives the same documents in the same order, without what was passed as `extra`.
+    """
+    return [
+        Document(source.to_manifest(extra=extra), ArgumentOrigin(source, construct, path))
+        for source, path in _without_repeated_classes(_with_classes(objects, argument))
+    ]
+
+
+_Found = Iterator[tuple[KubernetesObject, FieldPath]]
+
+
+def _with_classes(objects: Sequence[KubernetesObject], argument: str) -> _Found:
+    for index, source in enumerate(objects):
+        if isinstance(source, NodePool) and (node_class := own_class(source)):
+            yield node_class, (argument, index, "node_class")
+        yield source, (argument, index)
+
+
+def _without_repeated_classes(found: _Found) -> _Found:
+    classes: dict[str, list[EC2NodeClass]] = {}
+    for source, path in found:
+        if isinstance(source, EC2NodeClass):
+            namesakes = classes.setdefault(str(source.name), [])
+            if any(_same(source, other) for other in namesakes):
+                continue
+            namesakes.append(source)
+        yield source, path
+
+
+def _same(one: EC2NodeClass, other: EC2NodeClass) -> bool:
+    return one is other or one.to_manifest() == other.to_manifest()
+
+
+def _within_part(part: Part, path: FieldPath) -> FieldPath:
+    """The steps from a part to the argument behind `path`; none if the user wrote no such thing."""
+    in_extra = _within(part.extra, path)
+    if path and in_extra == path and not _is_branch(part, path):
+        return path if isinstance(part.extra, layout.Leftover) else ("extra", *path)
+    for name, home in layout.layout_of(type(part)).paths.items():
+        if path[: len(home)] == home or (name == "node_class" and path == home[:-1]):
+            return _within_argument(part, name, path[len(home) :])
+    return ()
+
+
+def _is_branch(part: Part, path: FieldPath) -> bool:
+    """Whether arguments, too, go under this path."""
+    homes = layout.layout_of(type(part)).paths.values()
+    return any(len(home) > len(path) and home[: len(path)] == path for home in homes)
+
+
+def _within_argument(part: Part, name: str, path: FieldPath) -> FieldPath:
+    value = getattr(part, name)
+    if name == part._SHORTCUTS_OF and (shortcuts := layout.shortcuts_used(part)):
+        if path and isinstance(index := path[0], int):
+            if index < len(shortcuts):
+                # Below the shortcut's item and its field come the user's own values.
+                return (shortcuts[index], *_within(getattr(part, shortcuts[index]), path[2:]))
+            path = (index - len(shortcuts), *path[1:])
+        elif value is None and len(shortcuts) == 1:
+            return (shortcuts[0],)
+    return () if value is None else (name, *_within(value, path, part._PARTS.get(name)))
+
+
+def _within(value: Any, path: FieldPath, part_class: type[Part] | None = None) -> FieldPath:
+    if part_class and isinstance(value, Mapping):
+        value = layout.from_arguments(part_class, value)
+    if not path:
+        return ()
+    if isinstance(value, Part):
+        return _within_part(value, path)
+    step = path[0]
+    if isinstance(value, Mapping) and step in value:
+        return (step, *_within(value[step], path[1:]))
+    if isinstance(value, list | tuple) and isinstance(step, int) and step < len(value):
+        return (step, *_within(value[step], path[1:], part_class))
+    return ()
