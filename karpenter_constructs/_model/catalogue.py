@@ -1,0 +1,122 @@
+"""EC2's instance types, with the labels that Karpenter gives their nodes.
+
+`scripts/build_catalogue.py` writes the table. A set of types is an int, whose bit `n` stands for
+row `n`, so that filtering the whole catalogue is one `&`.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from karpenter_constructs._model import node_labels as labels
+
+TABLE = Path(__file__).with_name("instance_types.csv")
+
+TypeSet = int
+
+
+class InstanceType(NamedTuple):
+    """One row of the catalogue. `labels` leaves out the labels that the type lacks."""
+
+    name: str
+    family: str
+    arch: str
+    cpu: int
+    memory_mib: int
+    labels: Mapping[str, str]
+    capacity_types: tuple[str, ...]
+    card_interfaces: tuple[int, ...]  # ENIs on each network card; the first card is the default
+    addresses_per_interface: int
+    instance_store_gb: int
+    efa_interfaces: int
+    neuron_cores: int
+    features: tuple[str, ...]  # of "ena", "nested-virtualization" and "trunking"
+
+    @property
+    def gpus(self) -> int:
+        """Whole GPUs: 0 for a type that has a slice of one."""
+        return int(self.labels.get(labels.GPU_COUNT, 0))
+
+    @property
+    def accelerators(self) -> int:
+        return int(self.labels.get(labels.ACCELERATOR_COUNT, 0))
+
+
+def column_name(label: str) -> str:
+    """The table's heading for a label, as `gpu-name` for `karpenter.k8s.aws/instance-gpu-name`."""
+    return label.rpartition("/")[2].removeprefix("instance-")
+
+
+@cache
+def _columns() -> dict[str, tuple[str, ...]]:
+    rows = (line.split(",") for line in TABLE.read_text(encoding="ascii").splitlines())
+    return {column[0]: column[1:] for column in zip(*rows, strict=True)}
+
+
+def _has_label(label: str, cell: str) -> bool:
+    return bool(cell) or label == labels.HYPERVISOR
+
+
+@cache
+def instance_types() -> tuple[InstanceType, ...]:
+    """Every type that Karpenter would consider, by family and then from small to large."""
+    columns = _columns()
+    headings = [(label, column_name(label)) for label in labels.TYPE_LABELS]
+    rows = (dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
+    return tuple(
+        InstanceType(
+            name=row["type"],
+            family=row["family"],
+            arch=row["arch"],
+            cpu=int(row["cpu"]),
+            memory_mib=int(row["memory"]),
+            labels={label: row[name] for label, name in headings if _has_label(label, row[name])},
+            capacity_types=tuple(row["capacity-types"].split()),
+            card_interfaces=tuple(map(int, row["card-interfaces"].split())),
+            addresses_per_interface=int(row["addresses-per-interface"]),
+            instance_store_gb=int(row["instance-store"] or 0),
+            efa_interfaces=int(row["efa-interfaces"] or 0),
+            neuron_cores=int(row["neuron-cores"] or 0),
+            features=tuple(row["features"].split()),
+        )
+        for row in rows
+    )
+
+
+@cache
+def all_types() -> TypeSet:
+    return (1 << len(_columns()["type"])) - 1
+
+
+@cache
+def types_by_value(label: str) -> Mapping[str | None, TypeSet]:
+    """The types that have each value of one of `TYPE_LABELS`; under None, those that lack it."""
+    index: dict[str | None, TypeSet] = {}
+    for row, cell in enumerate(_columns()[column_name(label)]):
+        value = cell if _has_label(label, cell) else None
+        index[value] = index.get(value, 0) | 1 << row
+    return index
+
+
+@cache
+def types_listing(column: str, word: str) -> TypeSet:
+    """The types whose `capacity-types` or `features` hold this word."""
+    return sum(1 << row for row, cell in enumerate(_columns()[column]) if word in cell.split())
+
+
+def _rows(types: TypeSet) -> Iterator[int]:
+    return (row for row, bit in enumerate(reversed(f"{types:b}")) if bit == "1")
+
+
+def members(types: TypeSet) -> list[InstanceType]:
+    """The types of a set, in the catalogue's order."""
+    catalogue = instance_types()
+    return [catalogue[row] for row in _rows(types)]
+
+
+def types_where(test: Callable[[InstanceType], bool], within: TypeSet | None = None) -> TypeSet:
+    """The types that pass a test which no label expresses. Slow beside `&`: cache the result."""
+    catalogue = instance_types()
+    rows = _rows(all_types() if within is None else within)
+    return sum(1 << row for row in rows if test(catalogue[row]))
