@@ -10,7 +10,7 @@ TOKEN = re.compile(r"[$#&]\{TfToken\[[^\]]+\]\}")
 VARIABLE = re.compile(r"[$#]\{TfVariable\[(?P<name>[\w-]+)\]\}")
 PLACEHOLDER = re.compile(r"\$\{(?P<name>[A-Za-z_]\w*)(?::?-[^}]*)?\}|\$(?P<bare>[A-Z_][A-Z0-9_]+)")
 
-# CDKTF hides a number token in a double whose top 16 bits are 0xFBFF.
+# CDKTF hides a number token in a double whose top 16 bits are 0xFDFF, or 0xFBFF for a list.
 _NUMBER_TOKENS_BELOW = -1e289
 
 

@@ -1,0 +1,5 @@
+"""The constructs. Importing any of them starts Node and loads the provider bindings."""
+
+from karpenter_constructs._constructs.bindings import load_bindings
+
+load_bindings()

@@ -1,0 +1,97 @@
+"""Load the aws bindings one submodule at a time.
+
+Their Python package and their JavaScript index each import all 2,212 submodules. This module
+steps round both, in memory only, and leaves the ordinary import to run whenever it cannot.
+"""
+
+import importlib
+import importlib.util
+import io
+import json
+import os
+import pkgutil
+import sys
+import tarfile
+import tempfile
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+
+_PACKAGE = "cdktf_cdktf_provider_aws"
+_KNOWN_TARBALLS = "provider-aws@21.*.jsii.tgz"
+_HOOK_NAME = "karpenter-constructs-lazy-aws"
+_HOOK_VERSION = "1.0.0"
+
+# The package ships a lazy index that nothing uses.
+_HOOK = """
+const fs = require("fs"), path = require("path"), Module = require("module");
+const eager = path.join("@cdktf", "provider-aws");
+const resolve = Module._resolveFilename;
+Module._resolveFilename = function (request, ...rest) {
+  const file = resolve.call(this, request, ...rest);
+  if (!request.endsWith(eager) || path.basename(file) !== "index.js") return file;
+  const lazy = path.join(path.dirname(file), "lazy-index.js");
+  return fs.existsSync(lazy) ? lazy : file;
+};
+"""
+
+
+def load_bindings() -> None:
+    """Make `cdktf_cdktf_provider_aws` cheap to import, for us and for the user."""
+    if os.environ.get("KARPENTER_CONSTRUCTS_EAGER") == "1" or _PACKAGE in sys.modules:
+        return
+    spec = importlib.util.find_spec(_PACKAGE)
+    if spec is not None and _is_known_layout(spec) and _hook_node():
+        sys.modules[_PACKAGE] = _lazy_package(spec)
+
+
+def _is_known_layout(spec: ModuleSpec) -> bool:
+    return bool(spec.origin and any(Path(spec.origin).parent.glob(f"_jsii/{_KNOWN_TARBALLS}")))
+
+
+def _hook_node() -> bool:
+    import jsii
+
+    identity = {"name": _HOOK_NAME, "version": _HOOK_VERSION}
+    files = {
+        "package.json": json.dumps({**identity, "main": "index.js"}),
+        ".jsii": json.dumps(
+            {**identity, "schema": "jsii/0.10.0", "jsiiVersion": "5.0.0", "types": {}}
+        ),
+        "index.js": _HOOK,
+    }
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            tarball = Path(folder, "hook.tgz")
+            _write_tarball(tarball, files)
+            jsii.kernel.load(_HOOK_NAME, _HOOK_VERSION, str(tarball))
+    except (OSError, RuntimeError, jsii.errors.JSIIError):
+        return False
+    return True
+
+
+def _write_tarball(target: Path, files: dict[str, str]) -> None:
+    # No times and no compression: jsii caches a package by the hash of these bytes.
+    with tarfile.open(target, "w") as archive:
+        for name, text in files.items():
+            entry = tarfile.TarInfo(f"package/{name}")
+            entry.size = len(text.encode())
+            archive.addfile(entry, io.BytesIO(text.encode()))
+
+
+def _lazy_package(spec: ModuleSpec) -> ModuleType:
+    package = importlib.util.module_from_spec(spec)
+
+    def submodules() -> list[str]:
+        found = pkgutil.iter_modules(package.__path__)
+        return [module.name for module in found if not module.name.startswith("_")]
+
+    def attribute(name: str) -> object:
+        if name == "__all__":
+            return submodules()
+        if name.isidentifier() and importlib.util.find_spec(f"{_PACKAGE}.{name}"):
+            return importlib.import_module(f"{_PACKAGE}.{name}")
+        raise AttributeError(f"module {_PACKAGE!r} has no attribute {name!r}")
+
+    vars(package).update(__getattr__=attribute, __dir__=submodules)
+    return package

@@ -1,0 +1,122 @@
+"""Make a construct's resources, each under a readable Terraform address."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from cdktf import (
+    Fn,
+    TerraformDataSource,
+    TerraformElement,
+    TerraformLocal,
+    TerraformProvider,
+    TerraformResource,
+    TerraformStack,
+)
+from constructs import Construct
+
+from karpenter_constructs._constructs.expressions import literal, literal_data
+from karpenter_constructs._constructs.names import identifier
+from karpenter_constructs._constructs.stacks import RawBlocks, record_of
+from karpenter_constructs._model.findings import Code, ConfigurationError, Place
+
+P = ParamSpec("P")
+Element = TypeVar("Element", bound=TerraformElement)
+
+DUPLICATE_ADDRESS = Code("construct/duplicate-address", "error")
+
+# Terraform's own arguments hold expressions and elements, never a user's text.
+_META_ARGUMENTS = frozenset({"count", "depends_on", "for_each", "lifecycle", "provider"})
+
+
+class Builder:
+    """Names what it makes `<construct's path in the stack>_<name>`, and escapes all text.
+
+    Any string given to it is text, so an expression must be a token: from an attribute, from
+    `Fn`, or from `compute`. Making a builder also sets the stack's version constraints.
+    """
+
+    def __init__(self, construct: Construct, provider: TerraformProvider | None = None) -> None:
+        self._construct = construct
+        self._provider = provider
+        self._path = construct.node.path
+        stack = TerraformStack.of(construct)
+        self.record = record_of(stack)
+        prefix = identifier(self._path.removeprefix(f"{stack.node.path}/"))
+        self.prefix = prefix if prefix[:1].isalpha() else f"_{prefix}"
+        self.resources: dict[str, TerraformResource] = {}
+        """What `add` made, by Terraform address. Data sources are left out."""
+
+    def add(
+        self,
+        kind: Callable[Concatenate[Construct, str, P], Element],
+        name: str,
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> Element:
+        """Make a resource or data source. An empty name gives it the construct's own."""
+        arguments: dict[str, Any] = {
+            key: value if key in _META_ARGUMENTS else literal(value)
+            for key, value in kwargs.items()
+        }
+        if self._provider is not None and arguments.get("provider") is None:
+            arguments["provider"] = self._provider
+        make: Any = kind
+        address = f"{_address_type(make)}.{self._logical_id(name)}"
+        self._claim(address)
+        element: Element = make(self._construct, address, *args, **arguments)
+        element.override_logical_id(self._logical_id(name))
+        if isinstance(element, TerraformResource):
+            self.resources[address] = element
+        return element
+
+    def local(self, name: str, data: object) -> TerraformLocal:
+        """Name plain data, which may hold tokens."""
+        return self._local(name, literal_data(data))
+
+    def compute(self, name: str, expression: str) -> TerraformLocal:
+        """Name an HCL expression of our own, such as `f"[for id in {token} : upper(id)]"`.
+
+        Only string tokens may be spliced in (`Token.as_string` makes one of any other), and
+        only before the expression's first `}`. Put users' text in a `local` and splice that.
+        """
+        return self._local(name, f"${{{expression}}}")
+
+    def json(self, name: str, data: object) -> str:
+        """JSON text of plain data. Terraform encodes it, so no token can break the quoting."""
+        return Fn.jsonencode(self.local(name, data).expression)
+
+    def moved(self, moves: Mapping[str, str]) -> None:
+        """Take resources over from the user's other modules: old address to new. Call once."""
+        self.record.adopters.append(self._path)
+        blocks = [{"from": old, "to": new} for old, new in moves.items()]
+        RawBlocks(self._construct, "moved", {"moved": blocks})
+
+    def address(self, resource: TerraformResource) -> str:
+        return next(address for address, made in self.resources.items() if made is resource)
+
+    def _local(self, name: str, value: object) -> TerraformLocal:
+        address = f"local.{self._logical_id(name)}"
+        self._claim(address)
+        local = TerraformLocal(self._construct, address, value)
+        local.override_logical_id(self._logical_id(name))
+        return local
+
+    def _logical_id(self, name: str) -> str:
+        return f"{self.prefix}_{identifier(name)}" if name else self.prefix
+
+    def _claim(self, address: str) -> None:
+        if owner := self.record.owners.get(address):
+            fault = DUPLICATE_ADDRESS.at(
+                Place(construct=self._path),
+                f"two things would have the address {address}",
+                f"{owner} has it already, and case and punctuation do not count",
+                "Give one of the constructs, or of their map's keys, another name.",
+            )
+            raise ConfigurationError([fault])
+        self.record.owners[address] = self._path
+
+
+def _address_type(kind: Any) -> str:
+    resource_type: str = kind.TF_RESOURCE_TYPE
+    return f"data.{resource_type}" if issubclass(kind, TerraformDataSource) else resource_type

@@ -1,0 +1,96 @@
+"""Collect what is wrong with a construct's arguments, and raise it all together."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from cdktf import Annotations, TerraformStack
+from constructs import Construct
+
+from karpenter_constructs._constructs.stacks import record_of
+from karpenter_constructs._model.findings import (
+    Code,
+    ConfigurationError,
+    Finding,
+    Place,
+    errors_in,
+)
+from karpenter_constructs._model.suggestions import nearest
+
+T = TypeVar("T")
+
+IGNORE_CONTEXT = "karpenter-constructs:ignore"
+
+INVALID_ARGUMENT = Code("argument/invalid", "error")
+"""A value that the argument cannot take, whatever the others are."""
+MISSING_ARGUMENT = Code("argument/missing", "error")
+CONFLICTING_ARGUMENTS = Code("argument/conflict", "error")
+"""Values that are fine alone, and cannot work together."""
+
+
+class Faults:
+    """The findings of one construct. Call `settle` before making any resource."""
+
+    def __init__(self, construct: Construct) -> None:
+        self._construct = construct
+        self._findings: list[Finding] = []
+        self.construct_path = construct.node.path
+
+    def place(self, argument: str) -> Place:
+        return Place(construct=self.construct_path, path=argument)
+
+    def add(self, code: Code, argument: str, summary: str, cause: str, remedy: str) -> None:
+        self._findings.append(code.at(self.place(argument), summary, cause, remedy))
+
+    def extend(self, findings: Iterable[Finding]) -> None:
+        self._findings.extend(findings)
+
+    def choice(self, argument: str, value: object, allowed: Iterable[str]) -> None:
+        """Refuse a value that is not one of a few words."""
+        words = list(allowed)
+        if value not in words:
+            guess = nearest(str(value), words)
+            remedy = f"Write {guess}." if guess else f"Write one of {', '.join(words)}."
+            summary = f"{argument} has a value that does not exist"
+            self.add(INVALID_ARGUMENT, argument, summary, f"it is {value!r}", remedy)
+
+    def structure(self, kind: type[T], value: T | Mapping[str, Any], argument: str) -> T:
+        """A dataclass, from itself or from a mapping of its fields. Raises if it cannot be one."""
+        if isinstance(value, kind):
+            return value
+        summary = f"{argument} is not a {kind.__name__}"
+        if isinstance(value, Mapping):
+            before = len(self._findings)
+            self._check_keys(kind, value, argument, summary)
+            if len(self._findings) == before:
+                return kind(**value)
+        else:
+            remedy = f"Pass a {kind.__name__}, or a mapping of its fields."
+            self.add(INVALID_ARGUMENT, argument, summary, f"it is {value!r}", remedy)
+        raise ConfigurationError(errors_in(self._findings))
+
+    def _check_keys(self, kind: Any, given: Mapping[str, Any], argument: str, summary: str) -> None:
+        fields = {field.name: field for field in dataclasses.fields(kind)}
+        for key in given:
+            if key not in fields:
+                guess = nearest(str(key), fields)
+                remedy = f"Write {guess}." if guess else f"Its keys are {', '.join(fields)}."
+                self.add(INVALID_ARGUMENT, f"{argument}.{key}", summary, "no such key", remedy)
+        for name, field in fields.items():
+            if name not in given and field.default is field.default_factory is dataclasses.MISSING:
+                self.add(MISSING_ARGUMENT, argument, summary, f"it lacks {name}", f"Add {name}.")
+
+    def ignored_codes(self) -> list[str]:
+        """The codes that the app's context silences."""
+        return list(self._construct.node.try_get_context(IGNORE_CONTEXT) or ())
+
+    def settle(self) -> None:
+        """Raise the errors so far, if any. Otherwise pass the warnings on to CDKTF."""
+        findings, self._findings = self._findings, []
+        if errors := errors_in(findings):
+            raise ConfigurationError(errors)
+        ignored = self.ignored_codes() if findings else ()
+        if warnings := [finding for finding in findings if finding.code not in ignored]:
+            record_of(TerraformStack.of(self._construct)).warnings.extend(warnings)
+            # One annotation for all: each is a trip to Node, and there may be thousands.
+            Annotations.of(self._construct).add_warning("\n".join(map(str, warnings)))

@@ -1,0 +1,22 @@
+"""Names that we derive: for Terraform, and for AWS within its limits."""
+
+import hashlib
+import re
+
+from karpenter_constructs._model.unknowns import is_token
+
+DISCOVERY_TAG = "karpenter.sh/discovery"
+
+
+def identifier(text: str) -> str:
+    """`EuWest-1` as `eu_west_1`: a part of a Terraform address."""
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", text)
+    return re.sub(r"[^a-z0-9]+", "_", words.lower()).strip("_")
+
+
+def shorten(name: str, limit: int) -> str:
+    """A derived name within a limit. What is cut becomes a stable hash; tokens pass as they are."""
+    if is_token(name) or len(name) <= limit:
+        return name
+    digest = hashlib.sha256(name.encode()).hexdigest()[:8]
+    return f"{name[: limit - len(digest) - 1]}-{digest}"

@@ -1,0 +1,5 @@
+"""Write a stack as files that a plain Terraform repository commits and reviews."""
+
+from karpenter_constructs._constructs.vendoring.files import vendor, vendored_files
+
+__all__ = ["vendor", "vendored_files"]

@@ -1,0 +1,65 @@
+"""Helpers for testing a stack: a stable snapshot, its resources, and its Kubernetes manifests."""
+
+import re
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from karpenter_constructs._constructs.expressions import unescape
+from karpenter_constructs._constructs.rendering import as_text, render
+from karpenter_constructs._constructs.stacks import record_of
+from karpenter_constructs._model.findings import Finding
+
+if TYPE_CHECKING:
+    from cdktf import TerraformStack
+
+__all__ = ["SynthesizedStack", "new_stack", "synthesize"]
+
+_ENCODED_LOCAL = re.compile(r"\$\{jsonencode\(local\.([\w-]+)\)\}")
+
+
+@dataclass(frozen=True)
+class SynthesizedStack:
+    """A stack as plain data, the same on every run and machine."""
+
+    config: dict[str, Any]
+    """The whole Terraform configuration, as `vendor` writes it."""
+    warnings: tuple[Finding, ...]
+
+    @property
+    def text(self) -> str:
+        """The configuration as JSON text."""
+        return as_text(self.config)
+
+    def resources(self, resource_type: str) -> dict[str, dict[str, Any]]:
+        """The resources of a type by name, with policies and Helm values decoded in place."""
+        found: dict[str, dict[str, Any]] = self.config.get("resource", {}).get(resource_type, {})
+        return {name: self._decode(arguments) for name, arguments in found.items()}
+
+    def _decode(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {unescape(key): self._decode(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._decode(item) for item in value]
+        if isinstance(value, str) and (match := _ENCODED_LOCAL.fullmatch(value)):
+            return self._decode(self.config["locals"][match[1]])
+        return unescape(value)
+
+
+def new_stack(name: str = "test") -> "TerraformStack":
+    """An empty stack in an app of its own, which writes nothing into the working directory."""
+    from cdktf import App, TerraformStack
+
+    return TerraformStack(App(outdir=_scratch_folder().name, stack_traces=False), name)
+
+
+def synthesize(stack: "TerraformStack") -> SynthesizedStack:
+    """Synthesize a stack in memory."""
+    warnings = tuple(record_of(stack).warnings)
+    return SynthesizedStack(render(stack).config, warnings)
+
+
+@cache
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="karpenter-constructs-")
