@@ -1,0 +1,145 @@
+"""The bed refuses what it claims to refuse, so that the tests which rely on it can fail."""
+
+import json
+import subprocess
+
+import pytest
+from botocore.exceptions import ClientError
+
+from karpenter_constructs._model.releases.versions import Minor
+from tests.bed.aws.inventory import inventory
+from tests.bed.crds import RELEASE_ANNOTATION
+from tests.bed.kube import CRD
+from tests.bed.overrides import OVERRIDE_FILE
+from tests.bed.terraform import TerraformError
+from tests.bed.tools import tool
+from tests.reference import needs_reference
+
+pytestmark = pytest.mark.bed
+
+ADMIN = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"
+
+
+def policy(size):
+    statement = {"Sid": "", "Effect": "Allow", "Action": "s3:GetObject", "Resource": "*"}
+    document = {"Version": "2012-10-17", "Statement": [statement]}
+    statement["Sid"] = "A" * (size - len(json.dumps(document, separators=(",", ":"))))
+    return json.dumps(document, indent=2)
+
+
+def cluster_request(bed, name):
+    subnets = bed.aws.client("ec2").describe_subnets()["Subnets"]
+    role = bed.aws.client("iam").create_role(RoleName=name, AssumeRolePolicyDocument="{}")
+    return {
+        "name": name,
+        "roleArn": role["Role"]["Arn"],
+        "resourcesVpcConfig": {"subnetIds": [subnet["SubnetId"] for subnet in subnets]},
+        "accessConfig": {
+            "authenticationMode": "API",
+            "bootstrapClusterCreatorAdminPermissions": False,
+        },
+    }
+
+
+def test_iam_refuses_a_policy_one_character_too_long(bed):
+    iam = bed.aws.client("iam")
+    iam.create_policy(PolicyName="fits", PolicyDocument=policy(6144))
+    with pytest.raises(ClientError, match="LimitExceeded"):
+        iam.create_policy(PolicyName="too-long", PolicyDocument=policy(6145))
+    assert [call.status for call in bed.aws.calls() if call.action == "CreatePolicy"] == [200, 409]
+
+
+def test_eks_refuses_wrong_references(bed):
+    eks, request = bed.aws.client("eks"), cluster_request(bed, "references")
+    with pytest.raises(ClientError, match="No such role"):
+        eks.create_cluster(**request | {"roleArn": request["roleArn"] + "-typo"})
+    with pytest.raises(ClientError, match="subnet-typo"):
+        eks.create_cluster(**request | {"resourcesVpcConfig": {"subnetIds": ["subnet-typo"]}})
+    eks.create_cluster(**request)
+    eks.create_nodegroup(
+        clusterName="references",
+        nodegroupName="nodes",
+        nodeRole=request["roleArn"],
+        subnets=request["resourcesVpcConfig"]["subnetIds"],
+    )
+    with pytest.raises(ClientError, match="already in use"):
+        eks.create_access_entry(clusterName="references", principalArn=request["roleArn"])
+    with pytest.raises(ClientError, match="has nodegroups"):
+        eks.delete_cluster(name="references")
+
+
+def test_the_api_server_admits_a_caller_only_by_its_access_entry(bed):
+    eks = bed.aws.client("eks")
+    for name in ("mine", "other"):
+        eks.create_cluster(**cluster_request(bed, name))
+
+    def list_secrets(cluster):
+        get_token = ["aws", "eks", "get-token", "--cluster-name", cluster]
+        token = json.loads(subprocess.check_output(get_token, env=bed.environment))["status"]
+        kubectl = [tool("kubectl"), "--kubeconfig", bed.kube.kubeconfig, "--token", token["token"]]
+        command = [*kubectl, "get", "--raw", "/api/v1/secrets"]
+        return subprocess.run(command, env=bed.environment, capture_output=True, text=True)
+
+    entry = {"clusterName": "mine", "principalArn": bed.aws.user.arn}
+    assert "logged in" in list_secrets("mine").stderr
+    eks.create_access_entry(**entry)
+    assert "Forbidden" in list_secrets("mine").stderr
+    eks.associate_access_policy(**entry, policyArn=ADMIN, accessScope={"type": "cluster"})
+    assert list_secrets("mine").returncode == 0
+    assert "logged in" in list_secrets("other").stderr
+
+
+def test_a_reset_forgets_everything(bed):
+    queue = bed.aws.client("sqs").create_queue(QueueName="left-over")["QueueUrl"]
+    bed.kube.install_crds(Minor(1, 6))
+    assert queue in inventory(bed.aws)
+    bed.reset()
+    assert bed.aws.calls() == []
+    assert queue not in inventory(bed.aws)
+    assert bed.kube.names(CRD) == []
+    assert bed.aws.client("sts").get_caller_identity()["Arn"] == bed.aws.user.arn
+
+
+def test_helm_installs_the_stand_in_charts_from_the_beds_registry(bed, tmp_path):
+    chart = {"repository": "oci://127.0.0.1/elsewhere", "version": "1.7.3", "namespace": "default"}
+    crd_values = {"additionalAnnotations": {"colour": "blue"}}
+    config = {
+        "provider": {"helm": [{"kubernetes": {"config_path": str(bed.kube.kubeconfig)}}]},
+        "resource": {
+            "helm_release": {
+                "crds": {"name": "crds", "chart": "karpenter-crd", **chart}
+                | {"values": [json.dumps(crd_values)]},
+                "controller": {"name": "karpenter", "chart": "karpenter", **chart}
+                | {"values": ["replicas: 3"], "skip_crds": True},
+            }
+        },
+    }
+    (tmp_path / "main.tf.json").write_text(json.dumps(config))
+    terraform = bed.workspace(tmp_path, program="tofu")
+    terraform.apply()
+    assert bed.registry.host in (tmp_path / OVERRIDE_FILE).read_text()
+    assert bed.kube.controller_values(namespace="default") == {"replicas": 3}
+    annotations = bed.kube.get(CRD, "nodeoverlays.karpenter.sh")["metadata"]["annotations"]
+    assert (annotations["colour"], annotations[RELEASE_ANNOTATION]) == ("blue", "1.7")
+    assert terraform.plan_is_empty()
+    assert not terraform.plan_is_empty("-replace=helm_release.controller")
+
+
+@needs_reference
+def test_a_dry_run_judges_by_the_release_installed_last(bed):
+    pool = {"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "static"}}
+    reference = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}
+    pool["spec"] = {
+        "replicas": 2,
+        "template": {"spec": {"nodeClassRef": reference, "requirements": []}},
+    }
+    bed.kube.install_crds(Minor(1, 14))
+    assert bed.kube.dry_run(pool).accepted
+    bed.kube.install_crds(Minor(1, 6))
+    assert 'unknown field "spec.replicas"' in bed.kube.dry_run(pool).message
+
+
+def test_validate_fails_on_an_unknown_argument(workspace, tmp_path):
+    (tmp_path / "main.tf").write_text('resource "local_file" "x" { colour = "blue" }')
+    with pytest.raises(TerraformError, match="colour"):
+        workspace(tmp_path).validate()

@@ -1,0 +1,87 @@
+"""The bed's fixtures, which tests/bed/__init__.py describes, and the rule that CI skips nothing."""
+
+import os
+
+import pytest
+
+from tests.bed.tools import NODE_BIN
+from tests.reference import REFERENCE
+
+if NODE_BIN.is_dir():
+    os.environ["PATH"] = f"{NODE_BIN}{os.pathsep}{os.environ['PATH']}"
+
+
+def _refuse_skip(report):
+    if report.skipped and os.environ.get("CI") == "true" and REFERENCE.is_dir():
+        reason = getattr(report, "wasxfail", None) or report.longrepr
+        report.outcome, report.longrepr = "failed", f"Nothing may be skipped in CI: {reason}"
+        vars(report).pop("wasxfail", None)
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _refuse_skip((yield))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"bed", "kube", "workspace"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.bed)
+
+
+# The fixtures import the bed themselves, so that other tests do not wait for boto3 to load.
+
+
+@pytest.fixture(scope="module")
+def kube(tmp_path_factory):
+    from tests.bed.certificate import make_certificate
+    from tests.bed.kube import Kube
+
+    directory = tmp_path_factory.mktemp("kube")
+    server = Kube(directory, make_certificate(directory))
+    try:
+        server.start()
+        yield server
+    finally:
+        server.stop()
+
+
+@pytest.fixture(scope="module")
+def bed(tmp_path_factory):
+    from tests.bed.bed import Bed
+
+    with Bed(tmp_path_factory.mktemp("bed")) as running:
+        yield running
+
+
+@pytest.fixture
+def clean_bed(bed):
+    # A module's first test has no need to wait for a reset.
+    if bed.aws.calls() or bed.kube.list("CustomResourceDefinition") or bed.kube.helm_releases():
+        bed.reset()
+    return bed
+
+
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
+    """`workspace(folder, program="terraform")`, for commands that need no AWS and no cluster."""
+    from tests.bed.sandbox import sandbox_environment
+    from tests.bed.terraform import Workspace
+
+    environment = sandbox_environment(tmp_path_factory.mktemp("home"))
+    made = []
+
+    def make(directory, *, program="terraform"):
+        made.append(Workspace(directory, environment, program=program))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.stop()
