@@ -43,6 +43,6 @@ def parse_quantity(value: object) -> Fraction | None:
 def format_bytes(amount: Fraction | float) -> str:
     """A size for people, in the largest binary unit that it fills: `1.5Gi`."""
     for suffix, size in reversed(_BINARY.items()):
-        if abs(amount) >= size:
+        if abs(float(amount)) >= size:
             return f"{round(float(amount / size), 2):g}{suffix}"
     return f"{float(amount):g}"

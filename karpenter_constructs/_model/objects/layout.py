@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import MISSING, dataclass, fields
-from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
@@ -33,8 +32,14 @@ class Layout:
     defaults: dict[str, Any]  # Of every argument; None for one that is required.
 
 
-@cache
+_LAYOUTS: dict[type, Layout] = {}
+
+
 def layout_of(cls: "type[Part]") -> Layout:
+    return _LAYOUTS.get(cls) or _LAYOUTS.setdefault(cls, _lay_out(cls))
+
+
+def _lay_out(cls: "type[Part]") -> Layout:
     layout = Layout({}, {}, {})
     for field in fields(cls):
         name = field.name

@@ -1,0 +1,5 @@
+"""What the API server would refuse, told from our own description of Karpenter's CRDs."""
+
+from karpenter_constructs._checks.schema.validation import schema_findings
+
+__all__ = ["schema_findings"]

@@ -1,0 +1,68 @@
+"""The ways in which the API server refuses an object, and the words for them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from karpenter_constructs._model.findings import Code, FieldPath
+from karpenter_constructs._model.releases.versions import Minor
+from karpenter_constructs._model.suggestions import nearest
+
+UNKNOWN_KIND = Code("schema/unknown-kind", "error")
+UNKNOWN_FIELD = Code("schema/unknown-field", "error")
+MISSING_FIELD = Code("schema/missing-field", "error")
+WRONG_TYPE = Code("schema/wrong-type", "error")
+INVALID_VALUE = Code("schema/invalid-value", "error")
+CONFLICTING_FIELDS = Code("schema/conflicting-fields", "error")
+RESTRICTED_KEY = Code("schema/restricted-key", "error")
+NEEDS_NEWER_RELEASE = Code("schema/needs-newer-release", "error")
+
+# Each follows the object's title.
+SUMMARIES = {
+    UNKNOWN_KIND: "is nothing that Karpenter 1.x serves",
+    UNKNOWN_FIELD: "has an unknown field",
+    MISSING_FIELD: "is incomplete",
+    WRONG_TYPE: "has a value of the wrong type",
+    INVALID_VALUE: "has an invalid value",
+    CONFLICTING_FIELDS: "has settings that do not go together",
+    RESTRICTED_KEY: "uses a reserved key",
+    NEEDS_NEWER_RELEASE: "needs a newer Karpenter",
+}
+
+_LONGEST_QUOTE = 70
+
+
+class Fault(NamedTuple):
+    """A finding that does not know its object yet. `below` leads on from the value judged."""
+
+    code: Code
+    cause: str
+    remedy: str
+    below: FieldPath = ()
+
+
+def too_new(what: str, since: Minor, release: Minor, below: FieldPath = ()) -> Fault:
+    return Fault(
+        NEEDS_NEWER_RELEASE,
+        f"{what} came with Karpenter {since}, and this is for {release}",
+        f"Upgrade Karpenter to {since} or later, or do without it.",
+        below,
+    )
+
+
+def not_among(word: str, known: Iterable[str], what: str, below: FieldPath = ()) -> Fault:
+    choices = list(known)
+    if meant := nearest(word, choices, cutoff=0.6):
+        cause = f"{quoted(word)} is not {what}, which may be {listed(choices, 'or')}"
+        return Fault(INVALID_VALUE, cause, f"Did you mean {meant}?", below)
+    return Fault(
+        INVALID_VALUE, f"{quoted(word)} is not {what}", f"Use {listed(choices, 'or')}.", below
+    )
+
+
+def quoted(text: str) -> str:
+    return f'"{text[:_LONGEST_QUOTE]}..."' if len(text) > _LONGEST_QUOTE else f'"{text}"'
+
+
+def listed(words: Iterable[str], last_joint: str) -> str:
+    *others, last = words
+    return f"{', '.join(others)} {last_joint} {last}" if others else last

@@ -1,0 +1,173 @@
+"""What a user most likely meant by a field that is unknown, missing or of the wrong type."""
+
+from collections.abc import Iterator, Mapping
+from datetime import date
+from functools import cache
+from itertools import takewhile
+
+from karpenter_constructs._checks.schema.faults import (
+    MISSING_FIELD,
+    UNKNOWN_FIELD,
+    WRONG_TYPE,
+    Fault,
+    listed,
+    quoted,
+)
+from karpenter_constructs._checks.schema.kinds import shapes_of
+from karpenter_constructs._checks.schema.shapes import (
+    INT64,
+    Choice,
+    Fields,
+    Flag,
+    ListOf,
+    Shape,
+    Text,
+    Whole,
+)
+from karpenter_constructs._model.findings import FieldPath, dotted
+from karpenter_constructs._model.releases.versions import NEWEST
+from karpenter_constructs._model.suggestions import nearest
+
+# Fields of the APIs before v1, with what took their place.
+_RETIRED = {
+    "amiSelector": "amiSelectorTerms",
+    "consolidation": "spec.disruption.consolidationPolicy",
+    "kubeletConfiguration": "spec.kubelet of the EC2NodeClass",
+    "provider": "an EC2NodeClass",
+    "providerRef": "spec.template.spec.nodeClassRef",
+    "securityGroupSelector": "securityGroupSelectorTerms",
+    "subnetSelector": "subnetSelectorTerms",
+    "ttlSecondsAfterEmpty": "spec.disruption.consolidateAfter",
+    "ttlSecondsUntilExpired": "spec.template.spec.expireAfter",
+}
+_HOW_TO_ADD = {
+    "amiSelectorTerms": "Select an image, most simply by an alias such as al2023@latest.",
+    "consolidateAfter": "Add it: 0s is what a pool with no disruption block gets.",
+    "effect": "Add one: NoSchedule, PreferNoSchedule or NoExecute.",
+    "group": "Add group: karpenter.k8s.aws.",
+    "kind": "Add kind: EC2NodeClass.",
+    "metadata": "Add it, with the object's name.",
+    "nodeClassRef": "Add it, with group karpenter.k8s.aws, kind EC2NodeClass and the class's name.",
+    "operator": "Add one, such as In.",
+    "requirements": "Add it; an empty list allows everything.",
+    "securityGroupSelectorTerms": "Select the nodes' security groups, by tags, id or name.",
+    "subnetSelectorTerms": "Select the nodes' subnets, by tags or id.",
+}
+
+
+def missing_field(name: str) -> Fault:
+    return Fault(MISSING_FIELD, f"{name} is missing", _HOW_TO_ADD.get(name, "Add it."))
+
+
+def unknown_field(kind: str, path: FieldPath, key: str, shape: Fields) -> tuple[Fault, str | None]:
+    """The fault, and the field of `shape` that was meant, if one was."""
+    meant = nearest(key, shape.fields, cutoff=0.85)
+    remedy = None if meant else _other_place(kind, path, key)
+    if not remedy:
+        meant = meant or nearest(key, shape.fields)
+        known = listed(shape.fields, "and")
+        remedy = f"Did you mean {meant}?" if meant else f"Remove it. The fields here are {known}."
+    return Fault(UNKNOWN_FIELD, f"{quoted(key)} is not a field here", remedy, (key,)), meant
+
+
+def _other_place(kind: str, path: FieldPath, key: str) -> str | None:
+    if key in _RETIRED:
+        return f"It is from an API before v1: use {_RETIRED[key]}."
+    if (path[-1:], key) == (("nodeClassRef",), "apiVersion"):
+        return "It is from an API before v1: write group: karpenter.k8s.aws in its place."
+    here = dotted(0 if isinstance(step, int) else step for step in path).replace("[0]", "[]")
+    for owner in (kind, *(other for other in shapes_of(NEWEST) if other != kind)):
+        homes = _homes(owner).get(nearest(key, _homes(owner), cutoff=1) or "", [])
+        if len(homes) > 1 and ("[]" in here or owner != kind):
+            # A common word such as `name` says little about where it belongs.
+            homes = [home for home in homes if owner == kind and home.startswith(here)]
+        if homes and owner != kind:
+            return f"It is a field of {owner}, at {homes[0]}."
+        if homes:
+            closest = max(homes, key=lambda home: _steps_shared(home, here))
+            return f"Move it to {closest}."
+        if key in _homes(owner):
+            break
+    return None
+
+
+def _steps_shared(one: str, other: str) -> int:
+    pairs = zip(one.split("."), other.split("."), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+
+
+@cache
+def _homes(kind: str) -> dict[str, list[str]]:
+    """The paths at which a kind has a field of each name."""
+    homes: dict[str, list[str]] = {}
+    for path in _paths(shapes_of(NEWEST)[kind], ""):
+        homes.setdefault(path.rpartition(".")[2], []).append(path.removeprefix("."))
+    return homes
+
+
+def _paths(shape: Shape, path: str) -> Iterator[str]:
+    if isinstance(shape, ListOf):
+        yield from _paths(shape.item, f"{path}[]")
+    elif isinstance(shape, Fields):
+        for name, field in shape.fields.items():
+            yield f"{path}.{name}"
+            yield from _paths(field, f"{path}.{name}")
+
+
+def wrong_type(value: object, shape: Shape) -> Fault:
+    wanted, remedy = _wanted(value, shape)
+    return Fault(WRONG_TYPE, f"{wanted} belongs here, not {_described(value)}", remedy)
+
+
+def _wanted(value: object, shape: Shape) -> tuple[str, str]:
+    match shape:
+        case Text():
+            wanted = "text or a whole number" if shape.or_whole_number else "text"
+            return wanted, _as_text(value, shape)
+        case Choice():
+            return "text", f"Use {listed(shape.words, 'or')}."
+        case Whole():
+            in_quotes = isinstance(value, str) and value.isdecimal()
+            return "a whole number", "Remove the quotes." if in_quotes else "Write digits alone."
+        case Flag():
+            return "true or false", "Write one of them, without quotes."
+        case ListOf():
+            return "a list", "Make it a list, even for one item."
+        case Fields():
+            return "a mapping", f"Write its fields, such as {next(iter(shape.fields))}, as keys."
+    return "a mapping", "Write each entry as key: value."
+
+
+def _as_text(value: object, shape: Text) -> str:
+    text = _spelt(value)
+    if text is None or (shape.form and not shape.form.accepts(text)):
+        return advice(text or "", shape) if shape.form else "Write one piece of text."
+    return f'Put it in quotes: "{text}".'
+
+
+def advice(text: str, shape: Text) -> str:
+    """How to mend text that has not the form of its shape."""
+    assert shape.form
+    mended = shape.form.mend(text) if shape.form.mend else None
+    return f"Write {mended}." if mended and shape.form.accepts(mended) else shape.form.advice
+
+
+def _spelt(value: object) -> str | None:
+    """A number, a boolean or a date as YAML has it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) or (isinstance(value, int) and abs(value) <= INT64):
+        return str(value)
+    return value.isoformat() if isinstance(value, date) else None
+
+
+def _described(value: object) -> str:
+    if isinstance(value, str):
+        return f"the text {quoted(value)}"
+    if isinstance(value, bool):
+        return f"the boolean {_spelt(value)}"
+    if isinstance(value, int | float):
+        return f"the number {_spelt(value)}" if _spelt(value) else "so large a number"
+    if isinstance(value, Mapping):
+        return "a mapping"
+    return "an empty item" if value is None else f"a {type(value).__name__}"

@@ -1,0 +1,72 @@
+"""The label keys that Karpenter keeps from pools and overlays."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from karpenter_constructs._checks.schema.faults import RESTRICTED_KEY, Fault, quoted, too_new
+from karpenter_constructs._model.releases import crds
+from karpenter_constructs._model.releases.versions import Minor
+from karpenter_constructs._model.suggestions import nearest
+
+_AWS = "karpenter.k8s.aws"
+_CAPACITY_TYPE = "karpenter.sh/capacity-type"
+_NODE_POOL = "karpenter.sh/nodepool"
+_HOSTNAME = "kubernetes.io/hostname"
+_CURRENT = (
+    "kubernetes.io/arch",
+    "kubernetes.io/os",
+    "node.kubernetes.io/instance-type",
+    "topology.kubernetes.io/region",
+    "topology.kubernetes.io/zone",
+)
+_DEPRECATED = (
+    "beta.kubernetes.io/arch",
+    "beta.kubernetes.io/instance-type",
+    "beta.kubernetes.io/os",
+    "failure-domain.beta.kubernetes.io/region",
+    "failure-domain.beta.kubernetes.io/zone",
+)
+_ALWAYS_ALLOWED = frozenset({_CAPACITY_TYPE, *_CURRENT, *_DEPRECATED})
+# The CRDs compare the end of the domain, with no regard for dots.
+_KUBERNETES_DOMAINS = ("kubernetes.io", "k8s.io")
+_OPEN_DOMAINS = ("node.kubernetes.io", "node-restriction.kubernetes.io", "kops.k8s.io")
+_OWN_DOMAIN = "Use a key in a domain of your own, such as example.com/team."
+
+
+class LabelPolicy(NamedTuple):
+    aws_labels: Mapping[str, Minor]
+    reserved: tuple[str, ...]
+
+    def key(self, key: str, release: Minor) -> Iterator[Fault]:
+        domain, _, name = key.partition("/")
+        if key in self.reserved:
+            yield Fault(RESTRICTED_KEY, f"{key} is set on each node for you", "Leave it out.")
+        elif key in _ALWAYS_ALLOWED or key == _NODE_POOL:
+            return
+        elif domain == _AWS and name in self.aws_labels:
+            if release < self.aws_labels[name]:
+                yield too_new(f"the label {key}", self.aws_labels[name], release)
+        elif domain.endswith((_AWS, "karpenter.sh")):
+            cause = f"{quoted(key)} is in Karpenter's domain, but is no label that it allows here"
+            yield Fault(RESTRICTED_KEY, cause, self._suggest(name) or _OWN_DOMAIN)
+        elif release < crds.KUBERNETES_LABELS_SINCE and _is_kubernetes(domain):
+            since = crds.KUBERNETES_LABELS_SINCE
+            cause = f"{quoted(key)} is in a domain of Kubernetes, closed before Karpenter {since}"
+            yield Fault(RESTRICTED_KEY, cause, self._suggest(name) or _OWN_DOMAIN)
+
+    def keys(self, labels: dict[str, Any], release: Minor) -> Iterator[Fault]:
+        return (fault._replace(below=(key,)) for key in labels for fault in self.key(key, release))
+
+    def _suggest(self, name: str) -> str | None:
+        known = (_CAPACITY_TYPE, *_CURRENT, *(f"{_AWS}/{label}" for label in self.aws_labels))
+        by_name = {key.partition("/")[2]: key for key in known}
+        meant = nearest(name, by_name, cutoff=0.8)
+        return f"Did you mean {by_name[meant]}?" if meant else None
+
+
+def _is_kubernetes(domain: str) -> bool:
+    return domain.endswith(_KUBERNETES_DOMAINS) and not domain.endswith(_OPEN_DOMAINS)
+
+
+POOL_LABELS = LabelPolicy(crds.POOL_AWS_LABELS, reserved=(_HOSTNAME, _NODE_POOL))
+OVERLAY_LABELS = LabelPolicy(crds.OVERLAY_AWS_LABELS, reserved=(_HOSTNAME,))

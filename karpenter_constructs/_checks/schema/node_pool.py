@@ -1,0 +1,128 @@
+"""What the API server takes as a NodePool."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from karpenter_constructs._checks.schema import forms
+from karpenter_constructs._checks.schema.faults import (
+    CONFLICTING_FIELDS,
+    INVALID_VALUE,
+    MISSING_FIELD,
+    Fault,
+)
+from karpenter_constructs._checks.schema.field_rules import apart
+from karpenter_constructs._checks.schema.labels import POOL_LABELS
+from karpenter_constructs._checks.schema.metadata import LABEL_VALUE, kubernetes_object
+from karpenter_constructs._checks.schema.requirements import POOL_REQUIREMENTS
+from karpenter_constructs._checks.schema.shapes import (
+    NAME,
+    TEXT,
+    Choice,
+    Fields,
+    ListOf,
+    MapOf,
+    Text,
+    Whole,
+    one_of,
+)
+from karpenter_constructs._model.releases import crds
+from karpenter_constructs._model.releases.versions import Minor
+
+
+def _window_is_whole(budget: dict[str, Any], _: Minor) -> Iterator[Fault]:
+    if "schedule" in budget and "duration" not in budget:
+        remedy = "Add how long the budget stays active, such as 8h."
+        yield Fault(MISSING_FIELD, "the budget has a schedule but no duration", remedy)
+    elif "duration" in budget and "schedule" not in budget:
+        remedy = "Add when the budget becomes active, or remove the duration."
+        yield Fault(MISSING_FIELD, "the budget has a duration but no schedule", remedy)
+
+
+def _no_reason_twice(reasons: list[str | None], release: Minor) -> Iterator[Fault]:
+    if release >= crds.UNIQUE_REASONS_SINCE:
+        for reason in dict.fromkeys(reasons):
+            if reason and reasons.count(reason) > 1:
+                yield Fault(INVALID_VALUE, f"{reason} is listed more than once", "List it once.")
+
+
+def _static_pool_limits_nodes(spec: dict[str, Any], _: Minor) -> Iterator[Fault]:
+    if "replicas" in spec:
+        for resource in spec.get("limits") or ():
+            if resource != "nodes":
+                cause = f"a pool with replicas can limit only nodes, not {resource}"
+                remedy = "Remove this limit, or remove replicas."
+                yield Fault(CONFLICTING_FIELDS, cause, remedy, ("limits", resource))
+
+
+_TAINT = Fields(
+    {
+        "key": Text(forms.KEY),
+        "value": Text(forms.TAINT_VALUE),
+        "effect": one_of("an effect", "NoSchedule", "PreferNoSchedule", "NoExecute"),
+        "timeAdded": Text(forms.TIMESTAMP),
+    },
+    required=("key", "effect"),
+)
+_CLASS_REFERENCE = Fields(
+    {"group": Text(forms.API_GROUP, may_be_empty=False), "kind": NAME, "name": NAME},
+    required=("group", "kind", "name"),
+)
+_NODE_METADATA = Fields(
+    {
+        "labels": MapOf(LABEL_VALUE, most=100, rules=(POOL_LABELS.keys,)),
+        "annotations": MapOf(TEXT),
+    }
+)
+
+
+def _budget(release: Minor) -> Fields:
+    reasons = ListOf(
+        one_of("a reason", "Underutilized", "Empty", "Drifted"),
+        most=50 if release >= crds.BOUNDED_REASONS_SINCE else None,
+        rules=(_no_reason_twice,),
+    )
+    return Fields(
+        {
+            "nodes": Text(forms.BUDGET_NODES),
+            "reasons": reasons,
+            "schedule": Text(forms.SCHEDULE),
+            "duration": Text(forms.BUDGET_DURATION),
+        },
+        rules=(_window_is_whole,),
+    )
+
+
+def node_pool(release: Minor) -> Fields:
+    strict = release >= crds.WHOLE_DURATIONS_SINCE
+    duration_or_never = Text(forms.DURATION_OR_NEVER if strict else forms.LOOSE_DURATION_OR_NEVER)
+    node = Fields(
+        {
+            "nodeClassRef": _CLASS_REFERENCE,
+            "requirements": POOL_REQUIREMENTS,
+            "taints": ListOf(_TAINT),
+            "startupTaints": ListOf(_TAINT),
+            "expireAfter": duration_or_never,
+            "terminationGracePeriod": Text(forms.DURATION),
+        },
+        required=("nodeClassRef", "requirements"),
+    )
+    disruption = Fields(
+        {
+            "consolidationPolicy": Choice("a consolidation policy", crds.CONSOLIDATION_POLICIES),
+            "consolidateAfter": duration_or_never,
+            "budgets": ListOf(_budget(release), most=50),
+        },
+        required=("consolidateAfter",),
+    )
+    spec = Fields(
+        {
+            "template": Fields({"metadata": _NODE_METADATA, "spec": node}, required=("spec",)),
+            "disruption": disruption,
+            "limits": MapOf(Text(forms.QUANTITY, or_whole_number=True)),
+            "weight": Whole(1, 100),
+            "replicas": Whole(0),
+        },
+        required=("template",),
+        rules=(apart("weight", "replicas"), _static_pool_limits_nodes),
+    )
+    return kubernetes_object(spec)

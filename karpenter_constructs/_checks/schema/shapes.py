@@ -1,0 +1,88 @@
+"""The vocabulary in which the objects are described."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from karpenter_constructs._checks.schema.faults import Fault
+from karpenter_constructs._model.releases.versions import OLDEST, Minor
+
+# A rule stands for one or more of a CRD's CEL rules. It gets the value as the API server holds it,
+# with no null fields. Within that, None marks what is there but cannot be judged: a token, a
+# placeholder, or a value that has a finding already.
+Rule = Callable[[Any, Minor], Iterable[Fault]]
+
+INT32 = 2**31 - 1
+INT64 = 2**63 - 1
+
+
+class Form(NamedTuple):
+    """What a piece of text must look like. `mend` guesses what a refused one was meant to be."""
+
+    what: str
+    accepts: Callable[[str], object]
+    advice: str
+    mend: Callable[[str], str | None] | None = None
+
+
+class Text(NamedTuple):
+    form: Form | None = None
+    longest: int | None = None
+    may_be_empty: bool = True
+    or_whole_number: bool = False
+    rules: tuple[Rule, ...] = ()
+
+
+class Choice(NamedTuple):
+    """One of a few words, each with the release that brought it."""
+
+    what: str
+    words: Mapping[str, Minor]
+
+
+class Whole(NamedTuple):
+    least: int = -INT64 - 1
+    most: int = INT64
+
+
+class Flag:
+    """True or false."""
+
+
+class Anything:
+    """What the API server fills in itself."""
+
+
+class ListOf(NamedTuple):
+    item: "Shape"
+    most: int | None = None
+    may_be_empty: bool = True
+    rules: tuple[Rule, ...] = ()
+
+
+class MapOf(NamedTuple):
+    """A mapping whose keys the user chooses."""
+
+    value: "Shape"
+    most: int | None = None
+    rules: tuple[Rule, ...] = ()
+
+
+class Fields(NamedTuple):
+    """A mapping with known keys. A field that the API server defaults is not `required`."""
+
+    fields: Mapping[str, "Shape"]
+    required: tuple[str, ...] = ()
+    rules: tuple[Rule, ...] = ()
+
+
+Shape = Text | Choice | Whole | Flag | Anything | ListOf | MapOf | Fields
+
+TEXT = Text()
+NAME = Text(may_be_empty=False)
+FLAG = Flag()
+ANYTHING = Anything()
+
+
+def one_of(what: str, *words: str) -> Choice:
+    """A choice that is the same in every release."""
+    return Choice(what, dict.fromkeys(words, OLDEST))
