@@ -1,9 +1,12 @@
 """Plain data that remembers where, and how, each of its values was written."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.findings import FieldPath, Place, dotted
+from karpenter_constructs._model.merging import deep_merge
 
 # A value's line, then the spots of its children (a dict or a list, as the value is), or the text
 # of a scalar that had no quotes, or None. Tuples, since a large file has a million of them.
@@ -70,6 +73,54 @@ class Source:
         return spot, True
 
 
+class Layers:
+    """Mappings laid over each other, each value still leading to the one that gave it."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._sources = sources
+        self.data: dict[str, Any] = {}
+        for source in sources:
+            if isinstance(source.data, dict):
+                self.data = deep_merge(self.data, source.data)
+
+    def locate(self, path: FieldPath) -> Place:
+        return self._giver(path).locate(path)
+
+    def as_typed(self, *path: str | int) -> str | None:
+        return self._giver(path).as_typed(*path)
+
+    def _giver(self, path: FieldPath) -> Source:
+        for length in range(len(path), 0, -1):
+            for source in reversed(self._sources):
+                if source.child(*path[:length]).data is not None:
+                    return source
+        return self._sources[-1]
+
+
+@dataclass(frozen=True, slots=True)
+class Within:
+    """The origin of a part of the data, given the origin of the whole."""
+
+    origin: Origin
+    prefix: FieldPath
+
+    def locate(self, path: FieldPath) -> Place:
+        return self.origin.locate(self.prefix + path)
+
+    def as_typed(self, *path: str | int) -> str | None:
+        return _as_typed(self.origin, self.prefix + path)
+
+
+def text_of(value: float, origin: Origin, path: FieldPath) -> str:
+    """A number or a boolean as text: as its user typed it, where the origin knows."""
+    text = _as_typed(origin, path) or str(value)
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def _as_typed(origin: Origin, path: FieldPath) -> str | None:
+    return origin.as_typed(*path) if isinstance(origin, Source | Layers | Within) else None
+
+
 def _holds(container: object, step: str | int) -> bool:
     if isinstance(container, list):
         return isinstance(step, int) and 0 <= step < len(container)
@@ -78,6 +129,8 @@ def _holds(container: object, step: str | int) -> bool:
 
 def copied(data: Any) -> Any:
     """A copy that shares no dict or list, not even with itself."""
-    if isinstance(data, dict):
+    if isinstance(data, str):
+        return data
+    if isinstance(data, Mapping):
         return {key: copied(value) for key, value in data.items()}
     return [copied(item) for item in data] if isinstance(data, list | tuple) else data

@@ -12,8 +12,13 @@ HCL_IN_YAML = Code("input/hcl-in-yaml", "error")
 TEMPLATE = Code("input/template", "error")
 DUPLICATE_KEY = Code("input/duplicate-key", "error")
 TOO_DEEP = Code("input/too-deep", "error")
+UNKNOWN_KEY = Code("input/unknown-key", "error")
+NOT_EVALUABLE = Code("input/not-evaluable", "error")
 
 MAX_DEPTH = 100
+MAX_EXPANDED_VALUES = 3_000_000
+# Long text counts as several values, so that repeating it has a limit too.
+CHARACTERS_A_VALUE = 64
 CURLY = "\u201c\u201d\u201e\u2018\u2019"
 SPACES = "\u00a0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
 
@@ -44,6 +49,10 @@ def duplicate_key(place: Place, key: str, first_line: int) -> Finding:
     if key in ("apiVersion", "kind"):
         remedy = "Put a line with --- between the two objects."
     return DUPLICATE_KEY.at(place, f'The key "{excerpt(key)}" is given twice', cause, remedy)
+
+
+def unknown_key(place: Place, key: str, remedy: str) -> Finding:
+    return UNKNOWN_KEY.at(place, f'The key "{excerpt(key)}" is unknown', "nothing reads it", remedy)
 
 
 def too_deep(place: Place) -> Finding:

@@ -20,8 +20,6 @@ from karpenter_constructs._model.findings import Code, ConfigurationError, Findi
 ALIAS = Code("input/alias", "error")
 TAG = Code("input/tag", "error")
 
-MAX_ALIASED_VALUES = 3_000_000
-
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _CORE = "tag:yaml.org,2002:"
 _TEXT_TAGS = frozenset({"!", f"{_CORE}str", f"{_CORE}timestamp"})
@@ -199,6 +197,7 @@ class _Builder:
 
     def _text(self, event: Any) -> str:
         text: str = event.value
+        self._written += len(text) // syntax.CHARACTERS_A_VALUE
         if text.isascii():
             return text
         if not event.style:
@@ -266,7 +265,7 @@ class _Builder:
         data, spot, size, height = anchored
         self._reach(event, depth + height)
         self._aliased += size
-        if self._aliased > MAX_ALIASED_VALUES:
-            cause = f"its aliases expand to more than {MAX_ALIASED_VALUES:,} values"
+        if self._aliased > syntax.MAX_EXPANDED_VALUES:
+            cause = f"its aliases expand to more than {syntax.MAX_EXPANDED_VALUES:,} values"
             raise refusal(ALIAS, place, cause, "Nest fewer aliases, or split the file.")
         return data, spot

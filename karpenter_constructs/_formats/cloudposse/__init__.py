@@ -1,0 +1,1 @@
+"""Cloud Posse's `eks/karpenter-node-pool` component."""

@@ -1,0 +1,153 @@
+"""The node-pool components of an Atmos stack file, with the variables that they inherit."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from karpenter_constructs._formats.cloudposse.component import Vars
+from karpenter_constructs._formats.cloudposse.lookups import DESCRIBE
+from karpenter_constructs._formats.source import Layers, Source
+from karpenter_constructs._formats.syntax import MAX_DEPTH
+from karpenter_constructs._formats.yaml_text import read_yaml
+from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
+
+NOT_INHERITED = Code("convert/not-inherited", "warning")
+
+_COMPONENTS = ("components", "terraform")
+_MOST_GENERATIONS = 8
+_SUFFIXES = ("", ".yaml", ".yml", ".yaml.tmpl", ".yml.tmpl")
+
+
+@dataclass
+class Stack:
+    """Each node-pool component's variables by its name, ready for `read_component`."""
+
+    components: dict[str, Layers] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+
+
+def read_stack(source: Source) -> Stack:
+    """Read a stack file, parsed with `keep_tags`, or the output of `atmos describe component`."""
+    stack = Stack()
+    if isinstance(source.child("vars", "node_pools").data, dict) and not _components(source):
+        name = source.child("atmos_component").data or "karpenter-node-pool"
+        stack.components[str(name)] = Layers([_declared(source.child("vars"))])
+        return stack
+    files = list(_with_imports(source, stack, {Path(source.file or "").resolve()}, 0))
+    merged = Layers([file.child(*_COMPONENTS) for file in files])
+    settings = {name: body for name, body in merged.data.items() if isinstance(body, dict)}
+    abstract = {}
+    for name in settings:
+        lineage = list(dict.fromkeys(_lineage(name, settings, ())))
+        if not any(_is_node_pool(each, settings.get(each, {})) for each in lineage):
+            continue
+        layers = Layers(_layers(files, lineage))
+        if "node_pools" in layers.data:
+            is_abstract = _metadata(settings[name]).get("type") == "abstract"
+            (abstract if is_abstract else stack.components)[name] = layers
+            place = merged.locate((name, "metadata", "inherits"))
+            stack.findings += [
+                _not_inherited(place, f"the component {each} is in none of the files read")
+                for each in lineage
+                if each not in settings
+            ]
+    # A catalogue file may hold nothing but the abstract component, which is still worth reading.
+    stack.components = stack.components or abstract
+    return stack if stack.components else Stack()
+
+
+def _components(source: Source) -> Any:
+    return source.child(*_COMPONENTS).data
+
+
+def _metadata(settings: dict[str, Any]) -> dict[str, Any]:
+    metadata = settings.get("metadata")
+    return metadata if isinstance(metadata, dict) else {}
+
+
+def _is_node_pool(name: str, settings: dict[str, Any]) -> bool:
+    """Other clouds' components have `node_pools` too."""
+    if "karpenter" in f"{name} {_metadata(settings).get('component')}":
+        return True
+    return bool(re.search(r"'(total_cpu_limit|ami_\w+)'", str(settings.get("vars"))))
+
+
+def _lineage(name: str, settings: dict[str, Any], heirs: tuple[str, ...]) -> list[str]:
+    """The components that `name` inherits from, the weakest first, and then itself."""
+    parents = _metadata(settings.get(name, {})).get("inherits")
+    lineage: dict[str, None] = {}
+    if isinstance(parents, list) and len(heirs) < _MOST_GENERATIONS:
+        for parent in dict.fromkeys(map(str, parents)):
+            if parent != name and parent not in heirs:
+                lineage |= dict.fromkeys(_lineage(parent, settings, (*heirs, name)))
+    return [*lineage, name]
+
+
+def _layers(files: list[Source], lineage: list[str]) -> list[Source]:
+    def shared(*path: str) -> list[Source]:
+        return [_declared(file.child(*path, "vars")) for file in files]
+
+    own = [
+        replace(f.child(*_COMPONENTS, n, "vars"), prefix=("vars",)) for n in lineage for f in files
+    ]
+    # Overrides reach only the components of the file that has them, and of its imports.
+    overrides = [
+        _declared(files[-1].child(*scope, "overrides", "vars")) for scope in ((), ("terraform",))
+    ]
+    layers = shared() + shared("terraform") + own + overrides
+    return [layer for layer in layers if isinstance(layer.data, dict) and layer.data] or own
+
+
+def _declared(shared: Source) -> Source:
+    """Variables meant for every component include some that this one does not have."""
+    data = shared.data if isinstance(shared.data, dict) else {}
+    return replace(shared, data={k: v for k, v in data.items() if k in Vars.model_fields})
+
+
+def _with_imports(source: Source, stack: Stack, seen: set[Path], depth: int) -> Iterator[Source]:
+    """The files that a stack is made of, the weakest first."""
+    imports = source.child("import").data
+    for index, entry in enumerate(imports if isinstance(imports, list) else ()):
+        place = source.place("import", index)
+        name = str(entry.get("path") if isinstance(entry, dict) else entry)
+        paths = _find(name, source.file) if depth < MAX_DEPTH else []
+        if not paths:
+            stack.findings.append(_not_inherited(place, f"{name} is not found near this file"))
+        for path in paths:
+            if path.resolve() in seen:
+                continue
+            seen.add(path.resolve())
+            try:
+                imported = read_yaml(str(path), keep_tags=True)
+            except ConfigurationError as error:
+                cause = f"{path} cannot be read ({error.findings[0].code})"
+                stack.findings.append(_not_inherited(place, cause))
+                continue
+            for document in imported:
+                yield from _with_imports(document, stack, seen, depth + 1)
+    yield source
+
+
+def _find(name: str, importer: str | None) -> list[Path]:
+    """Imports start at the folder of stacks, which is some parent of the importing file."""
+    if importer is None or not Path(importer).is_file() or not name or Path(name).is_absolute():
+        return []
+    parents = list(Path(importer).resolve().parents)
+    for base in parents[:1] if name.startswith(".") else parents[:-1]:
+        for suffix in _SUFFIXES:
+            try:
+                found = (
+                    sorted(base.glob(name + suffix)) if "*" in name else [base / (name + suffix)]
+                )
+                if files := [path for path in found if path.is_file()]:
+                    return files
+            except (OSError, ValueError):
+                return []
+    return []
+
+
+def _not_inherited(place: Place, cause: str) -> Finding:
+    summary = "Inherited variables may be missing, and with them the tags that nodes have"
+    return NOT_INHERITED.at(place, summary, cause, DESCRIBE)

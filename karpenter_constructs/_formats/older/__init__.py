@@ -1,0 +1,1 @@
+"""Karpenter's APIs before v1."""

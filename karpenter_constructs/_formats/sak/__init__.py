@@ -1,0 +1,1 @@
+"""The `sak-karpenter-provisioner` module."""
