@@ -1,0 +1,58 @@
+"""What the parts of a new Cluster share: names, tags, and the way that roles are made."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cdktf import Fn, TerraformResource
+from cdktf_cdktf_provider_aws.data_aws_partition import DataAwsPartition
+from cdktf_cdktf_provider_aws.iam_role import IamRole
+from cdktf_cdktf_provider_aws.iam_role_policy_attachment import IamRolePolicyAttachment
+
+from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.network.tags import TagMap, Tags
+from karpenter_constructs._model.unknowns import is_token
+
+# A node group's is the tightest: 63 characters, less the 26 that the provider appends.
+_PREFIX_LIMIT = 37
+
+
+class Site:
+    """One cluster being built."""
+
+    def __init__(
+        self, builder: Builder, name: str, tags: TagMap, permissions_boundary: str | None
+    ) -> None:
+        self.builder, self.name = builder, name
+        self.tags = Tags(builder, tags)
+        self.partition = builder.add(DataAwsPartition, "").partition
+        self._permissions_boundary = permissions_boundary
+
+    def name_prefix(self, purpose: str) -> str:
+        """The provider's suffix makes the name unique, so a long cluster name is simply cut."""
+        room = _PREFIX_LIMIT - len(f"-{purpose}-")
+        start = Fn.substr(self.name, 0, room) if is_token(self.name) else self.name[:room]
+        return f"{start}-{purpose}-"
+
+    def policy(self, name: str, *statements: Mapping[str, Any]) -> str:
+        allowed = [{"Effect": "Allow", **statement} for statement in statements]
+        return self.builder.json(name, {"Version": "2012-10-17", "Statement": allowed})
+
+    def add_role(self, name: str, purpose: str, service: str, actions: list[str]) -> IamRole:
+        trust = {"Action": actions, "Principal": {"Service": f"{service}.amazonaws.com"}}
+        return self.builder.add(
+            IamRole,
+            name,
+            name_prefix=self.name_prefix(purpose),
+            assume_role_policy=self.policy(f"{name}_trust", trust),
+            permissions_boundary=self._permissions_boundary,
+            force_detach_policies=True,
+            tags=self.tags.shared,
+        )
+
+    def attach(self, name: str, role: IamRole, policy_arn: str) -> TerraformResource:
+        return self.builder.add(
+            IamRolePolicyAttachment, name, role=role.name, policy_arn=policy_arn
+        )
+
+    def aws_policy(self, name: str) -> str:
+        return f"arn:{self.partition}:iam::aws:policy/{name}"

@@ -1,0 +1,88 @@
+"""Subnets and security groups that we do not own: finding, selecting and tagging them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cdktf import (
+    DefaultTokenResolver,
+    Fn,
+    Postcondition,
+    StringConcat,
+    TerraformIterator,
+    TerraformResource,
+    TerraformResourceLifecycle,
+    Token,
+    Tokenization,
+)
+
+from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.names import DISCOVERY_TAG
+from karpenter_constructs._model.findings import Code
+from karpenter_constructs._model.unknowns import is_token
+
+TAGS_FOREIGN = Code("network/tags-foreign-resource", "warning")
+
+PRIVATE_ROLE = {"kubernetes.io/role/internal-elb": "1"}
+PUBLIC_ROLE = {"kubernetes.io/role/elb": "1"}
+
+
+def by_id(ids: Sequence[str]) -> list[dict[str, Any]]:
+    """Selector terms. A list that only Terraform knows stays whole, in one term."""
+    return [{"id": ids}] if is_token(ids) else [{"id": each} for each in ids]
+
+
+def find_subnets(
+    builder: Builder, name: str, vpc_id: str, tags: Mapping[str, str], remedy: str = ""
+) -> list[str]:
+    """The VPC's subnets that carry some tags. With a remedy, finding none fails the plan."""
+    from cdktf_cdktf_provider_aws.data_aws_subnets import DataAwsSubnets
+
+    message = f"No subnet of the VPC has the tag {', '.join(tags)}. {remedy}"
+    some = Postcondition(condition="${length(self.ids) > 0}", error_message=message)
+    found = builder.add(
+        DataAwsSubnets,
+        name,
+        filter=[{"name": "vpc-id", "values": [vpc_id]}],
+        tags=tags,
+        lifecycle=TerraformResourceLifecycle(postcondition=[some]) if remedy else None,
+    )
+    # EC2 answers in any order, and each order would be a change to the node classes.
+    return Fn.sort(found.ids)
+
+
+def warn_of_tagging(faults: Faults, argument: str, noun: str) -> None:
+    faults.add(
+        TAGS_FOREIGN,
+        argument,
+        f"{noun} that this stack does not own get the discovery tag",
+        "each holds one value of it, so any other cluster that finds them by it loses them, "
+        "and their owner's next apply may remove it",
+        f"Leave {argument} off unless your own classes select by the tag: ours select by id.",
+    )
+
+
+def tag_for_discovery(
+    builder: Builder, ids: Sequence[str], cluster_name: str
+) -> list[TerraformResource]:
+    from cdktf_cdktf_provider_aws.ec2_tag import Ec2Tag
+
+    def tag(name: str, target: str, each: TerraformIterator | None = None) -> TerraformResource:
+        return builder.add(
+            Ec2Tag, name, resource_id=target, key=DISCOVERY_TAG, value=cluster_name, for_each=each
+        )
+
+    if is_token(ids):
+        each = TerraformIterator.from_list(list(ids))
+        return [tag("discovery", Token.as_string(each.value), each)]
+    return [tag(f"discovery_{stable_name(builder, each)}", each) for each in ids]
+
+
+def stable_name(builder: Builder, value: str) -> str:
+    """Name a list's item by its text, or a token by what it refers to: never by position."""
+    if not is_token(value):
+        return value
+    stack = builder.record.stack
+    return str(
+        Tokenization.resolve(value, scope=stack, resolver=DefaultTokenResolver(StringConcat()))
+    )

@@ -1,0 +1,76 @@
+"""Tags that all of a construct's resources share, and the one tag that they must not."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cdktf import Fn, Token
+
+from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.faults import INVALID_ARGUMENT, Faults
+from karpenter_constructs._constructs.names import DISCOVERY_TAG
+from karpenter_constructs._model.findings import Code
+from karpenter_constructs._model.unknowns import is_token
+
+SHARED_DISCOVERY_TAG = Code("network/shared-discovery-tag", "error")
+
+_KEY_LIMIT = 128
+_VALUE_LIMIT = 256
+
+TagMap = Mapping[str, str] | None
+
+
+def check_tags(faults: Faults, argument: str, tags: TagMap) -> None:
+    if tags is None or (is_token(tags) and not isinstance(tags, str)):
+        return
+    if not isinstance(tags, Mapping):
+        summary = f"{argument} is not a mapping"
+        faults.add(INVALID_ARGUMENT, argument, summary, f"it is {tags!r}", "Map keys to values.")
+        return
+    for key, value in tags.items():
+        at = f"{argument}.{key}"
+        if key == DISCOVERY_TAG:
+            faults.add(
+                SHARED_DISCOVERY_TAG,
+                at,
+                "the discovery tag would land on more than Karpenter should find",
+                "nodes would launch in every tagged subnet, with every tagged security group",
+                "Remove it: the private subnets and the nodes' security group get it already.",
+            )
+        elif flaw := _flaw_of(key, value):
+            faults.add(INVALID_ARGUMENT, at, "AWS refuses this tag", *flaw)
+
+
+def _flaw_of(key: object, value: object) -> tuple[str, str] | None:
+    if not isinstance(key, str) or not isinstance(value, str):
+        return f"{key!r}: {value!r} is not text", "Put it in quotes."
+    if key.lower().startswith("aws:"):
+        return "keys that start with aws: are reserved", "Choose another key."
+    if not is_token(key) and not 0 < len(key) <= _KEY_LIMIT:
+        return f"its key has {len(key)} characters", f"Use 1 to {_KEY_LIMIT}."
+    if not is_token(value) and len(value) > _VALUE_LIMIT:
+        return f"its value has {len(value)} characters", f"Use at most {_VALUE_LIMIT}."
+    return None
+
+
+class Tags:
+    """A construct's shared tags, which may be one token."""
+
+    def __init__(self, builder: Builder, shared: TagMap) -> None:
+        self._builder = builder
+        self.shared = shared or None
+
+    def plus(self, owner: str, *layers: TagMap) -> Mapping[str, str]:
+        """The shared tags under those of one resource. Later layers win."""
+        given = [layer for layer in (self.shared, *layers) if layer]
+        if not any(map(is_token, given)):
+            return {key: value for layer in given for key, value in layer.items()}
+        maps = [
+            layer if is_token(layer) else self._builder.local(f"{owner}_tags_{n}", layer).expression
+            for n, layer in enumerate(given)
+        ]
+        return Token.as_string_map(Fn.merge(maps))
+
+
+def by_discovery_tag(cluster_name: str) -> list[dict[str, Any]]:
+    """Selector terms for what we made and tagged."""
+    return [{"tags": {DISCOVERY_TAG: cluster_name}}]
