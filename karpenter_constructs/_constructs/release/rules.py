@@ -1,0 +1,158 @@
+"""What can be known, at synth, to be wrong with a release's values."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Faults
+from karpenter_constructs._constructs.release.values import Home, value_at
+from karpenter_constructs._model.findings import Code, FieldPath, dotted
+from karpenter_constructs._model.releases.chart import CRDS_KEPT_SINCE, DEFAULT_REPLICAS, chart_keys
+from karpenter_constructs._model.releases.versions import Minor
+from karpenter_constructs._model.suggestions import nearest
+from karpenter_constructs._model.unknowns import is_token
+
+UNKNOWN_VALUE = Code("karpenter/unknown-helm-value", "warning")
+TOO_MANY_REPLICAS = Code("karpenter/too-many-replicas", "error")
+CRDS_NOT_KEPT = Code("karpenter/crds-not-kept", "warning")
+PUBLIC_IMAGE = Code("karpenter/public-image", "warning")
+NO_INSTANCE_PROFILE = Code("karpenter/no-instance-profile", "warning")
+
+_SECTIONS = ("", "settings", "settings.featureGates", "controller")
+
+
+def check_data(faults: Faults, values: Mapping[str, Any]) -> bool:
+    """Whether the values can be merged with ours and written as JSON. Reports why not."""
+    flaws = list(_flaws(values))
+    for path, cause, remedy in flaws:
+        faults.add(INVALID_ARGUMENT, path, "the Helm values cannot be used", cause, remedy)
+    return not flaws
+
+
+def _flaws(values: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
+    merged_into = {f"values.{key}": values.get(key, {}) for key in ("settings", "serviceAccount")}
+    for path, value in {"values": values, **merged_into}.items():
+        if not _has_keys(value):
+            cause = "ours are merged into it, and it is not a mapping that is known at synth"
+            yield path, cause, "Give a mapping, with any tokens at its leaves."
+    tolerations = values.get("tolerations")
+    if not (tolerations is None or isinstance(tolerations, list | tuple) or is_token(tolerations)):
+        yield "values.tolerations", f"it is {tolerations!r}", "Give a list."
+    for steps, cause in _not_data(values, ("values",)):
+        remedy = "Use mappings with text keys, lists, text, numbers, booleans, None and tokens."
+        yield dotted(steps), cause, remedy
+
+
+def _not_data(value: object, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            if isinstance(key, str):
+                yield from _not_data(item, (*path, key))
+            else:
+                yield path, f"it has the key {key!r}"
+    elif isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            yield from _not_data(item, (*path, index))
+    elif isinstance(value, float) and not math.isfinite(value):
+        yield path, f"it is {value}"
+    elif not (value is None or isinstance(value, str | int | float) or is_token(value)):
+        yield path, f"it is a {type(value).__name__}"
+
+
+def _has_keys(value: object) -> bool:
+    return isinstance(value, Mapping) and not is_token(value)
+
+
+def check_keys(
+    faults: Faults, values: Mapping[str, Any], release: Minor, section: str = ""
+) -> None:
+    """Warn of keys that the chart never reads, since Helm says nothing of them."""
+    keys = chart_keys(section)
+    for key, value in values.items() if keys else ():
+        path = f"{section}.{key}".lstrip(".")
+        if key not in keys or keys[key] > release:
+            summary, cause = f"Karpenter {release} has no value {path}", "Helm ignores it"
+            faults.add(UNKNOWN_VALUE, f"values.{path}", summary, cause, _remedy(key, keys))
+        elif _has_keys(value):
+            check_keys(faults, value, release, path)
+
+
+def _remedy(key: str, keys: Mapping[str, Minor]) -> str:
+    if key in keys:
+        return f"Leave it out, or use Karpenter {keys[key]} or later."
+    if "." in key:
+        return "Nest the keys, with one mapping for each dot."
+    if section := next((each for each in _SECTIONS if key in chart_keys(each)), None):
+        return f"Move it under {section}."
+    guess = nearest(key, keys)
+    return f"Write {guess}." if guess else "Leave it out."
+
+
+def check_overrides(faults: Faults, values: Mapping[str, Any], **bound: str | None) -> None:
+    """Refuse values that differ from what the controller's role and grants are bound to."""
+    paths = {"cluster_name": "settings.clusterName", "service_account": "serviceAccount.name"}
+    for argument, ours in bound.items():
+        theirs = value_at(values, paths[argument])
+        if ours and not is_token(ours) and not is_token(theirs) and theirs != ours:
+            faults.add(
+                CONFLICTING_ARGUMENTS,
+                f"values.{paths[argument]}",
+                "the controller would not get its permissions",
+                f"the value is {theirs!r}, and {argument} is {ours!r}",
+                f"Leave the value out, and set {argument} instead.",
+            )
+
+
+def check_replicas(faults: Faults, values: Mapping[str, Any], home: Home) -> None:
+    """By default no two replicas share a node, and none runs on a node of Karpenter's own."""
+    replicas = values.get("replicas", DEFAULT_REPLICAS)
+    if isinstance(replicas, str) and replicas.isdecimal():
+        replicas = int(replicas)
+    if not isinstance(replicas, int) or is_token(replicas) or home.nodes is None:
+        return
+    affinity = values.get("affinity", {})
+    may_share = not _has_keys(affinity) or "podAntiAffinity" in affinity
+    if replicas > home.nodes and _is_at_home(values, home) and not may_share:
+        faults.add(
+            TOO_MANY_REPLICAS,
+            "values.replicas",
+            f"only {home.nodes} of the controller's {replicas} replicas could start",
+            "each needs a controller node of its own",
+            f"Give the cluster's controller_nodes a size of {replicas}, "
+            f"or set the value replicas to {home.nodes}.",
+        )
+
+
+def _is_at_home(values: Mapping[str, Any], home: Home) -> bool:
+    selector = values.get("nodeSelector", {})
+    return isinstance(selector, Mapping) and home.labels.items() <= selector.items()
+
+
+def check_crds_kept(faults: Faults, release: Minor) -> None:
+    if release < CRDS_KEPT_SINCE:
+        faults.add(
+            CRDS_NOT_KEPT,
+            "karpenter_version",
+            "removing this release would delete every NodePool and its nodes",
+            f"the CRD chart of Karpenter {release} cannot be told to keep its CRDs",
+            f"Use Karpenter {CRDS_KEPT_SINCE} or later.",
+        )
+
+
+def check_isolation(faults: Faults, values: Mapping[str, Any], *, lacks_profile: bool) -> None:
+    if not value_at(values, "controller.image.repository"):
+        faults.add(
+            PUBLIC_IMAGE,
+            "values.controller.image.repository",
+            "nodes in an isolated VPC cannot pull the controller's image",
+            "the chart names a public registry",
+            "Copy the image to a registry that they can reach, and name it in this value.",
+        )
+    if lacks_profile:
+        faults.add(
+            NO_INSTANCE_PROFILE,
+            "isolated_vpc",
+            "the controller cannot make instance profiles from an isolated VPC",
+            "it has no route to IAM",
+            "Set create_instance_profile=True on the KarpenterInfra, and use that profile.",
+        )
