@@ -1,0 +1,90 @@
+"""The instance types that a pool may launch, and how far the catalogue can vouch for that."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+
+from karpenter_constructs._checks.label_forms import is_possible
+from karpenter_constructs._checks.subjects import Pool
+from karpenter_constructs._model import node_labels as known
+from karpenter_constructs._model.ami_families import runnable_types
+from karpenter_constructs._model.catalogue import (
+    InstanceType,
+    TypeSet,
+    all_types,
+    instance_types,
+    types_by_value,
+)
+from karpenter_constructs._model.selection import Allowed, Constraint, allowed_by, types_allowing
+
+# How many times the catalogue's largest amount a later instance type might have.
+_ROOM_TO_GROW = 4
+
+
+@lru_cache(maxsize=4096)
+def types_meeting(constraints: tuple[Constraint, ...]) -> TypeSet:
+    """The types that Karpenter would choose from, which can be more than a plain reading gives."""
+    types = all_types()
+    for key, allowed in allowed_by(constraints).items():
+        as_read = allowed._replace(absent=True) if allowed.forgets_presence else allowed
+        types &= types_allowing(key, as_read)
+    return types
+
+
+def class_types(pool: Pool) -> TypeSet:
+    return runnable_types(pool.node_class.plain_spec) if pool.node_class else all_types()
+
+
+def candidates(pool: Pool) -> TypeSet:
+    return types_meeting(pool.constraints) & class_types(pool)
+
+
+def each(types: TypeSet) -> Iterator[InstanceType]:
+    """The types of a set one by one, for rules that stop at the first that will do."""
+    while types:
+        yield instance_types()[(types & -types).bit_length() - 1]
+        types &= types - 1
+
+
+def types_to_size(pool: Pool) -> TypeSet:
+    """The types to look among for one that fits: all, if the pool names some that are unknown."""
+    lacking = (names_lacking(c.key, c.values) for c in pool.constraints if c.operator == "In")
+    return all_types() if any(lacking) else candidates(pool)
+
+
+@lru_cache(maxsize=64)
+def amounts(key: str) -> list[int]:
+    """The values of a numeric label in the catalogue, from least to most."""
+    return sorted(int(value) for value in types_by_value(key) if value)
+
+
+def names_lacking(key: str, values: Iterable[str]) -> list[str]:
+    """The values that no type in the catalogue has, although a later type may."""
+    if key not in known.TYPE_LABELS or key in known.CLOSED_VALUES:
+        return []
+    lacking = [v for v in values if v not in types_by_value(key) and is_possible(key, v)]
+    return [v for v in lacking if _may_come(key, int(v))] if key in known.UNITS else lacking
+
+
+def _may_come(key: str, amount: int) -> bool:
+    most = amounts(key)[-1]
+    return most < amount and (key == known.GENERATION or amount <= most * _ROOM_TO_GROW)
+
+
+def open_keys(constraints: Sequence[Constraint]) -> set[str]:
+    """The labels by which these constraints reach for types that the catalogue lacks."""
+    keys, named_in_full = set(), False
+    allowed = allowed_by(constraints)
+    for key, values in allowed.items():
+        if names_lacking(key, values.only or ()):
+            keys.add(key)
+        elif values.only and key in (known.FAMILY, known.INSTANCE_TYPE):
+            named_in_full = True
+    if not named_in_full:
+        keys.update(key for key, values in allowed.items() if _reaches_ahead(key, values))
+    return keys
+
+
+def _reaches_ahead(key: str, allowed: Allowed) -> bool:
+    if key == known.GENERATION and allowed.has(str(amounts(key)[-1])):
+        return True
+    return key in known.UNITS and allowed.low is not None and _may_come(key, allowed.low)

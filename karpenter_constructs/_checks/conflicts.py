@@ -1,0 +1,112 @@
+"""The few requirements that together leave no instance type, and how to say why."""
+
+from typing import NamedTuple
+
+from karpenter_constructs._checks.candidates import amounts, types_meeting
+from karpenter_constructs._checks.wording import listed, stated
+from karpenter_constructs._model import node_labels as known
+from karpenter_constructs._model.catalogue import TypeSet, all_types, types_by_value
+from karpenter_constructs._model.selection import COMPARISONS, Constraint, values_among
+from karpenter_constructs._model.suggestions import nearest
+
+# Of the labels in a conflict, one that names types describes the others best, so is blamed last.
+_BLAME_ORDER = {
+    known.ARCH: 0,
+    known.OS: 2,
+    known.CATEGORY: 3,
+    known.FAMILY: 4,
+    known.INSTANCE_TYPE: 5,
+}
+_FAMILIES_OF = {
+    "arm64": "Graviton families such as m7g and c7g",
+    "amd64": "Intel or AMD families such as m7i and c7a",
+}
+
+
+class Conflict(NamedTuple):
+    """Without any one of its constraints, some type would be left."""
+
+    constraints: tuple[Constraint, ...]
+    within: TypeSet  # What the class can run, if that is a part of the conflict; else every type.
+
+
+def smallest_conflict(constraints: tuple[Constraint, ...], within: TypeSet) -> Conflict:
+    if not types_meeting(constraints):
+        within = all_types()
+    needed = tuple(dict.fromkeys(constraints))
+    for constraint in reversed(needed):
+        others = tuple(other for other in needed if other != constraint)
+        if not types_meeting(others) & within:
+            needed = others
+    return Conflict(needed, within)
+
+
+def describe(conflict: Conflict, ami_family: str | None = None) -> tuple[Constraint, str, str]:
+    """The constraint to point at, the cause and the remedy."""
+    constraints = conflict.constraints
+    blamed, *others = sorted(constraints, key=lambda each: _BLAME_ORDER.get(each.key, 1))
+    if conflict.within != all_types():
+        return (
+            blamed,
+            f"its class's family, {ami_family}, runs on no type where {_all_of(constraints)}",
+            "Choose other instance types, or another AMI family.",
+        )
+    if not others:
+        return blamed, *_alone(blamed)
+    if all(other.key == blamed.key for other in others):
+        return (
+            constraints[-1],
+            f"no instance type fits where {_all_of(constraints)}",
+            "Requirements on one key must all hold: widen them, or merge them into one list.",
+        )
+    return blamed, *_against(blamed, tuple(others))
+
+
+def _all_of(constraints: tuple[Constraint, ...]) -> str:
+    return listed(map(stated, constraints), most=10)
+
+
+def _alone(constraint: Constraint) -> tuple[str, str]:
+    key, first = constraint.key, next(iter(constraint.values), "")
+    if constraint.operator == "DoesNotExist":
+        return f"{stated(constraint)}, but every node has that label", "Remove the requirement."
+    if key in known.UNITS:
+        unit = known.UNITS[key]
+        cause = f"{stated(constraint)}, but known types have {_span(amounts(key), unit)}"
+        if unit == "MiB" and first.isdecimal() and len(first) < 5:
+            return cause, f"The label counts MiB: for {first} GiB, write {int(first) * 1024}."
+        return cause, "Write a value that some instance type has."
+    if constraint.operator in COMPARISONS:
+        return f"{stated(constraint)}, but its values are not numbers", "List them with In."
+    if constraint.operator == "NotIn":
+        return f"{stated(constraint)}, which leaves no value", "Exclude fewer values."
+    guess = key in known.TYPE_LABELS and nearest(first, filter(None, types_by_value(key)))
+    remedy = f"Did you mean {guess}?" if guess else "Check the spelling."
+    return f"{stated(constraint)}, which is so for no known type", remedy
+
+
+def _against(blamed: Constraint, others: tuple[Constraint, ...]) -> tuple[str, str]:
+    key = blamed.key
+    values = values_among(key, types_meeting(others)) or ()
+    if key in known.UNITS and values:
+        have = _span(sorted(map(int, values)), known.UNITS[key])
+        allow = f"Allow {have}"
+    else:
+        have = listed(values, "or")
+        allow = f"Allow {have}" if values else "Remove this requirement"
+    instead = f"loosen {listed(dict.fromkeys(other.key for other in others), 'or')}"
+    other = others[0]
+    names_types = other.operator == "In" and other.key in (known.FAMILY, known.INSTANCE_TYPE)
+    if len(others) == 1 and names_types and key == known.ARCH and len(values) == 1:
+        real = [name for name in other.values if name in types_by_value(other.key)]
+        fact = f"{listed(real)} {'is' if len(real) == 1 else 'are'} {have}"
+        instead = f"choose {_FAMILIES_OF['arm64' if have == 'amd64' else 'amd64']}"
+    else:
+        fact = f"the types where {_all_of(others)} {f'have {have}' if values else 'lack it'}"
+    return f"{stated(blamed)}, but {fact}", f"{allow}, or {instead}."
+
+
+def _span(numbers: list[int], unit: str) -> str:
+    few = len(numbers) <= 12
+    text = listed(map(str, numbers), "or", most=12) if few else f"{numbers[0]} to {numbers[-1]}"
+    return f"{text} {unit}".rstrip()

@@ -1,0 +1,56 @@
+"""MIME user data, read as Go's parser in Karpenter reads it.
+
+Python's `email` mends what Go refuses, so it cannot tell which user data stops a launch.
+"""
+
+import re
+from typing import NamedTuple
+
+_BOUNDARY = re.compile(r';\s*boundary\s*=\s*(?:"([^"]+)"|([^\s;"]+))', re.IGNORECASE)
+
+
+class MimeError(ValueError):
+    """Why Karpenter cannot read an archive: a cause and a remedy."""
+
+
+class Part(NamedTuple):
+    media_type: str
+    body: str
+
+
+def is_mime(text: str) -> bool:
+    """Whether Karpenter takes this for an archive."""
+    return text.lstrip().startswith(("MIME-Version:", "Content-Type:"))
+
+
+def parts_of(text: str) -> list[Part]:
+    if text[0].isspace():
+        raise MimeError("it starts with a blank line or a space", "Start with the first header.")
+    content_type, body = _split_headers(text.replace("\r\n", "\n"))
+    boundary = _BOUNDARY.search(content_type)
+    if not (boundary and content_type.lower().startswith("multipart/")):
+        remedy = 'Start with Content-Type: multipart/mixed; boundary="//", or drop the headers.'
+        raise MimeError("its first headers name no multipart type with a boundary", remedy)
+    if not re.fullmatch(r"[^()<>@,:\\/\[\]?=]*", boundary[2] or ""):
+        raise MimeError(f"the boundary {boundary[2]} has no quotes", "Put it in double quotes.")
+    mark = f"--{boundary[1] or boundary[2]}"
+    inside, *closed = re.split(rf"(?m)^{re.escape(mark)}--[ \t]*$", body, maxsplit=1)
+    _, *sections = re.split(rf"(?m)^{re.escape(mark)}[ \t]*(?:\n|\Z)", inside)
+    # Go lets an archive end with an opening boundary, but not in the middle of a part.
+    if sections and not closed and "\n\n" in sections[-1].rstrip():
+        raise MimeError("its last part is never closed", f"End it with the line {mark}--.")
+    split = (_split_headers(section) for section in sections if section.strip())
+    return [Part(kind.partition(";")[0].strip().lower(), content) for kind, content in split]
+
+
+def _split_headers(text: str) -> tuple[str, str]:
+    """The Content-Type, and all after the headers."""
+    head, _, body = f"\n{text}".partition("\n\n")
+    content_type = ""
+    for line in filter(None, re.sub(r"\n[ \t]+", " ", head).split("\n")):
+        name, colon, value = line.partition(":")
+        if not colon:
+            raise MimeError(f'"{line[:40]}" stands among headers', "Put a blank line before it.")
+        if name.lower() == "content-type":
+            content_type = value.strip()
+    return content_type, body

@@ -1,0 +1,107 @@
+"""Rules for what the API server accepts, one topic a module."""
+
+from collections.abc import Iterator, Sequence
+
+from karpenter_constructs._checks.rules import (
+    ami,
+    budgets,
+    instance,
+    instance_types,
+    kubelet,
+    label_values,
+    labels,
+    limits,
+    overlap,
+    overlays,
+    placeholders,
+    references,
+    taints,
+    user_data,
+    volumes,
+)
+from karpenter_constructs._checks.subjects import NodeClass, Overlay, Pool, Subject
+from karpenter_constructs._model.findings import Finding, errors_in
+
+TOPICS = (
+    ami,
+    budgets,
+    instance,
+    instance_types,
+    kubelet,
+    label_values,
+    labels,
+    limits,
+    overlap,
+    overlays,
+    placeholders,
+    references,
+    taints,
+    user_data,
+    volumes,
+)
+
+_POOL_RULES = (
+    references.foreign_class_kind,
+    taints.invalid_taints,
+    taints.repeated_taints,
+    budgets.judge_budgets,
+    budgets.short_life,
+    limits.unknown_resources,
+    limits.replicas_against_limit,
+)
+
+# Each stage takes for granted that those before it found no error: one fault, one finding.
+_POOL_STAGES = (
+    (labels.invalid_labels,),
+    (labels.wrong_domain, label_values.impossible_values),
+    (labels.contradictions, ami.other_system, instance_types.no_reservation),
+    (instance_types.no_instance_type,),
+    (instance_types.min_values, limits.below_one_node, kubelet.no_room_for_pods),
+)
+_STAGES_OFF_EC2 = ((labels.invalid_labels,),)
+
+_CLASS_RULES = (
+    placeholders.left_in,
+    instance.not_a_name,
+    instance.metadata_service_off,
+    instance.invalid_tags,
+    ami.alias_version,
+    ami.unsupported_kubernetes,
+    user_data.missing_bootstrap,
+    user_data.too_large,
+    user_data.against_family,
+    volumes.judge_volumes,
+    kubelet.unreadable_values,
+    kubelet.no_pods,
+    kubelet.image_thresholds,
+    kubelet.missing_units,
+    kubelet.without_effect,
+)
+
+
+def judge_pool(pool: Pool) -> list[Finding]:
+    findings: list[Finding] = []
+    for stage in _POOL_STAGES if pool.on_ec2 else _STAGES_OFF_EC2:
+        findings += (finding for rule in stage for finding in rule(pool))
+        if errors_in(findings):
+            break
+    return findings + [finding for rule in _POOL_RULES for finding in rule(pool)]
+
+
+def judge_class(node_class: NodeClass) -> list[Finding]:
+    return [finding for rule in _CLASS_RULES for finding in rule(node_class)]
+
+
+def judge_overlay(overlay: Overlay) -> list[Finding]:
+    return list(overlays.rejected(overlay)) or list(overlays.matches_nothing(overlay))
+
+
+def judge_set(
+    pools: Sequence[Pool], classes: Sequence[NodeClass], all_overlays: Sequence[Overlay]
+) -> Iterator[tuple[Subject, Finding]]:
+    """The rules that compare objects. Each finding comes with the object that may silence it."""
+    for kind in (pools, classes, all_overlays):
+        yield from references.duplicate_names(kind)
+    yield from references.missing_classes(pools, classes)
+    yield from overlap.overlapping_pools(pools)
+    yield from overlap.conflicting_overlays(all_overlays)

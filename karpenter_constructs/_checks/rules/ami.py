@@ -1,0 +1,73 @@
+"""The AMI alias and family, against Kubernetes and against the pool."""
+
+import re
+from collections.abc import Iterator
+
+from karpenter_constructs._checks.subjects import NodeClass, Pool
+from karpenter_constructs._checks.wording import stated
+from karpenter_constructs._model import node_labels as known
+from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.releases.versions import RELEASES
+
+LATEST = Code("ami/latest", "warning")
+NO_SUCH_VERSION = Code("ami/malformed-version", "error")
+UNSUPPORTED_KUBERNETES = Code("ami/unsupported-kubernetes", "error")
+OTHER_SYSTEM = Code("ami/other-system", "error")
+
+# The form of the versions that AWS publishes for an alias, and an example. Windows has none.
+_DATED = (r"v\d{8}", "v20250915")
+_VERSIONS = {"al2": _DATED, "al2023": _DATED, "bottlerocket": (r"v?\d+\.\d+\.\d+.*", "v1.47.0")}
+
+
+def alias_version(node_class: NodeClass) -> Iterator[Finding]:
+    alias, _, version = (node_class.alias.text or "").partition("@")
+    if alias not in _VERSIONS:
+        return
+    form, example = _VERSIONS[alias]
+    if version == "latest":
+        yield LATEST.at(
+            node_class.alias.place,
+            f"{node_class.title} follows the newest image",
+            "each time that AWS publishes one, Karpenter replaces every node with it, untested",
+            f"Pin a version, in the form {alias}@{example}.",
+        )
+    elif not re.fullmatch(form, version):
+        yield NO_SUCH_VERSION.at(
+            node_class.alias.place,
+            f"{node_class.title} finds no image",
+            f'no {alias} image has a version like "{version}"',
+            f"Write it in the form {alias}@{example}.",
+        )
+
+
+def unsupported_kubernetes(node_class: NodeClass) -> Iterator[Finding]:
+    family, target = node_class.stock_image, node_class.target
+    kubernetes = target.kubernetes or RELEASES[target.karpenter]
+    if not family or family.supports(kubernetes):
+        return
+    if family.newest_kubernetes:
+        cause = f"{family.alias} has no image after Kubernetes {family.newest_kubernetes}"
+        remedy = "Move to al2023 or bottlerocket"
+    else:
+        cause = f"{family.alias} has no image before Kubernetes {family.oldest_kubernetes}"
+        remedy = "Choose an earlier Windows"
+    if not target.kubernetes:
+        remedy += f", or give the cluster's Kubernetes version if it is not {kubernetes}"
+    summary = f"{node_class.title} never becomes ready on Kubernetes {kubernetes}"
+    yield UNSUPPORTED_KUBERNETES.at(node_class.alias.place, summary, cause, f"{remedy}.")
+
+
+def other_system(pool: Pool) -> Iterator[Finding]:
+    if not (pool.node_class and (family := pool.node_class.family)):
+        return
+    facts = {known.OS: family.os, known.WINDOWS_BUILD: family.windows_build}
+    for constraint, field, _ in pool.conditions:
+        if constraint.key in facts and not constraint.allowed.has(fact := facts[constraint.key]):
+            yield OTHER_SYSTEM.at(
+                field.place,
+                f"{pool.title} can launch nothing",
+                f"{stated(constraint)}, but {pool.node_class.title} is {family.name}, "
+                f"which Karpenter takes for {fact or family.os}",
+                "Change the requirement, or use a class of another AMI family.",
+            )
+            return

@@ -1,0 +1,170 @@
+"""Disruption budgets that block for ever, never apply, or leave a pool with no limit."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+
+from karpenter_constructs._checks.fields import Field
+from karpenter_constructs._checks.subjects import Pool
+from karpenter_constructs._checks.wording import listed
+from karpenter_constructs._model.durations import parse_duration
+from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.schedules import Schedule, ScheduleError, parse_schedule
+
+UNREADABLE_SCHEDULE = Code("budgets/unreadable-schedule", "warning")
+IMPOSSIBLE_DATE = Code("budgets/impossible-date", "warning")
+NO_EFFECT = Code("budgets/no-effect", "warning")
+ALWAYS_BLOCKED = Code("budgets/always-blocked", "warning")
+UNLIMITED = Code("budgets/unlimited", "warning")
+SHORT_LIFE = Code("disruption/short-life", "warning")
+
+_REASONS = ("Underutilized", "Empty", "Drifted")
+_NODES = re.compile(r"(\d{1,18})(%?)", re.ASCII)
+_SOME_LEAP_YEAR = datetime(2028, 1, 1, tzinfo=UTC)
+_SHORTEST_LIFE = timedelta(minutes=15)
+
+_Window = tuple[Schedule, timedelta]
+
+
+class _Budget(NamedTuple):
+    field: Field
+    nodes: int
+    unit: str  # "%" or nothing
+    reasons: frozenset[str]
+    window: _Window | None
+
+
+def judge_budgets(pool: Pool) -> Iterator[Finding]:
+    fields = pool.spec["disruption"]["budgets"].items()
+    faults = [finding for field in fields for finding in _schedule_faults(pool, field["schedule"])]
+    if faults:
+        yield from faults
+        return
+    budgets = [budget for field in fields if (budget := _read(field))]
+    idle = [finding for budget in budgets for finding in _no_effect(pool, budget, budgets)]
+    yield from idle
+    if budgets and not idle:
+        yield from _always_blocked(pool, budgets)
+        if len(budgets) == len(fields):
+            yield from _unlimited(pool, budgets)
+
+
+def _schedule_faults(pool: Pool, field: Field) -> Iterator[Finding]:
+    if (text := field.text) is None:
+        return
+    try:
+        schedule = parse_schedule(text)
+    except ScheduleError as error:
+        summary = f"An unreadable schedule blocks all voluntary disruption in {pool.title}"
+        yield UNREADABLE_SCHEDULE.at(field.place, summary, error.cause, error.remedy)
+        return
+    if schedule.never_fires:
+        yield IMPOSSIBLE_DATE.at(
+            field.place,
+            f"A budget of {pool.title} is always active",
+            f'"{text}" matches no date, and Karpenter takes such a window to be open',
+            "Write a date that exists.",
+        )
+
+
+def _read(field: Field) -> _Budget | None:
+    """None unless every part of the budget is known."""
+    nodes = _NODES.fullmatch("10%" if field["nodes"].absent else field["nodes"].text or "")
+    reasons = [reason.text or "" for reason in field["reasons"].items()]
+    if not (nodes and field.is_known):
+        return None
+    window = None
+    if not field["schedule"].absent:
+        schedule, duration = field["schedule"].text, parse_duration(field["duration"].text)
+        if schedule is None or duration is None:
+            return None
+        window = (parse_schedule(schedule), duration)
+    applies_to = frozenset(_REASONS if field["reasons"].absent else reasons)
+    return _Budget(field, int(nodes[1]), nodes[2], applies_to, window)
+
+
+def _no_effect(pool: Pool, budget: _Budget, budgets: Sequence[_Budget]) -> Iterator[Finding]:
+    if not budget.reasons:
+        cause, remedy = "its list of reasons is empty", "Leave reasons out, to cover all of them."
+    elif budget.window and not budget.window[1]:
+        cause, remedy = "its window has no length", "Give it a duration."
+    elif stricter := next((other for other in budgets if _overrules(other, budget)), None):
+        cause = (
+            f"the smallest active budget wins, and the one of {stricter.nodes}{stricter.unit} "
+            "is always active"
+        )
+        remedy = "Confine the stricter budget to the other hours or reasons."
+    else:
+        return
+    summary = f"A budget of {pool.title} never has an effect"
+    yield NO_EFFECT.at(budget.field.place, summary, cause, remedy)
+
+
+def _overrules(one: _Budget, other: _Budget) -> bool:
+    if one.window or not one.reasons >= other.reasons:
+        return False
+    comparable = one.unit == other.unit or one.nodes == 0
+    is_lower = one.nodes <= other.nodes if other.window else one.nodes < other.nodes
+    return comparable and is_lower
+
+
+def _always_blocked(pool: Pool, budgets: Sequence[_Budget]) -> Iterator[Finding]:
+    zeros = [budget for budget in budgets if budget.nodes == 0]
+    blocked = [reason for reason in _REASONS if _always_covered(zeros, reason)]
+    # A plain 0 for some of the reasons is the way to turn those off.
+    plainly_off = {reason for zero in zeros if not zero.window for reason in zero.reasons}
+    if len(blocked) == len(_REASONS) or set(blocked) - plainly_off:
+        yield ALWAYS_BLOCKED.at(
+            zeros[0].field.place,
+            f"{pool.title} never disrupts a node for being {listed(blocked, 'or')}",
+            "a budget of 0 is active at every hour",
+            "Leave some hours or reasons open, or silence this code if that is the intent.",
+        )
+
+
+def _unlimited(pool: Pool, budgets: Sequence[_Budget]) -> Iterator[Finding]:
+    if exposed := [reason for reason in _REASONS if not _always_covered(budgets, reason)]:
+        has_window = any(budget.reasons.intersection(exposed) for budget in budgets)
+        yield UNLIMITED.at(
+            pool.spec["disruption"]["budgets"].place,
+            f"{pool.title} may disrupt all of its nodes at once",
+            f"{'outside the scheduled hours, ' if has_window else ''}no budget covers "
+            f"{listed(exposed, 'or')} nodes, and any budget replaces the default of 10%",
+            'Add a budget with no schedule and no reasons, such as nodes: "10%".',
+        )
+
+
+def _always_covered(budgets: Sequence[_Budget], reason: str) -> bool:
+    windows = [budget.window for budget in budgets if reason in budget.reasons]
+    return None in windows or (bool(windows) and _leave_no_gap(tuple(filter(None, windows))))
+
+
+@lru_cache(maxsize=1024)
+def _leave_no_gap(windows: tuple[_Window, ...]) -> bool:
+    # A gap in the first week spares the walk through a year.
+    is_weekly = all(schedule.weekly for schedule, _ in windows)
+    return _fill(windows, timedelta(days=7)) and (is_weekly or _fill(windows, timedelta(days=366)))
+
+
+def _fill(windows: tuple[_Window, ...], span: timedelta) -> bool:
+    reached, end = _SOME_LEAP_YEAR, _SOME_LEAP_YEAR + span
+    times = [time for when, length in windows for time in when.windows(length, reached, end)]
+    for since, until in sorted(times):
+        if since > reached:
+            return False
+        reached = max(reached, until)
+    return reached >= end
+
+
+def short_life(pool: Pool) -> Iterator[Finding]:
+    field = pool.node_spec["expireAfter"]
+    life = parse_duration(field.text)
+    if life is not None and life < _SHORTEST_LIFE:
+        yield SHORT_LIFE.at(
+            field.place,
+            f"The nodes of {pool.title} expire almost as soon as they are ready",
+            f"each is drained {field.text} after its launch, whatever the budgets say",
+            "Write a longer time, such as 720h, or Never.",
+        )

@@ -1,0 +1,57 @@
+"""Settings of a class with which EC2 launches no instance, or none that can join."""
+
+from collections.abc import Iterator
+
+from karpenter_constructs._checks.subjects import NodeClass
+from karpenter_constructs._model.findings import Code, Finding
+
+NOT_A_NAME = Code("instance/not-a-name", "error")
+METADATA_SERVICE_OFF = Code("instance/metadata-service-off", "error")
+INVALID_TAG = Code("instance/invalid-tag", "error")
+
+_TRIMS_ROLE_SINCE = (1, 4)  # From then on Karpenter drops all before the last slash of a role.
+_LONGEST_KEY, _LONGEST_VALUE = 128, 256
+_MOST_TAGS = 50 - 4  # Karpenter adds two for the cluster, one for the pool and one for the class.
+
+
+def not_a_name(node_class: NodeClass) -> Iterator[Finding]:
+    trims_role = node_class.target.karpenter >= _TRIMS_ROLE_SINCE
+    for key in ("instanceProfile",) if trims_role else ("instanceProfile", "role"):
+        field = node_class.spec[key]
+        # An ARN is one whatever its placeholders become.
+        is_arn = isinstance(field.raw, str) and field.raw.startswith("arn:")
+        if is_arn or "/" in (field.text or ""):
+            name = (field.text or "").rpartition("/")[2]
+            yield NOT_A_NAME.at(
+                field.place,
+                f"Every launch with {node_class.title} fails",
+                f"AWS is given this as a name, and it {'is an ARN' if is_arn else 'has a path'}",
+                f"Write the name alone{f': {name}' if name else ''}.",
+            )
+
+
+def metadata_service_off(node_class: NodeClass) -> Iterator[Finding]:
+    field = node_class.spec["metadataOptions"]["httpEndpoint"]
+    if node_class.stock_image and field.text == "disabled":
+        yield METADATA_SERVICE_OFF.at(
+            field.place,
+            f"Nodes of {node_class.title} cannot join the cluster",
+            "they read their user data and credentials from the metadata service",
+            "Leave it enabled: httpPutResponseHopLimit: 1 keeps pods away from it.",
+        )
+
+
+def invalid_tags(node_class: NodeClass) -> Iterator[Finding]:
+    tags = node_class.spec["tags"]
+    entries = tags.entries()
+    summary = f"Every launch with {node_class.title} fails"
+    if len(entries) > _MOST_TAGS:
+        cause = f"EC2 takes 50 tags, and Karpenter adds its own to these {len(entries)}"
+        yield INVALID_TAG.at(tags.place, summary, cause, f"Keep at most {_MOST_TAGS}.")
+    for key, field in entries.items():
+        if key.startswith("aws:"):
+            cause = "AWS keeps the prefix aws: for itself"
+            yield INVALID_TAG.at(field.place, summary, cause, "Rename the tag.")
+        elif len(key) > _LONGEST_KEY or len(field.text or "") > _LONGEST_VALUE:
+            cause = f"a tag's key has at most {_LONGEST_KEY} characters, its value {_LONGEST_VALUE}"
+            yield INVALID_TAG.at(field.place, summary, cause, "Shorten it.")

@@ -1,0 +1,140 @@
+"""Requirements that no instance type meets, or too few."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from karpenter_constructs._checks.candidates import (
+    amounts,
+    candidates,
+    class_types,
+    names_lacking,
+    open_keys,
+    types_meeting,
+)
+from karpenter_constructs._checks.conflicts import describe, smallest_conflict
+from karpenter_constructs._checks.subjects import Pool
+from karpenter_constructs._checks.wording import listed, stated
+from karpenter_constructs._model import node_labels as known
+from karpenter_constructs._model.catalogue import TypeSet, types_by_value
+from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.selection import Allowed, Constraint, allowed_by, values_among
+from karpenter_constructs._model.suggestions import nearest
+
+NO_INSTANCE_TYPE = Code("requirements/no-instance-type", "error")
+NOT_IN_CATALOGUE = Code("requirements/not-in-catalogue", "warning")
+NO_RESERVATION = Code("requirements/no-reservation", "error")
+MIN_VALUES = Code("requirements/min-values", "error")
+
+_IF_NEW = "If AWS has added it lately, silence this code."
+
+
+class _Verdict(NamedTuple):
+    certain: bool
+    blamed: Constraint
+    cause: str
+    remedy: str
+
+
+def no_instance_type(pool: Pool) -> Iterator[Finding]:
+    if candidates(pool):
+        yield from _names_not_in_catalogue(pool)
+        return
+    node_class = pool.node_class
+    family = node_class and (node_class.stock_image or node_class.family)
+    verdict = _why_none(pool.constraints, class_types(pool), family and family.name)
+    place = pool.field_of(verdict.blamed).place
+    if verdict.certain:
+        summary = f"{pool.title} can launch nothing"
+        yield NO_INSTANCE_TYPE.at(place, summary, verdict.cause, verdict.remedy)
+    else:
+        summary = f"{pool.title} can launch nothing that the catalogue holds"
+        yield NOT_IN_CATALOGUE.at(place, summary, verdict.cause, f"{verdict.remedy} {_IF_NEW}")
+
+
+@lru_cache(maxsize=1024)
+def _why_none(constraints: tuple[Constraint, ...], within: TypeSet, family: str | None) -> _Verdict:
+    # A conflict among the constraints that no later instance type can resolve is an error.
+    doubtful = open_keys(constraints)
+    firm = tuple(constraint for constraint in constraints if constraint.key not in doubtful)
+    certain = not types_meeting(firm) & within
+    conflict = smallest_conflict(firm if certain else constraints, within)
+    return _Verdict(certain, *describe(conflict, family))
+
+
+def _names_not_in_catalogue(pool: Pool) -> Iterator[Finding]:
+    for constraint, field, _ in pool.conditions:
+        if constraint.operator == "In" and (lacking := _lacking(constraint)):
+            names, guess = lacking
+            yield NOT_IN_CATALOGUE.at(
+                field.place,
+                f"{pool.title} lists a value that the catalogue lacks",
+                f"{constraint.key} is {listed(names, 'or')} on no known instance type",
+                f"{f'Did you mean {guess}?' if guess else 'Check the spelling.'} {_IF_NEW}",
+            )
+
+
+@lru_cache(maxsize=4096)
+def _lacking(constraint: Constraint) -> tuple[list[str], str | None] | None:
+    key = constraint.key
+    names = names_lacking(key, constraint.values)
+    if not names:
+        return None
+    # Among all 1,400 names, the search would take longer than every other rule together.
+    alike = (name for name in types_by_value(key) if name and name[:2] == names[0][:2])
+    return names, None if key in known.UNITS else nearest(names[0], alike, cutoff=0.8)
+
+
+def no_reservation(pool: Pool) -> Iterator[Finding]:
+    if not pool.node_class:
+        return
+    terms = pool.node_class.spec["capacityReservationSelectorTerms"]
+    if not (terms.absent or terms.raw == []):
+        return
+    allowed = allowed_by(pool.constraints)
+    for constraint, field, _ in pool.conditions:
+        if _needs_reservation(constraint.key, allowed[constraint.key]):
+            yield NO_RESERVATION.at(
+                field.place,
+                f"{pool.title} can launch nothing",
+                f"{stated(constraint)}, but {pool.node_class.title} selects no reservation",
+                "Give the class capacityReservationSelectorTerms, or allow other capacity.",
+            )
+            return
+
+
+def _needs_reservation(key: str, allowed: Allowed) -> bool:
+    if key == known.CAPACITY_TYPE:
+        return allowed.has("reserved") and not (allowed.has("on-demand") or allowed.has("spot"))
+    return key in known.RESERVATION_LABELS and not (allowed.absent or allowed.forgets_presence)
+
+
+def min_values(pool: Pool) -> Iterator[Finding]:
+    for constraint, field, _ in pool.conditions:
+        key, wanted = constraint.key, constraint.min_values
+        if not wanted or not (types := candidates(pool)):
+            continue
+        place = field["minValues"].place
+        if key not in known.WELL_KNOWN:
+            cause = f"minValues counts values among instance types, and none has {key}"
+            yield MIN_VALUES.at(
+                place, f"{pool.title} can launch nothing", cause, "Remove minValues."
+            )
+        elif (values := values_among(key, types)) is not None and len(values) < wanted:
+            left = f"{len(values)} ({listed(values)})" if values else "none"
+            cause = f"it asks for {wanted} values of {key}, and the requirements leave {left}"
+            remedy = "Lower minValues, or allow more instance types."
+            if _more_may_exist(pool.constraints):
+                summary = f"{pool.title} has too few instance types in the catalogue"
+                yield NOT_IN_CATALOGUE.at(place, summary, cause, remedy)
+            else:
+                yield MIN_VALUES.at(place, f"{pool.title} can launch nothing", cause, remedy)
+
+
+def _more_may_exist(constraints: tuple[Constraint, ...]) -> bool:
+    """Whether the pool names what the catalogue lacks, or keeps to generations still growing."""
+    keys = open_keys(constraints)
+    if keys != {known.GENERATION}:
+        return bool(keys)
+    generations = allowed_by(constraints)[known.GENERATION]
+    return not any(generations.has(str(old)) for old in amounts(known.GENERATION)[:-2])

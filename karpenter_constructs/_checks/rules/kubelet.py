@@ -1,0 +1,134 @@
+"""Kubelet settings that stop the kubelet, leave no room for pods, or do nothing."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from ipaddress import ip_address
+
+from karpenter_constructs._checks.candidates import each, types_to_size
+from karpenter_constructs._checks.fields import Field
+from karpenter_constructs._checks.subjects import NodeClass, Pool
+from karpenter_constructs._checks.wording import listed
+from karpenter_constructs._model.allocatable import CPU, MEMORY, STORAGE, NodeSettings, allocatable
+from karpenter_constructs._model.catalogue import TypeSet
+from karpenter_constructs._model.durations import parse_duration
+from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.quantities import MI
+
+INVALID = Code("kubelet/invalid", "error")
+NO_ROOM = Code("kubelet/no-room-for-pods", "error")
+MISSING_UNIT = Code("kubelet/missing-unit", "warning")
+NO_EFFECT = Code("kubelet/no-effect", "warning")
+
+_HIGH, _LOW = "imageGCHighThresholdPercent", "imageGCLowThresholdPercent"
+_DEFAULT_THRESHOLDS = {_HIGH: 85, _LOW: 80}
+_RESERVATIONS = ("kubeReserved", "systemReserved")
+_EVICTIONS = ("evictionHard", "evictionSoft")
+_IN_BYTES = (MEMORY, STORAGE, "memory.available", "nodefs.available", "imagefs.available")
+
+
+def _entries(node_class: NodeClass, *maps: str) -> Iterator[tuple[str, Field]]:
+    kubelet = node_class.spec["kubelet"]
+    for name in () if kubelet.absent else maps:
+        yield from kubelet[name].entries().items()
+
+
+def unreadable_values(node_class: NodeClass) -> Iterator[Finding]:
+    summary = f"Karpenter cannot read {node_class.title}"
+    for _, field in _entries(node_class, "evictionSoftGracePeriod"):
+        if field.text is not None and parse_duration(field.text) is None:
+            cause = f'"{field.text}" is not a duration'
+            yield INVALID.at(field.place, summary, cause, "Write it as in 90s or 1m30s.")
+    for _, field in _entries(node_class, "evictionHard"):
+        if field.text == "":
+            yield INVALID.at(field.place, summary, "it is empty", "Write it as in 5% or 500Mi.")
+
+
+def no_pods(node_class: NodeClass) -> Iterator[Finding]:
+    field = node_class.spec["kubelet"]["maxPods"]
+    if field.integer == 0:
+        yield NO_ROOM.at(
+            field.place,
+            f"No pod fits on a node of {node_class.title}",
+            "Karpenter takes 0 as it stands, not for the default",
+            "Leave maxPods out, or write a number such as 110.",
+        )
+
+
+def image_thresholds(node_class: NodeClass) -> Iterator[Finding]:
+    """One threshold against the other's default. The schema compares them where both are given."""
+    kubelet, user_data = node_class.spec["kubelet"], node_class.spec["userData"]
+    if kubelet.absent or not node_class.stock_image:
+        return
+    if not user_data.absent and "threshold" in (user_data.text or "threshold").lower():
+        return  # The user data may set the other one.
+    for given, other in ((_HIGH, _LOW), (_LOW, _HIGH)):
+        if (percent := kubelet[given].integer) is not None and kubelet[other].absent:
+            in_force = _DEFAULT_THRESHOLDS | {given: percent}
+            if in_force[_LOW] >= in_force[_HIGH]:
+                yield INVALID.at(
+                    kubelet[given].place,
+                    f"The kubelet of {node_class.title} does not start",
+                    f"the low threshold must be below the high one, and {other} is "
+                    f"{in_force[other]} by default",
+                    f"Set {other} too.",
+                )
+
+
+def missing_units(node_class: NodeClass) -> Iterator[Finding]:
+    for name, field in _entries(node_class, *_RESERVATIONS, *_EVICTIONS):
+        if name in _IN_BYTES and (size := field.quantity) and 0 < size < MI:
+            yield MISSING_UNIT.at(
+                field.place,
+                f"{node_class.title} keeps next to nothing free",
+                f"{field.raw} is {float(size):g} bytes",
+                "Write it with a unit such as Mi or Gi.",
+            )
+
+
+def without_effect(node_class: NodeClass) -> Iterator[Finding]:
+    kubelet, family = node_class.spec["kubelet"], node_class.family
+    if kubelet.absent:
+        return
+    summary = f"A kubelet setting of {node_class.title} has no effect"
+    if family and not family.honours_pods_per_core and kubelet["podsPerCore"].integer:
+        cause = f"{family.name} has no such setting"
+        yield NO_EFFECT.at(kubelet["podsPerCore"].place, summary, cause, "Use maxPods.")
+    for server in kubelet["clusterDNS"].items():
+        if server.text is not None and not _is_address(server.text):
+            cause = f'"{server.text}" is not an IP address'
+            yield NO_EFFECT.at(server.place, summary, cause, "Write the DNS service's address.")
+
+
+def _is_address(text: str) -> bool:
+    try:
+        ip_address(text)
+    except ValueError:
+        return False
+    return True
+
+
+def no_room_for_pods(pool: Pool) -> Iterator[Finding]:
+    node_class = pool.node_class
+    if not node_class or node_class.spec["kubelet"].absent or not node_class.settings:
+        return
+    types = types_to_size(pool)
+    if types and (used_up := _used_up(types, node_class.settings)):
+        yield NO_ROOM.at(
+            node_class.spec["kubelet"].place,
+            f"No pod fits on a node of {pool.title}",
+            f"{node_class.title} sets aside all the {listed(used_up, 'or')} of every instance type "
+            "that the pool allows",
+            "Reserve less (a CPU amount with no m counts whole cores), or allow larger nodes.",
+        )
+
+
+@lru_cache(maxsize=4096)
+def _used_up(types: TypeSet, settings: NodeSettings) -> tuple[str, ...]:
+    """The resources of which the types have none left; nothing if one type has room."""
+    lacking: dict[str, None] = {}
+    for instance in each(types):
+        left = allocatable(instance, settings)
+        if not (none_left := [name for name in (CPU, MEMORY, STORAGE) if left[name] <= 0]):
+            return ()
+        lacking = dict.fromkeys(none_left)
+    return tuple(lacking)

@@ -1,0 +1,75 @@
+"""Values that a well-known label can never have."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from karpenter_constructs._checks.label_forms import (
+    FORMS,
+    RESERVED_SINCE,
+    closed_values,
+    is_possible,
+)
+from karpenter_constructs._checks.subjects import Pool
+from karpenter_constructs._checks.wording import listed
+from karpenter_constructs._model import node_labels as known
+from karpenter_constructs._model.catalogue import types_by_value
+from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.quantities import MI, parse_quantity
+from karpenter_constructs._model.releases.versions import Minor
+from karpenter_constructs._model.selection import Constraint
+from karpenter_constructs._model.suggestions import nearest
+
+NO_POSSIBLE_VALUE = Code("requirements/impossible-value", "error")
+IDLE_VALUE = Code("requirements/idle-value", "warning")
+
+# A value in the form of one of these labels was probably meant for it.
+_NEIGHBOURS = (
+    (known.ZONE, known.ZONE_ID, known.REGION),
+    (known.INSTANCE_TYPE, known.FAMILY, known.CATEGORY),
+)
+_SYNONYMS = {"x86_64": "amd64", "x86-64": "amd64", "x86": "amd64", "aarch64": "arm64"}
+
+
+def impossible_values(pool: Pool) -> Iterator[Finding]:
+    release = pool.target.karpenter
+    for constraint, field, is_label in pool.conditions:
+        if wrong := _impossible(constraint, release):
+            is_fatal = constraint.operator == "In" and set(wrong) == set(constraint.values)
+            yield (NO_POSSIBLE_VALUE if is_fatal else IDLE_VALUE).at(
+                (field if is_label else field["values"]).place,
+                f"{pool.title} {'can launch nothing' if is_fatal else 'lists a value in vain'}",
+                f"{constraint.key} is never {listed(wrong, 'or')}",
+                _remedy(constraint.key, wrong[0], release),
+            )
+
+
+@lru_cache(maxsize=4096)
+def _impossible(constraint: Constraint, release: Minor) -> tuple[str, ...]:
+    values = constraint.values if constraint.operator in ("In", "NotIn") else ()
+    return tuple(value for value in values if not is_possible(constraint.key, value, release))
+
+
+def _remedy(key: str, value: str, release: Minor) -> str:
+    if value in known.CLOSED_VALUES.get(key, ()):
+        return f"Use Karpenter {RESERVED_SINCE} or later, which has {value} capacity."
+    if key in known.CLOSED_VALUES:
+        values = closed_values(key, release)
+        guess = _SYNONYMS.get(value.lower()) or nearest(value, values)
+        return f"Write {guess if guess in values else listed(values, 'or')}."
+    if key in known.UNITS:
+        return _number_remedy(key, value)
+    if is_possible(key, value.lower(), release):
+        return f"Write {value.lower()}."
+    neighbours = next((group for group in _NEIGHBOURS if key in group), ())
+    if home := next((label for label in neighbours if is_possible(label, value, release)), None):
+        return f"Put {value} under {home}, or write a value such as {FORMS[key][1]}."
+    if key in known.TYPE_LABELS and (guess := nearest(value, filter(None, types_by_value(key)))):
+        return f"Write {guess}."
+    return f"Write a value such as {FORMS[key][1]}."
+
+
+def _number_remedy(key: str, value: str) -> str:
+    unit, amount = known.UNITS[key], parse_quantity(value)
+    if unit == "MiB" and amount and amount >= MI:
+        return f"Write {amount // MI}: the label counts MiB, with no unit."
+    return f"Write a whole number of {unit}." if unit else "Write a whole number."

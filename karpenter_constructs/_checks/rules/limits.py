@@ -1,0 +1,133 @@
+"""Limits that leave no room for one node, or that limit nothing."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from karpenter_constructs._checks.candidates import each, types_to_size
+from karpenter_constructs._checks.fields import Field
+from karpenter_constructs._checks.subjects import Pool
+from karpenter_constructs._checks.wording import listed
+from karpenter_constructs._model import allocatable as resources
+from karpenter_constructs._model.allocatable import NodeSettings, amount, capacity
+from karpenter_constructs._model.catalogue import TypeSet
+from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.quantities import MI, format_bytes
+from karpenter_constructs._model.suggestions import nearest
+
+BELOW_ONE_NODE = Code("limits/below-one-node", "error")
+ZERO = Code("limits/zero", "warning")
+NO_EFFECT = Code("limits/no-effect", "warning")
+REPLICAS = Code("limits/replicas", "warning")
+
+_NODES = "nodes"
+_IN_BYTES = (resources.MEMORY, resources.STORAGE)
+_DEPEND_ON_CLASS = (resources.STORAGE, resources.PODS, resources.EFA)
+_KNOWN = (
+    resources.CPU,
+    resources.MEMORY,
+    *_DEPEND_ON_CLASS,
+    _NODES,
+    *resources.GPU_RESOURCES.values(),
+    resources.NEURON,
+    resources.NEURON_CORE,
+    resources.POD_ENI,
+)
+_SYNONYMS = {"gpu": "nvidia.com/gpu", "gpus": "nvidia.com/gpu", "storage": resources.STORAGE}
+
+_Limits = tuple[tuple[str, int], ...]
+
+
+def below_one_node(pool: Pool) -> Iterator[Finding]:
+    fields = pool.spec["limits"].entries()
+    settings = pool.node_class.settings if pool.node_class else None
+    limits = {
+        name: limit
+        for name, field in fields.items()
+        if (settings or name not in _DEPEND_ON_CLASS)
+        and field.quantity is not None
+        and (limit := amount(name, field.raw)) is not None
+    }
+    if not limits or not (types := types_to_size(pool)):
+        return
+    settings = settings or NodeSettings()
+    if _some_type_fits(types, settings, tuple(limits.items())):
+        return
+    least = {name: _least(types, settings, name) for name in limits}
+    too_low = [name for name in limits if limits[name] < least[name]]
+    for name in too_low:
+        yield _too_low(pool, fields[name], name, limits[name], least[name])
+    if not too_low:
+        yield BELOW_ONE_NODE.at(
+            pool.spec["limits"].place,
+            f"{pool.title} can launch nothing",
+            f"each of its instance types passes one of the limits on {listed(limits)}",
+            "Raise the limits, or allow smaller types.",
+        )
+
+
+def _size(instance_capacity: resources.Resources, name: str) -> int:
+    return 1 if name == _NODES else instance_capacity.get(name, 0)
+
+
+@lru_cache(maxsize=4096)
+def _some_type_fits(types: TypeSet, settings: NodeSettings, limits: _Limits) -> bool:
+    sizes = (capacity(instance, settings) for instance in each(types))
+    return any(all(_size(size, name) <= limit for name, limit in limits) for size in sizes)
+
+
+@lru_cache(maxsize=1024)
+def _least(types: TypeSet, settings: NodeSettings, name: str) -> int:
+    return min(_size(capacity(instance, settings), name) for instance in each(types))
+
+
+def _too_low(pool: Pool, field: Field, name: str, limit: int, least: int) -> Finding:
+    if limit == 0:  # The documented way to pause a pool.
+        return ZERO.at(
+            field.place,
+            f"{pool.title} is paused",
+            f"it launches nothing while its limit on {name} is 0",
+            "Raise the limit, or silence this code if that is the intent.",
+        )
+    remedy = "Raise it: it bounds the sum of all the pool's nodes."
+    given, needed = str(field.raw), str(least // 1000 if name == resources.CPU else least)
+    if name in _IN_BYTES:
+        needed = format_bytes(least)
+        if given.isdecimal() and limit < MI:
+            given, remedy = f"{given} bytes", f"Add a unit, as in {given}Gi."
+    cause = f"the limit is {given}, and the pool's smallest node has {needed}"
+    return BELOW_ONE_NODE.at(field.place, f"{pool.title} can launch nothing", cause, remedy)
+
+
+def unknown_resources(pool: Pool) -> Iterator[Finding]:
+    for name, field in pool.spec["limits"].entries().items():
+        if field.refused:
+            continue
+        if name == resources.CPU and (field.text or "").endswith("i"):
+            cause, remedy = f"{field.text} is an amount of bytes", "Write a number of vCPUs."
+        elif name not in _KNOWN and (remedy := _resource_remedy(name)):
+            cause = f"no node has a resource named {name}"
+        else:
+            continue
+        yield NO_EFFECT.at(field.place, f"A limit of {pool.title} has no effect", cause, remedy)
+
+
+@lru_cache(maxsize=256)
+def _resource_remedy(name: str) -> str:
+    """Nothing for a name that may be an extended resource, which any device plugin can add."""
+    is_extended = "/" in name or name.startswith("hugepages-")
+    guess = _SYNONYMS.get(name.lower()) or nearest(name, _KNOWN, 0.95 if is_extended else 0.7)
+    if guess:
+        return f"Write {guess}."
+    return "" if is_extended else "Write cpu, memory, or an extended resource with its domain."
+
+
+def replicas_against_limit(pool: Pool) -> Iterator[Finding]:
+    replicas, limit = pool.spec["replicas"].integer, pool.spec["limits"][_NODES].quantity
+    if replicas and limit and replicas >= limit:
+        outcome = "never reaches its replicas" if replicas > limit else "cannot replace a node"
+        yield REPLICAS.at(
+            pool.spec["replicas"].place,
+            f"{pool.title} {outcome}",
+            f"it wants {replicas} nodes and may have {limit}, a drifted one's replacement included",
+            f"Raise limits.nodes to {replicas + 1} or more.",
+        )

@@ -1,0 +1,121 @@
+"""Pools, or overlays, that claim the same nodes at the same weight.
+
+No two are compared. Each is laid over what those before it have claimed, so the time is linear.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import product
+
+from karpenter_constructs._checks.candidates import candidates, types_meeting
+from karpenter_constructs._checks.subjects import Overlay, Pool, Selecting, Subject
+from karpenter_constructs._checks.wording import listed
+from karpenter_constructs._model import node_labels as known
+from karpenter_constructs._model.catalogue import TypeSet
+from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.selection import Allowed, allowed_by
+
+POOLS_OVERLAP = Code("weight/pools-overlap", "warning")
+OVERLAYS_CONFLICT = Code("weight/overlays-conflict", "warning")
+
+# Labels that split an instance type into offerings, besides the zone.
+_OFFERING_KEYS = (known.CAPACITY_TYPE, known.OS)
+_NO_BEARING_ON_GROUP = frozenset({*known.TYPE_LABELS, *_OFFERING_KEYS})
+_ANY_ZONE, _SOME_ZONE = "any zone", "some zone"
+
+
+class _Claims:
+    """Who was first to claim each instance type, for each kind of offering."""
+
+    def __init__(self) -> None:
+        self._taken: dict[Hashable, TypeSet] = defaultdict(int)
+        # Only those that added a type, so a list is never longer than the catalogue.
+        self._owners: dict[Hashable, list[tuple[TypeSet, Selecting]]] = defaultdict(list)
+        self.rivals: dict[Selecting, list[Selecting]] = defaultdict(list)
+
+    def add(
+        self, subject: Selecting, types: TypeSet, groups: Iterable[Hashable], os: str | None = None
+    ) -> None:
+        """Subjects meet only within a group, and where they say the same of other labels."""
+        allowed = allowed_by(subject.constraints)
+        if os:
+            allowed[known.OS] = Allowed(only=frozenset({os}))
+        zones = sorted(allowed.pop(known.ZONE).only or ()) if _lists_zones(allowed) else None
+        others = frozenset(item for item in allowed.items() if item[0] not in _NO_BEARING_ON_GROUP)
+        choices = (
+            filter(allowed.get(key, Allowed()).has, known.CLOSED_VALUES[key])
+            for key in _OFFERING_KEYS
+        )
+        offerings = list(product(groups, [others], *choices))
+        meets, holds = ([*zones, _ANY_ZONE], zones) if zones else ([_SOME_ZONE], [_ANY_ZONE])
+        if first := self._owner(product(offerings, meets), types):
+            self.rivals[first].append(subject)
+        for cell in product(offerings, [*holds, _SOME_ZONE]):
+            if types & ~self._taken[cell]:
+                self._taken[cell] |= types
+                self._owners[cell].append((types, subject))
+
+    def _owner(self, cells: Iterable[Hashable], types: TypeSet) -> Selecting | None:
+        for cell in cells:
+            if types & self._taken.get(cell, 0):
+                return next(owner for owned, owner in self._owners[cell] if owned & types)
+        return None
+
+
+def _lists_zones(allowed: dict[str, Allowed]) -> bool:
+    return known.ZONE in allowed and allowed[known.ZONE].only is not None
+
+
+def _takes_part(subject: Selecting, code: Code, names: set[str]) -> bool:
+    """A namesake is left out, since it has a finding of its own."""
+    is_first = subject.document.name not in names
+    names.add(subject.document.name)
+    is_known = subject.fully_known and subject.spec["weight"].is_known
+    return is_first and is_known and code.name not in subject.silenced
+
+
+def overlapping_pools(pools: Sequence[Pool]) -> Iterator[tuple[Subject, Finding]]:
+    claims, names = _Claims(), set[str]()
+    for pool in pools if len(pools) > 1 else ():
+        taints = pool.node_spec["taints"]
+        is_dynamic = pool.on_ec2 and pool.spec["replicas"].absent
+        if is_dynamic and taints.is_known and _takes_part(pool, POOLS_OVERLAP, names):
+            barriers = frozenset(
+                (taint["key"].text, taint["value"].text or "", taint["effect"].text)
+                for taint in taints.items()
+            )
+            family = pool.node_class and pool.node_class.family
+            group = (pool.spec["weight"].integer, barriers, family and family.windows_build)
+            claims.add(pool, candidates(pool), [group], family.os if family else None)
+    for first, others in claims.rivals.items():
+        finding = POOLS_OVERLAP.at(
+            others[0].spec["weight"].place,
+            f"{first.title} overlaps {_names(others)} at equal weight",
+            "they offer the same nodes to the same pods, so only their names decide which is used",
+            "Give them different weights, or set them apart by taints, labels or requirements.",
+        )
+        yield others[0], finding
+
+
+def conflicting_overlays(overlays: Sequence[Overlay]) -> Iterator[tuple[Subject, Finding]]:
+    claims, names = _Claims(), set[str]()
+    for overlay in overlays:
+        if _takes_part(overlay, OVERLAYS_CONFLICT, names):
+            spec = overlay.spec
+            changes: list[str | None] = list(spec["capacity"].entries())
+            if not (spec["price"].absent and spec["priceAdjustment"].absent):
+                changes.append(None)  # The price, which no resource's name can be taken for.
+            groups = [(spec["weight"].integer, change) for change in changes]
+            claims.add(overlay, types_meeting(overlay.constraints), groups)
+    for first, others in claims.rivals.items():
+        finding = OVERLAYS_CONFLICT.at(
+            others[0].spec["weight"].place,
+            f"{first.title} conflicts with {_names(others)}",
+            "they change the same thing on the same types at equal weight, so Karpenter drops one",
+            "Give them different weights, or requirements that do not meet.",
+        )
+        yield others[0], finding
+
+
+def _names(subjects: Sequence[Subject]) -> str:
+    return listed((f'"{subject.document.name}"' for subject in subjects), most=4)

@@ -1,0 +1,85 @@
+"""Names, and the way from a pool to its class."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from karpenter_constructs._checks.subjects import EC2_GROUP, EC2_KIND, NodeClass, Pool, Subject
+from karpenter_constructs._checks.wording import listed
+from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.suggestions import nearest
+
+DUPLICATE_NAME = Code("names/duplicate", "error")
+REPEATED_CLASS = Code("names/repeated-class", "warning")
+MISSING_CLASS = Code("class-ref/missing-class", "error")
+WRONG_KIND = Code("class-ref/wrong-kind", "error")
+
+# Looking among every class for every pool would be quadratic.
+_MOST_CANDIDATES = 20
+
+
+def link_classes(pools: Sequence[Pool], classes: Sequence[NodeClass]) -> None:
+    """Give each pool its class, where the set leaves no doubt which that is."""
+    by_name: dict[str, NodeClass | None] = {}
+    for node_class in classes:
+        first = by_name.setdefault(node_class.document.name, node_class)
+        if first and first.spec.raw != node_class.spec.raw:
+            by_name[node_class.document.name] = None
+    for pool in pools:
+        name = pool.class_ref["name"].raw
+        if pool.on_ec2 and isinstance(name, str):
+            pool.node_class = by_name.get(name)
+
+
+def foreign_class_kind(pool: Pool) -> Iterator[Finding]:
+    group, kind = pool.class_kind
+    if pool.on_ec2 or not (group and kind):
+        return
+    if group == EC2_GROUP or kind.lower() == EC2_KIND.lower():
+        yield WRONG_KIND.at(
+            pool.class_ref["kind" if group == EC2_GROUP else "group"].place,
+            f"Karpenter passes over {pool.title}",
+            f"no controller serves the kind {kind} in the group {group}",
+            f"Write group: {EC2_GROUP} and kind: {EC2_KIND}.",
+        )
+
+
+def missing_classes(
+    pools: Sequence[Pool], classes: Sequence[NodeClass]
+) -> Iterator[tuple[Subject, Finding]]:
+    names = {node_class.metadata["name"].text or "": None for node_class in classes}
+    if not names or "" in names:  # The classes are defined elsewhere, or one could be any.
+        return
+    candidates = list(islice(names, _MOST_CANDIDATES))
+    for pool in pools:
+        field = pool.class_ref["name"]
+        if pool.on_ec2 and (name := field.text) and name not in names:
+            guess = nearest(name, candidates) if len(names) == len(candidates) else None
+            choice = guess or f"one that exists, such as {listed(candidates[:3], 'or')}"
+            finding = MISSING_CLASS.at(
+                field.place,
+                f"{pool.title} never becomes ready",
+                f'no {EC2_KIND} here is named "{name}"',
+                f"Name {choice}, or add the class.",
+            )
+            yield pool, finding
+
+
+def duplicate_names(subjects: Sequence[Subject]) -> Iterator[tuple[Subject, Finding]]:
+    seen: dict[str, Subject] = {}
+    for subject in subjects:
+        name = subject.document.name
+        if name and (first := seen.setdefault(name, subject)) is not subject:
+            yield subject, _duplicate(subject, first)
+
+
+def _duplicate(subject: Subject, first: Subject) -> Finding:
+    earlier = first.metadata["name"].place
+    where = f"{earlier.file}:{earlier.line}" if earlier.file and earlier.line else earlier.path
+    place, summary = subject.metadata["name"].place, f"{subject.title} is defined twice"
+    # kubectl takes a class that is copied beside each of its pools; a Helm release does not.
+    is_copy = isinstance(subject, NodeClass) and subject.spec.raw == first.spec.raw
+    if is_copy and not subject.target.deploying:
+        cause = f"it is a copy of the one at {where}"
+        return REPEATED_CLASS.at(place, summary, cause, "Keep one, before the two drift apart.")
+    cause = f"a cluster holds only one of this and the one at {where}"
+    return DUPLICATE_NAME.at(place, summary, cause, "Rename or remove one of them.")

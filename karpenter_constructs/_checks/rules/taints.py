@@ -1,0 +1,41 @@
+"""Taints that the API server lets in and Karpenter's own validation rejects."""
+
+from collections.abc import Iterator
+
+from karpenter_constructs._checks.fields import Field
+from karpenter_constructs._checks.rules.labels import NAME_SYNTAX, is_qualified_name
+from karpenter_constructs._checks.subjects import Pool
+from karpenter_constructs._model.findings import Code, Finding
+
+INVALID = Code("taints/invalid", "error")
+DUPLICATE = Code("taints/duplicate", "error")
+
+
+def _taints(pool: Pool) -> list[Field]:
+    return pool.node_spec["taints"].items() + pool.node_spec["startupTaints"].items()
+
+
+def invalid_taints(pool: Pool) -> Iterator[Finding]:
+    for taint in _taints(pool):
+        for part in ("key", "value"):
+            if (text := taint[part].text) and not is_qualified_name(text):
+                yield INVALID.at(
+                    taint[part].place,
+                    f"{pool.title} never becomes ready",
+                    f'"{text}" is not a valid {part} for a taint',
+                    f"Write {NAME_SYNTAX}.",
+                )
+
+
+def repeated_taints(pool: Pool) -> Iterator[Finding]:
+    seen = set()
+    for taint in _taints(pool):
+        key, effect = taint["key"].text, taint["effect"].text
+        if key and effect and (key, effect) in seen:
+            yield DUPLICATE.at(
+                taint.place,
+                f"{pool.title} never becomes ready",
+                f"{key} with the effect {effect} comes twice among its taints and startup taints",
+                "Keep one: a taint if it is to stay, a startup taint if a DaemonSet removes it.",
+            )
+        seen.add((key, effect))

@@ -1,0 +1,227 @@
+"""User data against the format that its AMI family takes."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from karpenter_constructs._checks import mime
+from karpenter_constructs._checks.subjects import NodeClass
+from karpenter_constructs._checks.wording import listed
+from karpenter_constructs._model.ami_families import AL2, AL2023, BOTTLEROCKET, CUSTOM, AmiFamily
+from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.unknowns import is_token, is_unknown
+
+UNREADABLE = Code("user-data/unreadable", "error")
+NO_EFFECT = Code("user-data/no-effect", "warning")
+TOO_LARGE = Code("user-data/too-large", "error")
+MISSING = Code("user-data/missing", "error")
+INCOMPLETE_BOOTSTRAP = Code("user-data/incomplete-bootstrap", "warning")
+
+_MOST_BYTES = 16 * 1024
+_UNREGISTERED = "karpenter.sh/unregistered"
+_NODE_CONFIG_TYPE = "application/node.eks.aws"
+
+# How to tell each format by its looks. The first that matches counts.
+_SCRIPT, _CLOUD_CONFIG, _NODE_CONFIG = "a shell script", "a cloud-config", "a NodeConfig"
+_LOOKS = {
+    "a MIME archive": r"\A\s*(MIME-Version|Content-Type):",
+    _SCRIPT: r"\A#!",
+    _CLOUD_CONFIG: r"\A\s*#cloud-config",
+    "PowerShell": r"\A\s*<powershell>",
+    _NODE_CONFIG: r"""(?m)^kind: ["']?NodeConfig""",
+    "Bottlerocket's TOML": r"(?m)^\[settings[.\]]",
+}
+
+# Bottlerocket's settings that Karpenter reads into Go types, and users often give another type.
+_TOML_TYPES: dict[str, tuple[type, str]] = {
+    "cluster-dns-ip": (str, "one string"),
+    "max-pods": (int, "a number"),
+    "image-gc-high-threshold-percent": (str, "a string"),
+    "image-gc-low-threshold-percent": (str, "a string"),
+}
+_TOML_TABLES: dict[str, tuple[type, str]] = {
+    "node-taints": (list, "a list of strings"),
+    **dict.fromkeys(
+        ("node-labels", "eviction-hard", "kube-reserved", "system-reserved"), (str, "a string")
+    ),
+}
+
+_Fault = tuple[Code, str, str]
+
+
+def missing_bootstrap(node_class: NodeClass) -> Iterator[Finding]:
+    if node_class.family is not CUSTOM:
+        return
+    field, image = node_class.spec["userData"], node_class.stock_image
+    if field.absent or (field.text is not None and not field.text.strip()):
+        # An image of the user's own may know its cluster already.
+        yield (MISSING if image else INCOMPLETE_BOOTSTRAP).at(
+            node_class.spec["amiFamily"].place,
+            f"Nothing tells the nodes of {node_class.title} to join the cluster",
+            "with the family Custom, Karpenter writes no bootstrap settings, and userData is empty",
+            f"Name the image's family{f', {image.name}' if image else ''}, or add userData.",
+        )
+    elif field.text is not None and _UNREGISTERED not in field.text:
+        yield INCOMPLETE_BOOTSTRAP.at(
+            field.place,
+            f"Nodes of {node_class.title} may take pods before Karpenter has set them up",
+            f"with the family Custom, the kubelet must register with the taint {_UNREGISTERED}",
+            f"Pass it --register-with-taints={_UNREGISTERED}:NoExecute, unless the image does.",
+        )
+
+
+def too_large(node_class: NodeClass) -> Iterator[Finding]:
+    field = node_class.spec["userData"]
+    # Karpenter writes Bottlerocket's settings anew, without their comments.
+    if isinstance(field.raw, str) and node_class.family is not BOTTLEROCKET:
+        size = len(field.raw.replace("\r", "").encode(errors="replace"))
+        if size > _MOST_BYTES and not is_token(field.raw):
+            yield TOO_LARGE.at(
+                field.place,
+                f"Every launch with {node_class.title} fails",
+                f"it has {size:,} bytes, and EC2 takes {_MOST_BYTES:,} with Karpenter's own part",
+                "Put the bulk in the image, or have a short script fetch it.",
+            )
+
+
+def against_family(node_class: NodeClass) -> Iterator[Finding]:
+    field, family = node_class.spec["userData"], node_class.family
+    # Not `text`: a script is full of what looks like placeholders.
+    text = field.raw
+    if not (family and isinstance(text, str) and text.strip()) or is_token(text):
+        return
+    if is_unknown(text.split(maxsplit=1)[0]):
+        return
+    for code, cause, remedy in _faults(family, text):
+        outcome = "gives no working node" if code is UNREADABLE else "does not do what it says"
+        yield code.at(field.place, f"The user data of {node_class.title} {outcome}", cause, remedy)
+
+
+@lru_cache(maxsize=256)
+def _faults(family: AmiFamily, text: str) -> tuple[_Fault, ...]:
+    reader = _windows if family.os == "windows" else _READERS.get(family)
+    try:
+        return tuple(reader(text)) if reader else ()
+    except mime.MimeError as error:
+        cause, remedy = error.args
+        return ((UNREADABLE, f"Karpenter cannot read it as MIME, since {cause}", remedy),)
+
+
+def _looks_like(text: str) -> str | None:
+    return next((name for name, sign in _LOOKS.items() if re.search(sign, text)), None)
+
+
+def _bottlerocket(text: str) -> Iterator[_Fault]:
+    import tomllib  # Here, since most runs never need it.
+
+    try:
+        tables = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        if (looks := _looks_like(text)) and "TOML" not in looks:
+            remedy = "Write TOML settings, and run scripts as a bootstrap container."
+            yield UNREADABLE, f"Bottlerocket takes TOML, and this is {looks}", remedy
+        elif not is_unknown(text):  # A placeholder without quotes is TOML once it is filled in.
+            yield UNREADABLE, f"Bottlerocket takes TOML: {error}", "Mend the TOML."
+        return
+    if others := [key for key in tables if key.lower() != "settings"]:
+        cause = f"Karpenter keeps only what is under settings, and drops {listed(others)}"
+        yield NO_EFFECT, cause, "Start each table's name with settings, as in [settings.kernel]."
+    kubernetes = _table(_table(tables, "settings"), "kubernetes")
+    wanted = [
+        (key, kubernetes[key], *kind) for key, kind in _TOML_TYPES.items() if key in kubernetes
+    ]
+    for name, kind in _TOML_TABLES.items():
+        wanted += ((f"{name}.{key}", item, *kind) for key, item in _table(kubernetes, name).items())
+    for key, value, python_type, words in wanted:
+        if not isinstance(value, python_type):
+            remedy = "Quote a key that has dots." if isinstance(value, dict) else f"Write {words}."
+            yield UNREADABLE, f"Karpenter reads settings.kubernetes.{key} only as {words}", remedy
+
+
+def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
+    child = parent.get(key)
+    return child if isinstance(child, dict) else {}
+
+
+def _al2(text: str) -> Iterator[_Fault]:
+    if not mime.is_mime(text):
+        yield from _script(text)
+    elif not (parts := mime.parts_of(text)):
+        yield _NO_PARTS
+    elif any(part.media_type == _NODE_CONFIG_TYPE for part in parts):
+        yield NO_EFFECT, "AL2 does not read a NodeConfig", "Move to AL2023, or write a script."
+
+
+def _al2023(text: str) -> Iterator[_Fault]:
+    if mime.is_mime(text):
+        if not (parts := mime.parts_of(text)):
+            yield _NO_PARTS
+        for part in parts:
+            if part.media_type == _NODE_CONFIG_TYPE:
+                yield from _node_config(part.body)
+    elif (looks := _looks_like(text)) == _CLOUD_CONFIG and isinstance(_yaml(text), dict):
+        cause = "Karpenter passes any bare YAML to nodeadm as a NodeConfig, which this is not"
+        yield UNREADABLE, cause, "Put it in a MIME archive, as a part of type text/cloud-config."
+    elif looks != _SCRIPT and _is_node_config(_yaml(text)):
+        return
+    elif looks == _NODE_CONFIG and not is_unknown(text):
+        yield NO_EFFECT, "this NodeConfig is not valid YAML, so is run as a script", "Mend it."
+    elif looks != _NODE_CONFIG:
+        yield from _script(text)
+    if re.search(r"(?m)^[ \t]*(sudo )?/etc/eks/bootstrap\.sh", text):
+        cause = "AL2023 has nodeadm in place of /etc/eks/bootstrap.sh"
+        yield NO_EFFECT, cause, "Remove the call, and put its settings in kubelet or a NodeConfig."
+
+
+def _node_config(body: str) -> Iterator[_Fault]:
+    is_encoded = re.fullmatch(r"[\w+/=\s]+", body)  # nodeadm takes base64 too.
+    if not (is_encoded or is_unknown(body) or _is_node_config(_yaml(body))):
+        cause = f"nodeadm stops at a part of type {_NODE_CONFIG_TYPE} that is no NodeConfig"
+        yield UNREADABLE, cause, "Write valid YAML, with apiVersion and kind: NodeConfig."
+
+
+def _is_node_config(data: object) -> bool:
+    return isinstance(data, dict) and data.get("kind") == "NodeConfig" and "apiVersion" in data
+
+
+def _yaml(text: str) -> object:
+    """The first document, with every scalar as text; None if it is not YAML."""
+    import yaml  # Here, since synth from Python seldom needs it.
+
+    try:
+        return next(yaml.load_all(text[:_MOST_BYTES], yaml.BaseLoader), None)
+    except (yaml.YAMLError, RecursionError):
+        return None
+
+
+def _script(text: str) -> Iterator[_Fault]:
+    """User data that Karpenter hands to cloud-init as a shell script."""
+    looks = _looks_like(text)
+    if looks is None and re.search(r"(?m)^[ \t]*[^#\s]", text):
+        cause = "cloud-init cannot run a script whose first line does not start with #!"
+        yield NO_EFFECT, cause, "Start it with #!/bin/bash, and do not encode it."
+    elif looks not in (None, _SCRIPT):
+        cause = f"Karpenter passes it on as a shell script, and it is {looks}"
+        yield NO_EFFECT, cause, "Write a script or a MIME archive, or change the AMI family."
+
+
+def _windows(text: str) -> Iterator[_Fault]:
+    if (looks := _looks_like(text)) == "PowerShell":
+        cause = "Karpenter puts it between <powershell> tags of its own, before the bootstrap"
+        yield NO_EFFECT, cause, "Remove the tags."
+    elif looks:
+        cause = f"Windows runs it as PowerShell, and it is {looks}"
+        yield NO_EFFECT, cause, "Write PowerShell, or change the AMI family."
+
+
+_NO_PARTS = (
+    NO_EFFECT,
+    "no line in it is the boundary that its header names",
+    "Start each part with -- and the boundary.",
+)
+_READERS: dict[AmiFamily, Callable[[str], Iterator[_Fault]]] = {
+    AL2: _al2,
+    AL2023: _al2023,
+    BOTTLEROCKET: _bottlerocket,
+}

@@ -1,0 +1,175 @@
+"""Block devices that EC2 refuses, or that do not give pods the space that was meant for them."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from karpenter_constructs._checks.fields import Field
+from karpenter_constructs._checks.subjects import NodeClass
+from karpenter_constructs._model.ami_families import BOTTLEROCKET, CUSTOM
+from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.quantities import GI
+
+INCOMPLETE = Code("volumes/incomplete", "error")
+DUPLICATE_DEVICE = Code("volumes/duplicate-device", "error")
+REFUSED_BY_EBS = Code("volumes/refused-by-ebs", "error")
+SMALLER_THAN_IMAGE = Code("volumes/smaller-than-image", "error")
+UNUSED = Code("volumes/unused", "warning")
+ROOT_FLAG = Code("volumes/root-flag-on-os-volume", "warning")
+LEFT_BEHIND = Code("volumes/left-behind", "warning")
+
+
+class _VolumeType(NamedTuple):
+    gib: tuple[int, int]
+    iops: tuple[int, int] | None = None
+    iops_per_gib: int = 0
+    throughput: tuple[int, int] | None = None
+    boots: bool = True
+
+
+# From EC2's API reference and EBS's user guide.
+_TYPES = {
+    "gp2": _VolumeType((1, 16_384)),
+    "gp3": _VolumeType((1, 65_536), (3_000, 80_000), 500, throughput=(125, 2_000)),
+    "io1": _VolumeType((4, 16_384), (100, 64_000), 50),
+    "io2": _VolumeType((4, 65_536), (100, 256_000), 1_000),
+    "st1": _VolumeType((125, 16_384), boots=False),
+    "sc1": _VolumeType((125, 16_384), boots=False),
+    "standard": _VolumeType((1, 1_024)),
+}
+_GP3_BASELINE_IOPS = 3_000
+_IOPS_PER_MIB = 4
+
+# The GiB of the boot snapshot in the stock images, where that is not Karpenter's default size.
+_SMALLER_SNAPSHOTS = {BOTTLEROCKET: 2}
+
+_Fault = tuple[Field, str, str]
+
+
+def judge_volumes(node_class: NodeClass) -> Iterator[Finding]:
+    mappings = node_class.spec["blockDeviceMappings"].items()
+    if not mappings:
+        return
+    fails = f"Every launch with {node_class.title} fails"
+    devices: dict[str, Field] = {}
+    for mapping in mappings:
+        name, ebs = mapping["deviceName"], mapping["ebs"]
+        for part in (name, ebs):
+            if part.absent:
+                cause = f"the mapping has no {part.path[-1]}"
+                yield INCOMPLETE.at(mapping.place, fails, cause, "Give both deviceName and ebs.")
+        if name.text and devices.setdefault(name.text, mapping) is not mapping:
+            cause = f"{name.text} is mapped twice"
+            yield DUPLICATE_DEVICE.at(name.place, fails, cause, "Give each volume its own device.")
+        for field, cause, remedy in _ebs_faults(ebs, is_stock=bool(node_class.stock_image)):
+            yield REFUSED_BY_EBS.at(field.place, fails, cause, remedy)
+        yield from _left_behind(node_class, ebs["deleteOnTermination"])
+    yield from _boot_volume(node_class, devices, fails)
+    if len(devices) == len(mappings):
+        yield from _pod_storage(node_class, devices)
+
+
+def _gib(ebs: Field) -> int | None:
+    """The size that Karpenter asks EC2 for."""
+    size = ebs["volumeSize"].quantity
+    return math.ceil(size / GI) if size else None
+
+
+def _ebs_faults(ebs: Field, *, is_stock: bool) -> Iterator[_Fault]:
+    if ebs["kmsKeyID"].text and ebs["encrypted"].raw is False:
+        yield ebs["encrypted"], "a volume with a kmsKeyID must be encrypted", "Write true."
+    name = ebs["volumeType"].text or ""
+    if not (kind := _TYPES.get(name)):
+        return  # The type is then the image's own, which is not known offline.
+    # Karpenter leaves out a 0.
+    amounts = (
+        ("volumeSize", _gib(ebs), kind.gib, "GiB"),
+        ("iops", ebs["iops"].integer, kind.iops, "IOPS"),
+        ("throughput", ebs["throughput"].integer, kind.throughput, "MiB/s"),
+    )
+    faults = []
+    for key, amount, span, unit in amounts:
+        if amount and not span:
+            faults.append((ebs[key], f"{name} volumes take no {key}", "Remove it, or use gp3."))
+        elif amount and span and not span[0] <= amount <= span[1]:
+            cause = f"{name} volumes have {span[0]:,} to {span[1]:,} {unit}, not {amount:,}"
+            faults.append((ebs[key], cause, "Keep within that, or choose another type."))
+    yield from faults or _ratio_faults(ebs, name, kind, is_stock=is_stock)
+
+
+def _ratio_faults(ebs: Field, name: str, kind: _VolumeType, *, is_stock: bool) -> Iterator[_Fault]:
+    gib, iops, throughput = _gib(ebs), ebs["iops"].integer, ebs["throughput"].integer
+    included = _GP3_BASELINE_IOPS if name == "gp3" else 0
+    if kind.iops and not included and ebs["iops"].absent:
+        yield ebs, f"{name} volumes need iops", "Add iops, or use gp3."
+    if gib and iops and iops > max(included, gib * kind.iops_per_gib):
+        cause = f"{name} gives at most {kind.iops_per_gib:,} IOPS a GiB, and this has {gib} GiB"
+        needed = math.ceil(iops / kind.iops_per_gib)
+        yield ebs["iops"], cause, f"Lower iops, or make the volume {needed}Gi."
+    if ebs["iops"].absent and is_stock:  # An image of the user's own may bring more.
+        iops = included
+    if throughput and iops and throughput * _IOPS_PER_MIB > iops:
+        cause = f"{iops:,} IOPS allow at most {iops // _IOPS_PER_MIB:,} MiB/s"
+        yield ebs["throughput"], cause, f"Lower it, or write iops: {throughput * _IOPS_PER_MIB}."
+
+
+def _left_behind(node_class: NodeClass, delete: Field) -> Iterator[Finding]:
+    if delete.raw is False:
+        yield LEFT_BEHIND.at(
+            delete.place,
+            f"Each node of {node_class.title} leaves a volume behind",
+            "nothing deletes it or attaches it again, and it is billed until someone does",
+            "Write true, and keep lasting data on PersistentVolumes.",
+        )
+
+
+def _boot_volume(node_class: NodeClass, devices: dict[str, Field], fails: str) -> Iterator[Finding]:
+    if not (image := node_class.stock_image):
+        return
+    device, default_gib = next(iter(image.default_volumes.items()))
+    if device not in devices:
+        return
+    ebs, needed = devices[device]["ebs"], _SMALLER_SNAPSHOTS.get(image, default_gib)
+    if (gib := _gib(ebs)) and gib < needed and ebs["snapshotID"].absent:
+        yield SMALLER_THAN_IMAGE.at(
+            ebs["volumeSize"].place,
+            fails,
+            f"the {image.name} image needs {needed} GiB on {device}, and this is {gib} GiB",
+            f"Write {default_gib}Gi or more.",
+        )
+    if (name := ebs["volumeType"].text) in _TYPES and not _TYPES[name].boots:
+        cause = f"an instance cannot boot from {name}"
+        yield REFUSED_BY_EBS.at(ebs["volumeType"].place, fails, cause, "Use gp3.")
+
+
+def _pod_storage(node_class: NodeClass, devices: dict[str, Field]) -> Iterator[Finding]:
+    family = node_class.stock_image if node_class.family is CUSTOM else node_class.family
+    if not (family and (wanted := family.ephemeral_device)):
+        return
+    boot_device, boot_gib = next(iter(family.default_volumes.items()))
+    boot = devices.get(boot_device)
+    if boot and wanted not in devices and (_gib(boot["ebs"]) or 0) > boot_gib:
+        unused = boot
+    elif boot and wanted != boot_device and boot["rootVolume"].raw is True:
+        yield ROOT_FLAG.at(
+            boot["rootVolume"].place,
+            f"Karpenter misjudges the storage of {node_class.title}",
+            f"it plans with the size of {boot_device}, but pods' storage is on {wanted}",
+            f"Move rootVolume to {wanted}, or remove it.",
+        )
+        return
+    # The user's own image or user data may well mount another device.
+    elif not boot and wanted not in devices and _runs_as_shipped(node_class):
+        unused = next(iter(devices.values()))
+    else:
+        return
+    yield UNUSED.at(
+        unused["deviceName"].place,
+        f"Pods on {node_class.title} do not get this volume",
+        f"{family.name} keeps images and pods' storage on {wanted}, which keeps its default size",
+        f"Map {wanted} with the size that pods need.",
+    )
+
+
+def _runs_as_shipped(node_class: NodeClass) -> bool:
+    return bool(node_class.stock_image) and node_class.spec["userData"].absent

@@ -1,0 +1,62 @@
+"""Codes that a user has silenced, for every object or for one."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from karpenter_constructs._checks import rules, versions
+from karpenter_constructs._checks.subjects import Subject
+from karpenter_constructs._model.findings import Code, Finding, Place
+from karpenter_constructs._model.suggestions import nearest
+from karpenter_constructs._model.unknowns import is_unknown
+
+ANNOTATION = "karpenter-constructs/ignore"
+
+CANNOT_SILENCE = Code("ignore/invalid-code", "warning")
+
+CODES = frozenset(
+    value.name
+    for module in (*rules.TOPICS, versions)
+    for value in vars(module).values()
+    if isinstance(value, Code)
+) | {CANNOT_SILENCE.name}
+
+# The areas of the readers and the constructs, whose codes this layer cannot import.
+OTHER_AREAS = frozenset({"argument", "input"})
+
+
+def silence(findings: Iterable[Finding], codes: Collection[str]) -> list[Finding]:
+    """The findings that are left. Those under `schema/` always are."""
+    return [
+        finding
+        for finding in findings
+        if finding.code not in codes or finding.code.startswith("schema/")
+    ]
+
+
+def why_not_silenceable(code: str) -> tuple[str, str] | None:
+    """The cause and the remedy, if naming this code silences nothing."""
+    area, _, name = code.partition("/")
+    if area == "schema":
+        return f"{code} means that the API server refuses the object", "Mend the object instead."
+    if code in CODES or (name and area in OTHER_AREAS):
+        return None
+    guess = nearest(code, CODES)
+    remedy = f"Write {guess}." if guess else "Copy the code from the brackets in the finding."
+    return f'no finding has the code "{code}"', remedy
+
+
+def judge_codes(codes: Iterable[str], place: Place) -> Iterator[Finding]:
+    for code in codes:
+        if objection := why_not_silenceable(code):
+            yield CANNOT_SILENCE.at(place, "A code cannot be silenced", *objection)
+
+
+def split_codes(text: str) -> list[str]:
+    return [code for part in text.split(",") if (code := part.strip()) and not is_unknown(code)]
+
+
+def read_annotation(subject: Subject) -> Iterator[Finding]:
+    """Note the codes that an object silences for itself, and report those that it cannot."""
+    field = subject.metadata["annotations"][ANNOTATION]
+    if isinstance(field.raw, str):
+        subject.silenced = split_codes(field.raw)
+        yield from judge_codes(subject.silenced, field.place)

@@ -1,0 +1,126 @@
+"""What rules judge: pools, classes and overlays, and the cluster that they are meant for."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from karpenter_constructs._checks.fields import Field
+from karpenter_constructs._model.allocatable import NodeSettings
+from karpenter_constructs._model.ami_families import alias_family, family_of
+from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.findings import FieldPath
+from karpenter_constructs._model.releases.versions import Minor
+from karpenter_constructs._model.selection import Constraint
+
+EC2_GROUP, EC2_KIND = "karpenter.k8s.aws", "EC2NodeClass"
+
+
+class Target(NamedTuple):
+    karpenter: Minor
+    kubernetes: Minor | None
+    deploying: bool
+
+
+class Condition(NamedTuple):
+    """A requirement, or a label of a pool's template, which Karpenter reads as one."""
+
+    constraint: Constraint
+    field: Field
+    is_label: bool = False
+
+
+class Subject:
+    """A document, with the paths in it that the schema refused."""
+
+    def __init__(self, document: Document, refused: Collection[FieldPath], target: Target) -> None:
+        self.document = document
+        self.target = target
+        self.title = document.title
+        self.root = Field(document, refused, (), document.body)
+        self.metadata = self.root["metadata"]
+        self.spec = self.root["spec"]
+        self.silenced: Collection[str] = ()
+
+
+class NodeClass(Subject):
+    def __init__(self, document: Document, refused: Collection[FieldPath], target: Target) -> None:
+        super().__init__(document, refused, target)
+        terms = self.spec["amiSelectorTerms"]
+        is_sound = not (terms.refused or self.spec["amiFamily"].refused)
+        # What `ami_families` may read: nothing, if the family is in doubt.
+        self.plain_spec: dict[str, Any] = (
+            self.spec.raw if is_sound and isinstance(self.spec.raw, dict) else {}
+        )
+        self.family = family_of(self.plain_spec)
+        # The family whose stock images the nodes boot; None for the user's own images.
+        self.stock_image = alias_family(self.plain_spec)
+        self.alias = terms.items()[0]["alias"] if self.stock_image else terms
+
+    @cached_property
+    def settings(self) -> NodeSettings | None:
+        """What decides a node's resources; None unless all of that is known."""
+        parts = ("kubelet", "blockDeviceMappings", "networkInterfaces", "instanceStorePolicy")
+        is_known = self.family and all(self.spec[part].is_known for part in parts)
+        return NodeSettings.of(self.plain_spec) if is_known else None
+
+
+class Selecting(Subject):
+    """An object that picks instance types by requirements."""
+
+    requirements: Field
+
+    def _read_conditions(self) -> list[Condition]:
+        read = ((Constraint.read(field.raw), field) for field in self.requirements.items())
+        return [Condition(known, field) for known, field in read if known and not field.refused]
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        """Those that are known offline. The others can only leave fewer instance types."""
+        return self._read_conditions()
+
+    @cached_property
+    def constraints(self) -> tuple[Constraint, ...]:
+        return tuple(condition.constraint for condition in self.conditions)
+
+    def field_of(self, constraint: Constraint) -> Field:
+        return self.conditions[self.constraints.index(constraint)].field
+
+    @property
+    def fully_known(self) -> bool:
+        """Whether `conditions` is all that the object asks for."""
+        return not self.root.refused and all(field.is_known for field in self._condition_lists())
+
+    def _condition_lists(self) -> tuple[Field, ...]:
+        return (self.requirements,)
+
+
+class Overlay(Selecting):
+    def __init__(self, document: Document, refused: Collection[FieldPath], target: Target) -> None:
+        super().__init__(document, refused, target)
+        self.requirements = self.spec["requirements"]
+
+
+class Pool(Selecting):
+    def __init__(self, document: Document, refused: Collection[FieldPath], target: Target) -> None:
+        super().__init__(document, refused, target)
+        template = self.spec["template"]
+        self.node_spec = template["spec"]
+        self.labels = template["metadata"]["labels"]
+        self.requirements = self.node_spec["requirements"]
+        self.class_ref = self.node_spec["nodeClassRef"]
+        self.class_kind = (self.class_ref["group"].text, self.class_ref["kind"].text)
+        # Pools of EKS Auto Mode and of other clouds have other labels and instance types.
+        self.on_ec2 = self.class_kind == (EC2_GROUP, EC2_KIND)
+        # None if it is defined elsewhere, or in more than one way.
+        self.node_class: NodeClass | None = None
+
+    def _read_conditions(self) -> list[Condition]:
+        labels = (
+            Condition(Constraint.label(key, value), field, is_label=True)
+            for key, field in self.labels.entries().items()
+            if (value := field.text) is not None
+        )
+        return [*super()._read_conditions(), *labels]
+
+    def _condition_lists(self) -> tuple[Field, ...]:
+        return (self.requirements, self.labels)

@@ -1,0 +1,85 @@
+"""The `check` command."""
+
+import click
+
+from karpenter_constructs._checks.judge import judge
+from karpenter_constructs._checks.silencing import silence, split_codes, why_not_silenceable
+from karpenter_constructs._checks.versions import judge_versions
+from karpenter_constructs._cli.options import (
+    files_argument,
+    karpenter_version_option,
+    kubernetes_version_option,
+)
+from karpenter_constructs._cli.report import FORMATS, counted, report, tally
+from karpenter_constructs._formats.inputs import read_inputs
+from karpenter_constructs._model.findings import Place, errors_in
+from karpenter_constructs._model.releases.versions import Minor
+
+
+def _codes(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    codes = split_codes(",".join(given))
+    for code in codes:
+        if objection := why_not_silenceable(code):
+            raise click.BadParameter(". ".join(objection))
+    return codes
+
+
+@click.command()
+@files_argument
+@karpenter_version_option
+@kubernetes_version_option
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(FORMATS),
+    default="text",
+    show_default=True,
+    help="How to print the findings.",
+)
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option(
+    "--ignore",
+    metavar="CODE",
+    multiple=True,
+    callback=_codes,
+    help="Silence a code for every object. May be repeated.",
+)
+def check(
+    files: tuple[str, ...],
+    karpenter_version: str | None,
+    kubernetes_version: str | None,
+    output_format: str,
+    strict: bool,
+    ignore: list[str],
+) -> None:
+    """Find mistakes in node pools and classes, offline.
+
+    The files are judged together, as one cluster's set. A FILE may be a folder, or - for standard
+    input. Exits with 1 if there are errors.
+    """
+    inputs = read_inputs(files)
+    versions = judge_versions(
+        karpenter_version or _text(inputs.karpenter_version),
+        kubernetes_version or _text(inputs.kubernetes_version),
+        karpenter_place=Place(path="--karpenter-version" if karpenter_version else ""),
+        kubernetes_place=Place(path="--kubernetes-version" if kubernetes_version else ""),
+    )
+    findings = silence([*inputs.findings, *versions.findings], ignore) + judge(
+        inputs.documents,
+        karpenter=versions.karpenter,
+        kubernetes=versions.kubernetes,
+        ignore=ignore,
+    )
+    report(findings, output_format)
+    if inputs.documents:
+        objects = counted(len(inputs.documents), "object")
+        outcome = f"Checked {objects} for Karpenter {versions.karpenter}: {tally(findings)}."
+    else:
+        outcome = "Found nothing to check: no NodePool, EC2NodeClass or NodeOverlay was read."
+    click.echo(outcome, err=True)
+    if errors_in(findings) or (strict and findings):
+        raise click.exceptions.Exit(1)
+
+
+def _text(version: Minor | None) -> str | None:
+    return str(version) if version else None
