@@ -34,7 +34,9 @@ OBJECT_NAME = Form(
     "Use lower-case letters, digits, '-' and '.', with a letter or digit at each end.",
     _as_object_name,
 )
-NAME_PREFIX = OBJECT_NAME._replace(accepts=_whole(rf"(?:{_DOMAIN}(?:\.?-+)?)?"))
+NAME_PREFIX = OBJECT_NAME._replace(
+    accepts=lambda text: not text.endswith(".") and OBJECT_NAME.accepts(f"{text}x")
+)
 KEY = Form("a valid key", _is_key, f"Use {_WORD_ADVICE}, after an optional lower-case 'domain/'.")
 METADATA_KEY = Form(
     "a valid key",

@@ -14,7 +14,6 @@ from karpenter_constructs._checks.schema.faults import (
 from karpenter_constructs._checks.schema.field_rules import keys_among
 from karpenter_constructs._checks.schema.shapes import (
     FLAG,
-    INT32,
     TEXT,
     Fields,
     ListOf,
@@ -66,14 +65,14 @@ _RESERVED = MapOf(
 
 KUBELET = Fields(
     {
-        "maxPods": Whole(0, INT32),
-        "podsPerCore": Whole(0, INT32),
+        "maxPods": Whole(0),
+        "podsPerCore": Whole(0),
         "kubeReserved": _RESERVED,
         "systemReserved": _RESERVED,
         "evictionHard": _THRESHOLDS,
         "evictionSoft": _THRESHOLDS,
         "evictionSoftGracePeriod": MapOf(TEXT, rules=_BY_SIGNAL),
-        "evictionMaxPodGracePeriod": Whole(-INT32 - 1, INT32),
+        "evictionMaxPodGracePeriod": Whole(),
         "imageGCHighThresholdPercent": Whole(0, 100),
         "imageGCLowThresholdPercent": Whole(0, 100),
         "cpuCFSQuota": FLAG,

@@ -8,7 +8,6 @@ from karpenter_constructs._checks.schema.faults import CONFLICTING_FIELDS, MISSI
 from karpenter_constructs._checks.schema.field_rules import any_of
 from karpenter_constructs._checks.schema.shapes import (
     FLAG,
-    INT32,
     TEXT,
     Fields,
     ListOf,
@@ -96,8 +95,8 @@ METADATA_OPTIONS = Fields(
 NETWORK_INTERFACES = ListOf(
     Fields(
         {
-            "networkCardIndex": Whole(0, INT32),
-            "deviceIndex": Whole(0, INT32),
+            "networkCardIndex": Whole(0),
+            "deviceIndex": Whole(0),
             "interfaceType": one_of("an interface type", "interface", "efa-only"),
         },
         required=_INTERFACE_FIELDS,

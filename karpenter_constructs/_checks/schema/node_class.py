@@ -16,7 +16,6 @@ from karpenter_constructs._checks.schema.kubelet import KUBELET
 from karpenter_constructs._checks.schema.metadata import kubernetes_object
 from karpenter_constructs._checks.schema.shapes import (
     FLAG,
-    INT32,
     NAME,
     TEXT,
     Choice,
@@ -78,7 +77,7 @@ _SPEC = Fields(
         "instanceStorePolicy": one_of("an instance store policy", "RAID0"),
         "metadataOptions": machine.METADATA_OPTIONS,
         "associatePublicIPAddress": FLAG,
-        "ipPrefixCount": Whole(0, INT32),
+        "ipPrefixCount": Whole(0),
         "networkInterfaces": machine.NETWORK_INTERFACES,
         "connectionTracking": machine.CONNECTION_TRACKING,
         "cpuOptions": Fields({"nestedVirtualization": machine.SWITCH}),

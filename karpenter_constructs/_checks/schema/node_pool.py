@@ -59,7 +59,7 @@ _TAINT = Fields(
         "key": Text(forms.KEY),
         "value": Text(forms.TAINT_VALUE),
         "effect": one_of("an effect", "NoSchedule", "PreferNoSchedule", "NoExecute"),
-        "timeAdded": Text(forms.TIMESTAMP),
+        "timeAdded": Text(forms.TIMESTAMP, or_list=True),
     },
     required=("key", "effect"),
 )
@@ -120,7 +120,7 @@ def node_pool(release: Minor) -> Fields:
             "disruption": disruption,
             "limits": MapOf(Text(forms.QUANTITY, or_whole_number=True)),
             "weight": Whole(1, 100),
-            "replicas": Whole(0),
+            "replicas": Whole(0, 2**31 - 1),
         },
         required=("template",),
         rules=(apart("weight", "replicas"), _static_pool_limits_nodes),

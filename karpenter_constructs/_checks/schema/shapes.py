@@ -11,7 +11,6 @@ from karpenter_constructs._model.releases.versions import OLDEST, Minor
 # placeholder, or a value that has a finding already.
 Rule = Callable[[Any, Minor], Iterable[Fault]]
 
-INT32 = 2**31 - 1
 INT64 = 2**63 - 1
 
 
@@ -29,6 +28,7 @@ class Text(NamedTuple):
     longest: int | None = None
     may_be_empty: bool = True
     or_whole_number: bool = False
+    or_list: bool = False  # The API server lets a list pass for text that has a `format`.
     rules: tuple[Rule, ...] = ()
 
 

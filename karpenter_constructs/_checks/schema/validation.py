@@ -15,7 +15,6 @@ from karpenter_constructs._checks.schema.faults import (
 )
 from karpenter_constructs._checks.schema.kinds import shapes_of
 from karpenter_constructs._checks.schema.shapes import (
-    INT32,
     INT64,
     Anything,
     Choice,
@@ -162,11 +161,12 @@ def _text_fault(text: str, shape: Text) -> Fault | None:
 
 def _scalar_fault(value: object, shape: Shape, release: Minor) -> Fault | None:
     if isinstance(value, bool):
-        if isinstance(shape, Flag):
-            return None
-    elif isinstance(value, str) and isinstance(shape, Choice):
+        return None if isinstance(shape, Flag) else hints.wrong_type(value, shape)
+    if isinstance(value, list) and isinstance(shape, Text) and shape.or_list:
+        return None
+    if isinstance(value, str) and isinstance(shape, Choice):
         return _choice_fault(value, shape, release)
-    elif isinstance(value, int) and _takes_whole_numbers(shape):
+    if isinstance(value, int) and _takes_whole_numbers(shape):
         return _range_fault(value, shape if isinstance(shape, Whole) else Whole())
     return hints.wrong_type(value, shape)
 
@@ -182,7 +182,7 @@ def _range_fault(number: int, shape: Whole) -> Fault | None:
     if shape.least <= number <= shape.most:
         return None
     remedy = f"Use a number from {shape.least:,} to {shape.most:,}."
-    if number < shape.least and shape.most >= INT32:
+    if number < shape.least and shape.most == INT64:
         remedy = f"Use {shape.least:,} or more."
     written = str(number) if abs(number) <= INT64 else "the number"
     return Fault(INVALID_VALUE, f"{written} is out of range", remedy)

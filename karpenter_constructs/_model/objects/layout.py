@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 P = TypeVar("P", bound="Part")
 
-SHORTCUT_WITH_TOKEN = Code("arguments/shortcut-with-token", "error")
+CANNOT_MERGE = Code("argument/cannot-merge", "error")
 
 _ACRONYMS = {"cfs": "CFS", "dns": "DNS", "gc": "GC", "id": "ID", "ip": "IP", "ipv6": "IPv6"}
 _SCALARS = (str, int, float, type(None))
@@ -66,7 +66,8 @@ def from_arguments(cls: type[P], arguments: Mapping[str, Any]) -> P:
     """The part that a mapping stands for. Its other keys stay, for the schema rules to judge."""
     defaults = layout_of(cls).defaults
     known = {key: value for key, value in arguments.items() if key in defaults}
-    if others := {key: value for key, value in arguments.items() if key not in defaults}:
+    others = {key: value for key, value in arguments.items() if key not in defaults}
+    if others and isinstance(known.get("extra") or {}, Mapping):
         known["extra"] = Leftover(deep_merge(others, known.get("extra") or {}))
     return cls(**defaults | known)
 
@@ -86,9 +87,18 @@ def write(
             _put(body, path, _as_text(value) if name in part._NUMBERS_AS_TEXT else value)
     if skeleton:
         body = deep_merge(_plain(skeleton), body)
-    if part.extra and (extra or isinstance(part.extra, Leftover)):
-        body = deep_merge(body, _plain(part.extra))
-    return body
+    if part.extra is None:
+        return body
+    if not isinstance(part.extra, Mapping) or is_token(part.extra):
+        remedy = "Pass a dict of fields. Its values may be tokens."
+        raise _cannot_merge(part, "its extra is not a mapping whose keys are known", remedy)
+    wanted = extra or isinstance(part.extra, Leftover)
+    return deep_merge(body, _plain(part.extra)) if wanted else body
+
+
+def _cannot_merge(part: "Part", cause: str, remedy: str) -> ConfigurationError:
+    summary = f"This {type(part).__name__} cannot be written as a manifest"
+    return ConfigurationError([CANNOT_MERGE.at(Place(), summary, cause, remedy)])
 
 
 def _with_shortcuts(part: "Part") -> object:
@@ -97,13 +107,8 @@ def _with_shortcuts(part: "Part") -> object:
     if not used:
         return written
     if is_token(written):
-        finding = SHORTCUT_WITH_TOKEN.at(
-            Place(path=used[0]),
-            f'{type(part).__name__} "{getattr(part, "name", "")}" cannot be written',
-            f"it adds to {part._SHORTCUTS_OF}, which is a token for a whole list",
-            f"Leave out {used[0]}, and put what it says in that list.",
-        )
-        raise ConfigurationError([finding])
+        cause = f"{used[0]} adds to {part._SHORTCUTS_OF}, which is a token for a whole list"
+        raise _cannot_merge(part, cause, f"Leave out {used[0]}, and put what it says in that list.")
     if written is None or isinstance(written, list | tuple):
         return [*map(part._expand, used), *(written or ())]
     return written

@@ -1,11 +1,17 @@
 """Typed objects as documents, whose faults name the Python argument."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from karpenter_constructs._model.documents import Document
-from karpenter_constructs._model.findings import FieldPath, Place, dotted
+from karpenter_constructs._model.findings import (
+    ConfigurationError,
+    FieldPath,
+    Finding,
+    Place,
+    dotted,
+)
 from karpenter_constructs._model.objects import layout
 from karpenter_constructs._model.objects.base import KubernetesObject, Part
 from karpenter_constructs._model.objects.node_class import EC2NodeClass
@@ -36,35 +42,37 @@ def documents_of(
 
     `extra=False` gives the same documents in the same order, without what was passed as `extra`.
     """
-    return [
-        Document(source.to_manifest(extra=extra), ArgumentOrigin(source, construct, path))
-        for source, path in _without_repeated_classes(_with_classes(objects, argument))
-    ]
-
-
-_Found = Iterator[tuple[KubernetesObject, FieldPath]]
-
-
-def _with_classes(objects: Sequence[KubernetesObject], argument: str) -> _Found:
-    for index, source in enumerate(objects):
-        if isinstance(source, NodePool) and (node_class := own_class(source)):
-            yield node_class, (argument, index, "node_class")
-        yield source, (argument, index)
-
-
-def _without_repeated_classes(found: _Found) -> _Found:
-    classes: dict[str, list[EC2NodeClass]] = {}
-    for source, path in found:
+    documents: list[Document] = []
+    faults: list[Finding] = []
+    classes: dict[str, list[dict[str, Any]]] = {}
+    for source, path in _with_classes(objects, argument):
+        try:
+            body = source.to_manifest()
+        except ConfigurationError as error:
+            faults += (replace(it, construct=construct, path=dotted(path)) for it in error.findings)
+            continue
         if isinstance(source, EC2NodeClass):
             namesakes = classes.setdefault(str(source.name), [])
-            if any(_same(source, other) for other in namesakes):
+            if body in namesakes:
                 continue
-            namesakes.append(source)
-        yield source, path
+            namesakes.append(body)
+        body = body if extra else source.to_manifest(extra=False)
+        documents.append(Document(body, ArgumentOrigin(source, construct, path)))
+    if faults:
+        raise ConfigurationError(faults)
+    return documents
 
 
-def _same(one: EC2NodeClass, other: EC2NodeClass) -> bool:
-    return one is other or one.to_manifest() == other.to_manifest()
+def _with_classes(
+    objects: Sequence[KubernetesObject], argument: str
+) -> Iterator[tuple[KubernetesObject, FieldPath]]:
+    seen = set()  # Thousands of pools may share one class, which is then written once.
+    for index, source in enumerate(objects):
+        if isinstance(source, NodePool) and id(source.node_class) not in seen:
+            seen.add(id(source.node_class))
+            if node_class := own_class(source):
+                yield node_class, (argument, index, "node_class")
+        yield source, (argument, index)
 
 
 def _within_part(part: Part, path: FieldPath) -> FieldPath:
