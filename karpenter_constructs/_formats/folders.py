@@ -3,24 +3,36 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 from karpenter_constructs._formats.text import encoding_of
+from karpenter_constructs._formats.yaml_text import read_yaml
+from karpenter_constructs._model.findings import ConfigurationError
 
-HCL_SUFFIXES = (".tf", ".tfvars", ".tofu", ".hcl")
-_SUFFIXES = (".yaml", ".yml", ".json", *HCL_SUFFIXES)
+_SUFFIXES = (".yaml", ".yml", ".json", ".tf", ".tfvars")
+_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
 _GENERATED_FOLDERS = frozenset({"cdktf.out", "node_modules", "__pycache__"})
 
 # Every shape that we read holds one of these. A file with none is not even parsed.
 _SIGNS = re.compile(
-    r"""apiVersion["']?\s*:\s*["']?karpenter\."""
+    r"""karpenter\.(?:sh|k8s\.aws)/v1|sak-karpenter|karpenter-node-pool"""
     r"""|kind["']?\s*:\s*["']?(?:NodePool|EC2NodeClass|NodeOverlay)\b"""
     r"""|(?:node_pools|provisioners|karpenter_version)["']?\s*[:=]"""
 )
+# Other tools have `node_pools` and `provisioners` too, but not with these in them.
+_OWN_WORDS = re.compile(
+    r"karpenter|ami_(?:family|selector)|total_cpu_limit|consolidation_|ttl_second", re.IGNORECASE
+)
 
 
-def files_in(folder: str) -> Iterator[str]:
-    """YAML, JSON and Terraform files, in order, but for hidden, generated and Helm's own."""
+def files_in(folder: str) -> list[str]:
+    """YAML, JSON and Terraform files, in order.
+
+    Left out are hidden and generated ones, Helm's templates and Kustomize's patches.
+    """
+    found: list[Path] = []
+    patches: set[Path] = set()
     for parent, folders, files in os.walk(folder):
         skipped = _GENERATED_FOLDERS | ({"templates"} if "Chart.yaml" in files else set())
         folders[:] = sorted(
@@ -28,13 +40,32 @@ def files_in(folder: str) -> Iterator[str]:
             for name in folders
             if not name.startswith(".")
             and name not in skipped
-            and not Path(parent, name, "pyvenv.cfg").exists()
+            and not os.access(Path(parent, name, "pyvenv.cfg"), os.F_OK)
         )
-        for name in sorted(files):
+        # Modules come before the tfvars files that they load.
+        for name in sorted(files, key=lambda name: (name.endswith(".tfvars"), name)):
             path = Path(parent, name)
-            if not name.startswith(".") and name.lower().endswith(_SUFFIXES) and path.is_file():
-                yield str(path)
+            if name in _KUSTOMIZATIONS:
+                patches.update(_patches(path))
+            elif not name.startswith(".") and name.lower().endswith(_SUFFIXES) and path.is_file():
+                found.append(path)
+    return [str(path) for path in found if not patches or path.resolve() not in patches]
+
+
+def _patches(kustomization: Path) -> Iterator[Path]:
+    """A patch looks like an object, but lacks most of its fields."""
+    try:
+        sources = read_yaml(str(kustomization))
+    except ConfigurationError:
+        return
+    for source, key in product(sources, ("patches", "patchesStrategicMerge")):
+        entries = source.child(key).data
+        for entry in entries if isinstance(entries, list) else ():
+            name = entry.get("path") if isinstance(entry, dict) else entry
+            if isinstance(name, str) and name.isprintable():
+                yield (kustomization.parent / name).resolve()
 
 
 def may_be_karpenters(data: bytes) -> bool:
-    return bool(_SIGNS.search(data.decode(encoding_of(data), "replace")))
+    text = data.decode(encoding_of(data), "replace")
+    return bool(_SIGNS.search(text) and (_OWN_WORDS.search(text) or "kind" in text))

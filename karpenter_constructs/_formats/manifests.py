@@ -15,6 +15,13 @@ _KINDS = ("NodePool", "EC2NodeClass", "NodeOverlay", "Provisioner", "AWSNodeTemp
 # Karpenter writes these itself.
 _RUNTIME_KINDS = ("NodeClaim", "Machine")
 
+_OLDER = (
+    ("karpenter.sh/v1alpha5", "Provisioner"),
+    ("karpenter.k8s.aws/v1alpha1", "AWSNodeTemplate"),
+    ("karpenter.sh/v1beta1", "NodePool"),
+    ("karpenter.k8s.aws/v1beta1", "EC2NodeClass"),
+)
+
 _SERVER_METADATA = frozenset(
     {
         "creationTimestamp",
@@ -38,6 +45,11 @@ def is_manifest(data: Any) -> bool:
     if isinstance(data, list):
         return bool(data) and all(map(is_manifest, data))
     return isinstance(data, dict) and ("kind" in data or "apiVersion" in data)
+
+
+def is_older(body: dict[str, Any]) -> bool:
+    """Whether this object is of an API before v1, which `older.upgrade` converts."""
+    return (body.get("apiVersion"), body.get("kind")) in _OLDER
 
 
 def karpenter_objects(source: Source) -> Iterator[Source]:

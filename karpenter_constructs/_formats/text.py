@@ -1,6 +1,7 @@
 """The one way that a file becomes text, however its editor or shell saved it."""
 
 import codecs
+import os
 import sys
 from pathlib import Path
 
@@ -30,6 +31,11 @@ def refusal(code: Code, place: Place, cause: str, remedy: str) -> ConfigurationE
 
 def display_name(path: str) -> str:
     return "<stdin>" if path == STANDARD_INPUT else path
+
+
+def is_folder(path: str) -> bool:
+    # Unlike pathlib, this answers for any path, even one too long or not ours to see.
+    return os.path.isdir(path)  # noqa: PTH112
 
 
 def read_text(path: str) -> str:

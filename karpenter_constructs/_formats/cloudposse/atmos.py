@@ -16,7 +16,6 @@ from karpenter_constructs._model.findings import Code, ConfigurationError, Findi
 NOT_INHERITED = Code("convert/not-inherited", "warning")
 
 _COMPONENTS = ("components", "terraform")
-_MOST_GENERATIONS = 8
 _SUFFIXES = ("", ".yaml", ".yml", ".yaml.tmpl", ".yml.tmpl")
 
 
@@ -38,9 +37,9 @@ def read_stack(source: Source) -> Stack:
     files = list(_with_imports(source, stack, {Path(source.file or "").resolve()}, 0))
     merged = Layers([file.child(*_COMPONENTS) for file in files])
     settings = {name: body for name, body in merged.data.items() if isinstance(body, dict)}
-    abstract = {}
+    abstract: dict[str, Layers] = {}
     for name in settings:
-        lineage = list(dict.fromkeys(_lineage(name, settings, ())))
+        lineage = list(_lineage(name, settings, set()))
         if not any(_is_node_pool(each, settings.get(each, {})) for each in lineage):
             continue
         layers = Layers(_layers(files, lineage))
@@ -74,15 +73,14 @@ def _is_node_pool(name: str, settings: dict[str, Any]) -> bool:
     return bool(re.search(r"'(total_cpu_limit|ami_\w+)'", str(settings.get("vars"))))
 
 
-def _lineage(name: str, settings: dict[str, Any], heirs: tuple[str, ...]) -> list[str]:
+def _lineage(name: str, settings: dict[str, Any], seen: set[str]) -> Iterator[str]:
     """The components that `name` inherits from, the weakest first, and then itself."""
+    seen.add(name)
     parents = _metadata(settings.get(name, {})).get("inherits")
-    lineage: dict[str, None] = {}
-    if isinstance(parents, list) and len(heirs) < _MOST_GENERATIONS:
-        for parent in dict.fromkeys(map(str, parents)):
-            if parent != name and parent not in heirs:
-                lineage |= dict.fromkeys(_lineage(parent, settings, (*heirs, name)))
-    return [*lineage, name]
+    for parent in map(str, parents if isinstance(parents, list) else ()):
+        if parent not in seen and len(seen) < MAX_DEPTH:
+            yield from _lineage(parent, settings, seen)
+    yield name
 
 
 def _layers(files: list[Source], lineage: list[str]) -> list[Source]:

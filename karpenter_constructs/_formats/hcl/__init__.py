@@ -1,0 +1,1 @@
+"""Terraform files, as far as they can be read without running Terraform."""

@@ -1,0 +1,65 @@
+"""What changes for an object of any API before v1."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from karpenter_constructs._formats.amis import with_selected_ami
+from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, present
+from karpenter_constructs._model.documents import Document, Origin
+from karpenter_constructs._model.findings import Code, Place
+
+OLDER_API = Code("convert/older-api", "warning")
+FORCEFUL_EXPIRY = Code("convert/forceful-expiry", "warning")
+UNREGISTERED_TAINT = Code("convert/unregistered-taint", "warning")
+
+# What nodes had with no metadataOptions. v1 allows one hop, which shuts pods out.
+OLD_METADATA_OPTIONS = {
+    "httpEndpoint": "enabled",
+    "httpProtocolIPv6": "disabled",
+    "httpPutResponseHopLimit": 2,
+    "httpTokens": "required",
+}
+_UNREGISTERED = "karpenter.sh/unregistered"
+
+
+@dataclass(frozen=True, slots=True)
+class Upgraded:
+    """A v1 document and, for a pool, the kubelet settings that have yet to reach its class."""
+
+    document: Document
+    kubelet: dict[str, Any] | None = None
+    kubelet_origin: Origin | None = None
+
+
+def note_expiry(expire_after: Any, place: Place, conversion: Conversion) -> None:
+    if expire_after != "Never":
+        conversion.findings.append(
+            FORCEFUL_EXPIRY.at(
+                place,
+                f"Nodes that expire after {expire_after} are now drained at once",
+                "v1 waits for neither a replacement node nor the disruption budgets",
+                "Give workloads PodDisruptionBudgets, or turn expiry off.",
+            )
+        )
+
+
+def completed_class(
+    spec: dict[str, Any], origin: Origin, facts: ClusterFacts, conversion: Conversion
+) -> dict[str, Any] | None:
+    """A class's spec with what v1 demands; None if it cannot have it. `origin` is the result's."""
+    needed = {
+        "role": None if spec.get("instanceProfile") else facts.role,
+        "subnetSelectorTerms": facts.private_subnets,
+        "securityGroupSelectorTerms": facts.security_groups,
+    }
+    spec = spec | present({key: value for key, value in needed.items() if key not in spec})
+    if spec.get("amiFamily") == "Custom" and _UNREGISTERED not in str(spec.get("userData")):
+        conversion.findings.append(
+            UNREGISTERED_TAINT.at(
+                origin.locate(("spec", "userData")),
+                "Nodes of the Custom family now have to register with a taint",
+                "without it, pods can land on a node before its labels and taints do",
+                f"Pass --register-with-taints={_UNREGISTERED}:NoExecute to the kubelet.",
+            )
+        )
+    return with_selected_ami(spec, origin.locate(("spec", "amiFamily")), conversion)

@@ -1,0 +1,105 @@
+"""The module's `provisioners`, under its own spellings and the correct ones."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, WithJsonSchema
+
+from karpenter_constructs._formats.fields import (
+    Flag,
+    KnownNumber,
+    Number,
+    Record,
+    Requirement,
+    Taint,
+    Text,
+    TextList,
+    TextMap,
+)
+from karpenter_constructs._formats.older.v1alpha5 import Seconds
+from karpenter_constructs._model.durations import parse_duration
+
+# ruff: noqa: N815, RUF012
+
+
+def _in_seconds(value: Any) -> Any:
+    duration = parse_duration(value)
+    return value if duration is None else int(duration.total_seconds())
+
+
+# sak's page gives this one as "3m", and the kubelet takes seconds.
+GracePeriod = Annotated[
+    KnownNumber, BeforeValidator(_in_seconds), WithJsonSchema({"type": ["string", "integer"]})
+]
+
+
+class Volume(Record):
+    """An EBS volume."""
+
+    volumeSize: Text | None = None
+    volumeType: Text | None = None
+    iops: Number | None = None
+    encrypted: Flag | None = None
+    kmsKeyID: Text | None = None
+    deleteOnTermination: Flag | None = None
+    throughput: Number | None = None
+    snapshotID: Text | None = None
+
+
+class Disk(Record):
+    """A disk of each node."""
+
+    deviceName: Text
+    ebs: Volume
+
+
+class MetadataAccess(Record):
+    """Access to the instance metadata service."""
+
+    httpEndpoint: Text | None = None
+    httpProtocolIPv6: Text | None = None
+    httpPutResponseHopLimit: Number | None = None
+    httpTokens: Text | None = None
+
+
+class Provisioner(Record):
+    """A NodePool and its EC2NodeClass, both named by `name`, else by the map's key."""
+
+    name: Text | None = None
+    requirements: list[Requirement] = []
+    taints: list[Taint] = []
+    startup_taints: list[Taint] = []
+    labels: TextMap = {}
+    annotations: TextMap = {}
+    resources_limits: TextMap = {}
+    weight: Number | None = None
+    consolidation_enabled: bool = True
+    ttl_seconds_after_empty: Seconds | None = None
+    ttl_secondes_after_empty: Seconds | None = None
+    ttl_seconds_until_expired: Seconds | None = None
+    ttl_seconds_untill_expired: Seconds | None = None
+    ttl_seconds_untill_expierd: Seconds | None = None
+    container_runtime: Text | None = None
+    cluster_dns: TextList = []
+    kubelet_system_reserved: TextMap = {}
+    kubelet_kube_reserved: TextMap = {}
+    kubelet_eviction_hard: TextMap = {}
+    kubelet_eviction_soft: TextMap = {}
+    kubelet_eviction_soft_grace_period: TextMap = {}
+    kubelet_eviction_max_pod_grace_period: GracePeriod | None = None
+    kubelet_eviction_max_grace_period: GracePeriod | None = None
+    kubelet_max_pods: Number | None = None
+    kubelet_pods_per_core: Number | None = None
+    ami_family: Text = "AL2"
+    ami_selector: TextMap = {}
+    subnet_selector: TextMap = {}
+    sg_selector: TextMap = {}
+    instance_profile: Text | None = None
+    instace_profile: Text | None = None
+    block_device_mappings: list[Disk] = []
+    metadata_options: MetadataAccess = MetadataAccess()
+    detailed_monitoring_enabled: Flag = False
+    tags: dict[str, Text] = {}
+    user_data: Text | None = None
+
+
+Provisioners = dict[str, Provisioner]

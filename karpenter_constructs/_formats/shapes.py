@@ -1,0 +1,178 @@
+"""Which shape a document has, and the reader for each.
+
+Readers are imported when their shape turns up: plain manifests need neither pydantic nor HCL.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from karpenter_constructs._formats import manifests, syntax
+from karpenter_constructs._formats.conversion import ClusterFacts, Conversion
+from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.yaml_text import parse_yaml, tag_findings
+from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.findings import ConfigurationError
+from karpenter_constructs._model.releases.versions import Minor
+from karpenter_constructs._model.suggestions import nearest
+
+_HCL_SUFFIXES = (".tf", ".tfvars", ".tofu", ".hcl")
+_YAML_SUFFIXES = (".yaml", ".yml", ".json")
+# The first line that is not a comment, in text whose name does not tell.
+_HCL_START = re.compile(r"""(?:\s|(?:#|//).*\n|/\*(?s:.*?)\*/)*+[\w-]+(?:\s*=|[^\n:]*\{\s*\n)""")
+_MAPS = ("node_pools", "provisioners")
+_OWN_KEYS = re.compile(
+    r"\b(?:requirements|ami_family|ami_selector\w*|total_cpu_limit|consolidation_\w+|ttl_second\w+)\b"
+)
+
+
+@dataclass
+class Inputs(Conversion):
+    """What the files hold. Only a config file gives the versions."""
+
+    karpenter_version: Minor | None = None
+    kubernetes_version: Minor | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """Where a reader puts its results, and what it may need to know.
+
+    A file that `is_named` by the user is meant for us; one found in a folder may not be.
+    """
+
+    inputs: Inputs
+    facts: ClusterFacts
+    substitute: Mapping[str, str]
+    is_named: bool = True
+    folders_with_modules: set[Path] = field(default_factory=set)
+
+
+def _read_manifests(source: Source, reading: Reading) -> None:
+    objects = list(manifests.karpenter_objects(source))
+    if objects:
+        _refuse_tags(source)
+    for found in objects:
+        filled_in = manifests.substituted(found, reading.substitute)
+        reading.inputs.documents.append(Document(filled_in.data, filled_in))
+
+
+def _read_stack(source: Source, reading: Reading) -> None:
+    from karpenter_constructs._formats.cloudposse.atmos import read_stack
+    from karpenter_constructs._formats.cloudposse.component import read_component
+
+    stack = read_stack(source)
+    reading.inputs.findings += stack.findings
+    for variables in stack.components.values():
+        reading.inputs.extend(read_component(variables, reading.facts).conversion)
+
+
+def _read_component(source: Source, reading: Reading) -> None:
+    from karpenter_constructs._formats.cloudposse.component import read_component
+
+    if _is_ours(source, "node_pools", reading):
+        reading.inputs.extend(read_component(source, reading.facts).conversion)
+
+
+def _read_sak(source: Source, reading: Reading) -> None:
+    from karpenter_constructs._formats.sak.module import read_module
+
+    if _is_ours(source, "provisioners", reading):
+        _refuse_tags(source)
+        reading.inputs.extend(read_module(source, reading.facts).conversion)
+
+
+def _is_ours(source: Source, key: str, reading: Reading) -> bool:
+    return reading.is_named or bool(_OWN_KEYS.search(str(source.data[key])))
+
+
+def _refuse_tags(source: Source) -> None:
+    if source.tags:
+        raise ConfigurationError(tag_findings(source))
+
+
+def _has(*keys: str) -> Callable[[Any], bool]:
+    return lambda data: isinstance(data, dict) and any(key in data for key in keys)
+
+
+class Shape(NamedTuple):
+    """`read` adds to `reading.inputs`, and may raise ConfigurationError."""
+
+    matches: Callable[[Any], bool]
+    read: Callable[[Source, Reading], None]
+
+
+# The first that matches a document's data reads it.
+SHAPES = (
+    Shape(manifests.is_manifest, _read_manifests),
+    Shape(_has("components", "import", "vars"), _read_stack),
+    Shape(_has("node_pools"), _read_component),
+    Shape(_has("provisioners"), _read_sak),
+)
+
+
+def is_hcl(text: str, file: str) -> bool:
+    name = file.lower()
+    if name.endswith(_HCL_SUFFIXES + _YAML_SUFFIXES):
+        return name.endswith(_HCL_SUFFIXES)
+    return bool(_HCL_START.match(text))
+
+
+def read_file(text: str, file: str, reading: Reading) -> None:
+    """Read each document of a file by its shape. Raises ConfigurationError if it cannot parse."""
+    if is_hcl(text, file):
+        _read_hcl(text, file, reading)
+        return
+    for source in parse_yaml(text, file, keep_tags=True):
+        shape = next((shape for shape in SHAPES if shape.matches(source.data)), None)
+        try:
+            if shape:
+                shape.read(source, reading)
+            elif reading.is_named:
+                _refuse_near_misses(source)
+        except ConfigurationError as error:
+            reading.inputs.findings += error.findings
+
+
+def _refuse_near_misses(source: Source) -> None:
+    """Other YAML is passed over, but not what is one slip away from being ours."""
+    if isinstance(source.data, str) and (found := syntax.hcl_in_yaml(source.place(), source.data)):
+        raise ConfigurationError([found])
+    for key in source.data if isinstance(source.data, dict) else ():
+        if guess := nearest(key, (*_MAPS, "apiVersion"), cutoff=0.9):
+            place = source.place(key)
+            raise ConfigurationError([syntax.unknown_key(place, key, f"Write {guess}.")])
+
+
+def _read_hcl(text: str, file: str, reading: Reading) -> None:
+    from karpenter_constructs._formats.cloudposse.component import Vars
+    from karpenter_constructs._formats.hcl.files import HclFile
+    from karpenter_constructs._formats.sak.module import Arguments
+
+    path = Path(file)
+    is_loaded = path.name == "terraform.tfvars" or path.name.endswith(".auto.tfvars")
+    if is_loaded and path.parent in reading.folders_with_modules:
+        return
+    parsed = HclFile(text, file)
+    names = parsed.names()
+    for key, source_word, inputs, read in (
+        ("node_pools", "karpenter-node-pool", Vars, _read_component),
+        ("provisioners", "sak-karpenter", Arguments, _read_sak),
+    ):
+        # A tfvars file holds the other variables of its root module too.
+        if key in names:
+            read(parsed.values(inputs.model_fields), reading)
+        for arguments in parsed.modules(partial(_is_module, key, source_word)):
+            reading.folders_with_modules.add(path.parent)
+            read(arguments, replace(reading, is_named=True))
+
+
+def _is_module(key: str, source_word: str, source: str, arguments: dict[str, str]) -> bool:
+    """By its source, or for a copy kept under another name, by its map of pools."""
+    if source_word in source:
+        return True
+    pools = arguments.get(key)
+    return pools is not None and bool("karpenter" in source.lower() or _OWN_KEYS.search(pools))
