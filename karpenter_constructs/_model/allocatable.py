@@ -86,7 +86,9 @@ class NodeSettings(NamedTuple):
 def _pod_volume(family: AmiFamily, mappings: list[Mapping[str, Any]]) -> int:
     """The size of the volume that Karpenter takes to hold pods' ephemeral storage."""
     flagged = [mapping for mapping in mappings if mapping.get("rootVolume")]
-    named = [mapping for mapping in mappings if mapping.get("deviceName") == family.ephemeral_device]
+    named = [
+        mapping for mapping in mappings if mapping.get("deviceName") == family.ephemeral_device
+    ]
     for mapping in flagged + (mappings[-1:] if family is CUSTOM else named):
         if size := amount(STORAGE, (mapping.get("ebs") or {}).get("volumeSize")):
             return size

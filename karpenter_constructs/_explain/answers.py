@@ -1,0 +1,175 @@
+"""What `explain` returns. `--format json` prints these same fields."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal, TypeVar
+
+from karpenter_constructs._model.suggestions import nearest
+
+ObstacleKind = Literal["taint", "selector", "affinity", "resource", "limits", "min-values", "pool"]
+_Named = TypeVar("_Named", "PoolExplanation", "WorkloadExplanation")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FunnelStep:
+    """How many instance types are left after one more rule."""
+
+    rule: str
+    left: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FamilyRange:
+    """A pool's types of one family. Each pair is the least and the most."""
+
+    name: str
+    types: int
+    cpu: tuple[int, int]
+    memory_mib: tuple[int, int]
+    gpus: tuple[int, int]
+    accelerators: tuple[int, int]
+    device: str | None  # the GPU's or accelerator's model
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NodeCount:
+    """How many nodes of one type fit under a pool's limits; None where no limit binds."""
+
+    instance_type: str
+    cpu: int
+    memory_mib: int
+    nodes: int | None
+    limited_by: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BudgetChart:
+    """How many nodes may be disrupted at once, for the reasons that share one chart.
+
+    `hours[0][9]` is Monday from 09:00, at its strictest minute: `"0"`, `"3"`, `"10%"`,
+    `"min(3, 10%)"` or `"all"`. It is None for an hour that summer time skips.
+    """
+
+    reasons: tuple[str, ...]
+    hours: tuple[tuple[str | None, ...], ...] = field(repr=False)
+    every_week: bool  # False if another week's chart may differ
+    whole_hours: bool  # False if a window opens or closes within an hour
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Obstacle:
+    """One thing that keeps a pod off a pool."""
+
+    kind: ObstacleKind
+    message: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fit:
+    """Types of one size that take a pod, what each has for pods, and how many such pods that is."""
+
+    instance_types: tuple[str, ...]
+    allocatable: Mapping[str, int]
+    pods: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Placement:
+    """Whether one workload's pods can land on one pool. `instance_types` starts at the smallest."""
+
+    workload: str
+    fits: bool
+    obstacles: tuple[Obstacle, ...] = ()
+    instance_types: tuple[str, ...] = field(default=(), repr=False)
+    smallest: tuple[Fit, ...] = field(default=(), repr=False)
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PoolExplanation:
+    """What a pool can launch, when it may be disrupted, and which workloads it takes."""
+
+    name: str
+    instance_types: tuple[str, ...] = field(repr=False)
+    file: str | None = field(repr=False)
+    weight: int
+    replicas: int | None = field(repr=False)
+    node_class: str = field(repr=False)
+    ami_family: str | None = field(repr=False)
+    funnel: tuple[FunnelStep, ...] = field(repr=False)
+    families: tuple[FamilyRange, ...] = field(repr=False)
+    limits: Mapping[str, str] = field(repr=False)
+    smallest: NodeCount | None = field(repr=False)
+    largest: NodeCount | None = field(repr=False)
+    budgets: tuple[BudgetChart, ...] = field(repr=False)
+    placements: tuple[Placement, ...]  # in the order of `Explanation.workloads`
+    notes: tuple[str, ...] = field(repr=False)
+
+    @property
+    def fits(self) -> bool:
+        """Whether every workload that was given can land here."""
+        _require_pod(self.placements)
+        return all(placement.fits for placement in self.placements)
+
+    def budget(self, reason: Literal["Empty", "Drifted", "Underutilized"]) -> BudgetChart:
+        """The chart for one reason of disruption."""
+        for chart in self.budgets:
+            if reason in chart.reasons:
+                return chart
+        raise _unknown("reason", reason, [name for each in self.budgets for name in each.reasons])
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorkloadExplanation:
+    """A pod template: what each pod asks for, and the pool that would launch a node for it."""
+
+    name: str
+    kind: str
+    requests: Mapping[str, int]
+    fits: bool  # on at least one pool
+    pool: str | None
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Explanation:
+    """Every pool, in the order in which Karpenter tries them, and every workload."""
+
+    pools: tuple[PoolExplanation, ...]
+    workloads: tuple[WorkloadExplanation, ...]
+    time_zone: str = field(repr=False)
+    week: date = field(repr=False)  # the Monday on which the budget charts start
+    notes: tuple[str, ...] = field(repr=False)
+    not_modelled: tuple[str, ...] = field(repr=False)
+
+    @property
+    def fits(self) -> bool:
+        """Whether every workload that was given can land on some pool."""
+        _require_pod(self.workloads)
+        return all(workload.fits for workload in self.workloads)
+
+    def pool(self, name: str) -> PoolExplanation:
+        return _only("pool", name, self.pools)
+
+    def workload(self, name: str) -> WorkloadExplanation:
+        return _only("workload", name, self.workloads)
+
+
+def _require_pod(answers: tuple[object, ...]) -> None:
+    if not answers:
+        raise ValueError("No pod was given, so nothing can fit. Call explain(..., pod=...).")
+
+
+def _only(what: str, name: str, items: tuple[_Named, ...]) -> _Named:
+    found = [item for item in items if item.name == name]
+    if len(found) > 1:
+        raise LookupError(f'{len(found)} {what}s are named "{name}". Explain them one at a time.')
+    if not found:
+        raise _unknown(what, name, [item.name for item in items])
+    return found[0]
+
+
+def _unknown(what: str, name: str, known: Iterable[str]) -> LookupError:
+    guess = nearest(name, known, cutoff=0)
+    return LookupError(f'There is no {what} "{name}".' + (f' Try "{guess}".' if guess else ""))

@@ -1,0 +1,41 @@
+"""What a pod asks of its node, as the scheduler adds it up."""
+
+from collections import Counter
+
+from karpenter_constructs._explain.pod_fields import Fields
+from karpenter_constructs._formats.source import Source
+from karpenter_constructs._model.allocatable import CPU, MEMORY, Resources
+
+_RESOURCE_FIELDS = ("requests", "limits", "claims")
+
+
+def pod_requests(spec: Source, fields: Fields) -> Resources:
+    """The most that the pod needs at one time, with its overhead."""
+    sidecars: Counter[str] = Counter()
+    peak: Counter[str] = Counter()
+    # An init container runs alone, but for the sidecars that started before it.
+    for container in fields.items(spec.child("initContainers")):
+        requests = _container_requests(container, fields)
+        peak |= sidecars + requests
+        if container.child("restartPolicy").data == "Always":
+            sidecars += requests
+    containers = fields.items(spec.child("containers"))
+    peak |= sum((_container_requests(container, fields) for container in containers), sidecars)
+
+    # Resources given for the whole pod replace its containers' sum.
+    requests_of_pod, limits_of_pod = _requests_and_limits(spec, fields)
+    total = Counter(limits_of_pod | dict(peak) | requests_of_pod)
+    total += Counter(fields.quantities(spec.child("overhead")))
+    return dict(sorted(total.items(), key=lambda item: (item[0] != CPU, item[0] != MEMORY, item)))
+
+
+def _container_requests(container: Source, fields: Fields) -> Counter[str]:
+    """A limit with no request is the request too."""
+    requests, limits = _requests_and_limits(container, fields)
+    return Counter(limits | requests)
+
+
+def _requests_and_limits(holder: Source, fields: Fields) -> tuple[Resources, Resources]:
+    resources = fields.part(holder, "resources")
+    requests = fields.part(resources, "requests", _RESOURCE_FIELDS)
+    return fields.quantities(requests), fields.quantities(resources.child("limits"))

@@ -1,0 +1,125 @@
+"""Pools and pods from paths, manifests as data and typed objects."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeAlias, cast
+
+from karpenter_constructs._checks.schema import schema_findings
+from karpenter_constructs._checks.versions import known_release
+from karpenter_constructs._explain.workloads import Workload, workloads_in
+from karpenter_constructs._formats.inputs import Inputs, read_inputs
+from karpenter_constructs._formats.manifests import karpenter_objects
+from karpenter_constructs._formats.source import Source, copied
+from karpenter_constructs._formats.text import display_name
+from karpenter_constructs._formats.yaml_text import read_yaml
+from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.findings import (
+    Code,
+    ConfigurationError,
+    FieldPath,
+    Finding,
+    Place,
+    dotted,
+    errors_in,
+)
+from karpenter_constructs._model.objects import EC2NodeClass, NodeOverlay, NodePool, documents_of
+from karpenter_constructs._model.objects.origin import ArgumentOrigin
+from karpenter_constructs._model.releases.versions import NEWEST
+
+NO_POD = Code("pod/not-found", "error")
+WRONG_ARGUMENT = Code("explain/wrong-argument", "error")
+
+PodSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+PoolSource: TypeAlias = PodSource | NodePool | EC2NodeClass | NodeOverlay
+
+_CALL = "explain"
+# KarpenterNodePools fills these in from its cluster, and they have no bearing on any answer.
+_FROM_THE_CLUSTER = {
+    "role": "node",
+    "subnetSelectorTerms": [{"tags": {"karpenter.sh/discovery": "cluster"}}],
+    "securityGroupSelectorTerms": [{"tags": {"karpenter.sh/discovery": "cluster"}}],
+}
+
+
+def read_sources(
+    pools: PoolSource | Iterable[PoolSource], pod: PodSource | Iterable[PodSource] | None
+) -> tuple[Inputs, list[Workload]]:
+    """Objects that the API server would accept, and the workloads. Errors are raised together."""
+    inputs = _read_pools(list(_each(pools, "pools")))
+    release = known_release(inputs.karpenter_version or NEWEST)
+    findings = [*inputs.findings]
+    for document in inputs.documents:
+        findings += schema_findings(document, release)
+    workloads: list[Workload] = []
+    for source, path in _each(() if pod is None else pod, "pod"):
+        try:
+            workloads += _read_pods(source, path)
+        except ConfigurationError as error:
+            findings += error.findings
+    if errors := errors_in(findings):
+        raise ConfigurationError(errors)
+    return inputs, workloads
+
+
+def _each(given: object, argument: str) -> Iterator[tuple[object, FieldPath]]:
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping):
+        yield from ((item, (argument, index)) for index, item in enumerate(given))
+    else:
+        yield given, (argument,)
+
+
+def _read_pools(sources: list[tuple[object, FieldPath]]) -> Inputs:
+    # Read in one go, since an older pool and its template may be in separate files.
+    inputs = read_inputs([os.fspath(s) for s, _ in sources if isinstance(s, str | os.PathLike)])
+    for source, path in sources:
+        if isinstance(source, NodePool | EC2NodeClass | NodeOverlay):
+            inputs.documents += _typed_documents(source, path)
+        elif isinstance(source, Mapping):
+            found = karpenter_objects(_as_source(source, path))
+            inputs.documents += [Document(each.data, replace(each, prefix=path)) for each in found]
+        elif not isinstance(source, str | os.PathLike):
+            inputs.findings.append(_wrong(source, path, "a NodePool, a manifest or a path"))
+    return inputs
+
+
+def _typed_documents(
+    source: NodePool | EC2NodeClass | NodeOverlay, path: FieldPath
+) -> Iterator[Document]:
+    for document in documents_of([source], construct=_CALL, extra=False):
+        origin = cast(ArgumentOrigin, document.origin)
+        body = document.body
+        if document.kind == "EC2NodeClass" and isinstance(spec := body.get("spec", {}), dict):
+            body = body | {"spec": _FROM_THE_CLUSTER | spec}
+            if "instanceProfile" in spec and "role" not in spec:
+                del body["spec"]["role"]
+        # documents_of counts from its own list; the user's argument takes its place.
+        yield Document(body, replace(origin, argument=(*path, *origin.argument[2:])))
+
+
+def _read_pods(source: object, path: FieldPath) -> list[Workload]:
+    if isinstance(source, Mapping):
+        documents, place = [_as_source(source, path)], Place(construct=_CALL, path=dotted(path))
+    elif isinstance(source, str | os.PathLike):
+        file = os.fspath(source)
+        documents, place = read_yaml(file), Place(file=display_name(file))
+    else:
+        raise ConfigurationError([_wrong(source, path, "a manifest or a path")])
+    if workloads := workloads_in(documents):
+        return workloads
+    cause = "nothing in it holds a pod spec with containers"
+    remedy = "Give a Pod, or a workload with a pod template, such as a Deployment."
+    raise ConfigurationError([NO_POD.at(place, "There is no pod to place", cause, remedy)])
+
+
+def _as_source(manifest: Mapping[str, Any], path: FieldPath) -> Source:
+    return Source(copied(dict(manifest)), construct=_CALL, prefix=path)
+
+
+def _wrong(source: object, path: FieldPath, wanted: str) -> Finding:
+    return WRONG_ARGUMENT.at(
+        Place(construct=_CALL, path=dotted(path)),
+        "An argument cannot be read",
+        f"this is of type {type(source).__name__}",
+        f"Give {wanted}, or a list of those.",
+    )

@@ -1,0 +1,146 @@
+"""Whatever is wrong with the input, the result is an answer or a finding, never a traceback."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+
+from karpenter_constructs._cli.explain_text import lines_of
+from karpenter_constructs._explain.explanation import explain
+from karpenter_constructs._model.findings import ConfigurationError
+from karpenter_constructs._model.objects import EC2NodeClass, NodePool
+from karpenter_constructs._model.unknowns import list_variable, variable
+from tests.explain.builders import ARCH, AWS, affinity, container, node_class, pod, pool, rule
+
+ODD_VALUES = (
+    None,
+    "",
+    "${LATER}",
+    variable("text"),
+    list_variable("list"),
+    {"&{TfToken[TOKEN.1]}": "x"},
+    -1.888e289,
+    -1,
+    0,
+    True,
+    [],
+    {},
+    [None],
+)
+SET = {
+    "pool": pool(
+        rule(AWS + "instance-family", "In", "m5", minValues=1),
+        rule(AWS + "instance-cpu", "Gt", "2"),
+        labels={"team": "a"},
+        template={"taints": [{"key": "a", "value": "b", "effect": "NoSchedule"}]},
+        weight=5,
+        limits={"cpu": 100},
+        disruption={
+            "consolidateAfter": "1m",
+            "budgets": [
+                {"nodes": "1", "schedule": "@daily", "duration": "1h", "reasons": ["Empty"]}
+            ],
+        },
+    ),
+    "class": node_class(
+        amiFamily="AL2023",
+        kubelet={
+            "maxPods": 20,
+            "podsPerCore": 4,
+            "kubeReserved": {"cpu": "1"},
+            "evictionHard": {"memory.available": "5%"},
+        },
+        blockDeviceMappings=[{"deviceName": "/dev/xvda", "ebs": {"volumeSize": "50Gi"}}],
+        networkInterfaces=[{"networkCardIndex": 0, "deviceIndex": 0, "interfaceType": "interface"}],
+        cpuOptions={"nestedVirtualization": "disabled"},
+    ),
+    "pod": pod(
+        {"cpu": "1"},
+        initContainers=[container({"cpu": "1"}, restartPolicy="Always")],
+        nodeSelector={"team": "a"},
+        tolerations=[{"key": "a", "operator": "Equal", "value": "b", "effect": "NoSchedule"}],
+        affinity=affinity([rule(ARCH, "In", "amd64")], preferred={1: rule("a", "Gt", "1")}),
+        volumes=[{"persistentVolumeClaim": {"claimName": "data"}}],
+    ),
+}
+
+
+def mutations(data: Any) -> Iterator[Any]:
+    """Copies with one part left out, or replaced by an odd value."""
+    keys = data if isinstance(data, dict) else range(len(data)) if isinstance(data, list) else ()
+    for key in keys:
+        without = copy.copy(data)
+        del without[key]
+        yield without
+        for value in (*ODD_VALUES, *mutations(data[key])):
+            changed = copy.copy(data)
+            changed[key] = value
+            yield changed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", SET)
+def test_no_mutation_ends_in_a_traceback(part):
+    outcomes = set()
+    for mutated in mutations(SET[part]):
+        given = SET | {part: mutated}
+        try:
+            list(lines_of(explain([given["pool"], given["class"]], pod=given["pod"])))
+            outcomes.add("answer")
+        except ConfigurationError:
+            outcomes.add("finding")
+    assert outcomes == {"answer", "finding"}
+
+
+def refusals(pools, **arguments):
+    with pytest.raises(ConfigurationError) as raised:
+        explain(pools, **arguments)
+    return raised.value.findings
+
+
+@pytest.mark.parametrize(
+    ("spec", "path", "words"),
+    [
+        ({"containers": []}, "containers", "no containers"),
+        ({"containers": [container({"cpu": "two"})]}, "resources.requests.cpu", "not a quantity"),
+        ({"containers": [container({"cpu": "${CPU}"})]}, "requests.cpu", "not known offline"),
+        ({"containers": [{"resources": {"request": {}}}]}, "resources.request", "Write requests"),
+        ({"nodeSelector": {"gpu": True}}, "nodeSelector.gpu", "quotes"),
+        ({"tolerations": {"key": "a"}}, "tolerations", "not a list"),
+        ({"tolerations": [{"value": "a"}]}, "tolerations[0]", "no key"),
+        ({"affinity": {"nodeAfinity": {}}}, "affinity.nodeAfinity", "Write nodeAffinity"),
+        ({"affinity": affinity([rule(ARCH, "in", "a")])}, "[0].operator", "Use one of In"),
+        ({"affinity": affinity([rule(ARCH, "In")])}, "matchExpressions[0]", "do not go together"),
+        ({"affinity": affinity([rule("a", "Gt", "x")])}, "matchExpressions[0]", "one integer"),
+    ],
+)
+def test_a_malformed_pod_is_named_with_its_place(spec, path, words):
+    [finding] = refusals(pool(), pod=pod(**spec))
+    assert finding.code == "pod/malformed"
+    assert finding.path.endswith(path)
+    assert words in finding.message
+
+
+def test_errors_of_pools_and_pods_come_together():
+    findings = refusals([pool(weight=500), 7], pod={"kind": "Service", "spec": {}})
+    assert {finding.code.partition("/")[0] for finding in findings} == {"explain", "schema", "pod"}
+    assert {finding.path for finding in findings} == {"pools[0].spec.weight", "pools[1]", "pod"}
+
+
+def test_a_fault_in_a_typed_object_names_its_argument():
+    nodes = EC2NodeClass(name="nodes", ami_alias="al2023")
+    [finding, *_] = refusals([pool(), NodePool(name="typed", node_class=nodes)])
+    assert finding.path == "pools[1].node_class.ami_alias"
+
+
+def test_a_question_that_cannot_be_answered_raises():
+    answer = explain([pool(), pool(name="twin"), pool(name="twin")])
+    with pytest.raises(LookupError, match='Try "main"'):
+        answer.pool("mian")
+    with pytest.raises(LookupError, match="2 pools"):
+        answer.pool("twin")
+    with pytest.raises(ValueError, match="No pod was given"):
+        _ = answer.pool("main").fits
+    with pytest.raises(ValueError, match="No pod was given"):
+        _ = answer.fits

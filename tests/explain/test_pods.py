@@ -1,0 +1,227 @@
+"""Where a pod lands, and what stops it."""
+
+import pytest
+
+from karpenter_constructs._explain.explanation import explain
+from tests.explain.builders import ARCH, AWS, TYPE, affinity, container, node_class, pod, pool, rule
+
+SIZES = rule(
+    TYPE, "In", "t3.large", "m5.large", "m5.xlarge", "m7g.large", "g5.xlarge", "inf2.xlarge"
+)
+ARM, INTEL, NOWHERE = rule(ARCH, "In", "arm64"), rule(ARCH, "In", "amd64"), rule("no", "Exists")
+TAINT = {"key": "team", "value": "a", "effect": "NoSchedule"}
+
+
+def placed(workload, manifest=None, nodes=None):
+    answer = explain([manifest or pool(SIZES), nodes or node_class()], pod=workload)
+    [placement] = answer.pools[0].placements
+    assert placement.fits == answer.fits == answer.pools[0].fits == (not placement.obstacles)
+    return placement
+
+
+def cpu(cores, **more):
+    return container({"cpu": cores}, **more)
+
+
+@pytest.mark.parametrize(
+    ("spec", "millicores"),
+    [
+        ({"containers": [cpu(1), cpu("500m")]}, 1500),
+        ({"containers": [{"resources": {"limits": {"cpu": 2}}}]}, 2000),
+        ({"containers": [{"resources": {"limits": {"cpu": 2}, "requests": {"cpu": 0}}}]}, None),
+        ({"initContainers": [cpu(3), cpu(2)]}, 3000),
+        ({"initContainers": [cpu(2, restartPolicy="Always")]}, 3000),
+        ({"initContainers": [cpu(2, restartPolicy="Always"), cpu(4)]}, 6000),
+        ({"initContainers": [cpu(4), cpu(2, restartPolicy="Always")]}, 4000),
+        ({"overhead": {"cpu": "250m"}, "initContainers": [cpu(3)]}, 3250),
+        ({"resources": {"requests": {"cpu": 5}}}, 5000),
+        ({"resources": {"limits": {"cpu": 5}}}, 1000),
+        ({"resources": {"limits": {"cpu": 5}}, "containers": [container()]}, 5000),
+    ],
+)
+def test_what_a_pod_requests(spec, millicores):
+    assert (
+        explain([], pod=pod({"cpu": 1}, **spec)).workload("app").requests.get("cpu") == millicores
+    )
+
+
+@pytest.mark.parametrize(
+    ("requests", "types"),
+    [
+        ({"cpu": "1930m", "memory": "6903Mi"}, "m5.large m5.xlarge inf2.xlarge g5.xlarge"),
+        ({"cpu": "1931m"}, "m5.xlarge inf2.xlarge g5.xlarge"),
+        ({"nvidia.com/gpu": 1}, "g5.xlarge"),
+        ({"aws.amazon.com/neuroncore": 2}, "inf2.xlarge"),
+        ({"vpc.amazonaws.com/pod-eni": 1}, "m5.large m7g.large m5.xlarge inf2.xlarge g5.xlarge"),
+    ],
+)
+def test_the_types_that_fit_from_small_to_large(requests, types):
+    assert placed(pod(requests)).instance_types == tuple(types.split())
+
+
+def test_the_smallest_types_say_how_many_such_pods_they_hold():
+    first = placed(pod({"cpu": "600m"})).smallest[0]
+    assert (first.instance_types, first.pods) == (("m5.large",), 3)
+    assert first.allocatable == {"cpu": 1930, "memory": 6903 * 2**20, "pods": 29}
+    assert placed(pod({"cpu": "1m"})).smallest[0].pods == 29
+
+
+def test_ephemeral_storage_follows_the_class():
+    large = pod({"ephemeral-storage": "100Gi"})
+    assert "more than 17Gi" in placed(large).obstacles[0].message
+    striped = node_class(instanceStorePolicy="RAID0")
+    assert placed(large, nodes=striped).instance_types == ("g5.xlarge",)
+
+
+@pytest.mark.parametrize(
+    ("workload", "manifest", "kind", "words"),
+    [
+        (pod(), pool(template={"taints": [TAINT]}), "taint", "team=a:NoSchedule"),
+        (
+            pod({"cpu": 4}),
+            pool(SIZES),
+            "resource",
+            "cpu 4, but no type of the pool has more than 3920m",
+        ),
+        (pod({"example.com/fuse": 1}), pool(), "resource", "has any"),
+        (pod({"cpu": 3}, nodeSelector={ARCH: "arm64"}), pool(SIZES), "resource", "other needs"),
+        (pod({"cpu": 3}), pool(SIZES, limits={"cpu": 3}), "limits", "limit cpu 3"),
+        (pod(), pool(limits={"nodes": 0}), "limits", "limit nodes 0"),
+        (pod(nodeSelector={ARCH: "arm64"}), pool(INTEL), "selector", "has only amd64"),
+        (pod(nodeSelector={"beta.kubernetes.io/os": "windows"}), pool(), "selector", "only linux"),
+        (pod(nodeSelector={"team": "b"}), pool(labels={"team": "a"}), "selector", "has only a"),
+        (pod(nodeSelector={"teem": "a"}), pool(labels={"team": "a"}), "selector", "is it team?"),
+        (pod(nodeSelector={"karpenter.sh/nodepool": "x"}), pool(), "selector", "has only main"),
+        (pod(nodeSelector={"kubernetes.io/hostname": "x"}), pool(), "selector", "ignores"),
+        (pod(nodeName="x"), pool(), "selector", "nodeName"),
+        (
+            pod(affinity=affinity([rule("karpenter.sh/nodepool", "DoesNotExist")])),
+            pool(),
+            "affinity",
+            "main",
+        ),
+        (
+            pod(affinity=affinity([ARM], [NOWHERE], preferred={1: NOWHERE})),
+            pool(),
+            "affinity",
+            "fits last",
+        ),
+        (
+            pod(nodeSelector={ARCH: "arm64"}),
+            pool(SIZES | {"minValues": 2}),
+            "min-values",
+            "wants 2",
+        ),
+        (pod(), pool(ARM, INTEL), "pool", "nothing"),
+        (pod({"cpu": 3}), pool(SIZES, replicas=2), "pool", "only 3 of its 6"),
+    ],
+)
+def test_what_stops_a_pod(workload, manifest, kind, words):
+    [obstacle] = placed(workload, manifest).obstacles
+    assert obstacle.kind == kind
+    assert words in obstacle.message
+
+
+def test_every_obstacle_is_named_at_once():
+    workload = pod({"memory": "1Ti"}, affinity=affinity([NOWHERE], [rule(TYPE, "In", "x")]))
+    found = placed(workload, pool(SIZES, template={"taints": [TAINT]})).obstacles
+    assert [each.kind for each in found] == ["taint", "affinity", "resource", "affinity"]
+
+
+def test_reserves_that_fill_the_node_stop_every_pod():
+    nodes = node_class(kubelet={"systemReserved": {"memory": "1Ti"}})
+    [obstacle] = placed(pod({"cpu": 1}), nodes=nodes).obstacles
+    assert "reserves fill every type" in obstacle.message
+
+
+@pytest.mark.parametrize(
+    ("toleration", "fits"),
+    [
+        (TAINT, True),
+        ({"key": "team", "value": "a"}, True),
+        ({"key": "team", "operator": "Exists"}, True),
+        ({"operator": "Exists"}, True),
+        ({"key": "team"}, False),
+        (TAINT | {"effect": "NoExecute"}, False),
+        ({"key": "other", "operator": "Exists"}, False),
+    ],
+)
+def test_tolerations(toleration, fits):
+    assert placed(pod(tolerations=[toleration]), pool(template={"taints": [TAINT]})).fits == fits
+
+
+def test_a_gpu_request_tolerates_the_gpu_taint_and_needs_a_plugin():
+    gpus = pool(template={"taints": [{"key": "nvidia.com/gpu", "effect": "NoSchedule"}]})
+    notes = " ".join(placed(pod({"nvidia.com/gpu": 1}), gpus).notes)
+    assert "EKS has it tolerate" in notes
+    assert "device plugin" in notes
+    assert not placed(pod(), gpus).fits
+
+
+@pytest.mark.parametrize(
+    ("workload", "manifest"),
+    [
+        (pod(), pool(template={"startupTaints": [TAINT]})),
+        (pod(nodeSelector={"team": "any"}), pool(rule("team", "Exists"))),
+        (pod(nodeSelector={"topology.kubernetes.io/zone": "eu-west-1a"}), pool()),
+        (pod(nodeSelector={AWS + "instance-family": "m5"}), pool()),
+        (pod(affinity=affinity([rule("team", "NotIn", "a")])), pool()),
+        (pod(affinity=affinity([NOWHERE], [ARM])), pool()),
+        (pod(affinity=affinity(preferred={9: NOWHERE})), pool()),
+    ],
+)
+def test_what_does_not_stop_a_pod(workload, manifest):
+    assert placed(workload, manifest).fits
+
+
+SOFT = {"taints": [{"key": "spare", "effect": "PreferNoSchedule"}]}
+
+
+@pytest.mark.parametrize(
+    ("workload", "heavy", "chosen"),
+    [
+        (pod(), pool(INTEL, name="heavy", weight=9), "heavy"),
+        (pod(affinity=affinity(preferred={1: ARM})), pool(INTEL, name="heavy", weight=9), "main"),
+        (
+            pod(affinity=affinity(preferred={1: ARM, 2: INTEL})),
+            pool(INTEL, name="heavy", weight=9),
+            "heavy",
+        ),
+        (pod(affinity=affinity([ARM], [INTEL])), pool(INTEL, name="heavy", weight=9), "main"),
+        (pod(), pool(name="heavy", weight=9, template=SOFT), "main"),
+        (pod(), pool(name="static", replicas=3), "main"),
+    ],
+)
+def test_the_pool_that_launches(workload, heavy, chosen):
+    answer = explain([pool(ARM), heavy], pod=workload)
+    assert all(each.fits for each in answer.pools)
+    assert answer.workload("app").pool == chosen
+
+
+def test_workloads_of_every_shape():
+    def holding(kind, *path):
+        body = pod({"cpu": 1})["spec"]
+        for key in reversed(path):
+            body = {key: body}
+        return {"kind": kind, "metadata": {"name": kind.lower()}, **body}
+
+    items = [
+        holding("Deployment", "spec", "template", "spec"),
+        {"kind": "Service", "spec": {"ports": []}},
+        holding("CronJob", "spec", "jobTemplate", "spec", "template", "spec"),
+        holding("ScaledJob", "spec", "jobTargetRef", "template", "spec"),
+        holding("DaemonSet", "spec", "template", "spec"),
+    ]
+    answer = explain(pool(), pod={"kind": "List", "items": items})
+    assert [(each.name, each.requests, each.pool) for each in answer.workloads] == [
+        ("deployment", {"cpu": 1000}, "main"),
+        ("cronjob", {"cpu": 1000}, "main"),
+        ("scaledjob", {"cpu": 1000}, "main"),
+        ("daemonset", {"cpu": 1000}, None),
+    ]
+
+
+def test_it_says_what_it_does_not_model():
+    answer = explain(pool(), pod=pod(topologySpreadConstraints=[{"maxSkew": 1}]))
+    assert "topology spread" in answer.workload("app").notes[0]
+    assert {"DaemonSets", "prices", "regional availability"} < set(answer.not_modelled)

@@ -1,0 +1,79 @@
+"""The catalogue: how it is built, and how far it agrees with Karpenter."""
+
+import runpy
+import shutil
+
+import pytest
+
+from karpenter_constructs._model import node_labels as labels
+from karpenter_constructs._model.catalogue import TABLE, all_types, instance_types, members
+from tests.model import catalogue_agreement as agreement
+from tests.reference import ROOT, needs_reference
+
+
+def share(verdicts):
+    return sum(verdicts) / len(verdicts)
+
+
+@needs_reference
+def test_at_least_99_percent_of_label_values_are_karpenters():
+    assert len(agreement.published()) == 1336
+    assert share(agreement.label_matches()) >= 0.99
+
+
+@needs_reference
+def test_at_least_99_percent_of_types_have_karpenters_allocatable_resources():
+    assert share(agreement.resource_matches("cpu", "memory", "pods")) >= 0.99
+    assert share(agreement.resource_matches("ephemeral-storage", *agreement.DEVICES)) >= 0.99
+
+
+@needs_reference
+@pytest.mark.slow
+def test_the_docs_give_the_measured_figures():
+    page = (ROOT / "docs" / "catalogue.md").read_text(encoding="utf-8")
+    assert agreement.table() in page
+    assert f"{len(instance_types()):,} instance types" in page
+
+
+def test_closed_value_sets_hold_every_value_of_the_catalogue():
+    for key in set(labels.CLOSED_VALUES) & set(labels.TYPE_LABELS):
+        assert {each.labels[key] for each in instance_types()} == set(labels.CLOSED_VALUES[key])
+
+
+def test_a_set_of_types_is_one_bit_a_row():
+    assert members(all_types()) == list(instance_types())
+    assert members(0b101) == [instance_types()[0], instance_types()[2]]
+    assert members(0) == []
+
+
+@pytest.fixture(scope="module")
+def build():
+    return runpy.run_path(str(ROOT / "scripts" / "build_catalogue.py"))["main"]
+
+
+def rows_of(path):
+    return set(path.read_text(encoding="ascii").splitlines())
+
+
+@pytest.mark.slow
+def test_the_table_is_what_the_script_builds(build, tmp_path):
+    build(["--out", str(fresh := tmp_path / "fresh.csv")])
+    assert rows_of(fresh) <= rows_of(TABLE)
+    kept = {row.partition(".")[0] for row in rows_of(TABLE) - rows_of(fresh)}
+    assert kept == {"a1", "dl1", "g4ad"}  # From the older recording, as docs/catalogue.md says.
+
+    build(["--out", str(again := shutil.copyfile(TABLE, tmp_path / "again.csv"))])
+    assert again.read_bytes() == TABLE.read_bytes()
+
+
+@pytest.mark.slow
+def test_an_account_gives_the_same_rows_as_the_recording(build, tmp_path, monkeypatch):
+    from moto import mock_aws
+
+    for name in ("AWS_PROFILE", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_EC2"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    with mock_aws():  # It sets fake credentials, and answers within this process.
+        build(["--region", "us-east-1", "--out", str(out := tmp_path / "account.csv")])
+    assert len(rows_of(out)) > 1000
+    assert rows_of(out) <= rows_of(TABLE)
