@@ -82,6 +82,7 @@ def explain(
     except ConfigurationError as error:
         report(error.findings, err=True)
         raise click.exceptions.Exit(1) from None
+    report(answer.warnings, err=True)
     if output_format == "json":
         click.echo(json.dumps(answer, default=_plain))
     elif text := "\n".join(lines_of(answer)).strip("\n"):

@@ -186,10 +186,10 @@ def _placement(pool: PoolExplanation, placement: Placement) -> Lines:
 
 
 def _fit(fit: Fit) -> Lines:
-    has = (spell_amount(name, fit.allocatable[name]) for name in (CPU, MEMORY, PODS))
+    cpu, memory, pods = (spell_amount(name, fit.allocatable[name]) for name in (CPU, MEMORY, PODS))
     named, others = fit.instance_types[:_TYPES_NAMED], len(fit.instance_types) - _TYPES_NAMED
     names = " ".join(named) + (f" +{others}" if others > 0 else "")
-    return _wrap(names, _fit_columns(*has, str(fit.pods)))
+    return _wrap(names, _fit_columns(cpu, memory, pods, str(fit.pods)))
 
 
 def _fit_columns(cpu: str, memory: str, pods: str, holds: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal, TypeVar
 
+from karpenter_constructs._model.findings import Finding
 from karpenter_constructs._model.suggestions import nearest
 
 ObstacleKind = Literal["taint", "selector", "affinity", "resource", "limits", "min-values", "pool"]
@@ -142,6 +143,7 @@ class Explanation:
     week: date = field(repr=False)  # the Monday on which the budget charts start
     notes: tuple[str, ...] = field(repr=False)
     not_modelled: tuple[str, ...] = field(repr=False)
+    warnings: tuple[Finding, ...] = field(repr=False)  # from reading and converting the input
 
     @property
     def fits(self) -> bool:

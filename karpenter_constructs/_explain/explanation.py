@@ -54,6 +54,7 @@ def explain(
         week=charted.monday,
         notes=tuple(left_out),
         not_modelled=NOT_MODELLED,
+        warnings=tuple(inputs.findings),
     )
 
 

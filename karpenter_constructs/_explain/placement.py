@@ -25,6 +25,7 @@ from karpenter_constructs._model.allocatable import (
     allocatable,
 )
 from karpenter_constructs._model.catalogue import InstanceType, TypeSet
+from karpenter_constructs._model.node_labels import OS, WINDOWS_BUILD
 
 _SIZES_NAMED = 3
 _DEVICES = frozenset({*GPU_RESOURCES.values(), NEURON, NEURON_CORE})
@@ -74,8 +75,13 @@ def _attempts(workload: Workload) -> list[_Attempt]:
 def _outcome(workload: Workload, pool: Pool) -> _Outcome:
     if ignored := tuple(reasons_to_ignore(workload)):
         return _refusal(workload, *ignored)
-    if not pool.types or pool.replicas == 0:
-        return _refusal(workload, Obstacle(kind="pool", message="the pool can launch nothing"))
+    if pool.replicas == 0:
+        return _refusal(workload, Obstacle(kind="pool", message="the pool is static, with 0 nodes"))
+    if not pool.types:
+        return _refusal(
+            workload,
+            Obstacle(kind="pool", message="the pool launches no type that the catalogue has"),
+        )
 
     tolerations = (*workload.tolerations, *_given_by_eks(workload))
     taints = [
@@ -162,6 +168,8 @@ def _fit(workload: Workload, pool: Pool, types: TypeSet, notes: list[str]) -> Pl
         notes.append(f"EKS has it tolerate {spell_taint(taint)}, as it requests that resource.")
     if _DEVICES & workload.requests.keys():
         notes += device_plugin_notes(pool, types)
+    if pool.settings.family.os == "windows" and not _names_an_os(workload):
+        notes.append(f"It selects no {OS}, so it gets a Windows node even if its image is Linux.")
     if POD_ENI in workload.requests:
         notes.append("Which types take pod ENIs is an estimate, and how many is not known.")
     ordered = by_size(types)
@@ -172,6 +180,11 @@ def _fit(workload: Workload, pool: Pool, types: TypeSet, notes: list[str]) -> Pl
         smallest=tuple(islice(_smallest(workload, pool, ordered), _SIZES_NAMED)),
         notes=tuple(notes),
     )
+
+
+def _names_an_os(workload: Workload) -> bool:
+    terms = (workload.selector, *workload.required)
+    return any(each.key in (OS, WINDOWS_BUILD) for term in terms for each in term.constraints)
 
 
 def _smallest(workload: Workload, pool: Pool, ordered: Sequence[InstanceType]) -> Iterator[Fit]:

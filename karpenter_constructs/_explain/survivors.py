@@ -1,5 +1,6 @@
 """The types that a pool can launch: by family, against its limits, and what they need to work."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
@@ -12,9 +13,9 @@ from karpenter_constructs._model.ami_families import BOTTLEROCKET
 from karpenter_constructs._model.catalogue import (
     InstanceType,
     TypeSet,
+    instance_types,
     members,
     types_by_value,
-    types_where,
 )
 
 NODES = "nodes"
@@ -88,10 +89,18 @@ def node_count(instance: InstanceType, pool: Pool) -> NodeCount:
     )
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
+def _types_by_share(resource: str, settings: NodeSettings) -> dict[int, TypeSet]:
+    index: dict[int, TypeSet] = defaultdict(int)
+    for row, instance in enumerate(instance_types()):
+        index[_shares(instance, settings).get(resource, 0)] |= 1 << row
+    return index
+
+
 def types_within(resource: str, limit: int, settings: NodeSettings) -> TypeSet:
     """The types of which one node does not pass this limit."""
-    return types_where(lambda instance: _shares(instance, settings).get(resource, 0) <= limit)
+    by_share = _types_by_share(resource, settings)
+    return sum(types for share, types in by_share.items() if share <= limit)
 
 
 def types_under_limits(pool: Pool) -> TypeSet:
@@ -103,7 +112,7 @@ def types_under_limits(pool: Pool) -> TypeSet:
 
 def survivor_notes(pool: Pool) -> Iterator[str]:
     if not pool.types:
-        yield "This pool can launch nothing. The check command names the cause and a remedy."
+        yield "No type in the catalogue is left. The check command names the cause and a remedy."
         return
     for shortfall in pool.short_of_values(pool.types):
         yield f"This pool launches nothing: {shortfall}."

@@ -112,7 +112,8 @@ def test_ephemeral_storage_follows_the_class():
             "min-values",
             "wants 2",
         ),
-        (pod(), pool(ARM, INTEL), "pool", "nothing"),
+        (pod(), pool(ARM, INTEL), "pool", "no type"),
+        (pod(), pool(replicas=0), "pool", "0 nodes"),
         (pod({"cpu": 3}), pool(SIZES, replicas=2), "pool", "only 3 of its 6"),
     ],
 )
@@ -219,6 +220,12 @@ def test_workloads_of_every_shape():
         ("scaledjob", {"cpu": 1000}, "main"),
         ("daemonset", {"cpu": 1000}, None),
     ]
+
+
+def test_a_pod_that_names_no_os_is_warned_of_windows():
+    windows = node_class("windows2022@latest")
+    assert "Windows node" in placed(pod(), nodes=windows).notes[0]
+    assert placed(pod(nodeSelector={"kubernetes.io/os": "windows"}), nodes=windows).notes == ()
 
 
 def test_it_says_what_it_does_not_model():
