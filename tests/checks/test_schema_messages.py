@@ -31,6 +31,7 @@ def only_finding(name, path, value, release=NEWEST):
         ("general", "spec.disruption.budgets.0.duration", "1d", "invalid-value", "Write 24h."),
         ("general", "spec.disruption.budgets.0.nodes", 5, "wrong-type", 'Put it in quotes: "5".'),
         ("general", "spec.limits.memory", "64GB", "invalid-value", "Write 64Gi."),
+        ("general", "spec.limits.cpu", "500 m", "invalid-value", "Write 500m."),
         ("general", "spec.limits.cpu", 0.5, "wrong-type", 'Put it in quotes: "0.5".'),
         ("general", "spec.weight", "5", "wrong-type", "Remove the quotes."),
         ("general", "spec.weight", 0, "invalid-value", "Use a number from 1 to 100."),

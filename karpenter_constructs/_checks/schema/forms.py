@@ -58,6 +58,8 @@ _SIZE_AS_PEOPLE_WRITE = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?([KMGTP])i?B?", re
 
 
 def _as_quantity(text: str) -> str | None:
+    if text.rstrip().endswith("m"):  # Thousandths, not megabytes.
+        return text.replace(" ", "")
     match = _SIZE_AS_PEOPLE_WRITE.fullmatch(text.strip())
     return f"{match[1]}{match[2].upper()}i" if match else None
 
