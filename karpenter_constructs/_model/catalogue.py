@@ -6,14 +6,19 @@ row `n`, so that filtering the whole catalogue is one `&`.
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
+from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from karpenter_constructs._model import node_labels as labels
 
 TABLE = Path(__file__).with_name("instance_types.csv")
 
 TypeSet = int
+T = TypeVar("T")
+
+# An empty cell means that a type lacks the label, except for this one.
+_EMPTY_ON_METAL = labels.HYPERVISOR
 
 
 class InstanceType(NamedTuple):
@@ -54,34 +59,48 @@ def _columns() -> dict[str, tuple[str, ...]]:
     return {column[0]: column[1:] for column in zip(*rows, strict=True)}
 
 
-def _has_label(label: str, cell: str) -> bool:
-    return bool(cell) or label == labels.HYPERVISOR
-
-
 @cache
 def instance_types() -> tuple[InstanceType, ...]:
     """Every type that Karpenter would consider, by family and then from small to large."""
     columns = _columns()
-    headings = [(label, column_name(label)) for label in labels.TYPE_LABELS]
-    rows = (dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
-    return tuple(
-        InstanceType(
-            name=row["type"],
-            family=row["family"],
-            arch=row["arch"],
-            cpu=int(row["cpu"]),
-            memory_mib=int(row["memory"]),
-            labels={label: row[name] for label, name in headings if _has_label(label, row[name])},
-            capacity_types=tuple(row["capacity-types"].split()),
-            card_interfaces=tuple(map(int, row["card-interfaces"].split())),
-            addresses_per_interface=int(row["addresses-per-interface"]),
-            instance_store_gb=int(row["instance-store"] or 0),
-            efa_interfaces=int(row["efa-interfaces"] or 0),
-            neuron_cores=int(row["neuron-cores"] or 0),
-            features=tuple(row["features"].split()),
-        )
-        for row in rows
+
+    def read(column: str, convert: Callable[[str], T]) -> Iterator[T]:
+        """Converts each distinct cell once: few are distinct, and every command waits for this."""
+        converted = {cell: convert(cell) for cell in set(columns[column])}
+        return map(converted.__getitem__, columns[column])
+
+    label_rows = zip(*(columns[column_name(label)] for label in labels.TYPE_LABELS), strict=True)
+    fields = zip(
+        columns["type"],
+        columns["family"],
+        columns["arch"],
+        read("cpu", int),
+        read("memory", int),
+        map(_labels, label_rows),
+        read("capacity-types", _words),
+        read("card-interfaces", lambda cell: tuple(map(int, cell.split()))),
+        read("addresses-per-interface", int),
+        read("instance-store", _count),
+        read("efa-interfaces", _count),
+        read("neuron-cores", _count),
+        read("features", _words),
+        strict=True,
     )
+    return tuple(map(InstanceType._make, fields))
+
+
+def _labels(cells: tuple[str, ...]) -> dict[str, str]:
+    present = dict(compress(zip(labels.TYPE_LABELS, cells, strict=True), cells))
+    present.setdefault(_EMPTY_ON_METAL, "")
+    return present
+
+
+def _words(cell: str) -> tuple[str, ...]:
+    return tuple(cell.split())
+
+
+def _count(cell: str) -> int:
+    return int(cell or 0)
 
 
 @cache
@@ -94,7 +113,7 @@ def types_by_value(label: str) -> Mapping[str | None, TypeSet]:
     """The types that have each value of one of `TYPE_LABELS`; under None, those that lack it."""
     index: dict[str | None, TypeSet] = {}
     for row, cell in enumerate(_columns()[column_name(label)]):
-        value = cell if _has_label(label, cell) else None
+        value = cell if cell or label == _EMPTY_ON_METAL else None
         index[value] = index.get(value, 0) | 1 << row
     return index
 
