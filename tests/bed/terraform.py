@@ -88,10 +88,12 @@ class Workspace:
         return Plan(json.loads(self.run("show", "-json", "bed.tfplan", env=env)), text)
 
     def plan_is_empty(self, *args: str, env: Mapping[str, str] | None = None) -> bool:
-        """Quicker than `plan`, and counts outputs too. Prints the plan, for a failure's report."""
+        """Quicker than `plan`, and counts outputs too. Prints any changes for the report."""
         text = self.run("plan", "-parallelism=30", *args, env=env)
-        print(text[text.find("will perform") :] if "will perform" in text else text[-2000:])
-        return "No changes. Your infrastructure matches the configuration." in text
+        is_empty = "No changes. Your infrastructure matches the configuration." in text
+        if not is_empty:
+            print(*(line for line in text.splitlines() if "Refreshing" not in line), sep="\n")
+        return is_empty
 
     def apply(self, *args: str, env: Mapping[str, str] | None = None) -> str:
         return self.run("apply", *_UNATTENDED, *args, env=env)

@@ -13,6 +13,10 @@ from tests.bed.aws.calls import AwsError, Call
 from tests.bed.processes import LOOPBACK
 
 ADMIN_POLICY = "AmazonEKSClusterAdminPolicy"
+_NODE_IDENTITY = {
+    "username": "system:node:{{EC2PrivateDNSName}}",
+    "kubernetesGroups": ["system:nodes"],
+}
 
 
 def invalid(message: str) -> AwsError:
@@ -133,17 +137,20 @@ class Cluster:
             raise invalid(f"An STS session cannot have an access entry: {principal}")
         if entry.setdefault("type", "STANDARD") != "STANDARD":
             require_role(principal, self.region)
+            entry.update(_NODE_IDENTITY)
         entry.setdefault("username", principal)
 
     def _complete_node_group(self, group: dict) -> None:
         self._subnets(group["subnets"])
+        if "id" in (template := group.get("launchTemplate", {})):
+            template["name"] = backends.ec2(self.region).get_launch_template(template["id"]).name
         version = group.setdefault("version", self.document["version"])
         group.setdefault("releaseVersion", f"{version}.0-20250101")
         group.setdefault("amiType", "AL2023_x86_64_STANDARD")
         group.setdefault("capacityType", "ON_DEMAND")
         group.setdefault("updateConfig", {"maxUnavailable": 1})
         group["resources"] = {"autoScalingGroups": [{"name": f"eks-{group['nodegroupName']}"}]}
-        self._add_own_entry(group["nodeRole"], type="EC2_LINUX")
+        self._add_own_entry(group["nodeRole"], type="EC2_LINUX", **_NODE_IDENTITY)
 
     def _refuse_second_identity(self, association: dict) -> None:
         for other in self.parts["PodIdentityAssociation"].values():
