@@ -46,9 +46,9 @@ def each(types: TypeSet) -> Iterator[InstanceType]:
 
 
 def types_to_size(pool: Pool) -> TypeSet:
-    """The types to look among for one that fits: all, if the pool names some that are unknown."""
+    """The types to look among for one that fits: all, where the catalogue cannot tell."""
     lacking = (names_lacking(c.key, c.values) for c in pool.constraints if c.operator == "In")
-    return all_types() if any(lacking) else candidates(pool)
+    return all_types() if any(lacking) else candidates(pool) or all_types()
 
 
 @lru_cache(maxsize=64)

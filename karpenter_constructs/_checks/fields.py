@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 from karpenter_constructs._model.documents import Document
@@ -10,6 +11,10 @@ from karpenter_constructs._model.quantities import parse_quantity
 from karpenter_constructs._model.unknowns import is_token, is_unknown
 
 _UNREADABLE = object()
+
+# The same few keys and values come back in every pool.
+_is_unknown_text = lru_cache(maxsize=4096)(is_unknown)
+_quantity_of = lru_cache(maxsize=4096, typed=True)(parse_quantity)
 
 
 class Field:
@@ -30,15 +35,18 @@ class Field:
         return Field(self._document, self._refused, (*self.path, step), raw)
 
     def __getitem__(self, key: str) -> "Field":
-        if not isinstance(self.raw, dict):
-            return self._child(key, None if self.raw is None else _UNREADABLE)
-        raw = self.raw.get(key)
-        if raw is None and (is_token(self.raw) or self._has_refused_child()):
-            raw = _UNREADABLE  # It may be there, inside the token or under a misspelt name.
-        return self._child(key, raw)
+        parent = self.raw
+        if not isinstance(parent, dict):
+            raw = None if parent is None else _UNREADABLE
+        elif (raw := parent.get(key)) is None and self._may_hide_a_field():
+            raw = _UNREADABLE
+        return Field(self._document, self._refused, (*self.path, key), raw)
 
-    def _has_refused_child(self) -> bool:
-        return bool(self._refused) and any((*self.path, key) in self._refused for key in self.raw)
+    def _may_hide_a_field(self) -> bool:
+        """Whether a field that seems absent may be inside a token, or under a misspelt name."""
+        if self._refused and any((*self.path, key) in self._refused for key in self.raw):
+            return True
+        return len(self.raw) == 1 and is_token(self.raw)
 
     @property
     def place(self) -> Place:
@@ -57,7 +65,7 @@ class Field:
 
     @property
     def _readable(self) -> bool:
-        return self.path not in self._refused and not is_unknown(self.raw)
+        return self.path not in self._refused and not _holds_unknown(self.raw)
 
     @property
     def text(self) -> str | None:
@@ -69,7 +77,8 @@ class Field:
 
     @property
     def quantity(self) -> Fraction | None:
-        return parse_quantity(self.raw) if self.raw is not None and self._readable else None
+        is_scalar = isinstance(self.raw, str | int | float)
+        return _quantity_of(self.raw) if is_scalar and self._readable else None
 
     @property
     def is_known(self) -> bool:
@@ -88,13 +97,16 @@ class Field:
         return {
             key: self._child(key, raw)
             for key, raw in self.raw.items()
-            if isinstance(key, str) and not is_unknown(key)
+            if isinstance(key, str) and not _is_unknown_text(key)
         }
 
 
 def _holds_unknown(raw: object) -> bool:
-    if raw is _UNREADABLE or is_unknown(raw):
-        return True
+    if isinstance(raw, str):
+        return _is_unknown_text(raw)
+    # A token for a whole list or map shows in its only item or key.
     if isinstance(raw, dict):
         return any(map(_holds_unknown, (*raw, *raw.values())))
-    return isinstance(raw, list) and any(map(_holds_unknown, raw))
+    if isinstance(raw, list):
+        return any(map(_holds_unknown, raw))
+    return raw is _UNREADABLE or is_unknown(raw)

@@ -20,7 +20,25 @@ CODES = frozenset(
 ) | {CANNOT_SILENCE.name}
 
 # The areas of the readers and the constructs, whose codes this layer cannot import.
-OTHER_AREAS = frozenset({"argument", "input"})
+OTHER_AREAS = frozenset(
+    {
+        "argument",
+        "cluster",
+        "config",
+        "construct",
+        "convert",
+        "delivery",
+        "explain",
+        "input",
+        "karpenter",
+        "network",
+        "pod",
+        "pools",
+        "providers",
+        "setup",
+        "vendor",
+    }
+)
 
 
 def silence(findings: Iterable[Finding], codes: Collection[str]) -> list[Finding]:

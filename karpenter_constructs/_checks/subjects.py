@@ -13,6 +13,7 @@ from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.selection import Constraint
 
 EC2_GROUP, EC2_KIND = "karpenter.k8s.aws", "EC2NodeClass"
+_TYPE_KEYS = ("apiVersion", "kind")
 
 
 class Target(NamedTuple):
@@ -36,7 +37,11 @@ class Subject:
         self.document = document
         self.target = target
         self.title = document.title
-        self.root = Field(document, refused, (), document.body)
+        body = document.body
+        if any((key,) in refused for key in _TYPE_KEYS):
+            # The schema has not looked at the spec, so no rule may trust it.
+            body = {key: body.get(key) for key in (*_TYPE_KEYS, "metadata")}
+        self.root = Field(document, refused, (), body)
         self.metadata = self.root["metadata"]
         self.spec = self.root["spec"]
         self.silenced: Collection[str] = ()
@@ -67,20 +72,29 @@ class NodeClass(Subject):
 class Selecting(Subject):
     """An object that picks instance types by requirements."""
 
-    requirements: Field
+    def _select_by(self, requirements: Field, labels: Field | None = None) -> None:
+        read = ((Constraint.read(field.raw), field) for field in requirements.items())
+        conditions = [
+            Condition(known, field) for known, field in read if known and not field.refused
+        ]
+        for key, field in labels.entries().items() if labels else ():
+            if field.text is not None:
+                conditions.append(
+                    Condition(Constraint.label(key, field.text), field, is_label=True)
+                )
+        self._keep(conditions)
+        self._sources = (requirements, labels) if labels else (requirements,)
+        self._is_whole = True
 
-    def _read_conditions(self) -> list[Condition]:
-        read = ((Constraint.read(field.raw), field) for field in self.requirements.items())
-        return [Condition(known, field) for known, field in read if known and not field.refused]
+    def _keep(self, conditions: list[Condition]) -> None:
+        # Only those that are known offline. The others can only leave fewer instance types.
+        self.conditions = conditions
+        self.constraints = tuple(condition.constraint for condition in conditions)
 
-    @cached_property
-    def conditions(self) -> list[Condition]:
-        """Those that are known offline. The others can only leave fewer instance types."""
-        return self._read_conditions()
-
-    @cached_property
-    def constraints(self) -> tuple[Constraint, ...]:
-        return tuple(condition.constraint for condition in self.conditions)
+    def set_aside(self, key: str) -> None:
+        """Hide a label that has its finding from the rules that are still to come."""
+        self._keep([kept for kept in self.conditions if kept.constraint.key != key])
+        self._is_whole = False
 
     def field_of(self, constraint: Constraint) -> Field:
         return self.conditions[self.constraints.index(constraint)].field
@@ -88,16 +102,14 @@ class Selecting(Subject):
     @property
     def fully_known(self) -> bool:
         """Whether `conditions` is all that the object asks for."""
-        return not self.root.refused and all(field.is_known for field in self._condition_lists())
-
-    def _condition_lists(self) -> tuple[Field, ...]:
-        return (self.requirements,)
+        is_sound = self._is_whole and not self.root.refused
+        return is_sound and all(field.is_known for field in self._sources)
 
 
 class Overlay(Selecting):
     def __init__(self, document: Document, refused: Collection[FieldPath], target: Target) -> None:
         super().__init__(document, refused, target)
-        self.requirements = self.spec["requirements"]
+        self._select_by(self.spec["requirements"])
 
 
 class Pool(Selecting):
@@ -105,22 +117,10 @@ class Pool(Selecting):
         super().__init__(document, refused, target)
         template = self.spec["template"]
         self.node_spec = template["spec"]
-        self.labels = template["metadata"]["labels"]
-        self.requirements = self.node_spec["requirements"]
+        self._select_by(self.node_spec["requirements"], template["metadata"]["labels"])
         self.class_ref = self.node_spec["nodeClassRef"]
         self.class_kind = (self.class_ref["group"].text, self.class_ref["kind"].text)
         # Pools of EKS Auto Mode and of other clouds have other labels and instance types.
         self.on_ec2 = self.class_kind == (EC2_GROUP, EC2_KIND)
         # None if it is defined elsewhere, or in more than one way.
         self.node_class: NodeClass | None = None
-
-    def _read_conditions(self) -> list[Condition]:
-        labels = (
-            Condition(Constraint.label(key, value), field, is_label=True)
-            for key, field in self.labels.entries().items()
-            if (value := field.text) is not None
-        )
-        return [*super()._read_conditions(), *labels]
-
-    def _condition_lists(self) -> tuple[Field, ...]:
-        return (self.requirements, self.labels)

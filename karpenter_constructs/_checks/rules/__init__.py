@@ -20,7 +20,7 @@ from karpenter_constructs._checks.rules import (
     volumes,
 )
 from karpenter_constructs._checks.subjects import NodeClass, Overlay, Pool, Subject
-from karpenter_constructs._model.findings import Finding, errors_in
+from karpenter_constructs._model.findings import Finding
 
 TOPICS = (
     ami,
@@ -40,8 +40,10 @@ TOPICS = (
     volumes,
 )
 
+# For the pools of any cloud, EKS Auto Mode's included.
 _POOL_RULES = (
     references.foreign_class_kind,
+    labels.invalid_labels,
     taints.invalid_taints,
     taints.repeated_taints,
     budgets.judge_budgets,
@@ -50,19 +52,23 @@ _POOL_RULES = (
     limits.replicas_against_limit,
 )
 
-# Each stage takes for granted that those before it found no error: one fault, one finding.
-_POOL_STAGES = (
-    (labels.invalid_labels,),
-    (labels.wrong_domain, label_values.impossible_values),
-    (labels.contradictions, ami.other_system, instance_types.no_reservation),
-    (instance_types.no_instance_type,),
-    (instance_types.min_values, limits.below_one_node, kubelet.no_room_for_pods),
+# In this order: a rule sets aside the label that it finds at fault, so one fault is one finding.
+_EC2_POOL_RULES = (
+    labels.wrong_domain,
+    label_values.impossible_values,
+    labels.contradictions,
+    ami.other_system,
+    instance_types.no_reservation,
+    instance_types.no_instance_type,
+    instance_types.features_of_class,
+    instance_types.min_values,
+    limits.below_one_node,
+    kubelet.no_room_for_pods,
 )
-_STAGES_OFF_EC2 = ((labels.invalid_labels,),)
 
 _CLASS_RULES = (
     placeholders.left_in,
-    instance.not_a_name,
+    instance.profile_not_a_name,
     instance.metadata_service_off,
     instance.invalid_tags,
     ami.alias_version,
@@ -80,12 +86,8 @@ _CLASS_RULES = (
 
 
 def judge_pool(pool: Pool) -> list[Finding]:
-    findings: list[Finding] = []
-    for stage in _POOL_STAGES if pool.on_ec2 else _STAGES_OFF_EC2:
-        findings += (finding for rule in stage for finding in rule(pool))
-        if errors_in(findings):
-            break
-    return findings + [finding for rule in _POOL_RULES for finding in rule(pool)]
+    rules = _POOL_RULES + _EC2_POOL_RULES if pool.on_ec2 else _POOL_RULES
+    return [finding for rule in rules for finding in rule(pool)]
 
 
 def judge_class(node_class: NodeClass) -> list[Finding]:

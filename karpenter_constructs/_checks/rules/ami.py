@@ -63,6 +63,7 @@ def other_system(pool: Pool) -> Iterator[Finding]:
     facts = {known.OS: family.os, known.WINDOWS_BUILD: family.windows_build}
     for constraint, field, _ in pool.conditions:
         if constraint.key in facts and not constraint.allowed.has(fact := facts[constraint.key]):
+            pool.set_aside(known.OS)
             yield OTHER_SYSTEM.at(
                 field.place,
                 f"{pool.title} can launch nothing",

@@ -5,29 +5,27 @@ from collections.abc import Iterator
 from karpenter_constructs._checks.subjects import NodeClass
 from karpenter_constructs._model.findings import Code, Finding
 
-NOT_A_NAME = Code("instance/not-a-name", "error")
+PROFILE_NOT_A_NAME = Code("instance/profile-not-a-name", "error")
 METADATA_SERVICE_OFF = Code("instance/metadata-service-off", "error")
 INVALID_TAG = Code("instance/invalid-tag", "error")
 
-_TRIMS_ROLE_SINCE = (1, 4)  # From then on Karpenter drops all before the last slash of a role.
 _LONGEST_KEY, _LONGEST_VALUE = 128, 256
 _MOST_TAGS = 50 - 4  # Karpenter adds two for the cluster, one for the pool and one for the class.
 
 
-def not_a_name(node_class: NodeClass) -> Iterator[Finding]:
-    trims_role = node_class.target.karpenter >= _TRIMS_ROLE_SINCE
-    for key in ("instanceProfile",) if trims_role else ("instanceProfile", "role"):
-        field = node_class.spec[key]
-        # An ARN is one whatever its placeholders become.
-        is_arn = isinstance(field.raw, str) and field.raw.startswith("arn:")
-        if is_arn or "/" in (field.text or ""):
-            name = (field.text or "").rpartition("/")[2]
-            yield NOT_A_NAME.at(
-                field.place,
-                f"Every launch with {node_class.title} fails",
-                f"AWS is given this as a name, and it {'is an ARN' if is_arn else 'has a path'}",
-                f"Write the name alone{f': {name}' if name else ''}.",
-            )
+def profile_not_a_name(node_class: NodeClass) -> Iterator[Finding]:
+    """A role needs no such rule: Karpenter drops all before its last slash."""
+    field = node_class.spec["instanceProfile"]
+    # An ARN is one whatever its placeholders become.
+    is_arn = isinstance(field.raw, str) and field.raw.startswith("arn:")
+    if is_arn or "/" in (field.text or ""):
+        name = (field.text or "").rpartition("/")[2]
+        yield PROFILE_NOT_A_NAME.at(
+            field.place,
+            f"Every launch with {node_class.title} fails",
+            f"EC2 is given this as a name, and it {'is an ARN' if is_arn else 'has a path'}",
+            f"Write the name alone{f': {name}' if name else ''}.",
+        )
 
 
 def metadata_service_off(node_class: NodeClass) -> Iterator[Finding]:

@@ -11,12 +11,19 @@ from karpenter_constructs._checks.candidates import (
     names_lacking,
     open_keys,
     types_meeting,
+    types_to_size,
 )
 from karpenter_constructs._checks.conflicts import describe, smallest_conflict
+from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.subjects import Pool
 from karpenter_constructs._checks.wording import listed, stated
 from karpenter_constructs._model import node_labels as known
-from karpenter_constructs._model.catalogue import TypeSet, types_by_value
+from karpenter_constructs._model.catalogue import (
+    TypeSet,
+    types_by_value,
+    types_listing,
+    types_where,
+)
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.selection import Allowed, Constraint, allowed_by, values_among
 from karpenter_constructs._model.suggestions import nearest
@@ -26,7 +33,7 @@ NOT_IN_CATALOGUE = Code("requirements/not-in-catalogue", "warning")
 NO_RESERVATION = Code("requirements/no-reservation", "error")
 MIN_VALUES = Code("requirements/min-values", "error")
 
-_IF_NEW = "If AWS has added it lately, silence this code."
+_IF_NEW = "If AWS does offer it, silence this code."
 
 
 class _Verdict(NamedTuple):
@@ -107,6 +114,35 @@ def _needs_reservation(key: str, allowed: Allowed) -> bool:
     if key == known.CAPACITY_TYPE:
         return allowed.has("reserved") and not (allowed.has("on-demand") or allowed.has("spot"))
     return key in known.RESERVATION_LABELS and not (allowed.absent or allowed.forgets_presence)
+
+
+def features_of_class(pool: Pool) -> Iterator[Finding]:
+    if not pool.node_class:
+        return
+    for field, feature, supporting in _features(pool.node_class.spec):
+        if not types_to_size(pool) & supporting:
+            # AWS extends features to types that it has sold for years.
+            yield NOT_IN_CATALOGUE.at(
+                field.place,
+                f"{pool.title} can launch nothing that the catalogue holds",
+                f"{pool.node_class.title} asks for {feature}, which none of the pool's types has",
+                f"Allow types that have it. {_IF_NEW}",
+            )
+
+
+def _features(spec: Field) -> Iterator[tuple[Field, str, TypeSet]]:
+    if (tracking := spec["connectionTracking"]).raw and tracking.is_known:
+        yield tracking, "connection tracking", types_by_value(known.HYPERVISOR)["nitro"]
+    if (nested := spec["cpuOptions"]["nestedVirtualization"]).text == "enabled":
+        yield nested, "nested virtualization", types_listing("features", "nested-virtualization")
+    interfaces = spec["networkInterfaces"]
+    if efa := sum(card["interfaceType"].text == "efa-only" for card in interfaces.items()):
+        yield interfaces, f"EFA on {efa} of its interfaces", _types_with_efa(efa)
+
+
+@lru_cache(maxsize=64)
+def _types_with_efa(interfaces: int) -> TypeSet:
+    return types_where(lambda instance: instance.efa_interfaces >= interfaces)
 
 
 def min_values(pool: Pool) -> Iterator[Finding]:

@@ -9,10 +9,12 @@ from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.subjects import NodeClass, Pool
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.allocatable import CPU, MEMORY, STORAGE, NodeSettings, allocatable
+from karpenter_constructs._model.ami_families import BOTTLEROCKET
 from karpenter_constructs._model.catalogue import TypeSet
 from karpenter_constructs._model.durations import parse_duration
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.quantities import MI
+from karpenter_constructs._model.releases.versions import Minor
 
 INVALID = Code("kubelet/invalid", "error")
 NO_ROOM = Code("kubelet/no-room-for-pods", "error")
@@ -21,6 +23,7 @@ NO_EFFECT = Code("kubelet/no-effect", "warning")
 
 _HIGH, _LOW = "imageGCHighThresholdPercent", "imageGCLowThresholdPercent"
 _DEFAULT_THRESHOLDS = {_HIGH: 85, _LOW: 80}
+_SOFT_EVICTION_SINCE = Minor(1, 5)
 _RESERVATIONS = ("kubeReserved", "systemReserved")
 _EVICTIONS = ("evictionHard", "evictionSoft")
 _IN_BYTES = (MEMORY, STORAGE, "memory.available", "nodefs.available", "imagefs.available")
@@ -93,6 +96,10 @@ def without_effect(node_class: NodeClass) -> Iterator[Finding]:
     if family and not family.honours_pods_per_core and kubelet["podsPerCore"].integer:
         cause = f"{family.name} has no such setting"
         yield NO_EFFECT.at(kubelet["podsPerCore"].place, summary, cause, "Use maxPods.")
+    is_too_old = family is BOTTLEROCKET and node_class.target.karpenter < _SOFT_EVICTION_SINCE
+    if is_too_old and kubelet["evictionSoft"].entries():
+        cause = f"Karpenter passes it to Bottlerocket only from {_SOFT_EVICTION_SINCE} on"
+        yield NO_EFFECT.at(kubelet["evictionSoft"].place, summary, cause, "Upgrade Karpenter.")
     for server in kubelet["clusterDNS"].items():
         if server.text is not None and not _is_address(server.text):
             cause = f'"{server.text}" is not an IP address'
@@ -111,8 +118,7 @@ def no_room_for_pods(pool: Pool) -> Iterator[Finding]:
     node_class = pool.node_class
     if not node_class or node_class.spec["kubelet"].absent or not node_class.settings:
         return
-    types = types_to_size(pool)
-    if types and (used_up := _used_up(types, node_class.settings)):
+    if used_up := _used_up(types_to_size(pool), node_class.settings):
         yield NO_ROOM.at(
             node_class.spec["kubelet"].place,
             f"No pod fits on a node of {pool.title}",

@@ -35,6 +35,8 @@ def impossible_values(pool: Pool) -> Iterator[Finding]:
     for constraint, field, is_label in pool.conditions:
         if wrong := _impossible(constraint, release):
             is_fatal = constraint.operator == "In" and set(wrong) == set(constraint.values)
+            if is_fatal:
+                pool.set_aside(constraint.key)
             yield (NO_POSSIBLE_VALUE if is_fatal else IDLE_VALUE).at(
                 (field if is_label else field["values"]).place,
                 f"{pool.title} {'can launch nothing' if is_fatal else 'lists a value in vain'}",

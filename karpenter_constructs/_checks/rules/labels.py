@@ -9,7 +9,7 @@ from karpenter_constructs._checks.subjects import Condition, Pool, Selecting
 from karpenter_constructs._checks.wording import listed, stated
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.findings import Code, Finding
-from karpenter_constructs._model.selection import Allowed, allowed_by, types_allowing
+from karpenter_constructs._model.selection import Allowed, Constraint, allowed_by, types_allowing
 from karpenter_constructs._model.suggestions import nearest
 
 INVALID = Code("labels/invalid", "error")
@@ -38,18 +38,24 @@ def is_qualified_name(text: str) -> bool:
 def syntax_faults(subject: Selecting) -> Iterator[tuple[Field, str, str]]:
     """What Karpenter's own validation rejects after the API server has let it in."""
     for constraint, field, is_label in subject.conditions:
-        if not is_qualified_name(constraint.key):
-            remedy = f"Write an optional domain and /, then {NAME_SYNTAX}."
-            yield field, f'"{constraint.key}" is not a valid label key', remedy
-        elif constraint.key == known.NODE_CLASS:
-            yield field, f"Karpenter sets {known.NODE_CLASS} itself", "Remove it."
-        for index, value in enumerate(constraint.values):
-            if not _VALUE.fullmatch(value):
-                remedy = f"Write {NAME_SYNTAX}."
-                if not is_label and re.search(r"[*, ]", value):
-                    remedy = "List each value in full, as an item of its own."
-                where = field if is_label else field["values"].items()[index]
-                yield where, f'"{value}" is not a valid label value', remedy
+        if fault := _syntax_fault(constraint, is_label):
+            subject.set_aside(constraint.key)
+            yield field, *fault
+
+
+@lru_cache(maxsize=4096)
+def _syntax_fault(constraint: Constraint, is_label: bool) -> tuple[str, str] | None:
+    if not is_qualified_name(constraint.key):
+        remedy = f"Write an optional domain and /, then {NAME_SYNTAX}."
+        return f'"{constraint.key}" is not a valid label key', remedy
+    if constraint.key == known.NODE_CLASS:
+        return f"Karpenter sets {known.NODE_CLASS} itself", "Remove it."
+    if not (invalid := [value for value in constraint.values if not _VALUE.fullmatch(value)]):
+        return None
+    cause = "no label can have the value " + listed((f'"{value}"' for value in invalid), "or")
+    if not is_label and re.search(r"[*, ]", invalid[0]):
+        return cause, "List each value in full, as an item of its own."
+    return cause, f"Write {NAME_SYNTAX}."
 
 
 def invalid_labels(pool: Pool) -> Iterator[Finding]:
@@ -91,6 +97,7 @@ def contradictions(pool: Pool) -> Iterator[Finding]:
 def _contradiction(pool: Pool, conditions: list[Condition]) -> Iterator[Finding]:
     last, field, is_label = conditions[-1]
     if is_label:
+        pool.set_aside(last.key)
         others = listed(stated(condition.constraint) for condition in conditions[:-1])
         yield AGAINST_REQUIREMENT.at(
             field.place,

@@ -39,7 +39,8 @@ _Limits = tuple[tuple[str, int], ...]
 
 def below_one_node(pool: Pool) -> Iterator[Finding]:
     fields = pool.spec["limits"].entries()
-    settings = pool.node_class.settings if pool.node_class else None
+    needs_class = not fields.keys().isdisjoint(_DEPEND_ON_CLASS)
+    settings = pool.node_class.settings if pool.node_class and needs_class else None
     limits = {
         name: limit
         for name, field in fields.items()
@@ -47,9 +48,9 @@ def below_one_node(pool: Pool) -> Iterator[Finding]:
         and field.quantity is not None
         and (limit := amount(name, field.raw)) is not None
     }
-    if not limits or not (types := types_to_size(pool)):
+    if not limits:
         return
-    settings = settings or NodeSettings()
+    types, settings = types_to_size(pool), settings or NodeSettings()
     if _some_type_fits(types, settings, tuple(limits.items())):
         return
     least = {name: _least(types, settings, name) for name in limits}

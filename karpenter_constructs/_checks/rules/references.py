@@ -7,6 +7,7 @@ from karpenter_constructs._checks.subjects import EC2_GROUP, EC2_KIND, NodeClass
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.suggestions import nearest
+from karpenter_constructs._model.unknowns import has_placeholder
 
 DUPLICATE_NAME = Code("names/duplicate", "error")
 REPEATED_CLASS = Code("names/repeated-class", "warning")
@@ -14,7 +15,7 @@ MISSING_CLASS = Code("class-ref/missing-class", "error")
 WRONG_KIND = Code("class-ref/wrong-kind", "error")
 
 # Looking among every class for every pool would be quadratic.
-_MOST_CANDIDATES = 20
+_MOST_GUESSES = 5
 
 
 def link_classes(pools: Sequence[Pool], classes: Sequence[NodeClass]) -> None:
@@ -49,12 +50,14 @@ def missing_classes(
     names = {node_class.metadata["name"].text or "": None for node_class in classes}
     if not names or "" in names:  # The classes are defined elsewhere, or one could be any.
         return
-    candidates = list(islice(names, _MOST_CANDIDATES))
+    examples = listed(islice(names, 3), "or")
+    guesses: dict[str, str | None] = {}
     for pool in pools:
         field = pool.class_ref["name"]
         if pool.on_ec2 and (name := field.text) and name not in names:
-            guess = nearest(name, candidates) if len(names) == len(candidates) else None
-            choice = guess or f"one that exists, such as {listed(candidates[:3], 'or')}"
+            if name not in guesses and len(guesses) < _MOST_GUESSES:
+                guesses[name] = nearest(name, names)
+            choice = guesses.get(name) or f"one that exists, such as {examples}"
             finding = MISSING_CLASS.at(
                 field.place,
                 f"{pool.title} never becomes ready",
@@ -68,6 +71,8 @@ def duplicate_names(subjects: Sequence[Subject]) -> Iterator[tuple[Subject, Find
     seen: dict[str, Subject] = {}
     for subject in subjects:
         name = subject.document.name
+        if has_placeholder(name):  # Each file may be filled in with other values.
+            continue
         if name and (first := seen.setdefault(name, subject)) is not subject:
             yield subject, _duplicate(subject, first)
 

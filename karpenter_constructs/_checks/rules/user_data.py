@@ -6,11 +6,12 @@ from functools import lru_cache
 from typing import Any
 
 from karpenter_constructs._checks import mime
+from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.subjects import NodeClass
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.ami_families import AL2, AL2023, BOTTLEROCKET, CUSTOM, AmiFamily
 from karpenter_constructs._model.findings import Code, Finding
-from karpenter_constructs._model.unknowns import is_token, is_unknown
+from karpenter_constructs._model.unknowns import PLACEHOLDER, is_token, is_unknown
 
 UNREADABLE = Code("user-data/unreadable", "error")
 NO_EFFECT = Code("user-data/no-effect", "warning")
@@ -50,6 +51,13 @@ _TOML_TABLES: dict[str, tuple[type, str]] = {
 _Fault = tuple[Code, str, str]
 
 
+def _written(field: Field) -> str:
+    """Unlike `text`, minds only a leading placeholder: a script is full of their look-alikes."""
+    if not isinstance(field.raw, str) or is_token(field.raw) or not field.raw.strip():
+        return ""
+    return "" if PLACEHOLDER.match(field.raw.lstrip()) else field.raw
+
+
 def missing_bootstrap(node_class: NodeClass) -> Iterator[Finding]:
     if node_class.family is not CUSTOM:
         return
@@ -62,7 +70,7 @@ def missing_bootstrap(node_class: NodeClass) -> Iterator[Finding]:
             "with the family Custom, Karpenter writes no bootstrap settings, and userData is empty",
             f"Name the image's family{f', {image.name}' if image else ''}, or add userData.",
         )
-    elif field.text is not None and _UNREGISTERED not in field.text:
+    elif (text := _written(field)) and _UNREGISTERED not in text:
         yield INCOMPLETE_BOOTSTRAP.at(
             field.place,
             f"Nodes of {node_class.title} may take pods before Karpenter has set them up",
@@ -74,9 +82,9 @@ def missing_bootstrap(node_class: NodeClass) -> Iterator[Finding]:
 def too_large(node_class: NodeClass) -> Iterator[Finding]:
     field = node_class.spec["userData"]
     # Karpenter writes Bottlerocket's settings anew, without their comments.
-    if isinstance(field.raw, str) and node_class.family is not BOTTLEROCKET:
-        size = len(field.raw.replace("\r", "").encode(errors="replace"))
-        if size > _MOST_BYTES and not is_token(field.raw):
+    if node_class.family is not BOTTLEROCKET:
+        size = len(_written(field).replace("\r", "").encode(errors="replace"))
+        if size > _MOST_BYTES:
             yield TOO_LARGE.at(
                 field.place,
                 f"Every launch with {node_class.title} fails",
@@ -87,11 +95,7 @@ def too_large(node_class: NodeClass) -> Iterator[Finding]:
 
 def against_family(node_class: NodeClass) -> Iterator[Finding]:
     field, family = node_class.spec["userData"], node_class.family
-    # Not `text`: a script is full of what looks like placeholders.
-    text = field.raw
-    if not (family and isinstance(text, str) and text.strip()) or is_token(text):
-        return
-    if is_unknown(text.split(maxsplit=1)[0]):
+    if not (family and (text := _written(field))):
         return
     for code, cause, remedy in _faults(family, text):
         outcome = "gives no working node" if code is UNREADABLE else "does not do what it says"
@@ -160,11 +164,13 @@ def _al2023(text: str) -> Iterator[_Fault]:
         for part in parts:
             if part.media_type == _NODE_CONFIG_TYPE:
                 yield from _node_config(part.body)
-    elif (looks := _looks_like(text)) == _CLOUD_CONFIG and isinstance(_yaml(text), dict):
-        cause = "Karpenter passes any bare YAML to nodeadm as a NodeConfig, which this is not"
-        yield UNREADABLE, cause, "Put it in a MIME archive, as a part of type text/cloud-config."
-    elif looks != _SCRIPT and _is_node_config(_yaml(text)):
-        return
+    elif (looks := _looks_like(text)) != _SCRIPT and isinstance(data := _yaml(text), dict):
+        if not (_is_node_config(data) or any(map(is_unknown, data.values()))):
+            cause = "Karpenter passes any bare YAML to nodeadm as a NodeConfig, which this is not"
+            remedy = "Add apiVersion and kind: NodeConfig, or start a script with #!/bin/bash."
+            if looks == _CLOUD_CONFIG:
+                remedy = "Put it in a MIME archive, as a part of type text/cloud-config."
+            yield UNREADABLE, cause, remedy
     elif looks == _NODE_CONFIG and not is_unknown(text):
         yield NO_EFFECT, "this NodeConfig is not valid YAML, so is run as a script", "Mend it."
     elif looks != _NODE_CONFIG:

@@ -148,7 +148,8 @@ def _pod_storage(node_class: NodeClass, devices: dict[str, Field]) -> Iterator[F
         return
     boot_device, boot_gib = next(iter(family.default_volumes.items()))
     boot = devices.get(boot_device)
-    if boot and wanted not in devices and (_gib(boot["ebs"]) or 0) > boot_gib:
+    data_gib = _gib(devices[wanted]["ebs"]) if wanted in devices else boot_gib
+    if boot and data_gib and (_gib(boot["ebs"]) or 0) > data_gib:
         unused = boot
     elif boot and wanted != boot_device and boot["rootVolume"].raw is True:
         yield ROOT_FLAG.at(
@@ -166,8 +167,8 @@ def _pod_storage(node_class: NodeClass, devices: dict[str, Field]) -> Iterator[F
     yield UNUSED.at(
         unused["deviceName"].place,
         f"Pods on {node_class.title} do not get this volume",
-        f"{family.name} keeps images and pods' storage on {wanted}, which keeps its default size",
-        f"Map {wanted} with the size that pods need.",
+        f"{family.name} keeps images and pods' storage on {wanted}, not here",
+        f"Give {wanted} the size that pods need.",
     )
 
 

@@ -1,0 +1,194 @@
+"""The judge as a whole: public cases and samples, silencing, the list of codes, and bad input."""
+
+import copy
+import random
+import re
+
+import pytest
+
+from karpenter_constructs._checks.judge import judge
+from karpenter_constructs._checks.silencing import CODES, why_not_silenceable
+from karpenter_constructs._formats.inputs import read_inputs
+from karpenter_constructs._model.findings import errors_in
+from karpenter_constructs._model.objects import EC2NodeClass, NodePool, documents_of
+from karpenter_constructs._model.releases.versions import RELEASES, Minor
+from tests.checks import manifests as m
+from tests.checks.manifests import codes, findings, node_class, overlay, pool, silencing
+from tests.reference import CASES, REFERENCE, ROOT, needs_reference
+
+
+def judged(path, **options):
+    inputs = read_inputs([str(path)])
+    assert inputs.documents
+    return inputs.findings + judge(inputs.documents, **options)
+
+
+@needs_reference
+@pytest.mark.parametrize("path", sorted(CASES.glob("*.yaml")), ids=lambda path: path.stem)
+def test_each_case_gives_the_result_on_its_first_line(path):
+    severity, _, field = path.read_text().splitlines()[0].split(": ")[1].partition(" at ")
+    found = [(finding.severity, finding.path[: len(field)]) for finding in judged(path)]
+    assert found == ([] if severity == "clean" else [(severity, field)])
+
+
+@needs_reference
+def test_karpenters_samples_get_only_the_error_that_is_real():
+    errors = {
+        (path.name, finding.path)
+        for path in (REFERENCE / "samples" / "v1").glob("*.yaml")
+        for finding in errors_in(
+            judged(path, kubernetes=Minor(1, 32) if path.name.startswith("al2-") else None)
+        )
+    }
+    # Its group has a version in it, which the CRD's pattern refuses.
+    assert errors == {("windows-custom-userdata.yaml", "spec.template.spec.nodeClassRef.group")}
+
+
+def test_a_fault_in_python_names_the_argument():
+    nodes = EC2NodeClass(name="nodes", ami_alias="al2023@latest", role="node")
+    pools = [
+        NodePool(name="a", node_class=nodes, architectures=["arm64"], instance_types=["m5.large"])
+    ]
+    found = judge(documents_of(pools, construct="stack/pools"))
+    assert {(f.construct, f.path) for f in found if not f.code.startswith("schema/")} == {
+        ("stack/pools", "node_pools[0].architectures"),
+        ("stack/pools", "node_pools[0].node_class.ami_alias"),
+    }
+
+
+def test_an_object_that_the_schema_refuses_still_gets_the_other_rules():
+    faulty = pool("arch In arm", node={"expireAfter": "14d"})
+    assert codes(faulty) == "schema/invalid-value requirements/impossible-value"
+
+
+@pytest.mark.parametrize(
+    "manifests",
+    [
+        [node_class(amiFamily="Custom", userdata="#!/bin/bash")],
+        [node_class(amiFamily="Bottlerocket", userData="#!/bin/bash\nls -l")],
+        [node_class(blockDeviceMappings=[{"device": "/dev/xvda", "ebs": {"volumeSize": "50Gi"}}])],
+        [pool("capacity In reserved"), node_class(capacityReservationSelectorTerm=[])],
+        [pool(node={"labels": {"team": "a"}}), pool(name="second")],
+        [pool({"key": "kubernetes.io/arch", "operator": "In", "values": []})],
+        [pool(labels={"team": "not valid"})],
+        [pool(limits={"memory": "8GB"})],
+        [pool(budgets=[{"nodes": "1", "reasons": ["Expired"]}])],
+    ],
+)
+def test_a_schema_error_brings_no_other_finding_with_it(manifests):
+    assert {code.partition("/")[0] for code in codes(*manifests).split()} == {"schema"}
+
+
+def test_a_code_is_silenced_for_one_object_or_for_all():
+    quiet = silencing("limits/zero, ami/latest", node_class("al2023@latest"))
+    loud = node_class("al2023@latest", name="loud")
+    assert ["loud" in finding.summary for finding in findings(quiet, loud)] == [True]
+    assert codes(quiet, loud, ignore=["ami/latest"]) == ""
+    assert codes(silencing("requirements/impossible-value", pool("arch In arm"))) == ""
+
+
+def test_the_schema_cannot_be_silenced():
+    code = "schema/invalid-value"
+    assert codes(silencing(code, pool(weight=0))) == f"{code} ignore/invalid-code"
+    assert codes(pool(weight=0), ignore=[code]) == f"ignore/invalid-code {code}"
+
+
+def test_an_unknown_code_is_reported_with_the_nearest():
+    (finding,) = findings(silencing("ami/lastest", pool()))
+    assert (finding.code, finding.remedy) == ("ignore/invalid-code", "Write ami/latest.")
+    assert codes(pool(), ignore=["no/such-thing"]) == "ignore/invalid-code"
+
+
+def test_every_code_of_the_package_can_be_silenced_but_the_schemas():
+    sources = (path.read_text() for path in (ROOT / "karpenter_constructs").rglob("*.py"))
+    names = {name for text in sources for name in re.findall(r'\bCode\(\s*"([^"]+)"', text)}
+    refused = {name for name in names if why_not_silenceable(name)}
+    assert names > CODES
+    assert refused == {name for name in names if name.startswith("schema/")}
+
+
+def test_the_docs_have_an_entry_for_each_code_and_no_other():
+    page = (ROOT / "docs" / "findings" / "rules.md").read_text()
+    assert set(re.findall(r"(?m)^\| `([a-z-]+/[a-z-]+)` \|", page)) == CODES
+
+
+def _rich_set():
+    window = {"nodes": "0", "schedule": "0 9 * * 1-5", "duration": "8h", "reasons": ["Empty"]}
+    ebs = {"volumeSize": "50Gi", "volumeType": "gp3", "iops": 4000, "throughput": 200}
+    taints = [{"key": "a", "value": "b", "effect": "NoSchedule"}]
+    kubelet = {
+        "maxPods": 50,
+        "imageGCHighThresholdPercent": 90,
+        "kubeReserved": {"cpu": "100m", "memory": "1Gi"},
+        "evictionHard": {"memory.available": "5%"},
+        "clusterDNS": ["10.0.0.10"],
+    }
+    return [
+        pool(
+            *("arch In amd64", "cpu Gt 3", "family In m5 c5 min=2", "zone In eu-west-1a"),
+            labels={"team": "a"},
+            node={"taints": taints, "expireAfter": "720h"},
+            budgets=[{"nodes": "10%"}, window],
+            limits={"cpu": 100, "memory": "400Gi"},
+        ),
+        pool("generation Gt 5", "capacity In spot", name="static", replicas=2, limits={"nodes": 3}),
+        silencing(
+            "ami/latest",
+            node_class(
+                kubelet=kubelet,
+                userData="#!/bin/bash\nls",
+                tags={"team": "a"},
+                blockDeviceMappings=[{"deviceName": "/dev/xvda", "ebs": ebs}],
+                networkInterfaces=[
+                    {"networkCardIndex": 0, "deviceIndex": 0, "interfaceType": "interface"}
+                ],
+            ),
+        ),
+        overlay("family In m5", price="1", capacity={"a.io/b": 1}),
+    ]
+
+
+_ODD_VALUES = [
+    *(None, True, False, 0, -1, 7, 2.5, 10**30, float("inf"), float("nan")),
+    *("", " ", "x", "0", "-1", "9" * 30, "²", "1e99", "100%", "\x00\ud800", "@daily", "* * *"),
+    *("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lte", "arm64", "windows", "reserved", "io1"),
+    *("kubernetes.io/os", "karpenter.k8s.aws/instance-gpu-count", "topology.kubernetes.io/zone"),
+    *(
+        "bottlerocket@latest",
+        "windows2022@latest",
+        "Custom",
+        "Content-Type: x",
+        "a = [",
+        "NodePool",
+    ),
+    *([], [None], [[]], [{}], ["x", 1], {}, {1: 2}, {"a": None}, {"a": {"b": []}}, b"x"),
+    *(m.TOKEN, m.LIST_TOKEN, m.MAP_TOKEN, m.NUMBER_TOKEN, "${NAME}", {"${NAME}": "x"}),
+    type("Resolvable", (), {"__jsii_ref__": None})(),
+]
+
+
+def _slots(container):
+    for key in list(container) if isinstance(container, dict) else range(len(container)):
+        yield container, key
+        if isinstance(container[key], dict | list):
+            yield from _slots(container[key])
+
+
+def mutated_findings(seed):
+    chance, manifests = random.Random(seed), _rich_set()
+    for _ in range(chance.randint(1, 4)):
+        container, key = chance.choice(list(_slots(chance.choice(manifests))))
+        if chance.random() < 0.15:
+            del container[key]
+        else:
+            container[key] = copy.deepcopy(chance.choice(_ODD_VALUES))
+    release = chance.choice(list(RELEASES)[-4:] if seed % 4 else list(RELEASES))
+    return findings(*manifests, karpenter=release, deploying=bool(seed % 2))
+
+
+@pytest.mark.slow
+def test_no_mutation_crashes_the_judge():
+    assert codes(*_rich_set()) == ""
+    found = [finding for seed in range(1500) for finding in mutated_findings(seed)]
+    assert all(finding.summary and finding.cause and finding.remedy for finding in found)
+    assert len({finding.code for finding in found} & CODES) >= 10

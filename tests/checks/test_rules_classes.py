@@ -1,0 +1,241 @@
+"""A class's image, user data, volumes, kubelet and other settings."""
+
+import pytest
+
+from karpenter_constructs._model.releases.versions import Minor
+from tests.checks.manifests import TOKEN, codes, findings, node_class, pool
+
+AL2, AL2023 = "al2@v20250915", "al2023@v20250915"
+BOTTLEROCKET, WINDOWS = "bottlerocket@v1.47.0", "windows2022@latest"
+UNSUPPORTED = "ami/unsupported-kubernetes"
+
+
+def class_codes(alias=AL2023, **spec):
+    return codes(node_class(alias, **spec), kubernetes=Minor(1, 32))
+
+
+@pytest.mark.parametrize(
+    ("alias", "expected"),
+    [
+        (AL2, ""),
+        ("bottlerocket@1.47.0", ""),
+        (WINDOWS, ""),
+        ("al2023@${VERSION}", ""),
+        ("al2023@latest", "ami/latest"),
+        ("al2023@20250915", "ami/malformed-version"),
+        ("bottlerocket@v20250915", "ami/malformed-version"),
+        ("windows2025@latest", UNSUPPORTED),
+    ],
+)
+def test_aliases(alias, expected):
+    assert class_codes(alias) == expected
+
+
+def test_al2_ends_with_kubernetes_1_32():
+    assert codes(node_class(AL2), kubernetes=Minor(1, 33)) == UNSUPPORTED
+    assert codes(node_class("al2@${VERSION}"), kubernetes=Minor(1, 33)) == UNSUPPORTED
+    assert codes(node_class(None, amiFamily="AL2"), kubernetes=Minor(1, 33)) == ""
+
+
+def test_kubernetes_is_by_default_the_newest_that_the_release_supports():
+    assert codes(node_class(AL2), karpenter=Minor(1, 4)) == ""
+    (finding,) = findings(node_class(AL2), karpenter=Minor(1, 5))
+    assert "Kubernetes version if it is not 1.33" in finding.remedy
+
+
+SCRIPT = '#!/bin/bash\necho "${HOME} $PATH: ready"\n'
+NODE_CONFIG = "---\napiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec: {}\n"
+CLOUD_CONFIG = "#cloud-config\npackages: [jq]\n"
+TOML = '[settings.kubernetes]\nmax-pods = 50\n[settings.kubernetes.node-labels]\n"a.io/b" = "c"\n'
+UNREADABLE, NO_EFFECT = "user-data/unreadable", "user-data/no-effect"
+
+
+def archive(body=SCRIPT, kind="text/x-shellscript", end="--//--\n"):
+    head = 'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="//"\n\n'
+    return f"{head}--//\nContent-Type: {kind}\n\n{body}\n{end}"
+
+
+USER_DATA = {
+    "script": (AL2023, SCRIPT, ""),
+    "script-on-al2": (AL2, SCRIPT, ""),
+    "node-config": (AL2023, NODE_CONFIG, ""),
+    "node-config-as-json": (AL2023, '{"apiVersion": "a/v1", "kind": "NodeConfig"}', ""),
+    "archive": (AL2023, archive(NODE_CONFIG, "application/node.eks.aws"), ""),
+    "archive-with-crlf": (AL2, archive().replace("\n", "\r\n"), ""),
+    "archive-with-folded-header": (AL2, archive().replace("; boundary", ";\n boundary"), ""),
+    "archive-ends-with-opening": (AL2023, archive(end="--//"), ""),
+    "cloud-config-in-archive": (AL2023, archive(CLOUD_CONFIG, "text/cloud-config"), ""),
+    "toml": (BOTTLEROCKET, TOML, ""),
+    "toml-with-placeholder": (BOTTLEROCKET, "[settings.kubernetes]\nmax-pods = ${PODS}\n", ""),
+    "powershell": (WINDOWS, "New-Item -Path C:\\temp\n", ""),
+    "token": (BOTTLEROCKET, f"#!/bin/bash\n{TOKEN}", ""),
+    "placeholder": (AL2023, "${USER_DATA}", ""),
+    "comment": (AL2023, "# nothing yet\n", ""),
+    "script-on-bottlerocket": (BOTTLEROCKET, SCRIPT, UNREADABLE),
+    "archive-on-bottlerocket": (BOTTLEROCKET, archive(), UNREADABLE),
+    "broken-toml": (BOTTLEROCKET, "[settings.kubernetes]\nmax-pods =\n", UNREADABLE),
+    "toml-wrong-type": (BOTTLEROCKET, TOML.replace("50", '"50"'), UNREADABLE),
+    "toml-dotted-label": (BOTTLEROCKET, TOML.replace('"a.io/b"', "a.b"), UNREADABLE),
+    "toml-outside-settings": (BOTTLEROCKET, "[kubernetes]\nmax-pods = 50\n", NO_EFFECT),
+    "archive-never-closed": (AL2023, archive(end=""), UNREADABLE),
+    "archive-after-blank-line": (AL2, "\n" + archive(), UNREADABLE),
+    "archive-not-multipart": (AL2, f"Content-Type: text/x-shellscript\n\n{SCRIPT}", UNREADABLE),
+    "archive-unquoted-boundary": (AL2, archive().replace('"//"', "//"), UNREADABLE),
+    "archive-no-blank-line": (AL2, archive().replace("script\n\n", "script\n"), UNREADABLE),
+    "archive-other-boundary": (AL2, archive().replace('"//"', "B"), NO_EFFECT),
+    "archive-bad-node-config": (AL2023, archive("a: [", "application/node.eks.aws"), UNREADABLE),
+    "bare-cloud-config": (AL2023, CLOUD_CONFIG, UNREADABLE),
+    "node-config-without-kind": (AL2023, "spec:\n  kubelet: {}\n", UNREADABLE),
+    "broken-node-config": (AL2023, NODE_CONFIG + "a: [", NO_EFFECT),
+    "toml-on-al2023": (AL2023, TOML, NO_EFFECT),
+    "node-config-on-al2": (AL2, NODE_CONFIG, NO_EFFECT),
+    "node-config-part-on-al2": (AL2, archive(NODE_CONFIG, "application/node.eks.aws"), NO_EFFECT),
+    "no-shebang": (AL2023, "yum install -y jq\n", NO_EFFECT),
+    "bootstrap-on-al2023": (AL2023, "#!/bin/bash\n/etc/eks/bootstrap.sh prod\n", NO_EFFECT),
+    "script-on-windows": (WINDOWS, SCRIPT, NO_EFFECT),
+    "tags-on-windows": (WINDOWS, "<powershell>\ndir\n</powershell>", NO_EFFECT),
+    "too-large": (AL2023, SCRIPT + "#" * 17_000, "user-data/too-large"),
+}
+
+
+@pytest.mark.parametrize("name", USER_DATA)
+def test_user_data(name):
+    alias, text, expected = USER_DATA[name]
+    assert class_codes(alias, userData=text) == expected
+
+
+@pytest.mark.parametrize(
+    ("alias", "text", "expected"),
+    [
+        (AL2023, None, "user-data/missing"),
+        (AL2023, " \n", "user-data/missing"),
+        (None, None, "user-data/incomplete-bootstrap"),
+        (None, SCRIPT, "user-data/incomplete-bootstrap"),
+        (None, "join --register-with-taints=karpenter.sh/unregistered:NoExecute", ""),
+        (AL2023, TOKEN, ""),
+    ],
+)
+def test_the_custom_family_needs_its_own_bootstrap(alias, text, expected):
+    assert class_codes(alias, amiFamily="Custom", userData=text) == expected
+
+
+def volume(device="/dev/xvda", size="50Gi", kind="gp3", root=False, **ebs):
+    ebs = {"volumeSize": size, "volumeType": kind} | ebs
+    return {"deviceName": device, "ebs": ebs} | ({"rootVolume": True} if root else {})
+
+
+EBS, SMALL = "volumes/refused-by-ebs", "volumes/smaller-than-image"
+
+
+@pytest.mark.parametrize(
+    ("alias", "mappings", "expected"),
+    [
+        (AL2023, [volume(size="20Gi", iops=3000, throughput=750)], ""),
+        (AL2023, [volume(size="200Gi", iops=80_000, throughput=2000)], ""),
+        (AL2023, [volume(kind="gp2", iops=0), volume("/dev/xvdb", "1Ti", "st1")], ""),
+        (AL2023, [volume(), volume("/dev/xvdb", "4Gi", iops=3000, root=True)], ""),
+        (AL2023, [volume(size=TOKEN, iops=16_000)], ""),
+        (AL2023, [volume(kind="gp2", iops=3000)], EBS),
+        (AL2023, [volume(kind="io2", iops=3000, throughput=125)], EBS),
+        (AL2023, [volume(kind="io1")], EBS),
+        (AL2023, [volume(kind="io1", iops=3000)], EBS),
+        (AL2023, [volume(iops=1000)], EBS),
+        (AL2023, [volume(size="20Gi", iops=16_000)], EBS),
+        (AL2023, [volume(throughput=1000)], EBS),
+        (AL2023, [volume(throughput=100)], EBS),
+        (AL2023, [volume(size="200Gi", kind="sc1")], EBS),
+        (AL2023, [volume(), volume("/dev/xvdb", kind="st1")], EBS),
+        (AL2023, [volume(kmsKeyID="alias/disks", encrypted=False)], EBS),
+        (AL2023, [volume(size="20G")], SMALL),
+        (WINDOWS, [volume("/dev/sda1", "40Gi")], SMALL),
+        (None, [volume(size="8Gi", throughput=1000)], ""),
+        (BOTTLEROCKET, [volume(size="4Gi"), volume("/dev/xvdb", "10Gi", root=True)], ""),
+        (BOTTLEROCKET, [volume("/dev/xvdb")], ""),
+        (BOTTLEROCKET, [volume(size="100Gi"), volume("/dev/xvdb", "20Gi")], "volumes/unused"),
+        (WINDOWS, [volume(size="100Gi")], "volumes/unused"),
+        (AL2023, [volume("/dev/sda1")], "volumes/unused"),
+        (None, [volume("/dev/sda1")], ""),
+        (AL2023, [volume(), volume()], "volumes/duplicate-device"),
+        (AL2023, [{"deviceName": "/dev/xvda"}], "volumes/incomplete"),
+        (AL2023, [{"ebs": {"volumeSize": "50Gi"}}], "volumes/incomplete"),
+        (AL2023, [volume(deleteOnTermination=False)], "volumes/left-behind"),
+    ],
+)
+def test_volumes(alias, mappings, expected):
+    family = None if alias else "AL2023"
+    assert class_codes(alias, amiFamily=family, blockDeviceMappings=mappings) == expected
+
+
+def soft_eviction(grace):
+    signal = "memory.available"
+    return {"evictionSoft": {signal: "5%"}, "evictionSoftGracePeriod": {signal: grace}}
+
+
+@pytest.mark.parametrize(
+    ("kubelet", "expected"),
+    [
+        ({"maxPods": 110, "podsPerCore": 10, "clusterDNS": ["10.0.0.10", "fd00::a"]}, ""),
+        ({"kubeReserved": {"cpu": "200m", "memory": "1Gi", "pid": "1000"}}, ""),
+        ({"kubeReserved": {"cpu": TOKEN}, "systemReserved": {"cpu": "1"}}, ""),
+        (soft_eviction("1m30s"), ""),
+        (soft_eviction("90"), "kubelet/invalid"),
+        ({"evictionHard": {"memory.available": ""}}, "kubelet/invalid"),
+        ({"imageGCHighThresholdPercent": 70}, "kubelet/invalid"),
+        ({"imageGCLowThresholdPercent": 90}, "kubelet/invalid"),
+        ({"imageGCHighThresholdPercent": 70, "imageGCLowThresholdPercent": 60}, ""),
+        ({"maxPods": 0}, "kubelet/no-room-for-pods"),
+        ({"kubeReserved": {"cpu": "200"}}, "kubelet/no-room-for-pods"),
+        ({"systemReserved": {"ephemeral-storage": "20Gi"}}, "kubelet/no-room-for-pods"),
+        ({"kubeReserved": {"memory": "500m"}}, "kubelet/missing-unit"),
+        ({"evictionHard": {"nodefs.available": "10"}}, "kubelet/missing-unit"),
+        ({"clusterDNS": ["kube-dns"]}, "kubelet/no-effect"),
+    ],
+)
+def test_kubelet(kubelet, expected):
+    assert codes(pool("family In m5"), node_class(kubelet=kubelet)) == expected
+
+
+def test_kubelet_settings_that_bottlerocket_does_not_get():
+    assert class_codes(BOTTLEROCKET, kubelet={"podsPerCore": 4}) == "kubelet/no-effect"
+    soft = node_class(BOTTLEROCKET, kubelet=soft_eviction("1m"))
+    assert codes(soft, karpenter=Minor(1, 4)) == "kubelet/no-effect"
+    assert codes(soft, karpenter=Minor(1, 5)) == ""
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        ({"role": "arn:aws:iam::111122223333:role/node"}, ""),
+        ({"role": None, "instanceProfile": "node"}, ""),
+        ({"role": None, "instanceProfile": "eks/node"}, "instance/profile-not-a-name"),
+        ({"role": None, "instanceProfile": f"arn:{TOKEN}"}, "instance/profile-not-a-name"),
+        ({"metadataOptions": {"httpEndpoint": "disabled"}}, "instance/metadata-service-off"),
+        ({"tags": {"aws:team": "a"}}, "instance/invalid-tag"),
+        ({"tags": {"team": "a" * 257}}, "instance/invalid-tag"),
+        ({"tags": {f"tag{n}": "" for n in range(47)}}, "instance/invalid-tag"),
+        ({"tags": {f"tag{n}": "a" * 256 for n in range(46)}}, ""),
+    ],
+)
+def test_instance_settings(spec, expected):
+    assert class_codes(**spec) == expected
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"role": "KarpenterNodeRole-${CLUSTER_NAME}"},
+        {"role": f"{TOKEN}-$CLUSTER_NAME"},
+        {"role": None, "instanceProfile": "${PROFILE}"},
+        {"alias": "al2023@${VERSION}"},
+        {"subnetSelectorTerms": [{"tags": {"karpenter.sh/discovery": "${CLUSTER_NAME}"}}]},
+        {"securityGroupSelectorTerms": [{"tags": {"kubernetes.io/cluster/${NAME}": "owned"}}]},
+    ],
+)
+def test_a_placeholder_is_an_error_only_where_it_would_be_deployed(spec):
+    assert codes(node_class(**spec)) == ""
+    assert codes(node_class(**spec), deploying=True) == "placeholders/left-in"
+
+
+def test_tokens_and_the_users_own_dollars_may_be_deployed():
+    manifest = node_class(role=TOKEN, userData=SCRIPT, tags={"cost": "${CENTRE}"})
+    assert codes(manifest, deploying=True) == ""
