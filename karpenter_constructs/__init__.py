@@ -1,1 +1,93 @@
-"""CDKTF constructs for Karpenter on EKS."""
+"""CDKTF constructs for Karpenter on EKS.
+
+Each name is imported on first use, so that the model and `explain` start no Node process.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+_HOMES = {
+    "_constructs.cluster": ("Addon", "Cluster", "ControllerNodes", "NodeIngress"),
+    "_constructs.infra": (
+        "KarpenterInfra",
+        "PolicyCondition",
+        "PolicyPrincipal",
+        "PolicyStatement",
+    ),
+    "_constructs.network": ("ClusterNetwork",),
+    "_constructs.pools": ("ArgoCd", "KarpenterNodePools"),
+    "_constructs.providers": ("AssumeRole", "Providers", "Registry"),
+    "_constructs.release": ("KarpenterRelease",),
+    "_constructs.vendoring": ("vendor",),
+    "_explain.answers": ("Explanation", "PoolExplanation"),
+    "_explain.explanation": ("explain",),
+    "_model.findings": ("ConfigurationError", "Finding"),
+    "_model.objects": (
+        "AmiSelector",
+        "BlockDevice",
+        "Budget",
+        "CapacityReservationSelector",
+        "ConnectionTracking",
+        "EC2NodeClass",
+        "Kubelet",
+        "MetadataOptions",
+        "NetworkInterface",
+        "NodeOverlay",
+        "NodePool",
+        "Requirement",
+        "SecurityGroupSelector",
+        "SubnetSelector",
+        "Taint",
+    ),
+}
+
+if TYPE_CHECKING:
+    from karpenter_constructs._constructs.cluster import Addon as Addon
+    from karpenter_constructs._constructs.cluster import Cluster as Cluster
+    from karpenter_constructs._constructs.cluster import ControllerNodes as ControllerNodes
+    from karpenter_constructs._constructs.cluster import NodeIngress as NodeIngress
+    from karpenter_constructs._constructs.infra import KarpenterInfra as KarpenterInfra
+    from karpenter_constructs._constructs.infra import PolicyCondition as PolicyCondition
+    from karpenter_constructs._constructs.infra import PolicyPrincipal as PolicyPrincipal
+    from karpenter_constructs._constructs.infra import PolicyStatement as PolicyStatement
+    from karpenter_constructs._constructs.network import ClusterNetwork as ClusterNetwork
+    from karpenter_constructs._constructs.pools import ArgoCd as ArgoCd
+    from karpenter_constructs._constructs.pools import KarpenterNodePools as KarpenterNodePools
+    from karpenter_constructs._constructs.providers import AssumeRole as AssumeRole
+    from karpenter_constructs._constructs.providers import Providers as Providers
+    from karpenter_constructs._constructs.providers import Registry as Registry
+    from karpenter_constructs._constructs.release import KarpenterRelease as KarpenterRelease
+    from karpenter_constructs._constructs.vendoring import vendor as vendor
+    from karpenter_constructs._explain.answers import Explanation as Explanation
+    from karpenter_constructs._explain.answers import PoolExplanation as PoolExplanation
+    from karpenter_constructs._explain.explanation import explain as explain
+    from karpenter_constructs._model.findings import ConfigurationError as ConfigurationError
+    from karpenter_constructs._model.findings import Finding as Finding
+    from karpenter_constructs._model.objects import AmiSelector as AmiSelector
+    from karpenter_constructs._model.objects import BlockDevice as BlockDevice
+    from karpenter_constructs._model.objects import Budget as Budget
+    from karpenter_constructs._model.objects import (
+        CapacityReservationSelector as CapacityReservationSelector,
+    )
+    from karpenter_constructs._model.objects import ConnectionTracking as ConnectionTracking
+    from karpenter_constructs._model.objects import EC2NodeClass as EC2NodeClass
+    from karpenter_constructs._model.objects import Kubelet as Kubelet
+    from karpenter_constructs._model.objects import MetadataOptions as MetadataOptions
+    from karpenter_constructs._model.objects import NetworkInterface as NetworkInterface
+    from karpenter_constructs._model.objects import NodeOverlay as NodeOverlay
+    from karpenter_constructs._model.objects import NodePool as NodePool
+    from karpenter_constructs._model.objects import Requirement as Requirement
+    from karpenter_constructs._model.objects import SecurityGroupSelector as SecurityGroupSelector
+    from karpenter_constructs._model.objects import SubnetSelector as SubnetSelector
+    from karpenter_constructs._model.objects import Taint as Taint
+else:
+    _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+    __all__ = sorted(_HOME_OF)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOME_OF:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

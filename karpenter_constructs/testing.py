@@ -25,6 +25,8 @@ class SynthesizedStack:
 
     config: dict[str, Any]
     """The whole Terraform configuration, as `vendor` writes it."""
+    manifests: list[dict[str, Any]]
+    """The pools, classes and overlays, by any delivery. A reference reads `${...}`."""
     warnings: tuple[Finding, ...]
 
     @property
@@ -56,8 +58,15 @@ def new_stack(name: str = "test") -> "TerraformStack":
 
 def synthesize(stack: "TerraformStack") -> SynthesizedStack:
     """Synthesize a stack in memory."""
-    warnings = tuple(record_of(stack).warnings)
-    return SynthesizedStack(render(stack).config, warnings)
+    record = record_of(stack)
+    config = render(stack).config
+    manifests = [
+        unescape(manifest)
+        for local in record.manifest_locals
+        for by_name in config["locals"][local].values()
+        for manifest in by_name.values()
+    ]
+    return SynthesizedStack(config, manifests, tuple(record.warnings))
 
 
 @cache

@@ -10,6 +10,7 @@ import io
 import json
 import os
 import pkgutil
+import shutil
 import sys
 import tarfile
 import tempfile
@@ -17,8 +18,12 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 
+from karpenter_constructs._model.findings import Code, ConfigurationError, Place
+
+NO_NODE = Code("setup/no-node", "error")
+
 _PACKAGE = "cdktf_cdktf_provider_aws"
-_KNOWN_TARBALLS = "provider-aws@21.*.jsii.tgz"
+_FIRST_RUN = "karpenter-constructs: unpacking the AWS bindings. This is a one-time wait."
 _HOOK_NAME = "karpenter-constructs-lazy-aws"
 _HOOK_VERSION = "1.0.0"
 
@@ -38,15 +43,43 @@ Module._resolveFilename = function (request, ...rest) {
 
 def load_bindings() -> None:
     """Make `cdktf_cdktf_provider_aws` cheap to import, for us and for the user."""
-    if os.environ.get("KARPENTER_CONSTRUCTS_EAGER") == "1" or _PACKAGE in sys.modules:
+    if _PACKAGE in sys.modules:
         return
+    _require_node()
     spec = importlib.util.find_spec(_PACKAGE)
-    if spec is not None and _is_known_layout(spec) and _hook_node():
+    if spec is None or (version := _known_version(spec)) is None:
+        return
+    if _is_first_run(version):
+        print(_FIRST_RUN, file=sys.stderr, flush=True)
+    if os.environ.get("KARPENTER_CONSTRUCTS_EAGER") != "1" and _hook_node():
         sys.modules[_PACKAGE] = _lazy_package(spec)
 
 
-def _is_known_layout(spec: ModuleSpec) -> bool:
-    return bool(spec.origin and any(Path(spec.origin).parent.glob(f"_jsii/{_KNOWN_TARBALLS}")))
+def _require_node() -> None:
+    node = os.environ.get("JSII_NODE", "node")
+    if shutil.which(node) is None:
+        summary = f"CDKTF needs Node.js, and {node} was not found: install Node.js 22 or later."
+        raise ConfigurationError([NO_NODE.at(Place(), summary, "", "")])
+
+
+def _known_version(spec: ModuleSpec) -> str | None:
+    """The version of the bindings, if they are laid out as this module expects."""
+    tarballs = Path(spec.origin or "").parent.glob("_jsii/provider-aws@21.*.jsii.tgz")
+    return next((path.name.split("@")[1].removesuffix(".jsii.tgz") for path in tarballs), None)
+
+
+def _is_first_run(version: str) -> bool:
+    """Whether jsii has yet to unpack the bindings into its cache."""
+    environment, home = os.environ, Path(os.path.expanduser("~"))  # noqa: PTH111 - never raises
+    if environment.get("JSII_RUNTIME_PACKAGE_CACHE", "enabled").lower() != "enabled":
+        return False
+    by_system = {
+        "darwin": home / "Library/Caches/com.amazonaws.jsii",
+        "win32": Path(environment.get("LOCALAPPDATA", ""), "AWS/jsii"),
+    }
+    usual = by_system.get(sys.platform, home / ".cache/aws/jsii") / "package-cache"
+    cache = Path(environment.get("JSII_RUNTIME_PACKAGE_CACHE_ROOT") or usual)
+    return not (cache / "@cdktf/provider-aws" / version).is_dir()
 
 
 def _hook_node() -> bool:

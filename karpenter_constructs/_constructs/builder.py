@@ -88,9 +88,15 @@ class Builder:
 
     def moved(self, moves: Mapping[str, str]) -> None:
         """Take resources over from the user's other modules: old address to new. Call once."""
+        self._adopt("moved", [{"from": old, "to": new} for old, new in moves.items()])
+
+    def imported(self, ids: Mapping[str, str]) -> None:
+        """Take over what no state holds: address to the provider's id. Call once."""
+        self._adopt("import", [{"to": address, "id": id} for address, id in ids.items()])
+
+    def _adopt(self, block_type: str, blocks: list[dict[str, str]]) -> None:
         self.record.adopters.append(self._path)
-        blocks = [{"from": old, "to": new} for old, new in moves.items()]
-        RawBlocks(self._construct, "moved", {"moved": blocks})
+        RawBlocks(self._construct, block_type, {block_type: blocks})
 
     def address(self, resource: TerraformResource) -> str:
         return next(address for address, made in self.resources.items() if made is resource)

@@ -31,8 +31,9 @@ CONFLICTING_ARGUMENTS = Code("argument/conflict", "error")
 class Faults:
     """The findings of one construct. Call `settle` before making any resource."""
 
-    def __init__(self, construct: Construct) -> None:
+    def __init__(self, construct: Construct, ignore: Iterable[str] = ()) -> None:
         self._construct = construct
+        self._ignore = ignore
         self._findings: list[Finding] = []
         self.construct_path = construct.node.path
 
@@ -81,8 +82,8 @@ class Faults:
                 self.add(MISSING_ARGUMENT, argument, summary, f"it lacks {name}", f"Add {name}.")
 
     def ignored_codes(self) -> list[str]:
-        """The codes that the app's context silences."""
-        return list(self._construct.node.try_get_context(IGNORE_CONTEXT) or ())
+        """The codes that this construct, or the app's context, silences."""
+        return [*self._ignore, *(self._construct.node.try_get_context(IGNORE_CONTEXT) or ())]
 
     def settle(self) -> None:
         """Raise the errors so far, if any. Otherwise pass the warnings on to CDKTF."""

@@ -1,0 +1,51 @@
+"""Deliver each object as a `kubernetes_manifest`, whose plan shows edits made in the cluster."""
+
+from collections.abc import Sequence
+
+from cdktf import ITerraformDependable, TerraformLocal, TerraformProvider
+
+from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.pools.objects import ByKind
+from karpenter_constructs._constructs.pools.raw import KubernetesManifest
+
+REQUIREMENT = {"source": "hashicorp/kubernetes", "version": ">= 2.30, < 4"}
+
+_RESOURCE_NAMES = {
+    "EC2NodeClass": "ec2_node_class",
+    "NodeOverlay": "node_overlay",
+    "NodePool": "node_pool",
+}
+
+
+def deliver(
+    builder: Builder,
+    objects: ByKind,
+    local: TerraformLocal,
+    *,
+    take_over: bool,
+    timeout: int,
+    provider: TerraformProvider | None,
+    depends_on: Sequence[ITerraformDependable],
+) -> None:
+    builder.record.unconfigured_providers["kubernetes"] = REQUIREMENT
+    existing = {}
+    for kind, named in objects.items():
+        # Pools go before their class, whose finalizer waits for their nodes.
+        earlier = [*depends_on, *builder.resources.values()]
+        resource = builder.add(
+            KubernetesManifest, _RESOURCE_NAMES[kind], provider=provider, depends_on=earlier
+        )
+        resource.set(
+            for_each=f"${{local.{local.friendly_unique_id}.{kind}}}",
+            manifest="${each.value}",
+            # An object that changes delivery keeps the field owners of the tool before.
+            field_manager={"force_conflicts": True},
+            timeouts={"delete": f"{timeout}s"},
+        )
+        address = builder.address(resource)
+        existing |= {
+            f'{address}["{name}"]': f"apiVersion={body['apiVersion']},kind={kind},name={name}"
+            for name, body in named.items()
+        }
+    if take_over:
+        builder.imported(existing)

@@ -1,0 +1,58 @@
+"""The manifests of one construct, as the one Terraform local that every delivery reads."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from cdktf import TerraformLocal, Token
+
+from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._model.merging import deep_merge
+from karpenter_constructs._model.unknowns import is_token
+
+Manifest = dict[str, Any]
+ByKind = dict[str, dict[str, Manifest]]
+
+# In the order that they are created: a pool needs its class.
+KINDS = ("EC2NodeClass", "NodeOverlay", "NodePool")
+
+
+def by_kind(manifests: Iterable[Manifest], annotations: Mapping[str, str]) -> ByKind:
+    """Manifests by kind and name, each with these annotations added."""
+    objects: ByKind = {kind: {} for kind in KINDS}
+    added = {"metadata": {"annotations": annotations}}
+    for manifest in manifests:
+        name = manifest["metadata"]["name"]
+        objects[manifest["kind"]][name] = deep_merge(manifest, added) if annotations else manifest
+    return {kind: named for kind, named in objects.items() if named}
+
+
+def declare(builder: Builder, objects: ByKind) -> TerraformLocal:
+    selectors = _SelectorsById(builder)
+    classes = {name: selectors.expand(body) for name, body in objects.get(KINDS[0], {}).items()}
+    local = builder.local("objects", {**objects, KINDS[0]: classes} if classes else objects)
+    builder.record.manifest_locals.append(local.friendly_unique_id)
+    return local
+
+
+class _SelectorsById:
+    """Turns `[{"id": <a list that only Terraform knows>}]` into a term for each id."""
+
+    def __init__(self, builder: Builder) -> None:
+        self._builder = builder
+        self._terms: dict[str, str] = {}
+
+    def expand(self, node_class: Manifest) -> Manifest:
+        spec = dict(node_class["spec"])
+        for field, terms in node_class["spec"].items():
+            match terms:
+                case [{"id": list() as ids}] if is_token(ids):
+                    spec[field] = self._for_each(ids)
+        return {**node_class, "spec": spec}
+
+    def _for_each(self, ids: list[str]) -> str:
+        if ids[0] not in self._terms:
+            source = Token.as_string(Token.as_any(ids))
+            name = f"terms_{len(self._terms) + 1}"
+            terms = self._builder.compute(name, f"[for id in {source} : {{ id = id }}]")
+            self._terms[ids[0]] = terms.as_string
+        return self._terms[ids[0]]

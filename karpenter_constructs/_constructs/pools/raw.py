@@ -1,0 +1,40 @@
+"""Resources of the two providers that we use without bindings."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from cdktf import ITerraformDependable, TerraformProvider, TerraformResource
+from constructs import Construct
+
+
+class _Raw(TerraformResource):
+    TF_RESOURCE_TYPE: ClassVar[str]
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        provider: TerraformProvider | None = None,
+        depends_on: Sequence[ITerraformDependable] = (),
+    ) -> None:
+        super().__init__(
+            scope,
+            id,
+            terraform_resource_type=self.TF_RESOURCE_TYPE,
+            provider=provider,
+            depends_on=list(depends_on) or None,
+        )
+
+    def set(self, **arguments: Any) -> None:
+        """Set arguments as they are: their text is not escaped."""
+        for name, value in arguments.items():
+            self.add_override(name, value)
+
+
+class KubernetesManifest(_Raw):
+    TF_RESOURCE_TYPE = "kubernetes_manifest"
+
+
+class LocalFile(_Raw):
+    TF_RESOURCE_TYPE = "local_file"

@@ -1,0 +1,26 @@
+"""What a class gets from its cluster when it says nothing itself."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from karpenter_constructs._model.documents import Document
+
+IDENTITY = "role"
+SUBNETS = "subnetSelectorTerms"
+SECURITY_GROUPS = "securityGroupSelectorTerms"
+
+# Each gives the fields to add, and is asked only if some class lacks them.
+Defaults = Mapping[str, Callable[[], Mapping[str, Any]]]
+
+
+def with_defaults(document: Document, defaults: Defaults) -> Document:
+    spec = document.body.get("spec", {})
+    if document.kind != "EC2NodeClass" or not isinstance(spec, dict):
+        return document
+    given = {key for key, value in spec.items() if value is not None}
+    if "instanceProfile" in given:
+        given.add(IDENTITY)
+    for field, default in defaults.items():
+        if field not in given:
+            spec = {**spec, **default()}
+    return Document({**document.body, "spec": spec}, document.origin)
