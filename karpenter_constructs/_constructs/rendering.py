@@ -1,4 +1,4 @@
-"""Synthesize one stack in memory, without what differs between machines and runs."""
+"""Synthesize a stack: as CDKTF does, or in memory without what differs between machines and runs."""
 
 import json
 import tempfile
@@ -55,6 +55,13 @@ def render(stack: TerraformStack) -> Rendered:
     if is_machine_path(settings.get("backend", {}).get("local", {}).get("path", "")):
         del settings["backend"]
     return Rendered(config, files)
+
+
+def write_app(stack: TerraformStack) -> Path:
+    """Synthesize the stack's app as CDKTF does, and say where the stack went."""
+    app = App.of(stack)
+    app.synth()
+    return Path(app.outdir, "stacks", stack.node.id)
 
 
 def _link_stacks(stack: TerraformStack) -> None:

@@ -28,7 +28,7 @@ def deliver(
     depends_on: Sequence[ITerraformDependable],
 ) -> None:
     builder.record.unconfigured_providers["kubernetes"] = REQUIREMENT
-    existing = {}
+    existing: dict[str, str] = {}
     for kind, named in objects.items():
         # Pools go before their class, whose finalizer waits for their nodes.
         earlier = [*depends_on, *builder.resources.values()]

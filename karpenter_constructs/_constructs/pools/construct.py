@@ -180,12 +180,13 @@ def _versions(
     kubernetes: str | None,
 ) -> Versions:
     installed = release.karpenter_version if release else None
+    given = karpenter.removeprefix("v") if karpenter else None
     if not release and not karpenter:
         summary, cause = "nothing says which Karpenter the objects are for", "there is no release"
         remedy = "Pass release, or the karpenter_version that the cluster runs."
         faults.add(MISSING_ARGUMENT, "karpenter_version", summary, cause, remedy)
     versions = judge_versions(
-        agreed(faults, "karpenter_version", karpenter, "the release", installed),
+        agreed(faults, "karpenter_version", given, "the release", installed),
         kubernetes or (cluster.kubernetes_version if cluster else None),
         karpenter_place=faults.place("karpenter_version"),
         kubernetes_place=faults.place("kubernetes_version"),

@@ -96,13 +96,18 @@ def _read_manifests(
 ) -> Conversion:
     from karpenter_constructs._formats.deploying import read_for_deploying
 
-    given = [
-        os.fspath(item)
-        if isinstance(item, str | os.PathLike)
-        else Source(item, construct=faults.construct_path, prefix=("manifests", index))
-        for index, item in enumerate(manifests)
-    ]
-    return read_for_deploying(given, facts, substitute)
+    given: list[str | Source] = []
+    read_already = Conversion()
+    for index, item in enumerate(manifests):
+        if isinstance(item, Conversion):
+            read_already.extend(item)
+        elif isinstance(item, str | os.PathLike):
+            given.append(os.fspath(item))
+        else:
+            given.append(Source(item, construct=faults.construct_path, prefix=("manifests", index)))
+    inputs = read_for_deploying(given, facts, substitute)
+    inputs.extend(read_already)
+    return inputs
 
 
 def _with_public_subnets(document: Document, destination: Destination) -> Document:

@@ -1,5 +1,5 @@
 """Write a stack as files that a plain Terraform repository commits and reviews."""
 
-from karpenter_constructs._constructs.vendoring.files import vendor, vendored_files
+from karpenter_constructs._constructs.vendoring.files import stale_lines, vendor
 
-__all__ = ["vendor", "vendored_files"]
+__all__ = ["stale_lines", "vendor"]

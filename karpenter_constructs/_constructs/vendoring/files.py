@@ -8,7 +8,7 @@ from cdktf import TerraformStack
 
 from karpenter_constructs._constructs.rendering import CONFIG_FILE, as_text, is_machine_path, render
 from karpenter_constructs._constructs.stacks import record_of
-from karpenter_constructs._constructs.vendoring.folder import write_folder
+from karpenter_constructs._constructs.vendoring.folder import folder_diff, write_folder
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
 
 ADOPTION_IN_MODULE = Code("vendor/adoption-in-module", "error")
@@ -26,10 +26,15 @@ def vendor(stack: TerraformStack, directory: str | os.PathLike[str], module: boo
         directory: Where to write. It is made if it is missing.
         module: Write a child module, whose caller supplies the providers and the backend.
     """
-    write_folder(Path(directory), vendored_files(stack, module=module))
+    write_folder(Path(directory), _files(stack, module))
 
 
-def vendored_files(stack: TerraformStack, *, module: bool) -> dict[str, bytes]:
+def stale_lines(stack: TerraformStack, directory: Path, module: bool) -> list[str]:
+    """A diff of what `vendor` would change. Nothing is written."""
+    return folder_diff(directory, _files(stack, module))
+
+
+def _files(stack: TerraformStack, module: bool) -> dict[str, bytes]:
     rendered = render(stack)
     faults = _local_state_references(rendered.config, stack.node.path)
     if module:

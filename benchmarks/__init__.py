@@ -1,0 +1,1 @@
+"""`make bench`: whole processes, timed against a baseline in the same run."""

@@ -1,0 +1,1 @@
+"""Whole stacks from files: our config file, and an Atmos stack of Cloud Posse's component."""

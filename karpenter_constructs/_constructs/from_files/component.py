@@ -1,0 +1,100 @@
+"""The stack of Cloud Posse's node-pool component: its pools, its providers and its outputs."""
+
+from typing import Any
+
+from cdktf import TerraformStack, Token
+from constructs import Construct
+
+from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.expressions import literal
+from karpenter_constructs._constructs.from_files.stack import add_outputs, new_stack
+from karpenter_constructs._constructs.pools import KarpenterNodePools
+from karpenter_constructs._constructs.providers import cluster_connection, helm_provider
+from karpenter_constructs._constructs.variables import declare_variable, with_tokens
+from karpenter_constructs._formats.cloudposse.component import Component
+from karpenter_constructs._model.unknowns import variable
+
+_OUTPUTS = {"node_pools": "NodePool", "ec2_node_classes": "EC2NodeClass"}
+
+
+def stack_of_component(
+    component: Component,
+    outdir: str | None,
+    *,
+    karpenter_version: str,
+    kubernetes_version: str | None,
+    take_over: bool,
+) -> TerraformStack:
+    stack = new_stack(outdir, "karpenter-node-pool", [])
+    for each in component.variables:
+        declare_variable(stack, each.name, {"type": each.type, "description": each.description})
+    # Also when it is disabled: Terraform needs the provider to remove what the stack had.
+    helm_provider(stack, _connection(stack, component))
+    if component.enabled:
+        KarpenterNodePools(
+            stack,
+            "pools",
+            manifests=[component.conversion],  # type: ignore[list-item]
+            karpenter_version=karpenter_version,
+            kubernetes_version=kubernetes_version,
+            take_over=take_over,
+        )
+    _add_outputs(stack, component)
+    return stack
+
+
+def _add_outputs(stack: TerraformStack, component: Component) -> None:
+    builder = Builder(Construct(stack, "outputs"))
+    names = (
+        Token.as_string(builder.local("names", component.names).expression)
+        if component.names
+        else ""
+    )
+    outputs = {}
+    for output, kind in _OUTPUTS.items():
+        each = f"{{ manifest = local.pools_objects.{kind}[name] }}"
+        expression = f"{{ for key, name in {names} : key => {each} }}" if names else "{}"
+        outputs[output] = (builder.compute(output, expression).expression, f"Each {kind}, by key")
+    add_outputs(stack, outputs)
+
+
+def _connection(stack: TerraformStack, component: Component) -> dict[str, Any]:
+    access = with_tokens(stack, vars(component.access))
+    if access["method"] == "kubeconfig":
+        return literal({key: access[key] for key in ("config_path", "config_context")})
+    name, endpoint, authority = (
+        _eks_input(stack, component, f"eks_cluster_{name}")
+        for name in ("id", "endpoint", "certificate_authority_data")
+    )
+    region = with_tokens(stack, component.region)
+    connection = cluster_connection(
+        name=name,
+        endpoint=endpoint,
+        certificate_authority_data=authority,
+        region=region,
+        profile=access["profile"],
+        role_arn=access["role_arn"],
+    )
+    by_exec = connection.pop("exec")
+    if access["method"] == "exec":
+        connection["exec"] = by_exec | {"api_version": literal(access["exec_api_version"])}
+    elif access["method"] == "token":
+        connection["token"] = _token(stack, name, region)
+    return connection
+
+
+def _eks_input(stack: TerraformStack, component: Component, name: str) -> str:
+    """What the file does not give, Terraform asks for."""
+    given = getattr(component.eks, name)
+    if not given:
+        description = f"The output {name} of the cluster's component"
+        declare_variable(stack, name, {"type": "string", "description": description})
+    return str(with_tokens(stack, given or variable(name)))
+
+
+def _token(stack: TerraformStack, cluster_name: str, region: str | None) -> str:
+    from cdktf_cdktf_provider_aws.data_aws_eks_cluster_auth import DataAwsEksClusterAuth
+    from cdktf_cdktf_provider_aws.provider import AwsProvider
+
+    AwsProvider(stack, "aws", region=literal(region))
+    return Builder(Construct(stack, "eks")).add(DataAwsEksClusterAuth, "", name=cluster_name).token

@@ -1,0 +1,61 @@
+"""The file that `synth` is given: a config file, or the inputs of Cloud Posse's component."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from karpenter_constructs._formats.config import Config, read_config
+from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.text import display_name
+from karpenter_constructs._formats.yaml_text import read_yaml
+from karpenter_constructs._model.findings import Code, ConfigurationError, Place
+
+if TYPE_CHECKING:
+    from karpenter_constructs._formats.cloudposse.component import Component
+
+NOT_A_CONFIG = Code("config/not-a-config", "error")
+WHICH_COMPONENT = Code("config/which-component", "error")
+
+_WRAP_IT = (
+    "Write a config file with name, region, kubernetes_version and karpenter_version, "
+    "and list this one under manifests."
+)
+
+
+def read_stack_file(path: str, component_name: str | None) -> "Config | Component":
+    place = Place(file=display_name(path))
+    if path.lower().endswith((".tf", ".tfvars")):
+        raise _not_a_config(place, "it is HCL")
+    documents = read_yaml(path, keep_tags=True)
+    data = documents[0].data if documents else None
+    if isinstance(data, dict) and "kind" in data:
+        raise _not_a_config(place, "it holds Kubernetes manifests")
+    if len(documents) != 1 or not isinstance(data, dict):
+        raise _not_a_config(place, "it is not one YAML mapping")
+    if any(key in data for key in ("components", "import", "vars")):
+        return _read_component(documents[0], component_name)
+    return read_config(documents[0])
+
+
+def _not_a_config(place: Place, cause: str) -> ConfigurationError:
+    return ConfigurationError(
+        [NOT_A_CONFIG.at(place, "This is not a config file", cause, _WRAP_IT)]
+    )
+
+
+def _read_component(source: Source, name: str | None) -> "Component":
+    from karpenter_constructs._formats.cloudposse.atmos import read_stack
+    from karpenter_constructs._formats.cloudposse.component import read_component
+
+    stack = read_stack(source)
+    if name is None and len(stack.components) == 1:
+        (name,) = stack.components
+    if name is None or name not in stack.components:
+        names = ", ".join(stack.components)
+        cause = f"its node-pool components are {names}" if names else "none has node_pools"
+        remedy = "Choose one with --component." if names else "Give the file that has them."
+        summary = "It is not clear which component to write"
+        fault = WHICH_COMPONENT.at(source.place("components"), summary, cause, remedy)
+        raise ConfigurationError([*stack.findings, fault])
+    component = read_component(stack.components[name])
+    findings = [*stack.findings, *component.conversion.findings]
+    return replace(component, conversion=replace(component.conversion, findings=findings))
