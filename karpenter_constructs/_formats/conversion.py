@@ -16,6 +16,14 @@ DISCOVERY_TAG = "karpenter.sh/discovery"
 CLUSTER_NAME_PLACEHOLDER = "${CLUSTER_NAME}"
 ROLE_PLACEHOLDER = "${KARPENTER_NODE_ROLE}"
 
+_CLASS_KEYS_FIRST = (
+    "role",
+    "amiFamily",
+    "amiSelectorTerms",
+    "subnetSelectorTerms",
+    "securityGroupSelectorTerms",
+)
+
 Terms = list[dict[str, Any]]
 
 
@@ -68,7 +76,11 @@ Moves = Mapping[FieldPath, FieldPath]
 
 
 def moves(table: Mapping[str, str]) -> Moves:
-    """From dotted paths of the result to those of the input. A row for "" keeps the rest."""
+    """From dotted paths of the result to those of the input.
+
+    What is below a path keeps its names, unless the input's path ends in `.*`: the two differ in
+    shape there.
+    """
     return {_steps(new): _steps(old) for new, old in table.items()}
 
 
@@ -86,7 +98,7 @@ class Moved:
     def locate(self, path: FieldPath) -> Place:
         for length in range(len(path), -1, -1):
             if (old := self.moves.get(path[:length])) is not None:
-                return self.origin.locate(old + path[length:])
+                return self.origin.locate(old[:-1] if old[-1:] == ("*",) else old + path[length:])
         return self.origin.locate(())
 
 
@@ -95,7 +107,8 @@ def node_pool(metadata: Any, spec: dict[str, Any], origin: Origin) -> Document:
 
 
 def node_class(metadata: Any, spec: dict[str, Any], origin: Origin) -> Document:
-    return _document(f"{CLASS_GROUP}/v1", "EC2NodeClass", metadata, spec, origin)
+    ordered = {key: spec[key] for key in _CLASS_KEYS_FIRST if key in spec} | spec
+    return _document(f"{CLASS_GROUP}/v1", "EC2NodeClass", metadata, ordered, origin)
 
 
 def _document(version: str, kind: str, metadata: Any, spec: Any, origin: Origin) -> Document:

@@ -6,19 +6,23 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
-from karpenter_constructs._formats.text import encoding_of
+from karpenter_constructs._formats.text import encoding_of, read_bytes
 from karpenter_constructs._formats.yaml_text import read_yaml
 from karpenter_constructs._model.findings import ConfigurationError
 
-_SUFFIXES = (".yaml", ".yml", ".json", ".tf", ".tfvars")
+HCL_SUFFIXES = (".tf", ".tfvars", ".tofu")
+YAML_SUFFIXES = (".yaml", ".yml", ".json")
+
+_SUFFIXES = HCL_SUFFIXES + YAML_SUFFIXES
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
 _GENERATED_FOLDERS = frozenset({"cdktf.out", "node_modules", "__pycache__"})
 
 # Every shape that we read holds one of these. A file with none is not even parsed.
-_SIGNS = re.compile(
-    r"""karpenter\.(?:sh|k8s\.aws)/v1|sak-karpenter|karpenter-node-pool"""
-    r"""|kind["']?\s*:\s*["']?(?:NodePool|EC2NodeClass|NodeOverlay)\b"""
-    r"""|(?:node_pools|provisioners|karpenter_version)["']?\s*[:=]"""
+_MANIFEST = re.compile(
+    r"""karpenter\.(?:sh|k8s\.aws)/v1|kind["']?\s*:\s*["']?(?:NodePool|EC2NodeClass|NodeOverlay)\b"""
+)
+_INPUTS = re.compile(
+    r"""sak-karpenter|karpenter-node-pool|(?:node_pools|provisioners|karpenter_version)["']?\s*[:=]"""
 )
 # Other tools have `node_pools` and `provisioners` too, but not with these in them.
 _OWN_WORDS = re.compile(
@@ -66,6 +70,9 @@ def _patches(kustomization: Path) -> Iterator[Path]:
                 yield (kustomization.parent / name).resolve()
 
 
-def may_be_karpenters(data: bytes) -> bool:
+def may_be_karpenters(path: str) -> bool:
+    data = read_bytes(path)
     text = data.decode(encoding_of(data), "replace")
-    return bool(_SIGNS.search(text) and (_OWN_WORDS.search(text) or "kind" in text))
+    if not path.lower().endswith(HCL_SUFFIXES) and _MANIFEST.search(text):
+        return True
+    return bool(_INPUTS.search(text) and _OWN_WORDS.search(text))

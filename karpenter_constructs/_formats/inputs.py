@@ -50,7 +50,7 @@ def read_inputs(
 
 def _read_file(path: str, reading: Reading) -> None:
     try:
-        if reading.is_named or folders.may_be_karpenters(text.read_bytes(path)):
+        if reading.is_named or folders.may_be_karpenters(path):
             shapes.read_file(text.read_text(path), text.display_name(path), reading)
     except ConfigurationError as error:
         is_template = error.findings[0].code == syntax.TEMPLATE.name

@@ -92,14 +92,22 @@ def _without_server_fields(body: dict[str, Any]) -> dict[str, Any]:
 
 
 def substituted(source: Source, values: Mapping[str, str]) -> Source:
-    """Fill in `${NAME}` and `$NAME` for the names given; user data keeps its other variables.
+    """Fill in `${NAME}` and `$NAME` for the names given; in user data, only `${NAME}`.
 
     A value cannot change the structure round it. Alone and with no quotes, as in
     `weight: ${WEIGHT}`, it may be a number or a boolean, as it would after envsubst.
     """
 
-    def fill(text: str) -> str:
-        return PLACEHOLDER.sub(lambda m: values.get(m["name"] or m["bare"], m[0]), text)
+    def fill(text: str, *, is_script: bool = False) -> str:
+        def value(found: re.Match[str]) -> str:
+            is_the_scripts_own = is_script and found["bare"]
+            return (
+                found[0]
+                if is_the_scripts_own
+                else values.get(found["name"] or found["bare"], found[0])
+            )
+
+        return PLACEHOLDER.sub(value, text)
 
     def walk(data: Any, path: FieldPath) -> Any:
         if isinstance(data, dict):
@@ -108,7 +116,7 @@ def substituted(source: Source, values: Mapping[str, str]) -> Source:
             return [walk(item, (*path, index)) for index, item in enumerate(data)]
         if not isinstance(data, str) or "$" not in data:
             return data
-        text = fill(data)
+        text = fill(data, is_script=path[-1] == "userData")
         is_bare = text and PLACEHOLDER.fullmatch(data) and source.as_typed(*path)
         return typed(text) if is_bare else text
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from karpenter_constructs._formats import manifests, syntax
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion
+from karpenter_constructs._formats.folders import HCL_SUFFIXES, YAML_SUFFIXES
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.yaml_text import parse_yaml, tag_findings
 from karpenter_constructs._model.documents import Document
@@ -19,8 +20,6 @@ from karpenter_constructs._model.findings import ConfigurationError
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.suggestions import nearest
 
-_HCL_SUFFIXES = (".tf", ".tfvars", ".tofu", ".hcl")
-_YAML_SUFFIXES = (".yaml", ".yml", ".json")
 # The first line that is not a comment, in text whose name does not tell.
 _HCL_START = re.compile(r"""(?:\s|(?:#|//).*\n|/\*(?s:.*?)\*/)*+[\w-]+(?:\s*=|[^\n:]*\{\s*\n)""")
 _MAPS = ("node_pools", "provisioners")
@@ -116,8 +115,8 @@ SHAPES = (
 
 def is_hcl(text: str, file: str) -> bool:
     name = file.lower()
-    if name.endswith(_HCL_SUFFIXES + _YAML_SUFFIXES):
-        return name.endswith(_HCL_SUFFIXES)
+    if name.endswith(HCL_SUFFIXES + YAML_SUFFIXES):
+        return name.endswith(HCL_SUFFIXES)
     return bool(_HCL_START.match(text))
 
 

@@ -103,6 +103,8 @@ def _diagnose(error: yaml.YAMLError, text: str, file: str) -> Finding:
     lines = text.rstrip("\n").split("\n")
     at = min(error.problem_mark.line, len(lines) - 1)
     since = min(error.context_mark.line, at) if error.context_mark else at
+    if re.search("depth|nest", str(error.problem)):
+        return syntax.too_deep(Place(file=file, line=at + 1))
     # The parser often notices a mistake only on the line after it.
     for index in (at, since, max(at - 1, 0)):
         if finding := _mistake_in(lines[index], Place(file=file, line=index + 1)):

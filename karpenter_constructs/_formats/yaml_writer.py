@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from karpenter_constructs._formats.source import copied
+from karpenter_constructs._formats.syntax import CURLY, SPACES
 from karpenter_constructs._formats.yaml_scalars import typed
 
 # Numbers, dates and times in any of YAML's versions; PyYAML itself quotes most, but not all.
@@ -31,7 +32,9 @@ def _style(text: str) -> str | None:
         # A block that ends in blank lines loses them to any tool that trims the file. For other
         # text that a block cannot hold, the emitter falls back to quotes by itself.
         return '"' if text.endswith("\n\n") or text[0].isspace() else "|"
-    is_ambiguous = not isinstance(typed(text), str) or _NUMERIC.fullmatch(text)
+    is_ambiguous = (
+        not isinstance(typed(text), str) or _NUMERIC.fullmatch(text) or text[0] in CURLY + SPACES
+    )
     # Quotes keep a placeholder text, whatever is put in its place.
     return '"' if is_ambiguous or "${" in text else None
 

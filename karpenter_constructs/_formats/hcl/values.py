@@ -16,7 +16,7 @@ from karpenter_constructs._formats.yaml_scalars import typed
 from karpenter_constructs._model.findings import ConfigurationError, Finding, Place
 from karpenter_constructs._model.unknowns import is_token, variable
 
-_REFERENCE = re.compile(r"(?!each\.|count\.|path\.|self\.)[A-Za-z_][\w-]*(\.[\w-]+|\[\d+\])+")
+_REFERENCE = re.compile(r"[A-Za-z_][\w-]*(\.[\w-]+|\[\d+\])+")
 _BARE_KEY = re.compile(r"(?!var\.|local\.)[\w-]+[./][\w./-]+")
 _LITERALS = {"true": True, "false": False, "null": None}
 _REMEDY = "Write the value itself; `terraform console` prints it."
@@ -240,6 +240,8 @@ class Evaluator:
 
     def _unknown(self, expression: Expression, root: str) -> Value:
         kind = root.partition(".")[0]
+        if kind in ("each", "count", "path", "self"):
+            raise _unevaluable(expression, "only Terraform knows it")
         if kind == "local":
             raise _unevaluable(expression, "no file in this folder defines it")
         if expression.written in self._scope.collections:

@@ -77,9 +77,9 @@ _POOL_MOVES = moves(
 _CLASS_MOVES = moves(
     {
         "": "",
-        "spec.subnetSelectorTerms": "spec.subnetSelector",
-        "spec.securityGroupSelectorTerms": "spec.securityGroupSelector",
-        "spec.amiSelectorTerms": "spec.amiSelector",
+        "spec.subnetSelectorTerms": "spec.subnetSelector.*",
+        "spec.securityGroupSelectorTerms": "spec.securityGroupSelector.*",
+        "spec.amiSelectorTerms": "spec.amiSelector.*",
         "spec.amiSelectorTerms.0.alias": "spec.amiFamily",
     }
 )

@@ -1,0 +1,75 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from karpenter_constructs._cli.main import main
+from tests.formats.samples import MODULE, POOL, PROVISIONER, STACK
+
+
+def run(*arguments, text):
+    return CliRunner().invoke(main, [*arguments, "-"], input=text, catch_exceptions=False)
+
+
+@pytest.mark.parametrize("text", [STACK, MODULE, PROVISIONER], ids=["atmos", "sak", "v1alpha5"])
+def test_manifests_go_to_standard_output_and_convert_to_themselves(text):
+    result = run("convert", "--cluster-name", "shop", "--role", "nodes", text=text)
+    assert result.exit_code == 0
+    kinds = [body["kind"] for body in yaml.safe_load_all(result.stdout)]
+    assert kinds == ["NodePool", "EC2NodeClass"]
+    assert "${" not in result.stdout + result.stderr
+    assert run("convert", text=result.stdout).stdout == result.stdout
+
+
+def test_unknown_values_become_placeholders_and_are_listed():
+    text = MODULE.replace('"shop"', "var.name").replace('team = "web"', "team = var.team")
+    result = run("convert", text=text)
+    assert 'team: "${TEAM}"' in result.stdout
+    assert "TfVariable" not in result.stdout + result.stderr
+    assert "Fill in ${CLUSTER_NAME}, ${KARPENTER_NODE_ROLE}, ${TEAM} " in result.stderr
+
+
+def test_an_error_that_the_server_would_not_see_still_exits_with_zero():
+    result = run("convert", text=PROVISIONER.replace("Bottlerocket", "AL2"))
+    assert "error [ami/unsupported-kubernetes]" in result.stderr
+    assert (result.exit_code, "al2@latest" in result.stdout) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (PROVISIONER.replace("10", "1000"), "<stdin>:6: error [schema/"),
+        (f"{POOL}---\n{PROVISIONER.replace('Bottlerocket', 'Ubuntu')}", "convert/ubuntu"),
+        ("", "input/empty"),
+    ],
+    ids=["schema", "ubuntu", "empty"],
+)
+def test_a_refusal_prints_no_manifest(text, words):
+    result = run("convert", text=text)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert words in result.stderr
+
+
+def test_nothing_to_convert_is_said():
+    result = run("convert", text="kind: ConfigMap")
+    assert (result.exit_code, result.stdout) == (0, "")
+    assert "nothing to convert" in result.stderr
+
+
+def test_check_points_at_the_line_of_the_source():
+    result = run("check", "--format", "json", text=STACK + "            weight: 1000\n")
+    (error,) = [f for f in json.loads(result.stdout)["findings"] if f["severity"] == "error"]
+    assert (error["line"], error["path"]) == (20, "vars.node_pools.web.weight")
+
+
+@pytest.mark.slow
+def test_reading_plain_manifests_imports_nothing_heavy():
+    script = (
+        "import sys; from karpenter_constructs._formats.inputs import read_inputs;"
+        "print(len(read_inputs(['-']).documents), {'pydantic', 'hcl2', 'jsii'} & set(sys.modules))"
+    )
+    command = [sys.executable, "-c", script]
+    assert subprocess.check_output(command, input=POOL, text=True) == "1 set()\n"

@@ -1,0 +1,111 @@
+import json
+
+import pytest
+
+from karpenter_constructs._formats.hcl.files import HclFile
+from karpenter_constructs._formats.inputs import read_inputs
+from karpenter_constructs._model.findings import ConfigurationError
+from karpenter_constructs._model.unknowns import variable
+from tests.formats.samples import MODULE, errors, read, specs, write
+
+CONTEXT = """
+variable "env" { default = "prod" }
+variable "sizes" { type = list(string) }
+locals {
+  base = { a = 1, list = ["x", "y"] }
+  loop = local.loop
+}
+"""
+VALUES = [
+    (r'"a\n\"b\" \\ \u00e9 \U0001F680 $${x} %%{y} $ %"', 'a\n"b" \\ é 🚀 ${x} %{y} $ %'),
+    ('{ a-b = -1, "c.d" : true, (var.env) = null }', {"a-b": -1, "c.d": True, "prod": None}),
+    ('"${var.env}-${local.base.a}-${true}"', "prod-1-true"),
+    ('"${local.base.list}"', ["x", "y"]),
+    ('local.base["list"][1]', "y"),
+    ("merge(local.base, null, { a = 2 }).a", 2),
+    ('concat(local.base.list, ["z"])', ["x", "y", "z"]),
+    ('upper(join(",", split(" ", "a b")))', "A,B"),
+    ("60 * 60 * (20 + 4) / 2 - 1", 43199),
+    ('var.env == "prod" && !false ? 1.5 : 2', 1.5),
+    ("<<EOT\n  a\\n $${x} ${var.env} $HOME\nEOT", "  a\\n ${x} prod $HOME\n"),
+    ("<<-EOT\n    a\n\n      b\n  EOT", "a\n\n  b\n"),
+]
+
+
+def value(expression):
+    return HclFile(f"x = {expression}\n{CONTEXT}", "f.tf").values(["x"]).data["x"]
+
+
+@pytest.mark.parametrize(("expression", "expected"), VALUES)
+def test_values(expression, expected):
+    assert value(expression) == expected
+
+
+@pytest.mark.bed
+def test_terraform_gives_the_same_values(tmp_path, workspace):
+    outputs = [f'output "o{n}" {{\nvalue = {text}\n}}\n' for n, (text, _) in enumerate(VALUES)]
+    lines = [line for line in CONTEXT.split("\n") if "sizes" not in line and "loop" not in line]
+    (tmp_path / "main.tf").write_text("\n".join(lines + outputs))
+    terraform = workspace(tmp_path)
+    terraform.apply()
+    found = json.loads(terraform.run("output", "-json"))
+    assert [found[f"o{n}"]["value"] for n in range(len(VALUES))] == [each for _, each in VALUES]
+
+
+def test_references_that_only_terraform_knows_become_variables():
+    assert value('"a-${module.eks.cluster_name}"') == f"a-{variable('eks_cluster_name')}"
+
+
+@pytest.mark.parametrize(
+    ("expression", "code", "line", "words"),
+    [
+        ("{\n  key = \u201cIn\u201d\n}", "input/curly-quotes", 2, "straight"),
+        ("{\n  type = cpu-heavy\n}", "input/unquoted-word", 2, '"cpu-heavy"'),
+        ("{\n  memory = 512Gi\n}", "input/unquoted-word", 2, '"512Gi"'),
+        ("[m5.large]", "input/unquoted-word", 1, '"m5.large"'),
+        ("['a']", "input/unquoted-word", 1, '"a"'),
+        ('{ acme.io/owner = "a" }', "input/unquoted-word", 1, '"acme.io/owner"'),
+        ('{\n  "pid.available = "5%"\n}', "input/syntax", 2, "quote is not closed"),
+        ("{\n  a = 1\n  a = 2\n}", "input/duplicate-key", 3, "line 2"),
+        ("= 1", "input/syntax", 1, "not valid HCL"),
+        ('"\\d"', "input/syntax", 1, "backslash"),
+        ('file("a.sh")', "input/not-evaluable", 1, "function file"),
+        ("[for a in [1] : a]", "input/not-evaluable", 1, "loops"),
+        ("local.absent", "input/not-evaluable", 1, "defines"),
+        ("local.loop", "input/not-evaluable", 7, "itself"),
+        ("var.sizes", "input/not-evaluable", 1, "no default"),
+        ("var.open ? 1 : 2", "input/not-evaluable", 1, "only Terraform"),
+        ("each.value", "input/not-evaluable", 1, "each.value"),
+        ("1 / 0", "input/not-evaluable", 1, "types"),
+        ("<<EOT\na\necho ${HOME}\nEOT", "input/not-evaluable", 3, "$${"),
+        ("[" * 200 + "]" * 200, "input/too-deep", 1, "100 levels"),
+    ],
+    ids=lambda each: ascii(each)[:24],
+)
+def test_a_mistake_is_named_with_its_line(expression, code, line, words):
+    with pytest.raises(ConfigurationError) as raised:
+        value(expression)
+    (finding,) = raised.value.findings
+    assert (finding.code, finding.line) == (code, line)
+    assert words in finding.message
+
+
+def test_exploding_locals_are_refused():
+    levels = "".join(f"l{n} = [local.l{n - 1}, local.l{n - 1}]\n" for n in range(1, 40))
+    with pytest.raises(ConfigurationError, match="expands to more than"):
+        HclFile(f"locals {{\nl0 = 1\n{levels}}}\nx = local.l39", "f.tf").values(["x"])
+
+
+def test_values_come_from_the_whole_folder_and_are_read_once(tmp_path):
+    head = MODULE[: MODULE.index("  provisioners")].replace('"shop"', "local.name")
+    write(tmp_path, "main.tf", head + "  provisioners = var.provisioners\n}")
+    write(tmp_path, "locals.tf", 'locals { name = "shop" }')
+    write(tmp_path, "variables.tf", 'variable "provisioners" { default = {} }')
+    write(tmp_path, "terraform.tfvars", 'provisioners = { web = { ami_family = "AL2023" } }')
+    _, node_class = specs(read_inputs([str(tmp_path)]))
+    assert node_class["tags"] == {"karpenter.sh/discovery": "shop"}
+
+
+def test_a_map_that_is_not_known_is_an_error(tmp_path):
+    text = MODULE[: MODULE.index("  provisioners")] + "  provisioners = var.pools\n}"
+    assert errors(read(tmp_path, text, "main.tf")) == [("input/not-evaluable", 4)]
