@@ -75,6 +75,8 @@ def _alone(constraint: Constraint) -> tuple[str, str]:
         cause = f"{stated(constraint)}, but known types have {_span(amounts(key), unit)}"
         if unit == "MiB" and first.isdecimal() and len(first) < 5:
             return cause, f"The label counts MiB: for {first} GiB, write {int(first) * 1024}."
+        if unit == "MiB" and first.isdecimal() and int(first) > amounts(key)[-1]:
+            return cause, "Write it in MiB, not in bytes."
         return cause, "Write a value that some instance type has."
     if constraint.operator in COMPARISONS:
         return f"{stated(constraint)}, but its values are not numbers", "List them with In."
@@ -82,7 +84,7 @@ def _alone(constraint: Constraint) -> tuple[str, str]:
         return f"{stated(constraint)}, which leaves no value", "Exclude fewer values."
     guess = key in known.TYPE_LABELS and nearest(first, filter(None, types_by_value(key)))
     remedy = f"Did you mean {guess}?" if guess else "Check the spelling."
-    return f"{stated(constraint)}, which is so for no known type", remedy
+    return f"{stated(constraint)}, and no known type has that", remedy
 
 
 def _against(blamed: Constraint, others: tuple[Constraint, ...]) -> tuple[str, str]:

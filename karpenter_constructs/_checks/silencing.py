@@ -1,6 +1,7 @@
 """Codes that a user has silenced, for every object or for one."""
 
 from collections.abc import Collection, Iterable, Iterator
+from inspect import getmembers, ismodule
 
 from karpenter_constructs._checks import rules, versions
 from karpenter_constructs._checks.subjects import Subject
@@ -14,7 +15,7 @@ CANNOT_SILENCE = Code("ignore/invalid-code", "warning")
 
 CODES = frozenset(
     value.name
-    for module in (*rules.TOPICS, versions)
+    for module in (versions, *(topic for _, topic in getmembers(rules, ismodule)))
     for value in vars(module).values()
     if isinstance(value, Code)
 ) | {CANNOT_SILENCE.name}

@@ -59,6 +59,7 @@ USER_DATA = {
     "script": (AL2023, SCRIPT, ""),
     "script-on-al2": (AL2, SCRIPT, ""),
     "node-config": (AL2023, NODE_CONFIG, ""),
+    "node-config-with-tab": (AL2023, NODE_CONFIG.replace("spec: ", "spec:\t"), ""),
     "node-config-as-json": (AL2023, '{"apiVersion": "a/v1", "kind": "NodeConfig"}', ""),
     "archive": (AL2023, archive(NODE_CONFIG, "application/node.eks.aws"), ""),
     "archive-with-crlf": (AL2, archive().replace("\n", "\r\n"), ""),

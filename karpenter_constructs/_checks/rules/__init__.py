@@ -22,24 +22,6 @@ from karpenter_constructs._checks.rules import (
 from karpenter_constructs._checks.subjects import NodeClass, Overlay, Pool, Subject
 from karpenter_constructs._model.findings import Finding
 
-TOPICS = (
-    ami,
-    budgets,
-    instance,
-    instance_types,
-    kubelet,
-    label_values,
-    labels,
-    limits,
-    overlap,
-    overlays,
-    placeholders,
-    references,
-    taints,
-    user_data,
-    volumes,
-)
-
 # For the pools of any cloud, EKS Auto Mode's included.
 _POOL_RULES = (
     references.foreign_class_kind,

@@ -195,8 +195,10 @@ def _yaml(text: str) -> object:
     """The first document, with every scalar as text; None if it is not YAML."""
     import yaml  # Here, since synth from Python seldom needs it.
 
+    # Go takes a tab for a space anywhere but in the indentation, and PyYAML does not.
+    spaced = re.sub(r"(?<=\S)[ \t]+", " ", text[:_MOST_BYTES])
     try:
-        return next(yaml.load_all(text[:_MOST_BYTES], yaml.BaseLoader), None)
+        return next(yaml.load_all(spaced, yaml.BaseLoader), None)
     except (yaml.YAMLError, RecursionError):
         return None
 
@@ -205,7 +207,7 @@ def _script(text: str) -> Iterator[_Fault]:
     """User data that Karpenter hands to cloud-init as a shell script."""
     looks = _looks_like(text)
     if looks is None and re.search(r"(?m)^[ \t]*[^#\s]", text):
-        cause = "cloud-init cannot run a script whose first line does not start with #!"
+        cause = "cloud-init cannot run a script with no #! on its first line"
         yield NO_EFFECT, cause, "Start it with #!/bin/bash, and do not encode it."
     elif looks not in (None, _SCRIPT):
         cause = f"Karpenter passes it on as a shell script, and it is {looks}"
