@@ -1,0 +1,238 @@
+"""The life of apps/complete.py: one apply from nothing, which every test shares, then destroy."""
+
+import base64
+import gzip
+import json
+import re
+import shutil
+
+import pytest
+import yaml
+
+from tests.applied import readings
+from tests.applied.synthesis import APPS, run_app
+from tests.applied.upstream_example import Comparison, documented_differences, matches
+from tests.bed.aws.inventory import inventory
+from tests.bed.crds import RELEASE_ANNOTATION
+from tests.bed.kube import CRD
+from tests.reference import needs_reference
+
+pytestmark = pytest.mark.bed
+
+NAME = "ex-karpenter"
+ADMIN_POLICY = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"
+POOLS = "helm_release.pools"
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    return run_app(APPS / "complete.py", tmp_path_factory.mktemp("complete"))
+
+
+@pytest.fixture(scope="module")
+def empty_account(bed):
+    return inventory(bed.aws)
+
+
+@pytest.fixture(scope="module")
+def terraform(bed, stack, empty_account):
+    applied = bed.workspace(stack)
+    applied.apply()
+    return applied
+
+
+@pytest.fixture
+def node_class(bed, terraform):
+    (only,) = bed.kube.list("EC2NodeClass")
+    return only
+
+
+@pytest.mark.parametrize("program", ["terraform", "tofu"])
+def test_it_is_valid_with_no_warning(workspace, stack, tmp_path, program):
+    copy = shutil.copytree(stack, tmp_path / "stack", ignore=shutil.ignore_patterns(".terraform*"))
+    assert workspace(copy, program=program).validate() == []
+
+
+def test_the_outputs_name_what_exists(bed, stack, terraform):
+    role = bed.aws.client("iam").get_role(RoleName=NAME)["Role"]
+    (queue_url,) = bed.aws.client("sqs").list_queues()["QueueUrls"]
+    assert stack.name == NAME
+    assert terraform.outputs() == {
+        "cluster_name": NAME,
+        "cluster_endpoint": bed.kube.url,
+        "queue_name": queue_url.rpartition("/")[2],
+        "node_iam_role_name": role["RoleName"],
+        "node_iam_role_arn": role["Arn"],
+    }
+
+
+def test_the_controller_is_given_its_cluster_queue_and_nodes(bed, terraform):
+    values, eks = bed.kube.controller_values(), bed.aws.client("eks")
+    assert values["settings"] == {
+        "clusterName": NAME,
+        "clusterEndpoint": bed.kube.url,
+        "interruptionQueue": terraform.outputs()["queue_name"],
+    }
+    (group,) = eks.list_nodegroups(clusterName=NAME)["nodegroups"]
+    labels = eks.describe_nodegroup(clusterName=NAME, nodegroupName=group)["nodegroup"]["labels"]
+    assert values["nodeSelector"] == labels == {"karpenter.sh/controller": "true"}
+
+
+def test_the_server_holds_every_field_that_helm_sent(bed, terraform):
+    crds = bed.kube.list(CRD)
+    assert {crd["metadata"]["annotations"][RELEASE_ANNOTATION] for crd in crds} == {"1.6"}
+    sent = manifests_of(bed, terraform.resources()[POOLS])
+    assert sorted(manifest["kind"] for manifest in sent) == ["EC2NodeClass", "NodePool"]
+    for manifest in sent:
+        # Helm lets the server drop fields that it does not know. A strict dry run does not.
+        judged = bed.kube.dry_run({**manifest, "metadata": {"name": "copy"}})
+        assert judged.accepted, judged.message
+        stored = bed.kube.get(manifest["kind"], manifest["metadata"]["name"])
+        assert stored["spec"] == judged.body["spec"]
+
+
+def test_the_pool_uses_the_class(bed, node_class):
+    (pool,) = bed.kube.list("NodePool")
+    assert pool["spec"]["template"]["spec"]["nodeClassRef"] == {
+        "group": "karpenter.k8s.aws",
+        "kind": "EC2NodeClass",
+        "name": node_class["metadata"]["name"],
+    }
+    (ami,) = node_class["spec"]["amiSelectorTerms"]
+    assert ami["alias"].startswith("bottlerocket@")
+
+
+def test_the_controller_may_pass_the_classs_role_and_its_nodes_may_join(bed, node_class):
+    role = bed.aws.client("iam").get_role(RoleName=node_class["spec"]["role"])["Role"]
+    controller = readings.controller_role(bed, NAME)
+    assert ("iam:PassRole", role["Arn"]) in readings.grants(bed, controller)
+    assert readings.node_access_type(bed, NAME, node_class) == "EC2_LINUX"
+
+
+def test_the_class_selects_the_private_subnets(bed, node_class):
+    subnets = readings.selected_subnets(bed, node_class)
+    assert sorted((subnet["AvailabilityZone"], subnet["CidrBlock"]) for subnet in subnets) == [
+        ("eu-west-1a", "10.0.0.0/20"),
+        ("eu-west-1b", "10.0.16.0/20"),
+        ("eu-west-1c", "10.0.32.0/20"),
+    ]
+    for subnet in subnets:
+        association = {"Name": "association.subnet-id", "Values": [subnet["SubnetId"]]}
+        (table,) = bed.aws.client("ec2").describe_route_tables(Filters=[association])["RouteTables"]
+        assert any("NatGatewayId" in route for route in table["Routes"])
+
+
+def test_the_class_selects_only_the_group_that_the_controllers_nodes_have(
+    bed, terraform, node_class
+):
+    selected = [group["GroupId"] for group in readings.selected_security_groups(bed, node_class)]
+    template = terraform.resources()["aws_launch_template.cluster_controller_nodes"]
+    assert len(selected) == 1
+    assert selected == template["vpc_security_group_ids"]
+
+
+@needs_reference
+def test_the_docs_list_exactly_the_differences_from_the_upstream_example(stack, terraform):
+    config = json.loads((stack / "cdk.tf.json").read_bytes())
+    found = Comparison(terraform.resources(), config).differences()
+    patterns = documented_differences()
+    unexplained = {
+        path: found[path] for path in found if not any(matches(each, path) for each in patterns)
+    }
+    assert unexplained == {}
+    assert [each for each in patterns if not any(matches(each, path) for path in found)] == []
+
+
+def test_a_second_plan_is_empty(terraform):
+    assert terraform.plan_is_empty()
+
+
+def test_another_admins_plan_is_empty(bed, terraform):
+    colleague, eks = bed.aws.add_user("colleague"), bed.aws.client("eks")
+    entry = {"clusterName": NAME, "principalArn": colleague.arn}
+    eks.create_access_entry(**entry)
+    eks.associate_access_policy(**entry, policyArn=ADMIN_POLICY, accessScope={"type": "cluster"})
+    bed.aws.clear_calls()
+    assert terraform.plan_is_empty(env=colleague.environment)
+    assert {call.access_key for call in bed.aws.calls()} == {colleague.access_key}
+
+
+def test_destroy_waits_for_the_nodes_then_leaves_nothing(bed, terraform, node_class, empty_account):
+    """It ends the shared apply, so it comes last."""
+    name = node_class["metadata"]["name"]
+    needs = controllers_needs(bed)
+    assert all(needs.values()), needs
+    assert len(inventory(bed.aws) - empty_account) > 30
+
+    # The controller holds this finalizer until the class's last node is gone.
+    finalizers = ["karpenter.k8s.aws/termination"]
+    bed.kube.patch("EC2NodeClass", name, {"metadata": {"finalizers": finalizers}})
+    destroy = terraform.start_destroy()
+    destroy.wait_until(lambda: is_waiting_only_for_pools(destroy.output), "it met the finalizer")
+    assert "deletionTimestamp" in bed.kube.get("EC2NodeClass", name)["metadata"]
+    assert bed.kube.names("NodePool") == []
+    assert controllers_needs(bed) == needs
+
+    bed.kube.patch("EC2NodeClass", name, {"metadata": {"finalizers": None}})
+    destroy.finish()
+    assert terraform.resources() == {}
+    assert inventory(bed.aws) == empty_account
+    assert bed.kube.helm_releases() == bed.kube.names("EC2NodeClass") == []
+
+
+def manifests_of(bed, release):
+    """What Helm rendered, from its own record of the release."""
+    name = f"sh.helm.release.v1.{release['name']}.v1"
+    secret = bed.kube.get("Secret", name, release["namespace"])
+    record = gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"])))
+    documents = yaml.safe_load_all(json.loads(record)["manifest"])
+    return [document for document in documents if document]
+
+
+def is_waiting_only_for_pools(output):
+    """Whether Terraform has destroyed all that it can, and reported the pools as slow."""
+    started = set(re.findall(r"^(\S+): Destroying", output, re.MULTILINE))
+    ended = set(re.findall(r"^(\S+): Destruction complete", output, re.MULTILINE))
+    last_line = output.rstrip().rpartition("\n")[2]
+    return started - ended == {POOLS} and last_line.startswith(f"{POOLS}: Still destroying")
+
+
+def controllers_needs(bed):
+    """All that it takes to drain and terminate a node, as AWS and Kubernetes report it."""
+    ec2, eks, iam = (bed.aws.client(service) for service in ("ec2", "eks", "iam"))
+    vpc_id = eks.describe_cluster(name=NAME)["cluster"]["resourcesVpcConfig"]["vpcId"]
+    in_vpc = [{"Name": "vpc-id", "Values": [vpc_id]}]
+    entries = eks.list_access_entries(clusterName=NAME)["accessEntries"]
+    (queue,) = bed.aws.client("sqs").list_queues()["QueueUrls"]
+    return {
+        "controller": bed.kube.controller_values(),
+        "CRDs": bed.kube.names(CRD),
+        "controller's grants": readings.grants(bed, readings.controller_role(bed, NAME)),
+        "every role's policies": {
+            role["RoleName"]: iam.list_attached_role_policies(RoleName=role["RoleName"])[
+                "AttachedPolicies"
+            ]
+            for role in iam.list_roles()["Roles"]
+        },
+        "access": {
+            entry: eks.list_associated_access_policies(clusterName=NAME, principalArn=entry)[
+                "associatedAccessPolicies"
+            ]
+            for entry in entries
+        },
+        "node groups": eks.list_nodegroups(clusterName=NAME)["nodegroups"],
+        "add-ons": eks.list_addons(clusterName=NAME)["addons"],
+        "queue": queue,
+        "security groups": [
+            group
+            for group in ec2.describe_security_groups(Filters=in_vpc)["SecurityGroups"]
+            if group["GroupName"] != "default"
+        ],
+        "ways out": [
+            table
+            for table in ec2.describe_route_tables(Filters=in_vpc)["RouteTables"]
+            if any(route.get("DestinationCidrBlock") == "0.0.0.0/0" for route in table["Routes"])
+        ],
+        "NAT": [gateway["State"] for gateway in ec2.describe_nat_gateways()["NatGateways"]],
+        "internet": ec2.describe_internet_gateways()["InternetGateways"],
+    }
