@@ -1,4 +1,7 @@
-"""The EKS cluster that Karpenter runs on: made here, or referred to."""
+"""The EKS cluster that Karpenter runs on: made here, or referred to.
+
+Its parts import bindings where they use them, so a cluster that exists pays for none of them.
+"""
 
 from karpenter_constructs._constructs.cluster.addons import Addon
 from karpenter_constructs._constructs.cluster.construct import Cluster

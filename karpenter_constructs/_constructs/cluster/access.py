@@ -12,15 +12,11 @@ from cdktf import (
     TerraformResourceLifecycle,
     Token,
 )
-from cdktf_cdktf_provider_aws.data_aws_caller_identity import DataAwsCallerIdentity
-from cdktf_cdktf_provider_aws.data_aws_iam_session_context import DataAwsIamSessionContext
-from cdktf_cdktf_provider_aws.eks_access_entry import EksAccessEntry
-from cdktf_cdktf_provider_aws.eks_access_policy_association import EksAccessPolicyAssociation
 
 from karpenter_constructs._constructs.cluster.site import Site
 from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.network.foreign import stable_name
-from karpenter_constructs._constructs.network.shapes import Shape, check_known
+from karpenter_constructs._constructs.network.shapes import Shape, check_flag
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
@@ -44,7 +40,7 @@ _CREATOR_REPEATED = (
 
 
 def check_admins(faults: Faults, creator_admin: bool, admins: Sequence[str]) -> None:
-    check_known(faults, "creator_admin", creator_admin)
+    check_flag(faults, "creator_admin", creator_admin)
     _PRINCIPAL.check_each(faults, "admins", admins)
     if not creator_admin and not admins:
         faults.add(
@@ -59,6 +55,9 @@ def check_admins(faults: Faults, creator_admin: bool, admins: Sequence[str]) -> 
 def add_admins(
     site: Site, cluster_name: str, creator_admin: bool, admins: Sequence[str]
 ) -> list[TerraformResource]:
+    from cdktf_cdktf_provider_aws.eks_access_entry import EksAccessEntry
+    from cdktf_cdktf_provider_aws.eks_access_policy_association import EksAccessPolicyAssociation
+
     made: list[TerraformResource] = []
 
     def admit(
@@ -98,7 +97,7 @@ def add_admins(
         frozen = TerraformResourceLifecycle(ignore_changes=["principal_arn"])
         creator = admit("creator", _caller(site), frozen)
     if is_token(admins):
-        each = TerraformIterator.from_list(list(admins))
+        each = TerraformIterator.from_list(admins)
         principal = Token.as_string(each.value)
         admit("admins", principal, _unless_creator(principal, creator), each)
     else:
@@ -122,6 +121,9 @@ def add_oidc_provider(site: Site, issuer_url: str) -> str:
 
 def _caller(site: Site) -> str:
     """The user who runs Terraform, or the role behind the session, with its path."""
+    from cdktf_cdktf_provider_aws.data_aws_caller_identity import DataAwsCallerIdentity
+    from cdktf_cdktf_provider_aws.data_aws_iam_session_context import DataAwsIamSessionContext
+
     identity = site.builder.add(DataAwsCallerIdentity, "")
     return site.builder.add(DataAwsIamSessionContext, "", arn=identity.arn).issuer_arn
 

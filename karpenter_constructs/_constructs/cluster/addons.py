@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cdktf import DataResource, TerraformResource, TerraformResourceLifecycle
-from cdktf_cdktf_provider_aws.data_aws_eks_addon_version import DataAwsEksAddonVersion
-from cdktf_cdktf_provider_aws.eks_addon import EksAddon, EksAddonPodIdentityAssociation
 
 from karpenter_constructs._constructs.cluster.site import Site
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Faults
-from karpenter_constructs._constructs.network.shapes import ROLE_ARN, Shape, check_known, entries
+from karpenter_constructs._constructs.network.shapes import ROLE_ARN, Shape, check_flag, entries
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token
@@ -87,7 +85,7 @@ def _check(faults: Faults, name: str, addon: Addon) -> None:
         summary, remedy = "the configuration is not a mapping", "Pass data, not JSON text."
         cause = f"it is {addon.configuration!r}"
         faults.add(INVALID_ARGUMENT, f"{at}.configuration", summary, cause, remedy)
-    check_known(faults, f"{at}.before_compute", addon.before_compute)
+    check_flag(faults, f"{at}.before_compute", addon.before_compute or False)
     if name in CORE and addon.before_compute not in (None, CORE[name]):
         cause = f"it must come {'before' if CORE[name] else 'after'} the nodes"
         summary = f"the cluster would never be ready with {name} in that turn"
@@ -131,6 +129,8 @@ class AddonSet:
                 self._add(name, [node_group])
 
     def _add(self, name: str, after: list[TerraformResource] | None = None) -> TerraformResource:
+        from cdktf_cdktf_provider_aws.eks_addon import EksAddon, EksAddonPodIdentityAssociation
+
         addon, builder = self._addons[name], self._site.builder
         configuration = None
         if addon.configuration is not None:
@@ -161,6 +161,8 @@ class AddonSet:
 
     def _default_version(self, name: str) -> str:
         """EKS's default, kept in the state: it moves with Kubernetes, not when AWS publishes."""
+        from cdktf_cdktf_provider_aws.data_aws_eks_addon_version import DataAwsEksAddonVersion
+
         builder, kubernetes = self._site.builder, self._kubernetes_version
         default = builder.add(
             DataAwsEksAddonVersion, name, addon_name=name, kubernetes_version=kubernetes

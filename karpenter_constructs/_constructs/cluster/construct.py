@@ -37,7 +37,7 @@ from karpenter_constructs._constructs.network.shapes import (
     GROUP_ID,
     POLICY_ARN,
     Shape,
-    check_known,
+    check_flag,
     check_range,
     entries,
 )
@@ -172,7 +172,7 @@ class Cluster(Construct):
         group = ControllerGroup(faults, controller_nodes, kubernetes, self.ip_family)
         every_addon = read_addons(faults, addons, tolerations_of(group.taints))
         ingress = read_node_ingress(faults, node_ingress)
-        check_known(faults, "enable_irsa", enable_irsa)
+        check_flag(faults, "enable_irsa", enable_irsa)
         POLICY_ARN.check_given(faults, "permissions_boundary", permissions_boundary)
         check_tags(faults, "tags", tags)
         faults.settle()
@@ -194,7 +194,7 @@ class Cluster(Construct):
         node_group = group.add_group(
             site,
             cluster_name=self.live_name,
-            kubernetes_version=cluster.version,
+            kubernetes_version=cluster.get_string_attribute("version"),
             role_arn=self.controller_node_role_arn,
             subnet_ids=network.private_subnet_ids,
             security_group_id=groups.nodes_id,
@@ -259,7 +259,7 @@ class Cluster(Construct):
             VALUE.check(faults, f"controller_node_selector.{key}", value)
         if controller_node_count is not None:
             check_range(faults, "controller_node_count", controller_node_count, 1, 100_000)
-        check_known(faults, "tag_security_groups", tag_security_groups)
+        check_flag(faults, "tag_security_groups", tag_security_groups)
         if tag_security_groups:
             foreign.warn_of_tagging(faults, "tag_security_groups", "security groups")
         if tag_security_groups and not node_security_group_ids:

@@ -6,9 +6,6 @@ from ipaddress import IPv4Network, ip_network
 from typing import Literal, get_args
 
 from cdktf import TerraformResource, TerraformResourceLifecycle
-from cdktf_cdktf_provider_aws.cloudwatch_log_group import CloudwatchLogGroup
-from cdktf_cdktf_provider_aws.eks_cluster import EksCluster
-from cdktf_cdktf_provider_aws.iam_policy import IamPolicy
 from cdktf_cdktf_provider_aws.iam_role import IamRole
 
 from karpenter_constructs._constructs.cluster.site import Site
@@ -17,7 +14,7 @@ from karpenter_constructs._constructs.network import ClusterNetwork
 from karpenter_constructs._constructs.network.shapes import (
     SUBNET_ID,
     Shape,
-    check_known,
+    check_flag,
     items,
     parse_cidr,
     parse_ipv4_cidr,
@@ -73,10 +70,20 @@ class ControlPlane:
         self._check_encryption(faults)
         self._check_logs(faults)
         _TIER.check(faults, "scaling_tier", self.scaling_tier)
+        flags = {
+            "endpoint_public_access": self.public_access,
+            "deletion_protection": self.deletion_protection,
+        }
+        for argument, flag in flags.items():
+            if not is_token(flag):
+                check_flag(faults, argument, flag)
 
     def build(
         self, site: Site, security_group_id: str, rules: list[TerraformResource]
-    ) -> EksCluster:
+    ) -> TerraformResource:
+        from cdktf_cdktf_provider_aws.cloudwatch_log_group import CloudwatchLogGroup
+        from cdktf_cdktf_provider_aws.eks_cluster import EksCluster
+
         role = site.add_role(
             "control_plane", "cluster", "eks", ["sts:AssumeRole", "sts:TagSession"]
         )
@@ -201,7 +208,7 @@ class ControlPlane:
             )
 
     def _check_encryption(self, faults: Faults) -> None:
-        check_known(faults, "encrypt_secrets", self.encrypt_secrets)
+        check_flag(faults, "encrypt_secrets", self.encrypt_secrets)
         _KEY_ARN.check_given(faults, "kms_key_arn", self.kms_key_arn)
         if self.kms_key_arn and not self.encrypt_secrets:
             summary, cause = "the key would encrypt nothing", "encrypt_secrets is off"
@@ -237,6 +244,8 @@ def _add_key(site: Site) -> str:
 
 
 def _allow_key(site: Site, role: IamRole, key_arn: str) -> TerraformResource:
+    from cdktf_cdktf_provider_aws.iam_policy import IamPolicy
+
     actions = ["kms:Decrypt", "kms:DescribeKey", "kms:Encrypt", "kms:ListGrants"]
     policy = site.builder.add(
         IamPolicy,

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cdktf import Op, TerraformResource, TerraformResourceLifecycle, Token
-from cdktf_cdktf_provider_aws.eks_node_group import EksNodeGroup
 from cdktf_cdktf_provider_aws.iam_role import IamRole
-from cdktf_cdktf_provider_aws.launch_template import LaunchTemplate, LaunchTemplateTagSpecifications
 
 from karpenter_constructs._constructs.cluster.machines import choose_ami_type
 from karpenter_constructs._constructs.cluster.site import Site
@@ -118,6 +116,12 @@ class ControllerGroup:
         security_group_id: str,
         after: list[TerraformResource],
     ) -> TerraformResource:
+        from cdktf_cdktf_provider_aws.eks_node_group import EksNodeGroup
+        from cdktf_cdktf_provider_aws.launch_template import (
+            LaunchTemplate,
+            LaunchTemplateTagSpecifications,
+        )
+
         nodes = self._nodes
         tags = site.tags.plus(_AT, {"Name": f"{site.name}-controller"})
         template = site.builder.add(

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from cdktf import TerraformResource, TerraformResourceLifecycle, Token
-from cdktf_cdktf_provider_aws.security_group import SecurityGroup
-from cdktf_cdktf_provider_aws.security_group_rule import SecurityGroupRule
 
 from karpenter_constructs._constructs.cluster.site import Site
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT, Faults
@@ -149,6 +147,8 @@ class SecurityGroups:
         return made
 
     def _add_group(self, name: str, purpose: str, tags: Mapping[str, str]) -> str:
+        from cdktf_cdktf_provider_aws.security_group import SecurityGroup
+
         site = self._site
         return site.builder.add(
             SecurityGroup,
@@ -164,6 +164,8 @@ class SecurityGroups:
     def _admit(
         self, name: str, group_id: str, rule: NodeIngress, direction: str = "ingress"
     ) -> TerraformResource:
+        from cdktf_cdktf_provider_aws.security_group_rule import SecurityGroupRule
+
         known = {"nodes": self.nodes_id, "control_plane": self.control_plane_id}
         source = rule.source and known.get(rule.source, rule.source)
         ipv4, ipv6 = self._by_family(name, rule.cidrs)

@@ -17,6 +17,7 @@ from karpenter_constructs._constructs.network.shapes import (
     SUBNET_ID,
     VPC_ID,
     Shape,
+    check_flag,
     check_known,
     items,
 )
@@ -29,9 +30,9 @@ NatGateways = Literal["single", "per_zone", "none"]
 # What nodes need to join and pull images, and the controller to get credentials and launch.
 _ISOLATED_ENDPOINTS = ("ec2", "ecr.api", "ecr.dkr", "eks", "eks-auth", "s3", "sqs", "ssm", "sts")
 _SERVICE = Shape(
-    "a service's short name",
-    r"(?!(cn\.)?com\.amazonaws)[a-z0-9][a-z0-9.-]*",
-    "Write what follows the region in the service's name, such as logs or ecr.api.",
+    "a service's name",
+    r"[a-z0-9][a-z0-9.-]*",
+    "Write its short name, such as logs, or its full name.",
 )
 
 
@@ -51,7 +52,7 @@ class ClusterNetwork(Construct):
         private_subnet_cidrs: Ranges in place of those cut from cidr, one for each zone.
         public_subnet_cidrs: The same for the public subnets.
         intra_subnet_cidrs: The same for the intra subnets.
-        endpoints: More services to make VPC endpoints for, such as logs or s3.
+        endpoints: More services to make VPC endpoints for, by short name (logs) or in full.
         private_subnet_tags: More tags for the private subnets.
         public_subnet_tags: More tags for the public subnets.
         tags: Tags for every resource.
@@ -187,8 +188,8 @@ class ClusterNetwork(Construct):
         SUBNET_ID.check_each(faults, "intra_subnet_ids", intra_subnet_ids)
         CLUSTER_NAME.check_given(faults, "cluster_name", cluster_name)
         faults.choice("ip_family", ip_family, get_args(IpFamily))
-        check_known(faults, "isolated", isolated)
-        check_known(faults, "tag_subnets", tag_subnets)
+        check_flag(faults, "isolated", isolated)
+        check_flag(faults, "tag_subnets", tag_subnets)
         if not vpc_id and not private_subnet_ids:
             summary, remedy = "nothing says which VPC", "Set vpc_id, private_subnet_ids or both."
             faults.add(MISSING_ARGUMENT, "vpc_id", summary, "it is not set", remedy)

@@ -73,7 +73,7 @@ def tag_for_discovery(
         )
 
     if is_token(ids):
-        each = TerraformIterator.from_list(list(ids))
+        each = TerraformIterator.from_list(ids)
         return [tag("discovery", Token.as_string(each.value), each)]
     return [tag(f"discovery_{stable_name(builder, each)}", each) for each in ids]
 

@@ -101,6 +101,14 @@ def check_known(faults: Faults, argument: str, value: object) -> None:
         )
 
 
+def check_flag(faults: Faults, argument: str, value: object) -> None:
+    """Refuse what Python would merely take for true, such as a token or "false"."""
+    check_known(faults, argument, value)
+    if not isinstance(value, bool) and not is_token(value):
+        summary, cause = f"{argument} is neither true nor false", f"it is {value!r}"
+        faults.add(INVALID_ARGUMENT, argument, summary, cause, "Write True or False.")
+
+
 def check_range(faults: Faults, argument: str, value: object, low: int, high: int) -> bool:
     """Report what is not a whole number in a range. True for a plain number that is."""
     if is_token(value):
