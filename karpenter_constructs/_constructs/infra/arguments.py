@@ -64,5 +64,6 @@ def agreed(
     if given and theirs and given != theirs and not is_token(given) and not is_token(theirs):
         summary = f"{argument} differs from that of {source}"
         cause = f"one is {given!r}, the other {theirs!r}"
-        faults.add(CONFLICTING_ARGUMENTS, argument, summary, cause, f"Leave {argument} out.")
+        remedy = f"Leave {argument} out here, and give it to {source} alone."
+        faults.add(CONFLICTING_ARGUMENTS, argument, summary, cause, remedy)
     return given or theirs

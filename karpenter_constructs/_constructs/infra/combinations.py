@@ -66,7 +66,7 @@ def _check_needs(faults: Faults, options: Options) -> None:
 
 def _check_ignored(faults: Faults, options: Options) -> None:
     node, queue, policy, trust = options.node, options.queue, options.policy, options.trust
-    cases = {
+    cases: dict[str, tuple[bool, dict[str, object]]] = {
         "create_node_iam_role is True": (node.role.create, {"node_iam_role_arn": node.role_arn}),
         "create_node_iam_role is False": (
             not node.role.create,

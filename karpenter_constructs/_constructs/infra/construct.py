@@ -106,6 +106,7 @@ class KarpenterInfra(Construct, Outputs):
         create_access_entry: Whether to admit the nodes' role to the cluster.
         access_entry_type: `EC2_LINUX`, `EC2_WINDOWS` or `FARGATE_LINUX`.
         create_instance_profile: Make an instance profile, for a controller that cannot reach IAM.
+            A cluster in an isolated VPC always gets one.
         rule_name_prefix: How the event rules' names begin.
     """
 
@@ -130,7 +131,7 @@ class KarpenterInfra(Construct, Outputs):
         provider: TerraformProvider | None = None,
         adopt_from: str | None = None,
         create: bool = True,
-        tags: Mapping[str, str] = {},
+        tags: Mapping[str, str] | None = {},
         cluster_name: str = "",
         region: str | None = None,
         create_iam_role: bool = True,
@@ -196,7 +197,7 @@ class KarpenterInfra(Construct, Outputs):
         options = Options(
             cluster_name=cluster_name,
             region=region,
-            tags=tags,
+            tags=tags or {},
             adopt_from=adopt_from,
             controller=RoleOptions(
                 argument="iam_role",

@@ -11,7 +11,7 @@ from cdktf_cdktf_provider_aws.iam_role_policy_attachment import IamRolePolicyAtt
 
 from karpenter_constructs._constructs.infra.roles import add_role
 from karpenter_constructs._constructs.infra.site import Site, after_last_slash, naming
-from karpenter_constructs._constructs.infra.statements import document
+from karpenter_constructs._constructs.infra.statements import Statement, document
 
 if TYPE_CHECKING:
     from cdktf_cdktf_provider_aws.iam_instance_profile import IamInstanceProfile
@@ -99,7 +99,7 @@ def _allow_ipv6(site: Site, role: str) -> None:
     """AWS manages no CNI policy for IPv6. Inline, ours cannot collide with another cluster's."""
     from cdktf_cdktf_provider_aws.iam_role_policy import IamRolePolicy
 
-    statements = [
+    statements: list[Statement] = [
         {
             "Effect": "Allow",
             "Action": [

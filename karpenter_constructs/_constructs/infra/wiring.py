@@ -35,6 +35,9 @@ def wire_to_cluster(faults: Faults, options: Options, cluster: Cluster) -> Optio
     trust, node = options.trust, options.node
     if trust.irsa and not trust.oidc_provider_arn:
         trust = replace(trust, oidc_provider_arn=cluster.oidc_provider_arn)
+    if cluster.isolated:
+        # The controller cannot reach IAM, to make profiles itself.
+        node = replace(node, instance_profile=True)
     if node.ip_family == "ipv4":
         node = replace(node, ip_family=cluster.ip_family)
     elif node.ip_family == "ipv6" and cluster.ip_family != "ipv6":

@@ -85,10 +85,11 @@ def read_wiring(
     if infra:
         argument = "cluster" if cluster else "cluster_name"
         cluster_name = agreed(faults, argument, cluster_name, "infra", infra.cluster_name)
-        namespace = agreed(faults, "namespace", namespace, "infra", infra.namespace)
-        service_account = agreed(
-            faults, "service_account", service_account, "infra", infra.service_account
-        )
+        if infra.iam_role:
+            agreed(faults, "namespace", namespace, "infra", infra.namespace)
+            agreed(faults, "service_account", service_account, "infra", infra.service_account)
+        namespace = namespace or infra.namespace
+        service_account = service_account or infra.service_account
         if queue_name and infra.queue:
             summary, cause = "there are two queues", "infra makes one, and grants access to it"
             faults.add(CONFLICTING_ARGUMENTS, "queue_name", summary, cause, "Leave it out.")

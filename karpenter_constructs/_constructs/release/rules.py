@@ -82,8 +82,9 @@ def _remedy(key: str, keys: Mapping[str, Minor]) -> str:
         return f"Leave it out, or use Karpenter {keys[key]} or later."
     if "." in key:
         return "Nest the keys, with one mapping for each dot."
-    if section := next((each for each in _SECTIONS if key in chart_keys(each)), None):
-        return f"Move it under {section}."
+    for section in _SECTIONS:
+        if key in chart_keys(section):
+            return f"Move it under {section}." if section else "Move it to the top level."
     guess = nearest(key, keys)
     return f"Write {guess}." if guess else "Leave it out."
 

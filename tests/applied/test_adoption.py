@@ -1,0 +1,167 @@
+"""Moving from the terraform-aws-eks sub-module and its helm_release, with real Terraform."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from karpenter_constructs import Cluster, KarpenterInfra, KarpenterRelease, Providers
+from karpenter_constructs.testing import new_stack, synthesize
+from tests.applied import old_module
+from tests.applied.old_module import CLUSTER, instances
+from tests.constructs.karpenter_kit import ACCOUNT, permissions, upstream_permissions
+from tests.reference import needs_reference
+
+pytestmark = [pytest.mark.bed, needs_reference]
+
+VERSION = "1.6.0"
+CRD = "CustomResourceDefinition"
+NEW_POLICIES = {
+    f"{kind}.karpenter_controller_{policy}"
+    for kind in ("aws_iam_policy", "aws_iam_role_policy_attachment")
+    for policy in ("profiles", "discovery")
+}
+POOL = {
+    "apiVersion": "karpenter.sh/v1",
+    "kind": "NodePool",
+    "metadata": {"name": "running"},
+    "spec": {
+        "template": {
+            "spec": {
+                "nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "a"},
+                "requirements": [],
+            }
+        }
+    },
+}
+
+
+def write(folder: Path, stack, state: dict | None = None) -> None:
+    (folder / "cdk.tf.json").write_text(synthesize(stack).text)
+    if state:
+        (folder / "terraform.tfstate").write_text(json.dumps(state))
+
+
+def connected_stack():
+    stack = new_stack()
+    cluster = Cluster.existing(stack, "cluster", name=CLUSTER)
+    Providers(stack, "providers", region="eu-west-1", cluster=cluster)
+    return stack, cluster
+
+
+def old_release_stack():
+    """As in the sub-module's example: one chart, whose `crds/` folder installs the CRDs."""
+    from cdktf_cdktf_provider_helm.release import Release
+
+    stack, _ = connected_stack()
+    Release(
+        stack,
+        "karpenter",
+        name="karpenter",
+        namespace="kube-system",
+        repository="oci://public.ecr.aws/karpenter",
+        chart="karpenter",
+        version=VERSION,
+        wait=False,
+    )
+    return stack
+
+
+def new_release_stack(*, adopting: bool):
+    stack, cluster = connected_stack()
+    infra = KarpenterInfra(
+        stack,
+        "karpenter",
+        cluster=cluster,
+        karpenter_version=VERSION,
+        adopt_from="module.karpenter" if adopting else None,
+        **old_module.INPUTS,
+    )
+    old_release = "helm_release.karpenter" if adopting else None
+    KarpenterRelease(stack, "release", infra=infra, adopt_from=old_release)
+    return stack
+
+
+def assert_adopts_everything(plan, state: dict, created: set[str]) -> None:
+    changes = plan.changes
+    assert {each for each, actions in changes.items() if actions != ["update"]} == created
+    assert all(changes[each] == ["create"] for each in created)
+    # Rules change in their descriptions alone.
+    updated = {each.partition(".")[0] for each in changes.keys() - created}
+    assert updated <= {"aws_iam_policy", "aws_cloudwatch_event_rule", "helm_release"}
+    moved = [each for each in plan.json["resource_changes"] if "previous_address" in each]
+    managed = [each for each in state["resources"] if each["mode"] == "managed"]
+    assert len(moved) == sum(len(each["instances"]) for each in managed)
+
+
+def permissions_over_time(state: dict, writes: list):
+    """What the controller's role may do at first, and after each write to IAM."""
+    (old,) = instances(state, "aws_iam_policy")
+    documents, attached = {old["arn"]: old["policy"]}, {old["arn"]}
+    yield permissions([json.loads(old["policy"])])
+    for call in (call for call in writes if call.service == "iam"):
+        given = call.parameters
+        if call.action == "CreatePolicy":
+            arn = f"arn:aws:iam::{ACCOUNT}:policy/{given['PolicyName']}"
+            documents[arn] = given["PolicyDocument"]
+        elif call.action == "CreatePolicyVersion":
+            documents[given["PolicyArn"]] = given["PolicyDocument"]
+        elif call.action == "AttachRolePolicy":
+            attached.add(given["PolicyArn"])
+        else:
+            assert call.action == "SetDefaultPolicyVersion"
+        yield permissions(json.loads(documents[arn]) for arn in attached)
+
+
+def test_the_plan_from_the_recorded_state_destroys_and_replaces_nothing(bed, tmp_path):
+    stack, state = new_stack(), old_module.recorded_state()
+    Providers(stack, "providers", region="eu-west-1")
+    KarpenterInfra(
+        stack, "karpenter", cluster_name=CLUSTER, adopt_from="module.karpenter", **old_module.INPUTS
+    )
+    write(tmp_path, stack, state)
+    assert_adopts_everything(bed.workspace(tmp_path).plan("-refresh=false"), state, NEW_POLICIES)
+
+
+def test_a_running_karpenter_is_adopted_with_no_lapse_of_its_permissions(bed, tmp_path):
+    state = old_module.recreate(bed.aws)
+    terraform = bed.workspace(tmp_path)
+    write(tmp_path, old_release_stack())
+    terraform.apply()
+    state["resources"] += json.loads((tmp_path / "terraform.tfstate").read_bytes())["resources"]
+    pool = bed.kube.create(POOL)
+
+    write(tmp_path, new_release_stack(adopting=True), state)
+    assert_adopts_everything(terraform.plan(), state, {*NEW_POLICIES, "helm_release.release_crds"})
+    bed.aws.clear_calls()
+    terraform.apply_plan()
+
+    needed = upstream_permissions(
+        "1.6",
+        partition="aws",
+        region="eu-west-1",
+        account=ACCOUNT,
+        cluster=CLUSTER,
+        node_role_arn=f"arn:aws:iam::{ACCOUNT}:role/{CLUSTER}",
+        queue_arn=f"arn:aws:sqs:eu-west-1:{ACCOUNT}:Karpenter-{CLUSTER}",
+    )
+    at_first, *later = permissions_over_time(state, bed.aws.writes())
+    # The sub-module passes the node role to EC2 under this partition's name only.
+    assert {action for action, _, _ in needed - at_first} == {"iam:PassRole"}
+    may_pass = {each for each in needed | at_first if each[0] == "iam:PassRole"}
+    assert all(needed - may_pass <= now and may_pass & now for now in later)
+    assert later[-1] == needed
+
+    assert bed.kube.get("NodePool", "running")["metadata"]["uid"] == pool["metadata"]["uid"]
+    assert bed.kube.controller_values()["settings"]["interruptionQueue"] == f"Karpenter-{CLUSTER}"
+    for crd in bed.kube.list(CRD):
+        annotations = crd["metadata"]["annotations"]
+        assert annotations["meta.helm.sh/release-name"] == "karpenter-crd"
+        assert annotations["helm.sh/resource-policy"] == "keep"
+
+    write(tmp_path, new_release_stack(adopting=False))
+    assert terraform.plan_is_empty()
+
+    terraform.destroy("-target=helm_release.release_crds")
+    assert bed.kube.helm_releases() == []
+    assert bed.kube.names("NodePool") == ["running"]
