@@ -75,3 +75,5 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    # rattler's threads can crash an interpreter that is shutting down, after all the work is done.
+    os._exit(0)
