@@ -4,9 +4,7 @@ PYTHON ?= python3
 JOBS ?= auto
 
 BIN := .venv/bin
-# Compiling the aws bindings takes most of a minute, and few of their modules are ever imported.
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile \
-	--constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # The tests of one file share a bed, so a file stays on one worker. The longest files come first.
 PYTEST := $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder
 
