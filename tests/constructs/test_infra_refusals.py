@@ -87,6 +87,10 @@ def test_a_refusal_names_the_argument(argument, value, code, beside):
         ("iam_policy_statements", [READ | {"effect": "allow"}], INVALID, "[0].effect"),
         ("iam_policy_statements", [READ | {"conditions": []}], INVALID, "[0].conditions"),
         ("iam_policy_statements", [READ | {"sid": "a b"}], INVALID, "[0].sid"),
+        ("iam_policy_statements", [READ | {"sid": ["a"]}], INVALID, "[0].sid"),
+        ("iam_policy_statements", [READ | {"actions": "a:b"}], INVALID, "[0].actions"),
+        ("iam_policy_statements", [READ | {"actions": [None]}], INVALID, "[0].actions"),
+        ("iam_policy_statements", [READ | {"condition": {"test": "a"}}], INVALID, "[0].condition"),
         ("queue_policy_statements", {"a": READ}, MISSING, ".a"),
         ("iam_role_override_assume_policy_documents", ["{"], INVALID, "[0]"),
         ("ebs_kms_key_arns", ["alias/mine"], INVALID, "[0]"),
@@ -120,12 +124,14 @@ def test_a_flag_cannot_be_a_token():
         ("ebs_kms_key_arns", [KEY], {"create_iam_role": False}),
     ],
 )
+@pytest.mark.slow
 def test_an_argument_with_no_effect_is_named(argument, value, beside):
     result = synthesize_infra(**{argument: value}, **beside)
     assert warnings_of(result) == [("karpenter/ignored-argument", argument)]
 
 
 @pytest.mark.parametrize(("count", "warned"), [(7, False), (8, True)])
+@pytest.mark.slow
 def test_more_policies_than_the_default_quota_are_warned_of(count, warned):
     result = synthesize_infra(iam_role_policies={str(n): f"{POLICY}{n}" for n in range(count)})
     assert warnings_of(result) == [("karpenter/too-many-policies", "iam_role_policies")] * warned
@@ -180,6 +186,7 @@ def test_an_unsupported_kubernetes_names_the_oldest_release_that_supports_it():
         make_infra(stack, cluster=cluster, karpenter_version="1.6.0")
 
 
+@pytest.mark.slow
 def test_a_node_group_s_role_is_refused_a_second_access_entry():
     stack = stack_with_providers()
     network = ClusterNetwork(stack, "network", cluster_name="dev")

@@ -89,6 +89,7 @@ def test_helm_s_arguments_reach_the_releases():
     assert (crds["name"], controller["name"], controller["wait"]) == ("mine-crd", "mine", False)
 
 
+@pytest.mark.slow
 def test_the_controller_depends_on_all_that_it_needs():
     stack = new_stack()
     network = ClusterNetwork(stack, "network", cluster_name="prod")
@@ -109,6 +110,7 @@ def test_the_controller_depends_on_all_that_it_needs():
     assert not result.warnings
 
 
+@pytest.mark.slow
 def test_another_stack_s_resources_are_read_and_not_depended_on():
     from cdktf import App, TerraformStack
     from cdktf_cdktf_provider_helm.provider import HelmProvider
@@ -122,6 +124,7 @@ def test_another_stack_s_resources_are_read_and_not_depended_on():
     assert "terraform_remote_state" in values(result)["settings"]["interruptionQueue"]
 
 
+@pytest.mark.slow
 def test_infra_supplies_the_queue_the_account_and_the_role_for_irsa():
     irsa = {"enable_irsa": True, "irsa_oidc_provider_arn": OIDC}
     result = with_infra({"namespace": "mine", "service_account": "me", **irsa})
@@ -133,11 +136,13 @@ def test_infra_supplies_the_queue_the_account_and_the_role_for_irsa():
     }
 
 
+@pytest.mark.slow
 def test_with_no_queue_the_controller_is_told_of_none():
     result = with_infra({"enable_spot_termination": False})
     assert values(result)["settings"] == {"clusterName": "prod"}
 
 
+@pytest.mark.slow
 def test_an_infra_with_no_role_binds_no_namespace():
     result = with_infra({"create_iam_role": False}, namespace="mine")
     assert releases(result)[1]["namespace"] == "mine"
@@ -220,6 +225,7 @@ def test_the_table_of_keys_is_that_of_the_real_chart(release):
     assert not alone(karpenter_version=f"{release}.0", values=defaults).warnings
 
 
+@pytest.mark.slow
 def test_an_isolated_vpc_needs_a_mirror_and_an_instance_profile():
     result = with_infra(isolated_vpc=True)
     assert values(result)["settings"]["isolatedVPC"] is True
@@ -230,6 +236,7 @@ def test_an_isolated_vpc_needs_a_mirror_and_an_instance_profile():
     assert not ready.warnings
 
 
+@pytest.mark.slow
 def test_an_isolated_network_says_so_itself():
     stack = stack_with_providers()
     network = ClusterNetwork(stack, "network", cluster_name="prod", nat_gateways="none")
@@ -244,6 +251,7 @@ def test_the_one_release_that_cannot_keep_its_crds_is_warned_of():
     assert warnings_of(result) == [("karpenter/crds-not-kept", "karpenter_version")]
 
 
+@pytest.mark.slow
 def test_a_version_given_once_is_warned_of_once():
     result = with_infra({"karpenter_version": "1.8.4"})
     assert warnings_of(result) == [("version/discouraged", "karpenter_version")]
@@ -299,6 +307,7 @@ def test_adoption_moves_the_old_releases():
     ]
 
 
+@pytest.mark.slow
 def test_each_of_two_clusters_gets_its_own_helm_provider():
     stack = new_stack()
     for name in ("a", "b"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from types import UnionType
-from typing import Any, get_args, get_origin
+from typing import Any, cast, get_args, get_origin
 
 from constructs import Construct
 
@@ -31,7 +31,9 @@ _REMEDIES: dict[type, str] = {
 }
 
 
-def require_types(faults: Faults, annotations: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+def require_types(
+    faults: Faults, annotations: Mapping[str, Any], given: Mapping[str, Any], within: str = ""
+) -> None:
     """Raise for flags, texts, lists, maps and constructs that are something else.
 
     Python would take a token or "false" for True, and a string for a list of its letters.
@@ -45,7 +47,11 @@ def require_types(faults: Faults, annotations: Mapping[str, Any], given: Mapping
         if not isinstance(value, kind) or (kind is Sequence and isinstance(value, str)):
             cause = f"it is a {type(value).__name__}" if is_token(value) else f"it is {value!r}"
             remedy = _REMEDIES.get(kind, f"Pass a {kind.__name__}.")
-            faults.add(INVALID_ARGUMENT, argument, f"{argument} has the wrong type", cause, remedy)
+            summary = f"{argument} has the wrong type"
+            faults.add(INVALID_ARGUMENT, within + argument, summary, cause, remedy)
+        elif kind is Sequence and any(item is None for item in cast(Sequence[object], value)):
+            summary, cause = f"{argument} has a gap", "an item is None"
+            faults.add(INVALID_ARGUMENT, within + argument, summary, cause, "Leave that item out.")
     faults.settle()
 
 

@@ -256,7 +256,7 @@ class KarpenterInfra(Construct, Outputs):
                 create=enable_spot_termination,
                 name=queue_name,
                 managed_encryption=queue_managed_sse_enabled,
-                key=queue_kms_master_key_id,
+                key=queue_kms_master_key_id or None,
                 key_reuse_seconds=queue_kms_data_key_reuse_period_seconds,
                 statements=queue_statements(faults, queue_policy_statements or {}),
                 rule_name_prefix=rule_name_prefix,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from karpenter_constructs._constructs.faults import (
     CONFLICTING_ARGUMENTS,
@@ -11,8 +11,10 @@ from karpenter_constructs._constructs.faults import (
     MISSING_ARGUMENT,
     Faults,
 )
+from karpenter_constructs._constructs.infra.arguments import require_types
 from karpenter_constructs._model.unknowns import is_token
 
+T = TypeVar("T")
 Statement = dict[str, Any]
 
 # The data source's spelling of an IAM policy variable, such as &{aws:username}.
@@ -92,7 +94,7 @@ def role_statements(faults: Faults, given: Sequence[GivenStatement]) -> list[Sta
             summary, cause = "a role's policy cannot name principals", "IAM refuses such a policy"
             faults.add(INVALID_ARGUMENT, argument, summary, cause, "Leave the principals out.")
         sid = statement.get("Sid", "")
-        if not is_token(sid) and not re.fullmatch("[A-Za-z0-9]*", str(sid)):
+        if not is_token(sid) and not re.fullmatch("[A-Za-z0-9]*", sid):
             summary = f"IAM refuses the sid {sid!r}"
             remedy = "Use letters and digits only."
             faults.add(INVALID_ARGUMENT, f"{argument}.sid", summary, "it has other signs", remedy)
@@ -111,7 +113,7 @@ def queue_statements(faults: Faults, given: Mapping[str, GivenStatement]) -> lis
 
 
 def _read(faults: Faults, argument: str, given: GivenStatement) -> Statement:
-    statement = faults.structure(PolicyStatement, given, argument)
+    statement = _structure(faults, PolicyStatement, given, argument)
     faults.choice(f"{argument}.effect", statement.effect or "Allow", ("Allow", "Deny"))
     parts = {
         "Sid": statement.sid,
@@ -133,6 +135,12 @@ def _read(faults: Faults, argument: str, given: GivenStatement) -> Statement:
     return written
 
 
+def _structure(faults: Faults, kind: type[T], given: T | Mapping[str, Any], argument: str) -> T:
+    part = faults.structure(kind, given, argument)
+    require_types(faults, kind.__annotations__, vars(part), within=f"{argument}.")
+    return part
+
+
 def _require(faults: Faults, argument: str, statement: Statement, key: str) -> None:
     if not statement.keys() & {key, f"Not{key}"}:
         name = f"{key.lower()}s"
@@ -141,8 +149,7 @@ def _require(faults: Faults, argument: str, statement: Statement, key: str) -> N
 
 
 def _texts(given: Sequence[str] | None) -> list[str]:
-    """IAM takes one string for a list of one, and so do we."""
-    texts = [given] if isinstance(given, str | int) else given or ()
+    texts = given or ()
     return [_POLICY_VARIABLE.sub("${", text) if isinstance(text, str) else text for text in texts]
 
 
@@ -152,7 +159,7 @@ def _principals(
     by_type: dict[str, list[str]] = {}
     for index, each in enumerate(given or ()):
         place = f"{argument}[{index}]"
-        principal = faults.structure(PolicyPrincipal, each, place)
+        principal = _structure(faults, PolicyPrincipal, each, place)
         types = ("AWS", "Service", "Federated", "CanonicalUser", "*")
         faults.choice(f"{place}.type", principal.type, types)
         _gather(faults, place, by_type.setdefault(principal.type, []), principal.identifiers)
@@ -165,14 +172,14 @@ def _conditions(
     by_test: dict[str, dict[str, list[str]]] = {}
     for index, each in enumerate(given or ()):
         place = f"{argument}[{index}]"
-        condition = faults.structure(PolicyCondition, each, place)
+        condition = _structure(faults, PolicyCondition, each, place)
         values = by_test.setdefault(condition.test, {}).setdefault(condition.variable, [])
         _gather(faults, place, values, condition.values)
     return by_test
 
 
 def _gather(faults: Faults, argument: str, so_far: list[str], more: Sequence[str]) -> None:
-    if so_far and (is_token(so_far) or is_token(_texts(more))):
+    if so_far and (is_token(so_far) or is_token(more)):
         summary = "a list that Terraform supplies cannot be joined to an earlier entry's"
         remedy = "Write one entry, and join the lists with Fn.concat."
         faults.add(CONFLICTING_ARGUMENTS, argument, summary, "both have the same key", remedy)
