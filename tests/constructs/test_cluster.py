@@ -290,6 +290,7 @@ def test_names_fit_for_the_longest_cluster_name(spare):
     assert not any(group["name_prefix"].startswith("sg-") for group in groups)
 
 
+@pytest.mark.slow
 def test_the_provider_is_the_networks():
     stack = aws_stack()
     other = Providers(stack, "other", region="us-east-1", alias="other")
@@ -300,6 +301,7 @@ def test_the_provider_is_the_networks():
             assert {body.get("provider") for body in named.values()} == {expected}
 
 
+@pytest.mark.slow
 def test_a_network_in_another_stack_lends_only_its_ids():
     lower = aws_stack()
     network = ClusterNetwork(lower, "network", cluster_name="prod", zones=2)
