@@ -9,9 +9,9 @@ from karpenter_constructs._model.unknowns import TOKEN
 
 T = TypeVar("T")
 
-_OPENER = re.compile(r"(\$+|%+)\{")
+_OPENER = re.compile(r"([$%]+)\{")
 # Next to a token, a last `$` would escape it, and CDKTF takes `$${` for an open expression.
-_OPENER_BESIDE_TOKEN = re.compile(r"(\$+|%+)(?=\{)|(\$+)\Z")
+_OPENER_BESIDE_TOKEN = re.compile(r"[$%]+(?=\{)|\$+\Z")
 _AROUND_TOKENS = re.compile(f"({TOKEN.pattern})")
 
 
@@ -70,5 +70,5 @@ def unescape(value: Any) -> Any:
     if value == "${null}":
         return None
     if isinstance(value, str):
-        return re.sub(r'\$(\$\{)|%(%\{)|\$\{"(\$+|%+)"\}', lambda m: m[m.lastindex or 0], value)
+        return re.sub(r'\$(\$\{)|%(%\{)|\$\{"([$%]+)"\}', lambda m: m[m.lastindex or 0], value)
     return value
