@@ -49,6 +49,16 @@ def test_iam_refuses_a_policy_one_character_too_long(bed):
     assert [call.status for call in bed.aws.calls() if call.action == "CreatePolicy"] == [200, 409]
 
 
+def test_a_request_that_the_sdk_repeats_takes_effect_once(bed):
+    iam = bed.aws.client("iam")
+    iam.meta.events.register(
+        "needs-retry.iam.CreateRole", lambda attempts, **_: 0 if attempts == 1 else None
+    )
+    created = iam.create_role(RoleName="once", AssumeRolePolicyDocument="{}")
+    assert created["ResponseMetadata"]["RetryAttempts"] == 1
+    assert [call.parameters.get("RoleName") for call in bed.aws.calls()].count("once") == 1
+
+
 def test_eks_refuses_wrong_references(bed):
     eks, request = bed.aws.client("eks"), cluster_request(bed, "references")
     with pytest.raises(ClientError, match="No such role"):

@@ -33,6 +33,7 @@ class Server:
         self._moto = DomainDispatcherApplication(create_backend_app)
         self._one_at_a_time = threading.Lock()
         self._calls: list[Call] = []
+        self._done: dict[str, Response] = {}
         self._eks = Eks(certificate, "")
 
     def __call__(self, environ: dict, start_response):
@@ -47,6 +48,12 @@ class Server:
         return response(environ, start_response)
 
     def _serve(self, request: Request) -> Response:
+        # On a busy machine the SDK now and then loses a reply and asks again. AWS knows a repeat
+        # by its client token, which moto ignores; this header serves for every action.
+        invocation = request.headers.get("Amz-Sdk-Invocation-Id")
+        if invocation in self._done:
+            print(f"Answering a repeated request again: {_read_call(request).name}", flush=True)
+            return self._done[invocation]
         call = _read_call(request)
         self._calls.append(call)
         try:
@@ -54,6 +61,8 @@ class Server:
         except AwsError as error:
             response = _refusal(call, error)
         call.status = response.status_code
+        if invocation and call.is_write and call.status < 300:
+            self._done[invocation] = response
         return response
 
     def _answer(self, call: Call, request: Request) -> Response:
