@@ -114,6 +114,11 @@ class Config:
         """A key that is there but empty says that there are no pools."""
         return not any(key in self.source.data for key in POOL_KEYS)
 
+    def exists(self, section: str) -> bool:
+        """Whether a section says `existing: true`."""
+        existing = self.source.child(section, "existing")
+        return existing.data is not None and bool(validate(bool, existing.data, existing))
+
     def pool_map(self, key: str) -> Source | None:
         if self.has_default_pool and key == "node_pools":
             return Source(DEFAULT_POOLS, file=self.source.file, prefix=(key,))
@@ -205,7 +210,7 @@ def _judge(config: Config) -> list[Finding]:
         summary, cause = "A backend takes no variables", "Terraform reads it before it has them"
         remedy = "Write the value, or leave it to `terraform init -backend-config`."
         findings.append(NOT_EVALUABLE.at(place("backend"), summary, cause, remedy))
-    if settings.kubernetes_version is None and not settings.cluster.get("existing"):
+    if settings.kubernetes_version is None and not config.exists("cluster"):
         findings.append(
             MISSING_VERSION.at(
                 place("kubernetes_version"),

@@ -148,7 +148,7 @@ def test_two_in_a_stack_may_not_share_an_exact_name():
     KarpenterInfra(stack, "a", cluster_name="a")
     KarpenterInfra(stack, "b", cluster_name="b", iam_role_use_name_prefix=False)
     found = refusals(make_infra, stack=stack, cluster_name="a", iam_role_use_name_prefix=False)
-    assert found == [("karpenter/name-taken", name) for name in ("iam_role_name", "queue_name")]
+    assert found == [("construct/name-taken", name) for name in ("iam_role_name", "queue_name")]
 
 
 def test_a_cluster_supplies_its_name_provider_family_and_identity_provider():

@@ -337,4 +337,4 @@ def test_two_releases_may_not_share_a_name_and_a_provider():
     found = refusals(
         lambda: KarpenterRelease(stack, "b", cluster_name="b", karpenter_version="1.14.1")
     )
-    assert found == [("karpenter/name-taken", "provider")]
+    assert found == [("construct/name-taken", "provider")]

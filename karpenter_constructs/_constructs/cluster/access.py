@@ -16,7 +16,7 @@ from cdktf import (
 from karpenter_constructs._constructs.cluster.site import Site
 from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.network.foreign import stable_name
-from karpenter_constructs._constructs.network.shapes import Shape, check_flag
+from karpenter_constructs._constructs.shapes import Shape, check_flag
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 

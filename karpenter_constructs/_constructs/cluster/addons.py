@@ -8,7 +8,7 @@ from cdktf import DataResource, TerraformResource, TerraformResourceLifecycle
 
 from karpenter_constructs._constructs.cluster.site import Site
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Faults
-from karpenter_constructs._constructs.network.shapes import ROLE_ARN, Shape, check_flag, entries
+from karpenter_constructs._constructs.shapes import ROLE_ARN, Shape, check_flag, entries
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token

@@ -32,7 +32,7 @@ from karpenter_constructs._constructs.cluster.taints import VALUE, read_taints, 
 from karpenter_constructs._constructs.faults import INVALID_ARGUMENT, MISSING_ARGUMENT, Faults
 from karpenter_constructs._constructs.network import foreign
 from karpenter_constructs._constructs.network.construct import ClusterNetwork, IpFamily
-from karpenter_constructs._constructs.network.shapes import (
+from karpenter_constructs._constructs.shapes import (
     CLUSTER_NAME,
     GROUP_ID,
     POLICY_ARN,
@@ -41,7 +41,7 @@ from karpenter_constructs._constructs.network.shapes import (
     check_range,
     entries,
 )
-from karpenter_constructs._constructs.network.tags import by_discovery_tag, check_tags
+from karpenter_constructs._constructs.tags import by_discovery_tag, check_tags
 from karpenter_constructs._model.objects.scheduling import Taint
 from karpenter_constructs._model.releases.versions import Minor, parse_minor
 

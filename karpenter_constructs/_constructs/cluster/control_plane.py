@@ -11,7 +11,7 @@ from cdktf_cdktf_provider_aws.iam_role import IamRole
 from karpenter_constructs._constructs.cluster.site import Site
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Faults
 from karpenter_constructs._constructs.network import ClusterNetwork
-from karpenter_constructs._constructs.network.shapes import (
+from karpenter_constructs._constructs.shapes import (
     SUBNET_ID,
     Shape,
     check_flag,

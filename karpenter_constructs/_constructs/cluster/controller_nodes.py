@@ -11,7 +11,7 @@ from karpenter_constructs._constructs.cluster.machines import choose_ami_type
 from karpenter_constructs._constructs.cluster.site import Site
 from karpenter_constructs._constructs.cluster.taints import EFFECTS, KEY, VALUE, read_taints
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, Faults
-from karpenter_constructs._constructs.network.shapes import (
+from karpenter_constructs._constructs.shapes import (
     POLICY_ARN,
     SUBNET_ID,
     Shape,

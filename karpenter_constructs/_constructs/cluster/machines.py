@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from karpenter_constructs._constructs.faults import INVALID_ARGUMENT, MISSING_ARGUMENT, Faults
-from karpenter_constructs._constructs.network.shapes import Shape, items
+from karpenter_constructs._constructs.shapes import Shape, items
 from karpenter_constructs._model import node_labels
 from karpenter_constructs._model.catalogue import types_by_value
 from karpenter_constructs._model.findings import Code

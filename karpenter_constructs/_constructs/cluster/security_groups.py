@@ -9,7 +9,7 @@ from cdktf import TerraformResource, TerraformResourceLifecycle, Token
 from karpenter_constructs._constructs.cluster.site import Site
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT, Faults
 from karpenter_constructs._constructs.names import DISCOVERY_TAG, identifier
-from karpenter_constructs._constructs.network.shapes import (
+from karpenter_constructs._constructs.shapes import (
     GROUP_ID,
     check_range,
     entries,

@@ -9,7 +9,7 @@ from cdktf_cdktf_provider_aws.iam_role import IamRole
 from cdktf_cdktf_provider_aws.iam_role_policy_attachment import IamRolePolicyAttachment
 
 from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.network.tags import TagMap, Tags
+from karpenter_constructs._constructs.tags import TagMap, Tags
 from karpenter_constructs._model.unknowns import is_token
 
 # A node group's is the tightest: 63 characters, less the 26 that the provider appends.

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, Faults
-from karpenter_constructs._constructs.network.shapes import Shape, check_known, items
+from karpenter_constructs._constructs.shapes import Shape, check_known, items
 from karpenter_constructs._model.objects.scheduling import Taint
 
 # As Kubernetes spells each effect, and as EKS does.

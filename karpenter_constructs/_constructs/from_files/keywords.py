@@ -43,15 +43,9 @@ INFRA = Keywords("KarpenterInfra", KarpenterInfra, _KARPENTER)
 RELEASE = Keywords("NewRelease", KarpenterRelease, _KARPENTER)
 EXISTING_RELEASE = Keywords("ExistingRelease", KarpenterNodePools, only=("node_role",))
 POOL_RELEASE = Keywords("PoolRelease", KarpenterNodePools, only=("name", "namespace", "timeout"))
-ARGOCD = Keywords("ArgoCd", ArgoCd, only=[field.name for field in dataclasses.fields(ArgoCd)])
+ARGOCD = Keywords("ArgoCd", ArgoCd)
 
-# What `existing` has to be for each of the sections that have two forms.
-_EXISTING: dict[str, Any] = {
-    CLUSTER.title: NotRequired[Literal[False]],
-    RELEASE.title: NotRequired[Literal[False]],
-    EXISTING_CLUSTER.title: Literal[True],
-    EXISTING_RELEASE.title: Literal[True],
-}
+_SAY_IF_EXISTING = (CLUSTER, EXISTING_CLUSTER, RELEASE, EXISTING_RELEASE)
 
 
 def section_type(keywords: Keywords) -> Any:
@@ -67,8 +61,8 @@ def section_type(keywords: Keywords) -> Any:
             described = Annotated[kind, Field(description=" ".join(docs.get(name, "").split()))]  # type: ignore[valid-type]
             is_required = parameter.default is parameter.empty
             fields[name] = described if is_required else NotRequired[described]
-    if keywords.title in _EXISTING:
-        fields["existing"] = _EXISTING[keywords.title]
+    if keywords in _SAY_IF_EXISTING:
+        fields["existing"] = NotRequired[bool]
     return TypedDict(keywords.title, fields)  # type: ignore[operator]
 
 

@@ -20,10 +20,9 @@ _STAND_INS = {"number": (0, "number_value"), "bool": (False, "boolean_value")}
 
 def forms_of(config: Config) -> dict[str, Keywords]:
     """The constructor that each section is for."""
-    settings = config.settings
-    has_cluster = bool(settings.cluster.get("existing"))
-    has_vpc = has_cluster or any(key in settings.network for key in _VPC_IDS)
-    has_release = bool(settings.release.get("existing"))
+    has_cluster = config.exists("cluster")
+    has_vpc = has_cluster or any(key in config.settings.network for key in _VPC_IDS)
+    has_release = config.exists("release")
     return {
         "aws": keywords.PROVIDERS,
         "network": keywords.EXISTING_NETWORK if has_vpc else keywords.NETWORK,

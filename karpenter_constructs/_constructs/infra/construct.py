@@ -7,10 +7,10 @@ from cdktf import TerraformProvider, TerraformResource
 from constructs import Construct
 
 from karpenter_constructs._checks.versions import judge_versions
+from karpenter_constructs._constructs.arguments import require_types
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, Faults
-from karpenter_constructs._constructs.infra.arguments import require_types
 from karpenter_constructs._constructs.infra.combinations import check_combinations
 from karpenter_constructs._constructs.infra.controller import add_controller
 from karpenter_constructs._constructs.infra.formats import check_formats
@@ -34,9 +34,9 @@ from karpenter_constructs._constructs.infra.statements import (
 from karpenter_constructs._constructs.infra.wiring import (
     check_access_entry,
     claim_names,
-    in_same_stack,
     wire_to_cluster,
 )
+from karpenter_constructs._constructs.neighbours import in_same_stack
 from karpenter_constructs._model.unknowns import is_token
 
 

@@ -3,24 +3,24 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 
-from karpenter_constructs._constructs.faults import INVALID_ARGUMENT, Faults
-from karpenter_constructs._constructs.infra import limits
-from karpenter_constructs._constructs.infra.arguments import (
+from karpenter_constructs._constructs.arguments import (
     NAMESPACE,
     QUEUE_NAME,
     SERVICE_ACCOUNT,
     check_address,
 )
+from karpenter_constructs._constructs.faults import INVALID_ARGUMENT, Faults
+from karpenter_constructs._constructs.infra import limits
 from karpenter_constructs._constructs.infra.options import Options, RoleOptions
 from karpenter_constructs._constructs.names import DISCOVERY_TAG
-from karpenter_constructs._constructs.network.shapes import (
+from karpenter_constructs._constructs.shapes import (
     CLUSTER_NAME,
     POLICY_ARN,
     ROLE_ARN,
     Shape,
     check_range,
 )
-from karpenter_constructs._constructs.network.tags import check_tags
+from karpenter_constructs._constructs.tags import check_tags
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.releases.events import EVENTS
 from karpenter_constructs._model.unknowns import TOKEN, is_token

@@ -12,7 +12,7 @@ from cdktf_cdktf_provider_aws.sqs_queue_policy import SqsQueuePolicy
 from karpenter_constructs._constructs.infra import limits
 from karpenter_constructs._constructs.infra.site import Site
 from karpenter_constructs._constructs.infra.statements import Statement, document
-from karpenter_constructs._constructs.network.tags import Tags
+from karpenter_constructs._constructs.tags import Tags
 from karpenter_constructs._model.releases.events import EVENTS
 
 # A Spot instance is gone two minutes after its warning, so older messages are of no use.

@@ -12,7 +12,7 @@ from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.infra import limits
 from karpenter_constructs._constructs.infra.options import Options
 from karpenter_constructs._constructs.names import shorten
-from karpenter_constructs._constructs.network.tags import Tags
+from karpenter_constructs._constructs.tags import Tags
 from karpenter_constructs._model.unknowns import is_token
 
 

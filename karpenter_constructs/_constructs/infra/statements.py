@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
+from karpenter_constructs._constructs.arguments import require_types
 from karpenter_constructs._constructs.faults import (
     CONFLICTING_ARGUMENTS,
     INVALID_ARGUMENT,
     MISSING_ARGUMENT,
     Faults,
 )
-from karpenter_constructs._constructs.infra.arguments import require_types
 from karpenter_constructs._model.unknowns import is_token
 
 T = TypeVar("T")

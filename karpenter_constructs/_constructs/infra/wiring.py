@@ -2,32 +2,22 @@
 
 import re
 from dataclasses import replace
-from typing import TypeVar
 
-from cdktf import DefaultTokenResolver, StringConcat, TerraformStack, Tokenization
+from cdktf import DefaultTokenResolver, StringConcat, Tokenization
 from constructs import Construct
 
+from karpenter_constructs._constructs.arguments import agreed
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, Faults
-from karpenter_constructs._constructs.infra.arguments import agreed
 from karpenter_constructs._constructs.infra.options import Options
+from karpenter_constructs._constructs.neighbours import claim_name
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
 SECOND_ACCESS_ENTRY = Code("karpenter/second-access-entry", "error")
-NAME_TAKEN = Code("karpenter/name-taken", "error")
-
-Other = TypeVar("Other", bound=Construct)
 
 _NODE_GROUP_ROLE = re.compile(r"\baws_eks_node_group\.[^}]+\.node_role_arn\}")
-
-
-def in_same_stack(construct: Construct, other: Other | None) -> Other | None:
-    """Neither a provider nor depends_on reaches into another stack."""
-    if other is not None and TerraformStack.of(other) is TerraformStack.of(construct):
-        return other
-    return None
 
 
 def wire_to_cluster(faults: Faults, options: Options, cluster: Cluster) -> Options:
@@ -70,16 +60,6 @@ def _spelt(scope: Construct, value: str | None) -> str:
     """As Terraform would see it. Each read of an attribute gives another token for one thing."""
     resolver = DefaultTokenResolver(StringConcat())
     return str(Tokenization.resolve(value or "", scope=scope, resolver=resolver))
-
-
-def claim_name(
-    faults: Faults, builder: Builder, argument: str, name: tuple[object, ...], remedy: str
-) -> None:
-    """Refuse a name that another construct of the stack uses. `name` ends with the name itself."""
-    owner = builder.record.owners.setdefault(name, faults.construct_path)
-    if owner != faults.construct_path:
-        summary = f"the name {name[-1]} is taken"
-        faults.add(NAME_TAKEN, argument, summary, f"{owner} has it, with the same provider", remedy)
 
 
 def claim_names(faults: Faults, builder: Builder, options: Options, provider: object) -> None:

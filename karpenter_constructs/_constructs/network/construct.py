@@ -12,7 +12,7 @@ from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, MISSI
 from karpenter_constructs._constructs.names import DISCOVERY_TAG
 from karpenter_constructs._constructs.network import foreign
 from karpenter_constructs._constructs.network.layout import Layout, Tier
-from karpenter_constructs._constructs.network.shapes import (
+from karpenter_constructs._constructs.shapes import (
     CLUSTER_NAME,
     SUBNET_ID,
     VPC_ID,
@@ -21,7 +21,7 @@ from karpenter_constructs._constructs.network.shapes import (
     check_known,
     items,
 )
-from karpenter_constructs._constructs.network.tags import Tags, by_discovery_tag, check_tags
+from karpenter_constructs._constructs.tags import Tags, by_discovery_tag, check_tags
 from karpenter_constructs._model.unknowns import is_token
 
 IpFamily = Literal["ipv4", "ipv6"]

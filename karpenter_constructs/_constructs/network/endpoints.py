@@ -10,8 +10,8 @@ from cdktf_cdktf_provider_aws.security_group_rule import SecurityGroupRule
 from cdktf_cdktf_provider_aws.vpc_endpoint import VpcEndpoint
 
 from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.network.tags import Tags
 from karpenter_constructs._constructs.network.vpc import VpcResources
+from karpenter_constructs._constructs.tags import Tags
 
 _GATEWAY_SERVICES = frozenset({"dynamodb", "s3"})
 # In China these have a name under cn.com.amazonaws, and most others under com.amazonaws.

@@ -10,7 +10,7 @@ from itertools import combinations, islice
 from typing import Literal, NamedTuple
 
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Faults
-from karpenter_constructs._constructs.network.shapes import (
+from karpenter_constructs._constructs.shapes import (
     Shape,
     check_known,
     check_range,

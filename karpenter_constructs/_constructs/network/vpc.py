@@ -24,7 +24,7 @@ from karpenter_constructs._constructs.network.layout import (
     cut,
     cut_expression,
 )
-from karpenter_constructs._constructs.network.tags import TagMap, Tags
+from karpenter_constructs._constructs.tags import TagMap, Tags
 from karpenter_constructs._model.unknowns import is_token
 
 ANYWHERE = "0.0.0.0/0"

@@ -7,8 +7,7 @@ from cdktf import ITerraformDependable, TerraformLocal, TerraformProvider
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.pools.objects import ByKind
 from karpenter_constructs._constructs.pools.raw import KubernetesManifest
-
-REQUIREMENT = {"source": "hashicorp/kubernetes", "version": ">= 2.30, < 4"}
+from karpenter_constructs._constructs.providers.connection import KUBERNETES_REQUIREMENT
 
 _RESOURCE_NAMES = {
     "EC2NodeClass": "ec2_node_class",
@@ -27,7 +26,7 @@ def deliver(
     provider: TerraformProvider | None,
     depends_on: Sequence[ITerraformDependable],
 ) -> None:
-    builder.record.unconfigured_providers["kubernetes"] = REQUIREMENT
+    builder.record.unconfigured_providers["kubernetes"] = KUBERNETES_REQUIREMENT
     existing: dict[str, str] = {}
     for kind, named in objects.items():
         # Pools go before their class, whose finalizer waits for their nodes.

@@ -6,13 +6,11 @@ from typing import Any, get_args
 from cdktf import ITerraformDependable, TerraformProvider, TerraformResource
 from constructs import Construct
 
-from karpenter_constructs._checks.judge import judge
-from karpenter_constructs._checks.versions import Versions, judge_versions
+from karpenter_constructs._constructs.arguments import agreed, require_types
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
-from karpenter_constructs._constructs.faults import MISSING_ARGUMENT, Faults
-from karpenter_constructs._constructs.infra.arguments import agreed, require_types
-from karpenter_constructs._constructs.infra.wiring import in_same_stack
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.neighbours import in_same_stack
 from karpenter_constructs._constructs.pools.by_argocd import ArgoCd
 from karpenter_constructs._constructs.pools.delivery import (
     DeletionPolicy,
@@ -23,6 +21,12 @@ from karpenter_constructs._constructs.pools.delivery import (
 )
 from karpenter_constructs._constructs.pools.destination import Destination
 from karpenter_constructs._constructs.pools.gathering import KarpenterObject, ManifestSource, gather
+from karpenter_constructs._constructs.pools.judging import (
+    delivered_to,
+    judge_gates,
+    judge_objects,
+    read_versions,
+)
 from karpenter_constructs._constructs.pools.objects import by_kind
 from karpenter_constructs._constructs.pools.text import judge_text
 from karpenter_constructs._constructs.release import KarpenterRelease
@@ -111,7 +115,7 @@ class KarpenterNodePools(Construct):
             node_role=node_role,
             isolated=release.isolated_vpc if release else bool(cluster and cluster.isolated),
         )
-        versions = _versions(faults, release, cluster, karpenter_version, kubernetes_version)
+        versions = read_versions(faults, release, cluster, karpenter_version, kubernetes_version)
         gathered = gather(
             faults,
             destination,
@@ -122,15 +126,9 @@ class KarpenterNodePools(Construct):
             context=context or {},
             tags=tags or {},
         )
-        faults.extend(
-            judge(
-                gathered.judged,
-                karpenter=versions.karpenter,
-                kubernetes=versions.kubernetes,
-                ignore=faults.ignored_codes(),
-                deploying=True,
-            )
-        )
+        earlier = delivered_to(builder.record.stack, destination.cluster_name or provider)
+        judge_objects(faults, gathered.judged, versions, earlier)
+        faults.extend(judge_gates(gathered.judged, release) if release else ())
         faults.extend(found for each in gathered.judged for found in destination.judge_role(each))
         faults.extend(judge_text(gathered.documents, by_helm=delivery == "helm"))
 
@@ -153,6 +151,7 @@ class KarpenterNodePools(Construct):
         bodies = with_tokens(builder.record.stack, [each.body for each in gathered.documents])
         objects = by_kind(bodies, how.annotations)
         deliver(faults, builder, objects, how)
+        earlier |= {(doc.kind, doc.name): (faults.construct_path, doc) for doc in gathered.judged}
         self.manifests = [manifest for named in objects.values() for manifest in named.values()]
         self.resources = builder.resources
 
@@ -170,28 +169,3 @@ def _plain_annotations() -> dict[str, Any]:
     maps = ("node_pools", "provisioners", "context")
     annotations = KarpenterNodePools.__init__.__annotations__
     return {name: kind for name, kind in annotations.items() if name not in maps}
-
-
-def _versions(
-    faults: Faults,
-    release: KarpenterRelease | None,
-    cluster: Cluster | None,
-    karpenter: str | None,
-    kubernetes: str | None,
-) -> Versions:
-    installed = release.karpenter_version if release else None
-    given = karpenter.removeprefix("v") if karpenter else None
-    if not release and not karpenter:
-        summary, cause = "nothing says which Karpenter the objects are for", "there is no release"
-        remedy = "Pass release, or the karpenter_version that the cluster runs."
-        faults.add(MISSING_ARGUMENT, "karpenter_version", summary, cause, remedy)
-    versions = judge_versions(
-        agreed(faults, "karpenter_version", given, "the release", installed),
-        kubernetes or (cluster.kubernetes_version if cluster else None),
-        karpenter_place=faults.place("karpenter_version"),
-        kubernetes_place=faults.place("kubernetes_version"),
-    )
-    # A release has judged its own versions.
-    if kubernetes or not release:
-        faults.extend(versions.findings)
-    return versions

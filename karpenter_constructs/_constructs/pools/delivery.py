@@ -6,6 +6,7 @@ from typing import Literal
 
 from cdktf import ITerraformDependable, TerraformProvider
 
+from karpenter_constructs._constructs.arguments import NAMESPACE
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.faults import (
     CONFLICTING_ARGUMENTS,
@@ -13,11 +14,10 @@ from karpenter_constructs._constructs.faults import (
     MISSING_ARGUMENT,
     Faults,
 )
-from karpenter_constructs._constructs.infra.arguments import NAMESPACE
-from karpenter_constructs._constructs.infra.wiring import claim_name
-from karpenter_constructs._constructs.network.shapes import Shape
+from karpenter_constructs._constructs.neighbours import claim_name
 from karpenter_constructs._constructs.pools import by_argocd, by_helm, by_kubernetes
 from karpenter_constructs._constructs.pools.objects import ByKind, declare
+from karpenter_constructs._constructs.shapes import Shape
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 

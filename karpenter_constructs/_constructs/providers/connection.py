@@ -9,6 +9,8 @@ from constructs import Construct
 
 from karpenter_constructs._constructs.expressions import literal
 
+KUBERNETES_REQUIREMENT = {"source": "hashicorp/kubernetes", "version": ">= 2.30, < 4"}
+
 
 def cluster_connection(
     *,
@@ -60,10 +62,10 @@ class KubernetesProvider(TerraformProvider):
             scope,
             "kubernetes",
             terraform_resource_type="kubernetes",
-            terraform_provider_source="hashicorp/kubernetes",
+            terraform_provider_source=KUBERNETES_REQUIREMENT["source"],
             terraform_generator_metadata={
                 "provider_name": "kubernetes",
-                "provider_version_constraint": ">= 2.30, < 4",
+                "provider_version_constraint": KUBERNETES_REQUIREMENT["version"],
             },
         )
         self._alias = alias

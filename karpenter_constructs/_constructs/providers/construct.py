@@ -18,12 +18,6 @@ from karpenter_constructs._constructs.faults import (
     INVALID_ARGUMENT,
     Faults,
 )
-from karpenter_constructs._constructs.network.shapes import (
-    ROLE_ARN,
-    Shape,
-    check_known,
-)
-from karpenter_constructs._constructs.network.tags import check_tags
 from karpenter_constructs._constructs.providers.connection import (
     KubernetesProvider,
     cluster_connection,
@@ -35,6 +29,12 @@ from karpenter_constructs._constructs.providers.logins import (
     check_public_login,
     read_registries,
 )
+from karpenter_constructs._constructs.shapes import (
+    ROLE_ARN,
+    Shape,
+    check_known,
+)
+from karpenter_constructs._constructs.tags import check_tags
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 from karpenter_constructs._model.unknowns import is_token
 

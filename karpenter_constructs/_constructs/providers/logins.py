@@ -11,7 +11,7 @@ from karpenter_constructs._constructs.faults import (
     MISSING_ARGUMENT,
     Faults,
 )
-from karpenter_constructs._constructs.network.shapes import (
+from karpenter_constructs._constructs.shapes import (
     Shape,
     check_flag,
     check_known,

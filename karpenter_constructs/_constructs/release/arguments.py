@@ -1,18 +1,18 @@
 """Read KarpenterRelease's arguments, each from itself or from the cluster and the infra."""
 
 from karpenter_constructs._checks.versions import MALFORMED, judge_versions
-from karpenter_constructs._constructs.cluster import Cluster
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT, Faults
-from karpenter_constructs._constructs.infra import KarpenterInfra
-from karpenter_constructs._constructs.infra.arguments import (
+from karpenter_constructs._constructs.arguments import (
     NAMESPACE,
     QUEUE_NAME,
     SERVICE_ACCOUNT,
     agreed,
     check_address,
 )
-from karpenter_constructs._constructs.network.shapes import CLUSTER_NAME, Shape, check_range
+from karpenter_constructs._constructs.cluster import Cluster
+from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT, Faults
+from karpenter_constructs._constructs.infra import KarpenterInfra
 from karpenter_constructs._constructs.release.values import Home, Wiring
+from karpenter_constructs._constructs.shapes import CLUSTER_NAME, Shape, check_range
 from karpenter_constructs._model.releases.versions import Minor, parse_minor
 
 # Helm allows 53 characters, and the CRDs' release adds four.

@@ -7,12 +7,12 @@ from cdktf import ITerraformDependable, TerraformProvider, TerraformResource
 from cdktf_cdktf_provider_helm.release import Release
 from constructs import Construct
 
+from karpenter_constructs._constructs.arguments import require_types
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.infra import KarpenterInfra
-from karpenter_constructs._constructs.infra.arguments import require_types
-from karpenter_constructs._constructs.infra.wiring import claim_name, in_same_stack
+from karpenter_constructs._constructs.neighbours import claim_name, in_same_stack
 from karpenter_constructs._constructs.release import rules
 from karpenter_constructs._constructs.release.arguments import (
     check_helm_arguments,

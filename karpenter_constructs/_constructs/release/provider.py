@@ -5,7 +5,7 @@ from constructs import Construct
 
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import Faults
-from karpenter_constructs._constructs.infra.wiring import in_same_stack
+from karpenter_constructs._constructs.neighbours import in_same_stack
 from karpenter_constructs._constructs.providers import Providers
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token

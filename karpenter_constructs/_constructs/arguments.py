@@ -1,4 +1,4 @@
-"""Checks of single arguments that KarpenterInfra and KarpenterRelease share."""
+"""Checks of single arguments that several constructs share."""
 
 from collections.abc import Mapping, Sequence
 from types import UnionType
@@ -7,7 +7,7 @@ from typing import Any, cast, get_args, get_origin
 from constructs import Construct
 
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Faults
-from karpenter_constructs._constructs.network.shapes import Shape, check_known
+from karpenter_constructs._constructs.shapes import Shape, check_known
 from karpenter_constructs._model.unknowns import is_token
 
 NAMESPACE = Shape(

@@ -1,0 +1,319 @@
+"""`synth`, and the config file."""
+
+import json
+from importlib.resources import files
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from karpenter_constructs._cli.main import main
+from karpenter_constructs._constructs.from_files.schema import config_schema
+from tests.reference import REFERENCE, needs_reference
+
+FOUR_LINES = "name: prod\nregion: eu-west-1\nkubernetes_version: 1.30\nkarpenter_version: v1.14.1\n"
+ON_EXISTING = FOUR_LINES + "cluster: {existing: true}\n"
+POOLS_ONLY = ON_EXISTING + "release: {existing: true, node_role: nodes}\n"
+POOL = "node_pools:\n  a:\n    ami_selector_terms: [{alias: al2023@v20250915}]\n"
+EVERYTHING = """\
+name: ${var.name}
+region: eu-west-1
+kubernetes_version: 1.33
+karpenter_version: 1.14.1
+tags: {team: platform, version: 1.10}
+aws: {profile: prod, allowed_account_ids: [012345678901]}
+backend:
+  s3: {bucket: state, key: "a.b/${c}"}
+variables:
+  name:
+  days: {type: number, default: 30, description: How long logs stay}
+  subnets: {type: list(string)}
+  release: {default: 1.10}
+network:
+  private_subnet_ids: ${var.subnets}
+cluster:
+  log_retention_days: ${var.days}
+  tags: {team: cluster}
+  controller_nodes:
+    taints: [{key: critical, value: true}]
+karpenter:
+  queue_name: queue-${var.days}
+release:
+  values: {replicas: 1}
+node_pools:
+  a:
+    ami_selector_terms: [{alias: al2023@v20250915}]
+    labels: {release: 1.30}
+    weight: ${var.days}
+    user_data: echo ${HOME} $${var.name} ${var.name}
+deletion_policy: retain
+pool_release: {name: mine, timeout: 60}
+"""
+SCHEMA = json.loads(files("karpenter_constructs").joinpath("config.schema.json").read_text())
+
+
+@pytest.fixture(autouse=True)
+def _in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(command, text, *arguments):
+    Path("cluster.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return CliRunner().invoke(main, [command, "cluster.yaml", *arguments], catch_exceptions=False)
+
+
+def written(text, *arguments):
+    result = run("synth", text, "--out", "out", *arguments)
+    assert (result.exit_code, result.stdout) == (0, ""), result.stderr
+    return json.loads(Path("out/cdk.tf.json").read_text()), result.stderr
+
+
+def objects(config, kind):
+    return config["locals"]["pools_objects"].get(kind, {})
+
+
+def test_four_lines_give_a_cluster_and_a_default_pool(snapshot):
+    config, said = written(FOUR_LINES)
+    assert config["resource"]["aws_eks_cluster"]["cluster"]["version"] == "1.30"
+    assert config["resource"]["helm_release"]["release_controller"]["version"] == "1.14.1"
+    assert "aws_vpc" in config["resource"]
+    assert 'gets one named "default"' in said
+    assert sorted(path.name for path in Path().iterdir()) == ["cluster.yaml", "out"]
+    # A difference here would replace the nodes of everyone who relies on the default pool.
+    assert config["locals"]["pools_objects"] == snapshot
+
+
+@pytest.mark.parametrize("key", ["node_pools: {}", "provisioners:", "manifests: []"])
+def test_any_key_for_pools_ends_the_default_pool(key):
+    config, said = written(POOLS_ONLY + key)
+    assert objects(config, "NodePool") == {}
+    assert "pools/none" in said
+
+
+def test_every_section_reaches_its_construct():
+    config, _ = written(EVERYTHING)
+    resources = config["resource"]
+    assert config["terraform"]["backend"] == {"s3": {"bucket": "state", "key": "a.b/${c}"}}
+    assert config["variable"] == {
+        "name": {"type": "string"},
+        "days": {"type": "number", "default": 30, "description": "How long logs stay"},
+        "subnets": {"type": "list(string)"},
+        "release": {"type": "string", "default": "1.10"},
+    }
+    assert config["provider"]["aws"][0]["allowed_account_ids"] == ["012345678901"]
+    assert "aws_vpc" not in resources
+    cluster = resources["aws_eks_cluster"]["cluster"]
+    assert cluster["name"] == "${var.name}"
+    assert cluster["tags"] == {"team": "cluster", "version": "1.10"}
+    (logs,) = resources["aws_cloudwatch_log_group"].values()
+    assert logs["retention_in_days"] == "${var.days}"
+    (queue,) = resources["aws_sqs_queue"].values()
+    assert queue["name"] == "queue-${var.days}"
+    values = config["locals"]["release_controller_values"]
+    assert values["replicas"] == 1
+    (group,) = resources["aws_eks_node_group"].values()
+    assert group["taint"] == [{"key": "critical", "value": "true", "effect": "NO_SCHEDULE"}]
+    pools = resources["helm_release"]["pools"]
+    assert (pools["name"], pools["timeout"]) == ("mine", 60)
+    pool, node_class = objects(config, "NodePool")["a"], objects(config, "EC2NodeClass")["a"]
+    assert pool["metadata"]["annotations"] == {"helm.sh/resource-policy": "keep"}
+    assert pool["spec"]["template"]["metadata"]["labels"] == {"release": "1.30"}
+    assert pool["spec"]["weight"] == "${var.days}"
+    assert node_class["spec"]["userData"] == 'echo ${"$"}{HOME} ${"$"}{var.name} ${var.name}'
+    assert node_class["spec"]["tags"] == {"team": "platform", "version": "1.10"}
+
+
+def test_pools_alone_make_nothing_in_aws():
+    config, _ = written(POOLS_ONLY + POOL)
+    assert list(config["resource"]) == ["helm_release"]
+    assert objects(config, "EC2NodeClass")["a"]["spec"]["role"] == "nodes"
+
+
+def test_manifests_are_found_from_the_config_file():
+    Path("infra/pools").mkdir(parents=True)
+    Path("infra/pools/class.yaml").write_text(
+        "apiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nmetadata: {name: a}\n"
+        "spec: {role: 'Node-${CLUSTER_NAME}', amiSelectorTerms: [{alias: al2023@v20250915}]}\n"
+    )
+    config = Path("infra/c.yaml")
+    config.write_text(POOLS_ONLY + "manifests: [pools]\n")
+    result = CliRunner().invoke(main, ["synth", "infra/c.yaml", "--out", "out"])
+    assert "infra/pools/class.yaml:4: error [placeholders/left-in]" in result.stderr
+
+    config.write_text(config.read_text() + "substitute: {CLUSTER_NAME: prod}\n")
+    assert CliRunner().invoke(main, ["synth", "infra/c.yaml", "--out", "out"]).exit_code == 0
+    assert '"role": "Node-prod"' in Path("out/cdk.tf.json").read_text()
+    assert CliRunner().invoke(main, ["check", "infra/c.yaml", "--strict"]).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        lambda text: text.encode("utf-16"),
+        lambda text: text.replace("\n", "\r\n").rstrip().encode("utf-8-sig"),
+        lambda text: f"---\n{text}---\n# nothing\n".encode(),
+        lambda text: json.dumps(yaml.load(text, yaml.BaseLoader), indent="\t").encode(),
+    ],
+)
+def test_untidy_files_read_like_a_clean_one(encode):
+    assert written(encode(POOLS_ONLY + POOL))[0] == written(POOLS_ONLY + POOL)[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "where", "words"),
+    [
+        (FOUR_LINES + "netwrok: {}", ":5: error [input/unknown-key]", "Write network."),
+        (FOUR_LINES + "network:\n  cdir: 10.0.0.0/16", ":6: error [input/unknown-key]", "cidr"),
+        (FOUR_LINES + "network:\n  zones: 3\n  cidr: 10.0.0/16", ":7: error", "network.cidr:"),
+        (FOUR_LINES + "cluster:\n  controller_nodes:\n    taint: []", ":7: error", "taints"),
+        (ON_EXISTING + "karpenter:\n  namespace: A_B", ":7: error", "karpenter.namespace:"),
+        (FOUR_LINES.replace("eu-west-1", "Ireland"), ":2: error", "region:"),
+        (FOUR_LINES.replace("prod", "my prod"), ":1: error", "name:"),
+        (ON_EXISTING.replace("1.30", "1.35").replace("14.1", "6.0"), ":4: error", "1.9 or later"),
+        (FOUR_LINES.replace("kubernetes_version: 1.30\n", ""), ":1: error", "existing: true"),
+        ("name: prod\nregion: eu-west-1\n", ":1: error [input/missing-key]", "karpenter_version"),
+        (FOUR_LINES + "tags: {a: '${var.b}'}", ":5: error [config/undeclared", "$${var.b}"),
+        (FOUR_LINES + "variables: {count: {}}", ":5: error [config/bad-variable]", "reserved"),
+        (FOUR_LINES + "backend: {s3: {}, gcs: {}}", ":5: error [config/bad-backend]", "Keep one"),
+        (FOUR_LINES + "delivery: argo", ":5: error", "argocd"),
+        (POOLS_ONLY + "delivery: argocd", "error [argument/missing]", "argocd:"),
+        (POOLS_ONLY + "karpenter: {queue_name: q}", ":7: error [argument/conflict]", "node_role"),
+        (POOLS_ONLY + POOL + "    weight: 500", ":10: error [schema/", "node_pools.a.weight"),
+        (FOUR_LINES + "name: again", ":5: error [input/duplicate-key]", "name"),
+        ("kind: NodePool\n", ": error [config/not-a-config]", "under manifests"),
+        ("", ": error [input/", "empty"),
+    ],
+)
+def test_mistakes_name_the_line_and_write_nothing(text, where, words):
+    result = run("synth", text, "--out", "out")
+    assert result.exit_code == 1
+    assert result.stderr.startswith("cluster.yaml")
+    assert where in result.stderr
+    assert words in result.stderr
+    assert not Path("out").exists()
+
+
+def test_the_mistakes_of_all_sections_come_together():
+    said = run("synth", FOUR_LINES + "aws: {x: 1}\nrelease: {wait: maybe}\n", "--out", "o").stderr
+    assert [line.split(" ")[0] for line in said.splitlines()[::3]] == [
+        "cluster.yaml:5:",
+        "cluster.yaml:6:",
+    ]
+
+
+@pytest.mark.parametrize("arguments", [["--module"], ["--check"], ["--out", "o", "--take-over"]])
+def test_wrong_calls(arguments):
+    assert run("synth", FOUR_LINES, *arguments).exit_code == 2
+
+
+def test_check_and_explain_read_a_config_file():
+    text = FOUR_LINES.replace("1.30", "1.33") + POOL.replace("al2023@v20250915", "al2@latest")
+    findings = json.loads(run("check", text, "--format", "json").stdout)["findings"]
+    assert {(finding["code"], finding["line"]) for finding in findings} == {
+        ("ami/unsupported-kubernetes", 7),
+        ("ami/latest", 7),
+    }
+    silenced = text + "ignore: [ami/unsupported-kubernetes, ami/latest]\n"
+    assert run("check", silenced, "--strict").exit_code == 0
+    assert "version/discouraged" in run("check", FOUR_LINES.replace("14.1", "8.4")).stdout
+    (pool,) = json.loads(run("explain", FOUR_LINES, "--format", "json").stdout)["pools"]
+    assert pool["name"] == "default"
+    assert "m7i.large" in pool["instance_types"]
+
+
+def test_the_shipped_schema_is_current():
+    assert config_schema() == SCHEMA, "run scripts/write_config_schema.py"
+
+
+@pytest.mark.parametrize("text", [FOUR_LINES, POOLS_ONLY + POOL, EVERYTHING])
+def test_the_schema_accepts_what_synth_does(text):
+    jsonschema.validate(yaml.safe_load(text), SCHEMA)
+
+
+@pytest.mark.parametrize(
+    "extra", ["netwrok: {}", "cluster: {admin: []}", "node_pools: {a: {wieght: 1}}", "delivery: x"]
+)
+def test_the_schema_refuses_what_synth_does(extra):
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(yaml.safe_load(FOUR_LINES + extra), SCHEMA)
+
+
+ATMOS = """\
+components:
+  terraform:
+    eks/karpenter-node-pool:
+      vars:
+        region: us-west-2
+        account_map_enabled: false
+        eks:
+          eks_cluster_id: prod
+          eks_cluster_endpoint: !terraform.state eks/cluster eks_cluster_endpoint
+          karpenter_iam_role_name: !terraform.state eks/cluster karpenter_iam_role_name
+        vpc:
+          private_subnet_ids: !terraform.state vpc private_subnet_ids
+        node_pools:
+          a:
+            ami_selector_terms: [{alias: al2023@v20250915}]
+"""
+
+
+def atmos_connection(*settings):
+    config, _ = written(ATMOS + "".join(f"        {setting}\n" for setting in settings))
+    return config["provider"]["helm"][0]["kubernetes"]
+
+
+def test_an_atmos_stacks_lookups_become_variables():
+    config, _ = written(ATMOS)
+    assert {name: variable["type"] for name, variable in config["variable"].items()} == {
+        "eks_cluster_certificate_authority_data": "string",
+        "eks_cluster_endpoint": "string",
+        "karpenter_iam_role_name": "string",
+        "private_subnet_ids": "list(string)",
+    }
+    assert sorted(config["output"]) == ["ec2_node_classes", "node_pools"]
+
+
+def test_an_atmos_stack_among_the_manifests_gives_the_same_objects():
+    alone = written(ATMOS)[0]
+    Path("stack.yaml").write_text(ATMOS)
+    config, _ = written(ON_EXISTING + "manifests: [stack.yaml]\n")
+    assert config["locals"]["pools_objects"] == alone["locals"]["pools_objects"]
+    assert config["variable"] == {
+        name: alone["variable"][name] for name in ("karpenter_iam_role_name", "private_subnet_ids")
+    }
+
+
+def test_an_atmos_stacks_kube_settings_reach_the_provider():
+    role = "arn:aws:iam::111122223333:role/admin"
+    arguments = atmos_connection(
+        f"kube_exec_auth_role_arn: {role}",
+        "kube_exec_auth_aws_profile: ops",
+        "kube_exec_auth_aws_profile_enabled: true",
+    )["exec"]["args"]
+    assert " ".join(arguments).startswith(
+        f"eks get-token --cluster-name prod --region us-west-2 --profile ops --role-arn {role}"
+    )
+    by_token = atmos_connection("kube_exec_auth_enabled: false", "kube_data_auth_enabled: true")
+    assert by_token["token"] == "${data.aws_eks_cluster_auth.eks.token}"
+    assert "exec" not in by_token
+    assert atmos_connection(
+        "kubeconfig_file_enabled: true", "kubeconfig_file: k", "kubeconfig_context_format: c-%s"
+    ) == {"config_path": "k", "config_context": "c-prod"}
+
+
+def test_one_of_several_components_has_to_be_chosen():
+    second = ATMOS.partition("terraform:\n")[2].replace("node-pool:", "node-pool/gpu:")
+    both = ATMOS + second.replace("          a:", "          gpu:")
+    assert "config/which-component" in run("synth", both, "--out", "out").stderr
+    config, _ = written(both, "--component", "eks/karpenter-node-pool/gpu")
+    assert list(objects(config, "NodePool")) == ["gpu"]
+
+
+@needs_reference
+@pytest.mark.parametrize(("name", "pools"), [("basic", ["default"]), ("disabled", [])])
+def test_the_components_own_stacks(name, pools):
+    config, _ = written((REFERENCE / "samples" / "atmos" / f"{name}.yaml").read_bytes())
+    found = config["locals"].get("pools_objects", {}).get("NodePool", {})
+    assert list(found) == pools
