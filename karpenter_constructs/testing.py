@@ -1,6 +1,8 @@
 """Helpers for testing a stack: a stable snapshot, its resources, and its Kubernetes manifests."""
 
+import atexit
 import re
+import shutil
 import tempfile
 from dataclasses import dataclass
 from functools import cache
@@ -8,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from karpenter_constructs._constructs.expressions import unescape
 from karpenter_constructs._constructs.rendering import as_text, render
-from karpenter_constructs._constructs.stacks import record_of
+from karpenter_constructs._constructs.stacks import read_record
 from karpenter_constructs._model.findings import Finding
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ class SynthesizedStack:
     manifests: list[dict[str, Any]]
     """The pools, classes and overlays, by any delivery. A reference reads `${...}`."""
     warnings: tuple[Finding, ...]
+    """What the constructs warned of. Errors are raised when a construct is made."""
 
     @property
     def text(self) -> str:
@@ -53,13 +56,13 @@ def new_stack(name: str = "test") -> "TerraformStack":
     """An empty stack in an app of its own, which writes nothing into the working directory."""
     from cdktf import App, TerraformStack
 
-    return TerraformStack(App(outdir=_scratch_folder().name, stack_traces=False), name)
+    return TerraformStack(App(outdir=_scratch_folder(), stack_traces=False), name)
 
 
 def synthesize(stack: "TerraformStack") -> SynthesizedStack:
     """Synthesize a stack in memory."""
-    record = record_of(stack)
     config = render(stack).config
+    record = read_record(stack)
     manifests = [
         unescape(manifest)
         for local in record.manifest_locals
@@ -70,5 +73,7 @@ def synthesize(stack: "TerraformStack") -> SynthesizedStack:
 
 
 @cache
-def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="karpenter-constructs-")
+def _scratch_folder() -> str:
+    folder = tempfile.mkdtemp(prefix="karpenter-constructs-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder

@@ -1,21 +1,34 @@
-"""Synthesize a stack: as CDKTF does, or in memory without what differs between machines and runs."""
+"""Synthesize a stack: as CDKTF does, or in memory without what differs between machines."""
 
+import io
 import json
+import stat
 import tempfile
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
 
 import jsii
-from cdktf import App, ISynthesisSession, Manifest, TerraformStack
+from cdktf import App, AssetType, ISynthesisSession, Manifest, TerraformAsset, TerraformStack
 
 CONFIG_FILE = "cdk.tf.json"
 
 
 @dataclass(frozen=True)
+class File:
+    content: bytes
+    executable: bool = False
+
+    @classmethod
+    def read(cls, path: Path) -> "File":
+        return cls(path.read_bytes(), bool(path.stat().st_mode & stat.S_IXUSR))
+
+
+@dataclass(frozen=True)
 class Rendered:
     config: dict[str, Any]
-    assets: dict[str, bytes]
+    assets: dict[str, File]
     """The files that belong beside the JSON, by their path from it."""
 
 
@@ -40,21 +53,27 @@ class _Session:
 
 def render(stack: TerraformStack) -> Rendered:
     """The stack with no metadata, and no backend but one that the user declared."""
+    require_stack(stack)
     _link_stacks(stack)
     with tempfile.TemporaryDirectory() as outdir:
         stack.synthesizer.synthesize(_Session(outdir))
         (folder,) = Path(outdir, "stacks").iterdir()
         files = {
-            path.relative_to(folder).as_posix(): path.read_bytes()
+            path.relative_to(folder).as_posix(): File.read(path)
             for path in sorted(folder.rglob("*"))
             if path.is_file()
         }
-    config = json.loads(files.pop(CONFIG_FILE))
+    config = json.loads(files.pop(CONFIG_FILE).content)
     _drop_metadata(config)
-    settings = config.get("terraform", {})
-    if is_machine_path(settings.get("backend", {}).get("local", {}).get("path", "")):
-        del settings["backend"]
+    _drop_default_backend(config.get("terraform", {}))
+    if any(name.endswith(".zip") for name in files):
+        files |= {name: _undated(files[name]) for name in files.keys() & _archives(stack)}
     return Rendered(config, files)
+
+
+def require_stack(stack: object) -> None:
+    if not isinstance(stack, TerraformStack):
+        raise TypeError(f"Pass a TerraformStack, not {type(stack).__name__}.")
 
 
 def write_app(stack: TerraformStack) -> Path:
@@ -62,6 +81,22 @@ def write_app(stack: TerraformStack) -> Path:
     app = App.of(stack)
     app.synth()
     return Path(app.outdir, "stacks", stack.node.id)
+
+
+def as_text(config: dict[str, Any]) -> str:
+    return json.dumps(config, indent=2, sort_keys=True, ensure_ascii=False) + "\n"
+
+
+def is_default_state(state_file: str) -> bool:
+    """Whether CDKTF made this path up, for a stack that was given none."""
+    path = PurePath(state_file)
+    if not (path.is_absolute() and path.match("terraform.*.tfstate")):
+        return False
+    # The folder is where Node started, and Python may have moved since. So ask CDKTF.
+    with tempfile.TemporaryDirectory() as outdir:
+        backend = TerraformStack(App(outdir=outdir), "probe").ensure_backend_exists()
+        default = backend.to_terraform()["terraform"]["backend"]["local"]["path"]
+    return path.parent == PurePath(default).parent
 
 
 def _link_stacks(stack: TerraformStack) -> None:
@@ -78,14 +113,35 @@ def _drop_metadata(config: dict[str, Any]) -> None:
     by_type = [*config.get("resource", {}).values(), *config.get("data", {}).values()]
     for blocks in (*by_type, config.get("module", {})):
         for block in blocks.values():
-            block.pop("//", None)
+            # An override may give a block in Terraform's other form, a list.
+            if isinstance(block, dict):
+                block.pop("//", None)
 
 
-def is_machine_path(state_file: str) -> bool:
-    """Whether this is the absolute path that CDKTF gives a stack with no backend."""
-    path = PurePath(state_file)
-    return path.is_absolute() and path.match("terraform.*.tfstate")
+def _drop_default_backend(settings: dict[str, Any]) -> None:
+    backends = settings.get("backend", {})
+    if is_default_state(backends.get("local", {}).get("path", "")):
+        del backends["local"]["path"]
+        if not backends["local"]:
+            del backends["local"]
+        if not backends:
+            del settings["backend"]
 
 
-def as_text(config: dict[str, Any]) -> str:
-    return json.dumps(config, indent=2, sort_keys=True, ensure_ascii=False) + "\n"
+def _archives(stack: TerraformStack) -> set[str]:
+    assets = (each for each in stack.node.find_all() if isinstance(each, TerraformAsset))
+    return {asset.path for asset in assets if asset.type == AssetType.ARCHIVE}
+
+
+def _undated(archive: File) -> File:
+    """The same entries in order, undated, and uncompressed, since builds of zlib differ."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(archive.content)) as old, zipfile.ZipFile(packed, "w") as new:
+        for name in sorted(old.namelist()):
+            mode = old.getinfo(name).external_attr >> 16
+            entry = zipfile.ZipInfo(name)
+            entry.create_system = 3  # Unix, whose modes these are.
+            permissions = 0o755 if mode & stat.S_IXUSR else 0o644
+            entry.external_attr = (stat.S_IFMT(mode) | permissions) << 16
+            new.writestr(entry, old.read(name))
+    return File(packed.getvalue())

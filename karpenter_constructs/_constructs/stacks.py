@@ -1,14 +1,23 @@
 """What our constructs share within one stack."""
 
+import os
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 import jsii
-from cdktf import Aspects, IAspect, TerraformElement, TerraformStack, TerraformVariable
+from cdktf import (
+    Aspects,
+    IAspect,
+    TerraformElement,
+    TerraformProvider,
+    TerraformStack,
+    TerraformVariable,
+)
 from constructs import Construct, IConstruct
 
-from karpenter_constructs._model.findings import Finding
+from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
+
+HCL_OUTPUT = Code("setup/hcl-output", "error")
 
 _TERRAFORM_VERSION = ">= 1.5.7"
 # The bindings pin one exact version each, under short names that OpenTofu does not resolve.
@@ -56,22 +65,53 @@ class _RequireVersions:
 
     def visit(self, node: IConstruct) -> None:
         stack = self._record.stack
+        providers = stack.all_providers()
         required = dict(self._record.unconfigured_providers)
-        for provider in stack.all_providers():
-            name = provider.terraform_resource_type
-            required.pop(name, None)
-            # Bindings that users generated themselves hold the version that they asked for.
-            is_prebuilt = getattr(provider, "__jsii_type__", "").startswith("@cdktf/provider-")
-            if is_prebuilt and name in _PREBUILT:
-                required[name] = _PREBUILT[name]
+        # Bindings that users generated hold the version that they asked for, so those come last.
+        for provider in sorted(providers, key=_is_prebuilt, reverse=True):
+            required[provider.terraform_resource_type] = _requirement(provider)
         settings = {"required_version": _TERRAFORM_VERSION, "required_providers": required}
         stack.node.try_remove_child(_REQUIREMENTS_ID)
         RawBlocks(stack, _REQUIREMENTS_ID, {"terraform": settings})
 
 
-@cache
+def _is_prebuilt(provider: TerraformProvider) -> bool:
+    return getattr(provider, "__jsii_type__", "").startswith("@cdktf/provider-")
+
+
+def _requirement(provider: TerraformProvider) -> dict[str, str]:
+    if _is_prebuilt(provider) and (ours := _PREBUILT.get(provider.terraform_resource_type)):
+        return ours
+    bindings = provider.terraform_generator_metadata
+    version = bindings and (bindings.provider_version or bindings.provider_version_constraint)
+    given = {"source": provider.terraform_provider_source, "version": version}
+    return {key: value for key, value in given.items() if value}
+
+
+_RECORDS: dict[TerraformStack, StackRecord] = {}
+
+
 def record_of(stack: TerraformStack) -> StackRecord:
-    record = StackRecord(stack)
-    # On a childless construct the aspect is called once, not once for every resource.
-    Aspects.of(Construct(stack, "karpenter-constructs")).add(_RequireVersions(record))
-    return record
+    """The stack's record, to write in. The first call gives the stack our version constraints."""
+    if stack not in _RECORDS:
+        _refuse_hcl_output()
+        _RECORDS[stack] = record = StackRecord(stack)
+        # On a childless construct the aspect is called once, not once for every resource.
+        Aspects.of(Construct(stack, "karpenter-constructs")).add(_RequireVersions(record))
+    return _RECORDS[stack]
+
+
+def read_record(stack: TerraformStack) -> StackRecord:
+    """The stack's record, to read. A stack with none of our constructs is left as it is."""
+    return _RECORDS.get(stack) or StackRecord(stack)
+
+
+def _refuse_hcl_output() -> None:
+    if os.environ.get("SYNTH_HCL_OUTPUT") in ("true", "1"):
+        fault = HCL_OUTPUT.at(
+            Place(),
+            "these constructs cannot be written as HCL",
+            "CDKTF's HCL would lack their version constraints, and their moved and import blocks",
+            "Synthesize without --hcl and SYNTH_HCL_OUTPUT. Terraform reads JSON beside HCL.",
+        )
+        raise ConfigurationError([fault])

@@ -2,11 +2,13 @@
 
 import difflib
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path, PurePosixPath
 
+from karpenter_constructs._constructs.rendering import CONFIG_FILE, File
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 
 FOREIGN_FILE = Code("vendor/foreign-file", "error")
@@ -15,10 +17,10 @@ UNWRITABLE = Code("vendor/unwritable", "error")
 _LEDGER = ".karpenter-constructs"
 _LEDGER_HEADING = "# Written by karpenter-constructs, which replaces and removes only these files."
 
-_Change = tuple[bytes | None, bytes | None]
+_Change = tuple[File | None, File | None]
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+def write_folder(folder: Path, files: Mapping[str, File]) -> None:
     """Make the folder hold `files`, and none of those that we wrote earlier and no longer need."""
     try:
         changes = _changes(folder, files)
@@ -29,7 +31,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
         raise _unusable(folder, error) from error
 
 
-def folder_diff(folder: Path, files: Mapping[str, bytes]) -> list[str]:
+def folder_diff(folder: Path, files: Mapping[str, File]) -> list[str]:
     """The lines of a unified diff of what `write_folder` would do. None when it is current."""
     try:
         changes = _changes(folder, files)
@@ -38,82 +40,114 @@ def folder_diff(folder: Path, files: Mapping[str, bytes]) -> list[str]:
     return [line for name, change in changes.items() for line in _diff(folder / name, *change)]
 
 
-def _changes(folder: Path, files: Mapping[str, bytes]) -> dict[str, _Change]:
+def _changes(folder: Path, files: Mapping[str, File]) -> dict[str, _Change]:
+    """In the order to make them: were the process killed, the same call again would finish."""
     ledger = "\n".join([_LEDGER_HEADING, *sorted(files), ""]).encode()
-    wanted = {**files, _LEDGER: ledger}
-    names = [*sorted(_written_before(folder) - wanted.keys()), *wanted]
-    pairs = {name: (_read(folder / name), wanted.get(name)) for name in names}
+    unneeded = dict.fromkeys(sorted(_written_before(folder) - files.keys()))
+    wanted = {**files, **unneeded, _LEDGER: File(ledger)}
+    pairs = {name: (_read(folder / name), new) for name, new in wanted.items()}
     return {name: pair for name, pair in pairs.items() if not _same(*pair)}
 
 
-def _same(old: bytes | None, new: bytes | None) -> bool:
-    # Git on Windows may check our files out with CRLF.
-    return old == new or (old is not None and old.replace(b"\r\n", b"\n") == new)
+def _same(old: File | None, new: File | None) -> bool:
+    if old is None or new is None:
+        return old is new
+    # Git on Windows may check our files out with CRLF, and some mounts make all files executable.
+    same_text = old.content == new.content or old.content.replace(b"\r\n", b"\n") == new.content
+    return same_text and old.executable >= new.executable
 
 
-def _read(path: Path) -> bytes | None:
+def _read(path: Path) -> File | None:
     try:
-        return path.read_bytes()
+        return File.read(path)
     except FileNotFoundError:
         return None
 
 
 def _written_before(folder: Path) -> set[str]:
     """The ledger's names, but for any that we cannot have written: it is a file like any other."""
-    lines = (_read(folder / _LEDGER) or b"").decode(errors="replace").splitlines()
-    inside = folder.resolve()
+    ledger = _read(folder / _LEDGER) or File(b"")
     return {
         line
-        for line in lines
-        if (line == "cdk.tf.json" or line.startswith("assets/"))
+        for line in ledger.content.decode(errors="replace").splitlines()
+        if (line == CONFIG_FILE or line.startswith("assets/"))
         and ".." not in PurePosixPath(line).parts
-        and (folder / line).resolve().is_relative_to(inside)
+        and "\0" not in line
+        and _link_on_the_way(folder, line) is None
     }
+
+
+def _link_on_the_way(folder: Path, name: str) -> Path | None:
+    """We make no links, so one is the user's, and so is whatever it leads to."""
+    path = PurePosixPath(name)
+    steps = (path, *path.parents[:-1])
+    return next((folder / step for step in steps if (folder / step).is_symlink()), None)
 
 
 def _refuse_foreign_files(folder: Path, changes: Mapping[str, _Change]) -> None:
     ours = _written_before(folder) | {_LEDGER}
-    if faults := [
-        FOREIGN_FILE.at(
-            Place(file=str(folder / name)),
-            "this file is in the way",
-            f"{_LEDGER} does not list it as written by karpenter-constructs",
-            "Move it away, or write to another folder. Nothing was changed.",
+    causes: dict[Path, str] = {}
+    for name, (old, _) in changes.items():
+        if link := _link_on_the_way(folder, name):
+            causes[link] = "it is a symbolic link"
+        elif old is not None and name not in ours:
+            causes[folder / name] = f"{_LEDGER} does not list it as written by karpenter-constructs"
+    if causes:
+        remedy = "Move it away, or write to another folder. Nothing was changed."
+        raise ConfigurationError(
+            FOREIGN_FILE.at(Place(file=str(path)), "this file is in the way", cause, remedy)
+            for path, cause in causes.items()
         )
-        for name, (old, _) in changes.items()
-        if old is not None and name not in ours
-    ]:
-        raise ConfigurationError(faults)
 
 
-def _swap_in(folder: Path, contents: Mapping[str, bytes | None]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    # Staged on the same file system, so that each step is a rename that can be taken back.
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".staging-") as staging:
-        for number, content in enumerate(contents.values()):
-            if content is not None:
-                Path(staging, f"new-{number}").write_bytes(content)
-        with ExitStack() as undo:
-            for number, name in enumerate(contents):
-                new, old = Path(staging, f"new-{number}"), Path(staging, f"old-{number}")
-                _swap(folder / name, new, old, undo)
+def _swap_in(folder: Path, files: Mapping[str, File | None]) -> None:
+    with ExitStack() as new_folders:
+        _make_folder(folder, new_folders)
+        # Staged on the same file system, so that each step is a rename that can be taken back.
+        with (
+            tempfile.TemporaryDirectory(dir=folder, prefix=f"{_LEDGER}-") as staging,
+            ExitStack() as undo,
+        ):
+            steps = [
+                (folder / name, Path(staging, f"new-{number}"), Path(staging, f"old-{number}"))
+                for number, name in enumerate(files)
+            ]
+            for (target, new, old), file in zip(steps, files.values(), strict=True):
+                _stage(file, new)
+                if target.exists():
+                    shutil.copy2(target, old)
+            for target, new, old in steps:
+                _swap(target, new, old, undo)
             undo.pop_all()
-    for name, content in contents.items():
-        if content is None:
+        new_folders.pop_all()
+    for name, file in files.items():
+        if file is None:
             _remove_empty_parents(folder, name)
 
 
+def _stage(file: File | None, path: Path) -> None:
+    if file is not None:
+        path.touch(0o777 if file.executable else 0o666)
+        path.write_bytes(file.content)
+
+
 def _swap(target: Path, new: Path, old: Path, undo: ExitStack) -> None:
-    if target.exists():
-        old.write_bytes(target.read_bytes())
+    if old.exists():
         undo.callback(os.replace, old, target)
     else:
-        target.parent.mkdir(parents=True, exist_ok=True)
+        _make_folder(target.parent, undo)
         undo.callback(target.unlink, missing_ok=True)
     if new.exists():
         new.replace(target)
     else:
         target.unlink()
+
+
+def _make_folder(folder: Path, undo: ExitStack) -> None:
+    for each in (*reversed(folder.parents), folder):
+        if not each.is_dir():
+            each.mkdir()
+            undo.callback(each.rmdir)
 
 
 def _remove_empty_parents(folder: Path, name: str) -> None:
@@ -122,10 +156,13 @@ def _remove_empty_parents(folder: Path, name: str) -> None:
             (folder / parent).rmdir()
 
 
-def _diff(path: Path, old: bytes | None, new: bytes | None) -> Iterator[str]:
-    before, after = ((side or b"").decode(errors="replace").splitlines() for side in (old, new))
-    lines = list(difflib.unified_diff(before, after, str(path), f"{path} (new)", lineterm=""))
-    yield from lines or [f"{path} differs in its line endings"]
+def _diff(path: Path, old: File | None, new: File | None) -> Iterator[str]:
+    before, after = (
+        side.content.decode(errors="replace").splitlines() if side else [] for side in (old, new)
+    )
+    label = f"{path} ({'new' if new else 'removed'})"
+    lines = list(difflib.unified_diff(before, after, str(path), label, lineterm=""))
+    yield from lines or [f"{path} differs, though in no line of text"]
 
 
 def _unusable(folder: Path, error: OSError) -> ConfigurationError:

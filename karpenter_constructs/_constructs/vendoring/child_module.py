@@ -1,0 +1,121 @@
+"""A stack as a child module: its caller supplies the providers, the backend and the variables."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from cdktf import TerraformStack
+from cdktf_cdktf_provider_aws.provider import AwsProvider
+from cdktf_cdktf_provider_helm.provider import HelmProvider
+
+from karpenter_constructs._constructs.rendering import Rendered, render, require_stack
+from karpenter_constructs._constructs.stacks import read_record
+from karpenter_constructs._model.findings import Code, ConfigurationError, Place
+
+ADOPTION_IN_MODULE = Code("vendor/adoption-in-module", "error")
+
+_PROVIDERS = {"aws": AwsProvider, "helm": HelmProvider}
+_STAND_IN_ID = "karpenter-constructs-stand-in-{}"
+_VARIABLE = re.compile(r"\bvar\.([\w-]+)")
+_TYPES = {str: "string", bool: "bool", int: "number", float: "number"}
+_USERS_NAMED = 3
+
+
+def render_module(stack: TerraformStack) -> Rendered:
+    require_stack(stack)
+    with _stand_in_providers(stack) as stand_ins:
+        rendered = render(stack)
+    config = rendered.config
+    _refuse_adoption(stack, config)
+    settings, providers = config.get("terraform", {}), config.pop("provider", {})
+    settings.pop("backend", None)
+    settings.pop("cloud", None)
+    _require_providers(config, providers, stand_ins)
+    _declare_variables(config, providers)
+    return rendered
+
+
+@contextmanager
+def _stand_in_providers(stack: TerraformStack) -> Iterator[set[str]]:
+    """CDKTF refuses a resource with no provider in its stack, though a module needs none."""
+    present = {provider.terraform_resource_type for provider in stack.all_providers()}
+    missing = _PROVIDERS.keys() - present
+    for name in missing:
+        _PROVIDERS[name](stack, _STAND_IN_ID.format(name))
+    try:
+        yield missing
+    finally:
+        for name in missing:
+            stack.node.try_remove_child(_STAND_IN_ID.format(name))
+
+
+def _refuse_adoption(stack: TerraformStack, config: dict[str, Any]) -> None:
+    adopters = read_record(stack).adopters or ([stack.node.path] if "import" in config else [])
+    if faults := [
+        ADOPTION_IN_MODULE.at(
+            Place(construct=adopter),
+            "a child module cannot take over resources from outside itself",
+            "Terraform lets only the root module import, or move what a sibling module holds",
+            "Vendor this stack into the root module. Or vendor it once into a scratch folder, "
+            "copy its moved and import blocks to the caller with module.<name>. before each "
+            "`to`, and then drop adopt_from, take_over or import_from.",
+        )
+        for adopter in dict.fromkeys(adopters)
+    ]:
+        raise ConfigurationError(faults)
+
+
+def _require_providers(
+    config: dict[str, Any], providers: dict[str, Any], stand_ins: set[str]
+) -> None:
+    required = config["terraform"]["required_providers"]
+    types = [*config.get("resource", {}), *config.get("data", {})]
+    for name in stand_ins - {resource_type.partition("_")[0] for resource_type in types}:
+        del required[name]
+    for name, given in providers.items():
+        blocks = given if isinstance(given, list) else [given]
+        if aliases := [f"{name}.{block['alias']}" for block in blocks if "alias" in block]:
+            required.setdefault(name, {})["configuration_aliases"] = aliases
+
+
+def _declare_variables(config: dict[str, Any], providers: dict[str, Any]) -> None:
+    """Type and describe each, and drop those that only the providers read."""
+    if not (variables := config.get("variable")):
+        return
+    users: dict[str, list[str]] = {name: [] for name in variables}
+    for address, block in _blocks(config):
+        for name in _variables_in(block) & users.keys():
+            if address != f"var.{name}":
+                users[name].append(address)
+    for name in _variables_in(providers) & users.keys():
+        if not users[name]:
+            del variables[name]
+    for name, variable in variables.items():
+        variable.setdefault("type", _TYPES.get(type(variable.get("default")), "any"))
+        variable.setdefault("description", _description(users[name]))
+    if not variables:
+        del config["variable"]
+
+
+def _blocks(config: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Every block that may read a variable, with its address."""
+    for section, prefix in (("resource", ""), ("data", "data.")):
+        for kind, named in config.get(section, {}).items():
+            yield from ((f"{prefix}{kind}.{name}", block) for name, block in named.items())
+    prefixes = {"locals": "local", "variable": "var"}
+    for section in ("module", "locals", "output", "check", "variable"):
+        prefix = prefixes.get(section, section)
+        yield from ((f"{prefix}.{name}", block) for name, block in config.get(section, {}).items())
+
+
+def _variables_in(block: Any) -> set[str]:
+    return set(_VARIABLE.findall(json.dumps(block, ensure_ascii=False)))
+
+
+def _description(users: list[str]) -> str:
+    if not users:
+        return "Not used."
+    rest = " and others" if len(users) > _USERS_NAMED else ""
+    return f"Used by {', '.join(users[:_USERS_NAMED])}{rest}."

@@ -1,0 +1,175 @@
+"""Writing into a folder that is also the user's: all or nothing, and only our own files."""
+
+import errno
+import itertools
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from karpenter_constructs import ConfigurationError, vendor
+from karpenter_constructs._cli.main import main
+from karpenter_constructs._constructs.rendering import File
+from karpenter_constructs._constructs.vendoring.folder import folder_diff, write_folder
+from tests.constructs.whole_stacks import FOUR_LINES, LEDGER, pools_stack, tree
+
+OLD = {"assets/old/a": File(b"a\n"), "assets/both": File(b"1\n"), "cdk.tf.json": File(b"1\n")}
+NEW = {"assets/new/b": File(b"b\n"), "assets/both": File(b"2\n"), "cdk.tf.json": File(b"2\n")}
+USERS = ("terraform.tfstate", "main.tf", ".terraform/modules.json", "assets/mine.txt")
+SMALL = FOUR_LINES + "cluster: {existing: true}\nrelease: {existing: true, node_role: nodes}\n"
+
+
+def add_users_files(folder):
+    for name in USERS:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("mine")
+
+
+def refusal(folder, files):
+    with pytest.raises(ConfigurationError) as raised:
+        write_folder(folder, files)
+    (finding,) = raised.value.findings
+    return finding.code, finding.file
+
+
+def test_files_that_we_no_longer_need_go_and_the_users_stay(tmp_path):
+    vendor(pools_stack(), tmp_path, module=True)
+    add_users_files(tmp_path)
+    vendor(pools_stack(delivery="kubernetes"), tmp_path, module=True)
+    assert tree(tmp_path).keys() == {*USERS, ".terraform", "assets", "cdk.tf.json", LEDGER}
+    assert {(tmp_path / name).read_text() for name in USERS} == {"mine"}
+
+
+def test_a_folder_that_is_current_is_not_touched(tmp_path):
+    write_folder(tmp_path, OLD)
+    before = {path: path.stat().st_ino for path in tmp_path.rglob("*")}
+    write_folder(tmp_path, OLD)
+    assert {path: path.stat().st_ino for path in tmp_path.rglob("*")} == before
+
+
+def test_a_checkout_with_crlf_is_current_and_still_ours(tmp_path):
+    write_folder(tmp_path, OLD)
+    for name in (*OLD, LEDGER):
+        (tmp_path / name).write_bytes((tmp_path / name).read_bytes().replace(b"\n", b"\r\n"))
+    assert folder_diff(tmp_path, OLD) == []
+    write_folder(tmp_path, NEW)
+    assert not (tmp_path / "assets" / "old").exists()
+
+
+def test_a_file_that_we_did_not_write_is_never_replaced(tmp_path):
+    (tmp_path / "cdk.tf.json").write_text("mine")
+    assert refusal(tmp_path, NEW) == ("vendor/foreign-file", str(tmp_path / "cdk.tf.json"))
+    assert tree(tmp_path) == {"cdk.tf.json": b"mine"}
+
+
+@pytest.mark.parametrize(("link", "target"), [("assets", "."), ("cdk.tf.json", "missing")])
+def test_a_link_is_neither_followed_nor_replaced(tmp_path, link, target):
+    (out := tmp_path / "out").mkdir()
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    (out / link).symlink_to(elsewhere / target)
+    assert refusal(out, NEW) == ("vendor/foreign-file", str(out / link))
+    assert tree(elsewhere) == {}
+
+
+def test_an_edited_list_cannot_have_state_or_outside_files_removed(tmp_path):
+    write_folder(out := tmp_path / "out", OLD)
+    add_users_files(out)
+    (outside := tmp_path / "outside").write_text("mine")
+    (out / "assets" / "link").symlink_to(out)
+    lines = ["terraform.tfstate", "assets/../main.tf", "assets/link/main.tf", "../outside", outside]
+    with (out / LEDGER).open("a") as ledger:
+        print(*lines, "<<<<<<< HEAD", "assets/\0", sep="\n", file=ledger)
+    write_folder(out, NEW)
+    assert {path.read_text() for path in (outside, *(out / name for name in USERS))} == {"mine"}
+
+
+def test_a_file_in_place_of_the_folder_is_named(tmp_path):
+    (tmp_path / "out").write_text("mine")
+    assert refusal(tmp_path / "out", NEW) == ("vendor/unwritable", str(tmp_path / "out"))
+
+
+def failing_at(step, error, monkeypatch):
+    """Make one call fail, of those that write, rename or remove a file."""
+    calls = itertools.count()
+
+    def guard(original):
+        def guarded(*args, **kwargs):
+            if next(calls) == step:
+                raise error
+            return original(*args, **kwargs)
+
+        return guarded
+
+    for name in ("write_bytes", "replace", "unlink"):
+        monkeypatch.setattr(Path, name, guard(getattr(Path, name)))
+
+
+@pytest.mark.parametrize("first_time", [True, False])
+@pytest.mark.parametrize(
+    ("error", "raised"),
+    [
+        (OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)), ConfigurationError),
+        (KeyboardInterrupt(), KeyboardInterrupt),
+    ],
+)
+def test_a_failure_at_any_step_leaves_everything_as_it_was(tmp_path, first_time, error, raised):
+    out = tmp_path / "deep" / "out"
+    if not first_time:
+        write_folder(out, OLD)
+        add_users_files(out)
+    before = tree(tmp_path)
+    # Four files are staged and renamed. The second time, one more is removed.
+    for step in range(8 if first_time else 9):
+        with pytest.MonkeyPatch.context() as patch:
+            failing_at(step, error, patch)
+            with pytest.raises(raised):
+                write_folder(out, NEW)
+        assert tree(tmp_path) == before, step
+    write_folder(out, NEW)
+    assert folder_diff(out, NEW) == []
+
+
+@pytest.fixture
+def synth(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(config, *options):
+        (tmp_path / "cluster.yaml").write_text(config)
+        call = ["synth", "cluster.yaml", "--out", "out", *options]
+        return CliRunner().invoke(main, call, catch_exceptions=False)
+
+    return run
+
+
+def test_check_passes_when_current_and_else_shows_a_diff_and_writes_nothing(synth, tmp_path):
+    assert synth(SMALL).exit_code == 0
+    add_users_files(tmp_path / "out")
+    before = tree(tmp_path / "out")
+
+    current = synth(SMALL, "--check")
+    assert (current.exit_code, current.stdout) == (0, "")
+
+    stale = synth(SMALL.replace("node_role: nodes", "node_role: others"), "--check")
+    assert stale.exit_code == 1
+    changed = [line.split() for line in stale.stdout.splitlines() if line[0] in "+-"]
+    assert changed == [
+        ["---", "out/cdk.tf.json"],
+        ["+++", "out/cdk.tf.json", "(new)"],
+        ["-", '"role":', '"nodes",'],
+        ["+", '"role":', '"others",'],
+    ]
+    assert synth(SMALL, "--check", "--module").exit_code == 1
+    assert tree(tmp_path / "out") == before
+
+
+def test_check_does_not_make_a_missing_folder(synth, tmp_path):
+    assert synth(SMALL, "--check").exit_code == 1
+    assert tree(tmp_path).keys() == {"cluster.yaml"}
+
+
+def test_a_config_with_an_error_leaves_the_old_output(synth, tmp_path):
+    synth(SMALL)
+    before = tree(tmp_path / "out")
+    assert synth(SMALL.replace("eu-west-1", "Ireland")).exit_code == 1
+    assert tree(tmp_path / "out") == before

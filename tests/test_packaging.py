@@ -1,0 +1,168 @@
+"""The wheel, the sdist and the pre-commit hook, installed outside the checkout with no index."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tarfile
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+import yaml
+
+from karpenter_constructs import EC2NodeClass, NodePool
+from tests.reference import ROOT
+
+pytestmark = pytest.mark.slow
+
+PACKAGE = "karpenter_constructs"
+VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+FOUR_LINES = "name: prod\nregion: eu-west-1\nkubernetes_version: 1.33\nkarpenter_version: 1.14.1\n"
+TOP_FILES = {".gitignore", "LICENSE", "README.md", "pyproject.toml"}
+DATA = {
+    "py.typed",
+    "config.schema.json",
+    "_model/instance_types.csv",
+    "_constructs/pools/chart/Chart.yaml",
+    "_constructs/pools/chart/templates/objects.yaml",
+}
+LITTER = ("terraform.prod.tfstate", "notes.txt", "tests/test_a.py", f"{PACKAGE}/__pycache__/a.pyc")
+
+
+def run(*command, cwd, check=True, **variables):
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("PYTHON", "CDKTF_", "GIT_", "PIP_"))
+    }
+    done = subprocess.run(
+        command, cwd=cwd, env=inherited | variables, capture_output=True, text=True, check=False
+    )
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A git repository of the files as they are now, and what a working copy gathers."""
+    folder = tmp_path_factory.mktemp("source")
+    for name in (PACKAGE, "docs"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in TOP_FILES:
+        shutil.copy(ROOT / name, folder)
+    git = ("git", "-c", "user.name=test", "-c", "user.email=test@example.com")
+    for command in (("init",), ("add", "."), ("commit", "--message", "Source")):
+        run(*git, *command, cwd=folder, GIT_CONFIG_GLOBAL=os.devnull)
+    for name in LITTER:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).touch()
+    return folder
+
+
+@pytest.fixture(scope="module")
+def dist(source, tmp_path_factory):
+    """`build` makes the wheel from the sdist, so a sound wheel vouches for both."""
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, cwd=source)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(dist):
+    return dist / f"{PACKAGE}-{VERSION}-py3-none-any.whl"
+
+
+def install(requirement, folder: Path) -> Path:
+    """Install into a new environment that borrows our dependencies. Returns its programs."""
+    run(sys.executable, "-m", "venv", "--without-pip", folder, cwd=folder)
+    (site_packages,) = folder.glob("lib/python*/site-packages")
+    # Python reads no .pth file in a borrowed folder, so the editable install stays out of sight.
+    (site_packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    python = folder / "bin" / "python"
+    offline = ("--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check")
+    options = ("--isolated", "--ignore-installed", "--no-compile", "--no-cache-dir", *offline)
+    run(python, "-m", "pip", "install", *options, requirement, cwd=folder)
+    found = run(python, "-c", f"import {PACKAGE}; print({PACKAGE}.__file__)", cwd=folder)
+    assert Path(found.stdout.strip()).is_relative_to(site_packages)
+    return python.parent
+
+
+@pytest.fixture(scope="module")
+def from_wheel(wheel, tmp_path_factory):
+    return install(wheel, tmp_path_factory.mktemp("from-wheel"))
+
+
+@pytest.fixture(scope="module")
+def from_git(source, tmp_path_factory):
+    return install(f"git+{source.as_uri()}", tmp_path_factory.mktemp("from-git"))
+
+
+def test_the_wheel_holds_the_code_its_data_and_the_licence_and_no_more(source, wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = set(archive.namelist())
+    code = {path.relative_to(source).as_posix() for path in (source / PACKAGE).rglob("*.py")}
+    about = ("METADATA", "RECORD", "WHEEL", "entry_points.txt", "licenses/LICENSE")
+    assert names == {
+        *code,
+        *(f"{PACKAGE}/{name}" for name in DATA),
+        *(f"{PACKAGE}-{VERSION}.dist-info/{name}" for name in about),
+    }
+
+
+def test_the_sdist_holds_the_package_the_docs_and_the_licence_and_no_more(source, dist):
+    with tarfile.open(dist / f"{PACKAGE}-{VERSION}.tar.gz") as archive:
+        names = {name.partition("/")[2] for name in archive.getnames()}
+    committed = run("git", "ls-files", cwd=source).stdout.splitlines()
+    assert names == {*committed, "PKG-INFO"}
+    assert names >= {"LICENSE", *(f"{PACKAGE}/{name}" for name in DATA)}
+
+
+@pytest.mark.parametrize("installed", ["from_wheel", "from_git"])
+def test_an_install_synthesizes_the_four_line_config(request, installed, tmp_path):
+    program = request.getfixturevalue(installed) / "karpenter-constructs"
+    (tmp_path / "cluster.yaml").write_text(FOUR_LINES)
+    run(program, "synth", "cluster.yaml", "--out", "out", cwd=tmp_path)
+    resources = json.loads((tmp_path / "out" / "cdk.tf.json").read_bytes())["resource"]
+    assert resources["aws_eks_cluster"]["cluster"]["name"] == "prod"
+    chart = resources["helm_release"]["pools"]["chart"].replace("${path.module}", "out")
+    assert (tmp_path / chart / "templates" / "objects.yaml").is_file()
+
+
+def test_version(from_wheel, tmp_path):
+    done = run(from_wheel / "karpenter-constructs", "--version", cwd=tmp_path)
+    assert done.stdout == f"karpenter-constructs, version {VERSION}\n"
+
+
+def test_a_missing_node_is_one_line_that_says_what_to_install(from_wheel, tmp_path):
+    (tmp_path / "cluster.yaml").write_text(FOUR_LINES)
+    call = ("karpenter-constructs", "synth", "cluster.yaml", "--out", "out")
+    done = run(*call, cwd=tmp_path, check=False, PATH=str(from_wheel))
+    (line,) = done.stderr.splitlines()
+    assert "install Node.js 22" in line
+    assert (done.returncode, done.stdout) == (1, "")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("architecture", "status"), [("arm64", 0), ("amd46", 1)])
+def test_the_hook_judges_a_repository_with_no_node(from_wheel, tmp_path, architecture, status):
+    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    assert (hook["id"], hook["language"]) == ("karpenter-constructs-check", "python")
+    assert re.search(hook["files"], "prod/pool.yaml")
+    assert hook["pass_filenames"] is False
+    node_class = EC2NodeClass(name="default", ami_alias="al2023@v20250915")
+    pool = NodePool(name="default", node_class=node_class, architectures=["arm64"])
+    text = yaml.dump(pool.to_manifest()).replace("arm64", architecture)
+    (tmp_path / "pool.yaml").write_text(text)
+    (tmp_path / "unrelated.yaml").write_text("{{ not YAML")
+
+    call = (*shlex.split(hook["entry"]), *hook["args"])
+    done = run(*call, cwd=tmp_path, check=False, PATH=str(from_wheel))
+
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Checked 1 object" in done.stderr
