@@ -16,11 +16,13 @@ from karpenter_constructs._model.unknowns import is_token
 
 
 def _or_token(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    return value if is_token(value) else validate(value)
+    return value if not isinstance(value, list | dict) and is_token(value) else validate(value)
 
 
 def _or_collection_token(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    return value if not isinstance(value, str) and is_token(value) else validate(value)
+    return (
+        value if not isinstance(value, str | int | float) and is_token(value) else validate(value)
+    )
 
 
 def _not_boolean(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -46,6 +48,7 @@ TextMap = Annotated[dict[str, Text], WrapValidator(_or_collection_token)]
 
 # What is written depends on these, so they may not. Nor may a plain `bool`.
 KnownText = Annotated[str, AfterValidator(_known), _SCALAR]
+Selector = dict[str, Annotated[str, _SCALAR]]
 KnownNumber = Annotated[int, WrapValidator(_not_boolean), AfterValidator(_known)]
 
 

@@ -86,6 +86,9 @@ def pasting_mistake(place: Place, line: str) -> Finding | None:
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         cause = "this line is one of git's markers"
         return SYNTAX.at(place, "The file holds a merge conflict", cause, "Resolve the conflict.")
+    if line.startswith("```"):
+        cause = "this line is the fence of a block of code"
+        return SYNTAX.at(place, "The file holds Markdown", cause, "Delete both fences.")
     if any(char in line for char in CURLY):
         return curly_quotes(place, line)
     space = next((char for char in SPACES if char in line), None)

@@ -122,6 +122,9 @@ def _mistake_in(line: str, place: Place) -> Finding | None:
         return syntax.TAB.at(place, "The line is indented with a tab", cause, "Use spaces.")
     if line.lstrip().startswith("#"):
         return None
+    if line.lstrip().startswith(("//", "/*")):
+        cause = "JSON has none, and YAML's start with #"
+        return syntax.SYNTAX.at(place, "This comment is not allowed", cause, "Delete it.")
     if "{{" in line or line.lstrip().startswith(("{%", "%{")):
         return syntax.template(place)
     return syntax.hcl_in_yaml(place, line) or syntax.pasting_mistake(place, line)

@@ -2,6 +2,7 @@ import pytest
 
 from karpenter_constructs._formats.cloudposse.atmos import read_stack
 from karpenter_constructs._formats.cloudposse.component import read_component
+from karpenter_constructs._formats.conversion import ClusterFacts
 from karpenter_constructs._formats.inputs import read_inputs
 from karpenter_constructs._formats.yaml_text import parse_yaml
 from karpenter_constructs._model.unknowns import list_variable, variable
@@ -60,6 +61,11 @@ def test_manifests_that_stand_alone_use_the_names_given(tmp_path):
     assert node_class["subnetSelectorTerms"] == [{"tags": {"karpenter.sh/discovery": "c"}}]
     assert node_class["securityGroupSelectorTerms"] == [{"tags": {"aws:eks:cluster-name": "c"}}]
     assert codes(result) == {"convert/by-discovery"}
+
+
+def test_what_is_looked_up_can_be_left_to_the_construct(tmp_path):
+    _, node_class = specs(read(tmp_path, LOOKED_UP, facts=ClusterFacts()))
+    assert not {"role", "subnetSelectorTerms", "securityGroupSelectorTerms"} & set(node_class)
 
 
 @pytest.mark.parametrize("value", ["!include name.txt", "'{{ .vars.stage }}'"])

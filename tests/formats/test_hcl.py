@@ -67,6 +67,8 @@ def test_references_that_only_terraform_knows_become_variables():
         ('{ acme.io/owner = "a" }', "input/unquoted-word", 1, '"acme.io/owner"'),
         ('{\n  "pid.available = "5%"\n}', "input/syntax", 2, "quote is not closed"),
         ("{\n  a = 1\n  a = 2\n}", "input/duplicate-key", 3, "line 2"),
+        ("<<EOT \na\nEOT", "input/syntax", 1, "space after the marker"),
+        ("<<EOT\na\nEND", "input/syntax", 1, "closing one"),
         ("= 1", "input/syntax", 1, "not valid HCL"),
         ('"\\d"', "input/syntax", 1, "backslash"),
         ('file("a.sh")', "input/not-evaluable", 1, "function file"),

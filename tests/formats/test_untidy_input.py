@@ -73,6 +73,8 @@ def test_json_with_tabs_and_escaped_emoji(tmp_path):
         ("a: [1,\nb: 2\n", "input/syntax", 2, "line 1"),
         ("a: {{ .Values.a }}\n", "input/template", 1, "helm template"),
         ("{{- if .Values.on }}\na: 1\n", "input/template", 1, "helm template"),
+        ("```yaml\na: 1\n```\n", "input/syntax", 1, "Markdown"),
+        ('{\n  // why\n  "a": 1\n}', "input/syntax", 2, "comment"),
         ("a: *lost\n", "input/alias", 1, "&lost"),
         ("a: &a\n  b: *a\n", "input/alias", 2, "inside"),
         ("a:\n  <<: 1\n", "input/alias", 2, "merge"),

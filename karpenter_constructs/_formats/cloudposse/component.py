@@ -208,7 +208,7 @@ def _standalone(own: ClusterFacts, fallback: ClusterFacts) -> ClusterFacts:
         for fact in ("role", "private_subnets", "public_subnets")
         if _is_known(getattr(own, fact))
     }
-    if own.cluster_name:
+    if own.cluster_name and name:
         known["security_groups"] = [{"tags": {_CLUSTER_TAG: name}}]
     return replace(fallback, **known)
 

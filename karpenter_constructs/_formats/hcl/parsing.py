@@ -19,8 +19,8 @@ MAX_CHARACTERS = 16 * 2**20
 Node = Tree[Any]
 
 _TEXT = re.compile(
-    r"""<<-?(?P<end>[A-Za-z][\w.-]*)\n(?:.*\n)*?[ \t]*(?P=end)[ \t]*$"""
-    r"""|"(?:[^"\\\n$]|\\.|\$\{(?:[^{}\n]|\{[^{}\n]*\})*\}|\$)*+"|(?:#|//).*|/\*(?s:.*?)\*/""",
+    r"""<<-?(?P<end>[A-Za-z][\w.-]*)\n(?:.*\n)*?(?:[ \t]*(?P=end)[ \t]*$|(?P<open>\Z))"""
+    r"""|"(?:[^"\\\n$]|\\.|\$\{(?:[^{}\n]|\{[^{}\n]*\})*\}|\$)*+"|(?:#|//).*|/\*(?s:.*?)(?:\*/|\Z)""",
     re.MULTILINE,
 )
 _BARE_VALUE = re.compile(r"[=\[,]\s*(?!\d+[eE]\d)(\d[\d.]*[A-Za-z%][\w%]*|'[^']*'|/[\w/]+)")
@@ -35,7 +35,7 @@ def parse(text: str, file: str) -> Node:
     if len(text) > MAX_CHARACTERS:
         cause = f"it is HCL of more than {MAX_CHARACTERS // 2**20} MiB"
         raise refusal(TOO_LARGE, Place(file=file), cause, "Split it into several files.")
-    code = _TEXT.sub(lambda found: "_" + "\n" * found[0].count("\n"), text)
+    code = _TEXT.sub(_blanked, text)
     _check_depth(code, file)
     try:
         body: Node = parses_to_tree(text).children[0]
@@ -49,6 +49,11 @@ def unquoted(place: Place, word: str) -> Finding:
     word = syntax.excerpt(word).strip("'")
     cause = "without them HCL takes it for an expression"
     return UNQUOTED.at(place, f"{word} needs double quotes", cause, f'Write "{word}".')
+
+
+def _blanked(text: re.Match[str]) -> str:
+    """One character for a string, comment or heredoc, and its line feeds."""
+    return ("_" if text["open"] is None else "<<") + "\n" * text[0].count("\n")
 
 
 def _check_depth(code: str, file: str) -> None:
@@ -70,6 +75,10 @@ def _mistakes(code: str, text: str, file: str) -> Iterator[Finding]:
         elif '"' in bare:
             cause = f"{syntax.excerpt(line)} has an odd number of them"
             yield syntax.SYNTAX.at(place, "A quote is not closed", cause, "Add the missing quote.")
+        elif "<<" in bare:
+            cause = "its first line has to end right after the marker, and a later line repeat it"
+            remedy = "Remove any space after the marker, and check the closing one."
+            yield syntax.SYNTAX.at(place, "A heredoc is not closed", cause, remedy)
         elif word := _BARE_VALUE.search(bare):
             yield unquoted(place, word[1])
 

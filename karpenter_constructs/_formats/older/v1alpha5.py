@@ -18,7 +18,7 @@ from karpenter_constructs._formats.conversion import (
     node_class,
     node_pool,
 )
-from karpenter_constructs._formats.fields import KnownNumber, Record, Text, TextMap
+from karpenter_constructs._formats.fields import KnownNumber, Record, Selector, Text
 from karpenter_constructs._formats.keyed import MISSING_KEY, validate
 from karpenter_constructs._formats.kubelet import v1_kubelet
 from karpenter_constructs._formats.older.changes import (
@@ -120,9 +120,9 @@ class _Provisioner(Record):
 
 class _NodeTemplate(Record):
     amiFamily: Text = "AL2"
-    amiSelector: TextMap = {}
-    subnetSelector: TextMap = {}
-    securityGroupSelector: TextMap = {}
+    amiSelector: Selector = {}
+    subnetSelector: Selector = {}
+    securityGroupSelector: Selector = {}
     instanceProfile: Any = None
     launchTemplate: Text | None = None
     blockDeviceMappings: list[dict[str, Any]] = []

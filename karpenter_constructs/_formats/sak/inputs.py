@@ -10,6 +10,7 @@ from karpenter_constructs._formats.fields import (
     Number,
     Record,
     Requirement,
+    Selector,
     Taint,
     Text,
     TextList,
@@ -90,9 +91,9 @@ class Provisioner(Record):
     kubelet_max_pods: Number | None = None
     kubelet_pods_per_core: Number | None = None
     ami_family: Text = "AL2"
-    ami_selector: TextMap = {}
-    subnet_selector: TextMap = {}
-    sg_selector: TextMap = {}
+    ami_selector: Selector = {}
+    subnet_selector: Selector = {}
+    sg_selector: Selector = {}
     instance_profile: Text | None = None
     instace_profile: Text | None = None
     block_device_mappings: list[Disk] = []
