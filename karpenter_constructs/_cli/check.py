@@ -4,16 +4,15 @@ import click
 
 from karpenter_constructs._checks.judge import judge
 from karpenter_constructs._checks.silencing import silence, split_codes, why_not_silenceable
-from karpenter_constructs._checks.versions import judge_versions
 from karpenter_constructs._cli.options import (
     files_argument,
     karpenter_version_option,
     kubernetes_version_option,
 )
 from karpenter_constructs._cli.report import FORMATS, counted, report, tally
+from karpenter_constructs._cli.versions import versions_of
 from karpenter_constructs._formats.inputs import read_inputs
-from karpenter_constructs._model.findings import Place, errors_in
-from karpenter_constructs._model.releases.versions import Minor
+from karpenter_constructs._model.findings import errors_in
 
 
 def _codes(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
@@ -58,12 +57,8 @@ def check(
     input. Exits with 1 if there are errors.
     """
     inputs = read_inputs(files)
-    versions = judge_versions(
-        karpenter_version or _text(inputs.karpenter_version),
-        kubernetes_version or _text(inputs.kubernetes_version),
-        karpenter_place=Place(path="--karpenter-version" if karpenter_version else ""),
-        kubernetes_place=Place(path="--kubernetes-version" if kubernetes_version else ""),
-    )
+    versions = versions_of(inputs, karpenter_version, kubernetes_version)
+    ignore += [code for config in inputs.configs for code in config.settings.ignore]
     findings = silence([*inputs.findings, *versions.findings], ignore) + judge(
         inputs.documents,
         karpenter=versions.karpenter,
@@ -74,12 +69,10 @@ def check(
     if inputs.documents:
         objects = counted(len(inputs.documents), "object")
         outcome = f"Checked {objects} for Karpenter {versions.karpenter}: {tally(findings)}."
+    elif errors_in(inputs.findings):
+        outcome = f"Checked nothing, since the input cannot be read: {tally(findings)}."
     else:
         outcome = "Found nothing to check: no NodePool, EC2NodeClass or NodeOverlay was read."
     click.echo(outcome, err=True)
     if errors_in(findings) or (strict and findings):
         raise click.exceptions.Exit(1)
-
-
-def _text(version: Minor | None) -> str | None:
-    return str(version) if version else None

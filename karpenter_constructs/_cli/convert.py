@@ -5,13 +5,13 @@ import sys
 import click
 
 from karpenter_constructs._checks.judge import judge
-from karpenter_constructs._checks.versions import judge_versions
 from karpenter_constructs._cli.options import (
     files_argument,
     karpenter_version_option,
     kubernetes_version_option,
 )
 from karpenter_constructs._cli.report import counted, report, tally
+from karpenter_constructs._cli.versions import versions_of
 from karpenter_constructs._formats.inputs import read_inputs
 from karpenter_constructs._formats.placeholders import with_placeholders
 from karpenter_constructs._formats.yaml_writer import to_yaml_stream
@@ -43,7 +43,7 @@ def convert(
     """
     substitute = {"CLUSTER_NAME": cluster_name} if cluster_name else {}
     inputs = read_inputs(files, cluster_name=cluster_name, role=role, substitute=substitute)
-    versions = judge_versions(karpenter_version, kubernetes_version)
+    versions = versions_of(inputs, karpenter_version, kubernetes_version)
     judged = judge(inputs.documents, karpenter=versions.karpenter, kubernetes=versions.kubernetes)
     findings = [*inputs.findings, *versions.findings, *judged]
     report(findings, err=True)

@@ -1,11 +1,13 @@
 """Terraform variables, for the markers that the readers leave in their place."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cdktf import TerraformStack, TerraformVariable
 
 from karpenter_constructs._constructs.stacks import record_of
+from karpenter_constructs._formats.conversion import Variable
 from karpenter_constructs._model.unknowns import VARIABLE, is_token
 
 
@@ -33,17 +35,23 @@ def _new(stack: TerraformStack, name: str, settings: Mapping[str, Any]) -> Terra
     return variable
 
 
-def with_tokens(stack: TerraformStack, data: Any) -> Any:
-    """A copy of plain data with a token for each marker. A variable that is new is text."""
-    if isinstance(data, dict):
-        return {with_tokens(stack, key): with_tokens(stack, item) for key, item in data.items()}
-    if isinstance(data, list):
+def with_tokens(stack: TerraformStack, data: Any, described: Iterable[Variable] = ()) -> Any:
+    """A copy of plain data with a token for each marker. Variables that it lacks are declared."""
+    descriptions = {each.name: {"description": each.description} for each in described}
+
+    def declared(marker: re.Match[str], kind: str) -> TerraformVariable:
+        name = marker["name"]
+        return declare_variable(stack, name, {"type": kind, **descriptions.get(name, {})})
+
+    def replaced(data: Any) -> Any:
+        if isinstance(data, str) and "{TfVariable[" in data:
+            return VARIABLE.sub(lambda marker: declared(marker, "string").string_value, data)
+        if isinstance(data, dict):
+            return {replaced(key): replaced(item) for key, item in data.items()}
+        if not isinstance(data, list):
+            return data
         if is_token(data) and (marker := VARIABLE.fullmatch(str(data[0]))):
-            return declare_variable(stack, marker["name"], {"type": "list(string)"}).list_value
-        return [with_tokens(stack, item) for item in data]
-    if isinstance(data, str) and "{TfVariable[" in data:
-        return VARIABLE.sub(
-            lambda marker: declare_variable(stack, marker["name"], {"type": "string"}).string_value,
-            data,
-        )
-    return data
+            return declared(marker, "list(string)").list_value
+        return [replaced(item) for item in data]
+
+    return replaced(data)

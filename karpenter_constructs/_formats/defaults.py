@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from karpenter_constructs._formats.conversion import ClusterFacts
 from karpenter_constructs._model.documents import Document
 
 IDENTITY = "role"
@@ -11,6 +12,14 @@ SECURITY_GROUPS = "securityGroupSelectorTerms"
 
 # Each gives the fields to add, and is asked only if some class lacks them.
 Defaults = Mapping[str, Callable[[], Mapping[str, Any]]]
+
+
+def defaults_from(facts: ClusterFacts) -> Defaults:
+    return {
+        IDENTITY: lambda: {IDENTITY: facts.role},
+        SUBNETS: lambda: {SUBNETS: facts.private_subnets},
+        SECURITY_GROUPS: lambda: {SECURITY_GROUPS: facts.security_groups},
+    }
 
 
 def with_defaults(document: Document, defaults: Defaults) -> Document:

@@ -8,17 +8,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from karpenter_constructs._formats import manifests, syntax
-from karpenter_constructs._formats.conversion import ClusterFacts, Conversion
+from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, Variable
 from karpenter_constructs._formats.folders import HCL_SUFFIXES, YAML_SUFFIXES
-from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.source import Layers, Source
 from karpenter_constructs._formats.yaml_text import parse_yaml, tag_findings
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import ConfigurationError
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.suggestions import nearest
+
+if TYPE_CHECKING:
+    from karpenter_constructs._formats.config import Config
 
 # The first line that is not a comment, in text whose name does not tell.
 _HCL_START = re.compile(r"""(?:\s|(?:#|//).*\n|/\*(?s:.*?)\*/)*+[\w-]+(?:\s*=|[^\n:]*\{\s*\n)""")
@@ -34,19 +37,23 @@ class Inputs(Conversion):
 
     karpenter_version: Minor | None = None
     kubernetes_version: Minor | None = None
+    configs: list["Config"] = field(default_factory=list)
+    variables: list[Variable] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     """Where a reader puts its results, and what it may need to know.
 
-    A file that `is_named` by the user is meant for us; one found in a folder may not be.
+    A file that `is_named` by the user is meant for us; one found in a folder may not be. One that
+    `is_deployed` comes from a config file's or a construct's `manifests`.
     """
 
-    inputs: Inputs
+    inputs: Inputs = field(default_factory=Inputs)
     facts: ClusterFacts
     substitute: Mapping[str, str]
     is_named: bool = True
+    is_deployed: bool = False
     folders_with_modules: set[Path] = field(default_factory=set)
 
 
@@ -59,21 +66,44 @@ def _read_manifests(source: Source, reading: Reading) -> None:
         reading.inputs.documents.append(Document(filled_in.data, filled_in))
 
 
+def _is_config(data: Any) -> bool:
+    """The component's variables have a name and a region too, but no versions."""
+    if not isinstance(data, dict):
+        return False
+    is_bare = data.keys() == {"name", "region"}
+    return is_bare or "karpenter_version" in data or {"region", "kubernetes_version"} <= data.keys()
+
+
+def _read_config(source: Source, reading: Reading) -> None:
+    from karpenter_constructs._formats.config import read_config
+
+    # A folder of manifests may hold the config file that lists it, and other tools' settings.
+    is_whole = {"name", "region", "karpenter_version"} <= source.data.keys()
+    if reading.is_named or (is_whole and not reading.is_deployed):
+        reading.inputs.configs.append(read_config(source))
+
+
 def _read_stack(source: Source, reading: Reading) -> None:
     from karpenter_constructs._formats.cloudposse.atmos import read_stack
-    from karpenter_constructs._formats.cloudposse.component import read_component
 
     stack = read_stack(source)
     reading.inputs.findings += stack.findings
     for variables in stack.components.values():
-        reading.inputs.extend(read_component(variables, reading.facts).conversion)
+        _add_component(variables, reading)
 
 
 def _read_component(source: Source, reading: Reading) -> None:
+    if _is_ours(source, "node_pools", reading):
+        _add_component(source, reading)
+
+
+def _add_component(variables: Source | Layers, reading: Reading) -> None:
     from karpenter_constructs._formats.cloudposse.component import read_component
 
-    if _is_ours(source, "node_pools", reading):
-        reading.inputs.extend(read_component(source, reading.facts).conversion)
+    # Deployed, a class keeps the role and subnets that it had, since others would replace nodes.
+    component = read_component(variables, None if reading.is_deployed else reading.facts)
+    reading.inputs.extend(component.conversion)
+    reading.inputs.variables += component.variables
 
 
 def _read_sak(source: Source, reading: Reading) -> None:
@@ -81,7 +111,9 @@ def _read_sak(source: Source, reading: Reading) -> None:
 
     if _is_ours(source, "provisioners", reading):
         _refuse_tags(source)
-        reading.inputs.extend(read_module(source, reading.facts).conversion)
+        module = read_module(source, reading.facts)
+        reading.inputs.extend(module.conversion)
+        reading.inputs.variables += module.variables
 
 
 def _is_ours(source: Source, key: str, reading: Reading) -> bool:
@@ -107,6 +139,7 @@ class Shape(NamedTuple):
 # The first that matches a document's data reads it.
 SHAPES = (
     Shape(manifests.is_manifest, _read_manifests),
+    Shape(_is_config, _read_config),
     Shape(_has("components", "import", "vars"), _read_stack),
     Shape(_has("node_pools"), _read_component),
     Shape(_has("provisioners"), _read_sak),

@@ -223,6 +223,24 @@ def test_check_and_explain_read_a_config_file():
     assert "m7i.large" in pool["instance_types"]
 
 
+def test_a_folder_with_a_config_file_counts_its_manifests_once():
+    Path("a-class.yaml").write_text(
+        "apiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nmetadata: {name: a}\n"
+        "spec: {amiSelectorTerms: [{alias: al2023@v20250915}]}\n"
+    )
+    Path("other-tool.yaml").write_text("karpenter_version: 1.14.1\nanything: else\n")
+    config, _ = written(POOLS_ONLY + "manifests: [.]\n")
+    assert list(objects(config, "EC2NodeClass")) == ["a"]
+    result = CliRunner().invoke(main, ["check", ".", "--strict"])
+    assert (result.exit_code, result.stdout) == (0, "")
+    assert "Checked 1 object" in result.stderr
+
+    Path("second.yaml").write_text(FOUR_LINES)
+    assert (
+        "second.yaml:1: error [config/several]" in CliRunner().invoke(main, ["check", "."]).stdout
+    )
+
+
 def test_the_shipped_schema_is_current():
     assert config_schema() == SCHEMA, "run scripts/write_config_schema.py"
 

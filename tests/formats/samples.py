@@ -3,7 +3,8 @@
 from pathlib import Path
 from textwrap import dedent
 
-from karpenter_constructs._formats.inputs import read_inputs
+from karpenter_constructs._formats.conversion import ClusterFacts
+from karpenter_constructs._formats.inputs import read_for_deploying, read_inputs
 from karpenter_constructs._model.findings import errors_in
 
 POOL = """\
@@ -82,6 +83,10 @@ def write(folder: Path, name: str, text: str | bytes) -> str:
 
 def read(folder: Path, text: str | bytes, name: str = "input.yaml", **options):
     return read_inputs([write(folder, name, text)], **options)
+
+
+def read_deployed(folder: Path, text: str):
+    return read_for_deploying([write(folder, "input.yaml", text)], ClusterFacts(), {})
 
 
 def specs(result) -> list[dict]:

@@ -2,11 +2,10 @@ import pytest
 
 from karpenter_constructs._formats.cloudposse.atmos import read_stack
 from karpenter_constructs._formats.cloudposse.component import read_component
-from karpenter_constructs._formats.conversion import ClusterFacts
 from karpenter_constructs._formats.inputs import read_inputs
 from karpenter_constructs._formats.yaml_text import parse_yaml
 from karpenter_constructs._model.unknowns import list_variable, variable
-from tests.formats.samples import STACK, codes, errors, only, read, specs, write
+from tests.formats.samples import STACK, codes, errors, only, read, read_deployed, specs, write
 
 LOOKED_UP = (
     STACK.replace("id: shop", "id: !terraform.state eks/cluster eks_cluster_id")
@@ -63,9 +62,12 @@ def test_manifests_that_stand_alone_use_the_names_given(tmp_path):
     assert codes(result) == {"convert/by-discovery"}
 
 
-def test_what_is_looked_up_can_be_left_to_the_construct(tmp_path):
-    _, node_class = specs(read(tmp_path, LOOKED_UP, facts=ClusterFacts()))
-    assert not {"role", "subnetSelectorTerms", "securityGroupSelectorTerms"} & set(node_class)
+def test_what_is_looked_up_is_deployed_as_variables(tmp_path):
+    result = read_deployed(tmp_path, LOOKED_UP)
+    _, node_class = specs(result)
+    assert node_class["role"] == variable("karpenter_iam_role_name")
+    assert node_class["subnetSelectorTerms"] == [{"id": list_variable("private_subnet_ids")}]
+    assert {"karpenter_iam_role_name", "private_subnet_ids"} <= {v.name for v in result.variables}
 
 
 @pytest.mark.parametrize("value", ["!include name.txt", "'{{ .vars.stage }}'"])

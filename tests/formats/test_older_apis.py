@@ -1,8 +1,7 @@
 import pytest
 
-from karpenter_constructs._formats.conversion import ClusterFacts
 from karpenter_constructs._formats.yaml_writer import to_yaml_stream
-from tests.formats.samples import PROVISIONER, codes, errors, only, read, specs
+from tests.formats.samples import PROVISIONER, codes, errors, only, read, read_deployed, specs
 
 VERSIONS = {
     "Provisioner": "karpenter.sh/v1alpha5",
@@ -141,7 +140,7 @@ def test_ubuntu_with_images_of_its_own_keeps_its_disk(convert):
 
 
 def test_an_inline_provider_becomes_a_class(tmp_path):
-    result = read(tmp_path, PROVISIONER, facts=ClusterFacts())
+    result = read_deployed(tmp_path, PROVISIONER)
     _, node_class = specs(result)
     assert set(node_class) == {"amiSelectorTerms", "metadataOptions"}
     assert result.documents[1].place("spec", "amiSelectorTerms", 0, "alias").line == 8

@@ -148,7 +148,8 @@ class KarpenterNodePools(Construct):
         check_delivery(faults, builder, how)
         faults.settle()
 
-        bodies = with_tokens(builder.record.stack, [each.body for each in gathered.documents])
+        bodies = [document.body for document in gathered.documents]
+        bodies = with_tokens(builder.record.stack, bodies, gathered.variables)
         objects = by_kind(bodies, how.annotations)
         deliver(faults, builder, objects, how)
         earlier |= {(doc.kind, doc.name): (faults.construct_path, doc) for doc in gathered.judged}

@@ -8,8 +8,9 @@ from typing import Any
 from karpenter_constructs._constructs.faults import INVALID_ARGUMENT, Faults
 from karpenter_constructs._constructs.pools.destination import Destination
 from karpenter_constructs._formats import maps
-from karpenter_constructs._formats.conversion import ClusterFacts, Conversion
+from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, Variable
 from karpenter_constructs._formats.defaults import SUBNETS, with_defaults
+from karpenter_constructs._formats.inputs import Inputs, read_for_deploying
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.objects import EC2NodeClass, NodeOverlay, NodePool, documents_of
@@ -26,6 +27,8 @@ class Gathered:
     documents: list[Document] = field(default_factory=list)
     judged: list[Document] = field(default_factory=list)
     """The same, without the fields that were passed as `extra`."""
+    variables: list[Variable] = field(default_factory=list)
+    """What the files look up elsewhere."""
 
     def add(self, documents: list[Document], judged: list[Document] | None = None) -> None:
         self.documents += documents
@@ -57,7 +60,9 @@ def gather(
     if provisioners is not None:
         converted.extend(maps.convert_sak(_source(faults, "provisioners", provisioners), facts))
     if manifests:
-        converted.extend(_read_manifests(faults, manifests, substitute, facts))
+        inputs = _read_manifests(faults, manifests, substitute, facts)
+        converted.extend(inputs)
+        gathered.variables = inputs.variables
     faults.extend(converted.findings)
     gathered.add([_with_public_subnets(each, destination) for each in converted.documents])
 
@@ -65,6 +70,7 @@ def gather(
     return Gathered(
         [with_defaults(document, defaults) for document in gathered.documents],
         [with_defaults(document, defaults) for document in gathered.judged],
+        gathered.variables,
     )
 
 
@@ -93,9 +99,7 @@ def _read_manifests(
     manifests: Sequence[ManifestSource],
     substitute: Mapping[str, str],
     facts: ClusterFacts,
-) -> Conversion:
-    from karpenter_constructs._formats.deploying import read_for_deploying
-
+) -> Inputs:
     given: list[str | Source] = []
     read_already = Conversion()
     for index, item in enumerate(manifests):
