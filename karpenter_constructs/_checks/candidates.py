@@ -6,7 +6,6 @@ from functools import lru_cache
 from karpenter_constructs._checks.label_forms import is_possible
 from karpenter_constructs._checks.subjects import Pool
 from karpenter_constructs._model import node_labels as known
-from karpenter_constructs._model.ami_families import runnable_types
 from karpenter_constructs._model.catalogue import (
     InstanceType,
     TypeSet,
@@ -31,7 +30,7 @@ def types_meeting(constraints: tuple[Constraint, ...]) -> TypeSet:
 
 
 def class_types(pool: Pool) -> TypeSet:
-    return runnable_types(pool.node_class.plain_spec) if pool.node_class else all_types()
+    return pool.node_class.runnable if pool.node_class else all_types()
 
 
 def candidates(pool: Pool) -> TypeSet:

@@ -1,5 +1,6 @@
 """The few requirements that together leave no instance type, and how to say why."""
 
+from bisect import bisect
 from typing import NamedTuple
 
 from karpenter_constructs._checks.candidates import amounts, types_meeting
@@ -17,6 +18,7 @@ _BLAME_ORDER = {
     known.FAMILY: 4,
     known.INSTANCE_TYPE: 5,
 }
+_MOST_CHOICES = 20
 _FAMILIES_OF = {
     "arm64": "Graviton families such as m7g and c7g",
     "amd64": "Intel or AMD families such as m7i and c7a",
@@ -77,14 +79,30 @@ def _alone(constraint: Constraint) -> tuple[str, str]:
             return cause, f"The label counts MiB: for {first} GiB, write {int(first) * 1024}."
         if unit == "MiB" and first.isdecimal() and int(first) > amounts(key)[-1]:
             return cause, "Write it in MiB, not in bytes."
+        if near := _amounts_around(constraint):
+            cause = f"{stated(constraint)}, and no known type has exactly that"
+            return cause, f"Write {listed(map(str, near), 'or')}, or a range with Gt and Lt."
         return cause, "Write a value that some instance type has."
     if constraint.operator in COMPARISONS:
         return f"{stated(constraint)}, but its values are not numbers", "List them with In."
     if constraint.operator == "NotIn":
         return f"{stated(constraint)}, which leaves no value", "Exclude fewer values."
-    guess = key in known.TYPE_LABELS and nearest(first, filter(None, types_by_value(key)))
-    remedy = f"Did you mean {guess}?" if guess else "Check the spelling."
+    values = sorted(filter(None, types_by_value(key))) if key in known.TYPE_LABELS else []
+    remedy = "Check the spelling."
+    if guess := nearest(first, values):
+        remedy = f"Did you mean {guess}?"
+    elif 0 < len(values) <= _MOST_CHOICES:
+        remedy = f"The known values are {listed(values, most=None)}."
     return f"{stated(constraint)}, and no known type has that", remedy
+
+
+def _amounts_around(constraint: Constraint) -> list[int]:
+    """The two amounts between which a listed one falls; none if it is beyond them all."""
+    if constraint.operator != "In" or not constraint.values[0].isdecimal():
+        return []
+    in_order = amounts(constraint.key)
+    index = bisect(in_order, int(constraint.values[0]))
+    return in_order[index - 1 : index + 1] if 0 < index < len(in_order) else []
 
 
 def _against(blamed: Constraint, others: tuple[Constraint, ...]) -> tuple[str, str]:
@@ -104,7 +122,8 @@ def _against(blamed: Constraint, others: tuple[Constraint, ...]) -> tuple[str, s
         fact = f"{listed(real)} {'is' if len(real) == 1 else 'are'} {have}"
         instead = f"choose {_FAMILIES_OF['arm64' if have == 'amd64' else 'amd64']}"
     else:
-        fact = f"the types where {_all_of(others)} {f'have {have}' if values else 'lack it'}"
+        outcome = f"it is {have}" if values else "it is not set"
+        fact = f"on the types where {_all_of(others)}, {outcome}"
     return f"{stated(blamed)}, but {fact}", f"{allow}, or {instead}."
 
 

@@ -17,6 +17,15 @@ _is_unknown_text = lru_cache(maxsize=4096)(is_unknown)
 _quantity_of = lru_cache(maxsize=4096, typed=True)(parse_quantity)
 
 
+def is_unknown_value(raw: object) -> bool:
+    """`is_unknown`, with short cuts for what most values are."""
+    if type(raw) is str:
+        return _is_unknown_text(raw)
+    if (type(raw) is dict or type(raw) is list) and len(raw) != 1:
+        return False
+    return is_unknown(raw)
+
+
 class Field:
     """One place in a manifest, written or not.
 
@@ -106,7 +115,7 @@ def _holds_unknown(raw: object) -> bool:
         return _is_unknown_text(raw)
     # A token for a whole list or map shows in its only item or key.
     if isinstance(raw, dict):
-        return any(map(_holds_unknown, (*raw, *raw.values())))
+        return any(map(is_unknown_value, raw)) or any(map(_holds_unknown, raw.values()))
     if isinstance(raw, list):
         return any(map(_holds_unknown, raw))
     return raw is _UNREADABLE or is_unknown(raw)

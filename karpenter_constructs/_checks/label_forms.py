@@ -37,3 +37,8 @@ def is_possible(key: str, value: str, release: Minor = NEWEST) -> bool:
 def closed_values(key: str, release: Minor) -> tuple[str, ...]:
     values = known.CLOSED_VALUES[key]
     return values if release >= RESERVED_SINCE else tuple(v for v in values if v != "reserved")
+
+
+def region_of(zone: str) -> str | None:
+    match = re.match(_REGION, zone)
+    return match[0] if match else None

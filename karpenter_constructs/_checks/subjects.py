@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._model.allocatable import NodeSettings
-from karpenter_constructs._model.ami_families import alias_family, family_of
+from karpenter_constructs._model.ami_families import alias_family, family_of, runnable_types
+from karpenter_constructs._model.catalogue import TypeSet
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import FieldPath
 from karpenter_constructs._model.releases.versions import Minor
-from karpenter_constructs._model.selection import Constraint
+from karpenter_constructs._model.selection import Constraint, allowed_by
 
 EC2_GROUP, EC2_KIND = "karpenter.k8s.aws", "EC2NodeClass"
 _TYPE_KEYS = ("apiVersion", "kind")
@@ -62,6 +63,10 @@ class NodeClass(Subject):
         self.alias = terms.items()[0]["alias"] if self.stock_image else terms
 
     @cached_property
+    def runnable(self) -> TypeSet:
+        return runnable_types(self.plain_spec)
+
+    @cached_property
     def settings(self) -> NodeSettings | None:
         """What decides a node's resources; None unless all of that is known."""
         parts = ("kubelet", "blockDeviceMappings", "networkInterfaces", "instanceStorePolicy")
@@ -73,15 +78,23 @@ class Selecting(Subject):
     """An object that picks instance types by requirements."""
 
     def _select_by(self, requirements: Field, labels: Field | None = None) -> None:
-        read = ((Constraint.read(field.raw), field) for field in requirements.items())
-        conditions = [
-            Condition(known, field) for known, field in read if known and not field.refused
-        ]
+        conditions: list[Condition] = []
+        # Those with a token among their values, without it. Only their syntax can be judged.
+        self.partly_known: list[Condition] = []
+        for field in requirements.items():
+            if field.refused:
+                continue
+            if known := Constraint.read(field.raw):
+                conditions.append(Condition(known, field))
+            elif key := field["key"].text:
+                values = tuple(filter(None, (value.text for value in field["values"].items())))
+                self.partly_known.append(Condition(Constraint(key, "In", values), field))
         for key, field in labels.entries().items() if labels else ():
             if field.text is not None:
-                conditions.append(
-                    Condition(Constraint.label(key, field.text), field, is_label=True)
-                )
+                label = Constraint.label(key, field.text)
+                conditions.append(Condition(label, field, is_label=True))
+            elif not field.refused:
+                self.partly_known.append(Condition(Constraint(key, "In"), field, is_label=True))
         self._keep(conditions)
         self._sources = (requirements, labels) if labels else (requirements,)
         self._is_whole = True
@@ -90,6 +103,7 @@ class Selecting(Subject):
         # Only those that are known offline. The others can only leave fewer instance types.
         self.conditions = conditions
         self.constraints = tuple(condition.constraint for condition in conditions)
+        self.allowed = allowed_by(self.constraints)
 
     def set_aside(self, key: str) -> None:
         """Hide a label that has its finding from the rules that are still to come."""

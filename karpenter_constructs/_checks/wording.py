@@ -16,10 +16,10 @@ _VERBS = {
 }
 
 
-def listed(words: Iterable[str], conjunction: str = "and", most: int = 6) -> str:
+def listed(words: Iterable[str], conjunction: str = "and", most: int | None = 6) -> str:
     """As in `a, b and c`, or `a, b and 40 more`."""
     shown = [word or '""' for word in words]
-    if len(shown) > most:
+    if most and len(shown) > most:
         shown[most - 1 :] = [f"{len(shown) - most + 1:,} more"]
     return f" {conjunction} ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 

@@ -7,9 +7,9 @@ import re
 import pytest
 
 from karpenter_constructs._checks.judge import judge
-from karpenter_constructs._checks.silencing import CODES, why_not_silenceable
+from karpenter_constructs._checks.silencing import CODES, OTHER_AREAS, why_not_silenceable
 from karpenter_constructs._formats.inputs import read_inputs
-from karpenter_constructs._model.findings import errors_in
+from karpenter_constructs._model.findings import ConfigurationError, errors_in
 from karpenter_constructs._model.objects import EC2NodeClass, NodePool, documents_of
 from karpenter_constructs._model.releases.versions import RELEASES, Minor
 from tests.checks import manifests as m
@@ -54,6 +54,11 @@ def test_a_fault_in_python_names_the_argument():
         ("stack/pools", "node_pools[0].architectures"),
         ("stack/pools", "node_pools[0].node_class.ami_alias"),
     }
+
+
+def test_a_class_cannot_be_one_token():
+    with pytest.raises(ConfigurationError, match=r"node_pools\[0\].node_class: it is one token"):
+        documents_of([NodePool(name="a", node_class=m.MAP_TOKEN)])
 
 
 def test_an_object_that_the_schema_refuses_still_gets_the_other_rules():
@@ -104,6 +109,7 @@ def test_every_code_of_the_package_can_be_silenced_but_the_schemas():
     names = {name for text in sources for name in re.findall(r'\bCode\(\s*"([^"]+)"', text)}
     refused = {name for name in names if why_not_silenceable(name)}
     assert names > CODES
+    assert {name.partition("/")[0] for name in names - CODES} == {*OTHER_AREAS, "schema"}
     assert refused == {name for name in names if name.startswith("schema/")}
 
 

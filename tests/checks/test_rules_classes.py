@@ -43,6 +43,46 @@ def test_kubernetes_is_by_default_the_newest_that_the_release_supports():
     assert "Kubernetes version if it is not 1.33" in finding.remedy
 
 
+@pytest.mark.parametrize("alias", [AL2, "windows2025@latest"])
+def test_at_synth_an_unknown_kubernetes_is_not_guessed(alias):
+    (finding,) = findings(node_class(alias), deploying=True)
+    assert (finding.severity, finding.code) == ("warning", "ami/depends-on-kubernetes")
+    assert "kubernetes_version" in finding.remedy
+    assert codes(node_class(alias), deploying=True, kubernetes=Minor(1, 33)) == UNSUPPORTED
+
+
+def test_an_image_that_every_supported_kubernetes_has_needs_no_version():
+    assert codes(node_class(AL2), deploying=True, karpenter=Minor(1, 4)) == ""
+    assert codes(node_class("windows2022@latest"), deploying=True) == ""
+
+
+SSM = "/aws/service/eks/optimized-ami/1.32"
+
+
+@pytest.mark.parametrize(
+    ("term", "fitting"),
+    [
+        ({"name": "amazon-eks-node-al2023-x86_64-standard-1.32-*"}, "AL2023"),
+        ({"name": "amazon-eks-gpu-node-1.32-*", "owner": "amazon"}, "AL2"),
+        ({"name": "bottlerocket-aws-k8s-1.32-*"}, "Bottlerocket"),
+        ({"name": "Windows_Server-2022-English-Core-EKS_Optimized-1.32-*"}, "Windows2022"),
+        ({"ssmParameter": f"{SSM}/amazon-linux-2/recommended/image_id"}, "AL2"),
+        ({"ssmParameter": f"{SSM}/amazon-linux-2023/arm64/standard/recommended"}, "AL2023"),
+    ],
+)
+def test_the_family_must_be_that_of_an_image_of_aws(term, fitting):
+    for family in ("AL2", "AL2023", "Bottlerocket", "Windows2022"):
+        found = class_codes(None, amiFamily=family, amiSelectorTerms=[term])
+        assert found == ("" if family == fitting else "ami/wrong-family")
+
+
+@pytest.mark.parametrize(
+    "term", [{"name": "amazon-eks-node-*"}, {"name": "amazon-eks-node-1.32-*", "owner": "self"}]
+)
+def test_other_images_may_be_of_any_family(term):
+    assert class_codes(None, amiFamily="AL2023", amiSelectorTerms=[term]) == ""
+
+
 SCRIPT = '#!/bin/bash\necho "${HOME} $PATH: ready"\n'
 NODE_CONFIG = "---\napiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec: {}\n"
 CLOUD_CONFIG = "#cloud-config\npackages: [jq]\n"
@@ -57,6 +97,8 @@ def archive(body=SCRIPT, kind="text/x-shellscript", end="--//--\n"):
 
 USER_DATA = {
     "script": (AL2023, SCRIPT, ""),
+    "node config in a script's part": (AL2023, archive(NODE_CONFIG), NO_EFFECT),
+    "script that writes a node config": (AL2023, archive(f"{SCRIPT}cat <<E\n{NODE_CONFIG}E"), ""),
     "script-on-al2": (AL2, SCRIPT, ""),
     "node-config": (AL2023, NODE_CONFIG, ""),
     "node-config-with-tab": (AL2023, NODE_CONFIG.replace("spec: ", "spec:\t"), ""),
@@ -179,8 +221,8 @@ def soft_eviction(grace):
         ({"kubeReserved": {"cpu": "200m", "memory": "1Gi", "pid": "1000"}}, ""),
         ({"kubeReserved": {"cpu": TOKEN}, "systemReserved": {"cpu": "1"}}, ""),
         (soft_eviction("1m30s"), ""),
-        (soft_eviction("90"), "kubelet/invalid"),
-        ({"evictionHard": {"memory.available": ""}}, "kubelet/invalid"),
+        (soft_eviction("90"), "values/unreadable"),
+        ({"evictionHard": {"memory.available": ""}}, "values/unreadable"),
         ({"imageGCHighThresholdPercent": 70}, "kubelet/invalid"),
         ({"imageGCLowThresholdPercent": 90}, "kubelet/invalid"),
         ({"imageGCHighThresholdPercent": 70, "imageGCLowThresholdPercent": 60}, ""),
@@ -240,3 +282,24 @@ def test_a_placeholder_is_an_error_only_where_it_would_be_deployed(spec):
 def test_tokens_and_the_users_own_dollars_may_be_deployed():
     manifest = node_class(role=TOKEN, userData=SCRIPT, tags={"cost": "${CENTRE}"})
     assert codes(manifest, deploying=True) == ""
+
+
+@pytest.mark.parametrize("role", ["<<NODE_ROLE>>", "<your role>", "{{ .Values.role }}"])
+def test_the_blanks_of_guides_and_templates_are_placeholders_at_synth(role):
+    assert codes(node_class(role=role)) == ""
+    assert codes(node_class(role=role), deploying=True) == "placeholders/left-in"
+
+
+def test_a_negative_grace_period():
+    assert class_codes(kubelet=soft_eviction("-1m")) == "kubelet/invalid"
+
+
+def test_a_signal_that_is_a_token_may_be_any():
+    assert class_codes(kubelet=soft_eviction("1m") | {"evictionSoft": {TOKEN: "5%"}}) == ""
+
+
+def test_cores_reserved_where_thousandths_were_meant():
+    assert codes(pool(), node_class(kubelet={"kubeReserved": {"cpu": "80m"}})) == ""
+    greedy = node_class(kubelet={"kubeReserved": {"cpu": "80"}})
+    assert codes(pool(), greedy) == "kubelet/missing-unit"
+    assert codes(pool("cpu Lt 17"), greedy) == "kubelet/no-room-for-pods"

@@ -126,3 +126,22 @@ def test_budgets(budgets, expected):
 )
 def test_overlays(manifest, expected):
     assert codes(manifest) == expected
+
+
+def test_an_empty_list_of_budgets_replaces_the_default():
+    assert codes(pool(budgets=[])) == "budgets/unlimited"
+
+
+def test_a_taint_that_an_agent_removes_is_a_startup_taint():
+    agent = [taint("node.cilium.io/agent-not-ready")]
+    assert codes(pool(node={"taints": agent})) == "taints/meant-for-startup"
+    assert codes(pool(node={"startupTaints": agent})) == ""
+    assert codes(pool(node={"taints": agent, "startupTaints": agent})) == "taints/duplicate"
+
+
+@pytest.mark.parametrize(
+    ("limits", "words"), [({"cpu": "100m"}, "has 1 vCPU"), ({"memory": "900m"}, "Write Mi or Gi")]
+)
+def test_a_low_limit_is_explained_in_its_unit(limits, words):
+    (finding,) = findings(pool(limits=limits))
+    assert words in finding.message

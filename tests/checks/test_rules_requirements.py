@@ -63,7 +63,9 @@ MIN_VALUES = "requirements/min-values"
         ("zone-id In eu-west-1a", IMPOSSIBLE),
         ("region In eu-west-1a", IMPOSSIBLE),
         ("topology.ebs.csi.aws.com/zone In use1-az1", IMPOSSIBLE),
-        ("zone In us-west-2-lax-1a us-east-1-wl1-bos-wlz-1 us-gov-west-1a eusc-de-east-1a", ""),
+        ("zone In us-west-2a us-west-2-lax-1a us-west-2-wl1-las-wlz-1", ""),
+        ("zone In us-gov-west-1a", ""),
+        ("zone In eusc-de-east-1a", ""),
         ("zone-id In use1-az1 usw2-lax1-az1 use1-wl1-bos-wlz1; region In cn-north-1", ""),
         ("type In u-6tb1.56xlarge m7i-flex.large c7i.metal-24xl; family Exists", ""),
         ("type In m5.*", "labels/invalid"),
@@ -108,7 +110,7 @@ def test_requirements(requirements, expected):
         ("arch In aarch64", "Write arm64."),
         ("family In m5.large", "Put m5.large under node.kubernetes.io/instance-type"),
         ("type In m5.lage", "Did you mean m5.large?"),
-        ("type In m5.large m5.xlarge; cpu Gt 8", "have 2 or 4 vCPUs"),
+        ("type In m5.large m5.xlarge; cpu Gt 8", "it is 2 or 4 vCPUs"),
     ],
 )
 def test_the_message_names_the_conflict_and_its_remedy(requirements, lines):
@@ -203,3 +205,29 @@ def test_a_pool_of_eks_auto_mode_is_not_held_to_ec2s_labels():
     reference = {"group": "eks.amazonaws.com", "kind": "NodeClass", "name": "default"}
     auto = pool("eks.amazonaws.com/instance-category In c", node={"nodeClassRef": reference})
     assert codes(auto, node_class()) == ""
+
+
+@pytest.mark.parametrize(
+    ("requirements", "expected"),
+    [
+        (["zone In us-east-1a eu-west-1b"], "requirements/idle-value"),
+        (["zone In us-east-1a", "region In eu-west-1"], "requirements/impossible-value"),
+        (["zone In us-east-1a", "region In eu-west-1 us-east-1"], ""),
+        (["zone In us-east-1a us-east-1b min=2"], ""),
+        (
+            ["zone In us-east-1a us-east-1b min=2", "zone NotIn us-east-1a"],
+            "requirements/min-values",
+        ),
+    ],
+)
+def test_zones_against_each_other_and_the_region(requirements, expected):
+    assert codes(pool(*requirements)) == expected
+
+
+@pytest.mark.parametrize(
+    ("requirement", "words"),
+    [("cpu In 3", "Write 2 or 4, or a range"), ("cpu-manufacturer In graviton", "amd, aws")],
+)
+def test_a_value_that_no_type_has_gets_those_that_exist(requirement, words):
+    (finding,) = findings(pool(requirement))
+    assert words in finding.remedy

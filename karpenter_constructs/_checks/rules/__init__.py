@@ -15,7 +15,9 @@ from karpenter_constructs._checks.rules import (
     overlays,
     placeholders,
     references,
+    selectors,
     taints,
+    unreadable,
     user_data,
     volumes,
 )
@@ -24,10 +26,15 @@ from karpenter_constructs._model.findings import Finding
 
 # For the pools of any cloud, EKS Auto Mode's included.
 _POOL_RULES = (
+    references.generated_name,
+    references.long_name,
     references.foreign_class_kind,
+    unreadable.in_pool,
     labels.invalid_labels,
+    labels.invalid_annotations,
     taints.invalid_taints,
     taints.repeated_taints,
+    taints.meant_for_startup,
     budgets.judge_budgets,
     budgets.short_life,
     limits.unknown_resources,
@@ -38,6 +45,7 @@ _POOL_RULES = (
 _EC2_POOL_RULES = (
     labels.wrong_domain,
     label_values.impossible_values,
+    label_values.zones_of_other_regions,
     labels.contradictions,
     ami.other_system,
     instance_types.no_reservation,
@@ -49,17 +57,23 @@ _EC2_POOL_RULES = (
 )
 
 _CLASS_RULES = (
+    references.generated_name,
+    references.long_name,
+    unreadable.in_class,
     placeholders.left_in,
+    selectors.idle_terms,
+    instance.no_spec,
     instance.profile_not_a_name,
     instance.metadata_service_off,
     instance.invalid_tags,
     ami.alias_version,
     ami.unsupported_kubernetes,
+    ami.wrong_family,
     user_data.missing_bootstrap,
     user_data.too_large,
     user_data.against_family,
     volumes.judge_volumes,
-    kubelet.unreadable_values,
+    kubelet.negative_grace_periods,
     kubelet.no_pods,
     kubelet.image_thresholds,
     kubelet.missing_units,
@@ -77,7 +91,8 @@ def judge_class(node_class: NodeClass) -> list[Finding]:
 
 
 def judge_overlay(overlay: Overlay) -> list[Finding]:
-    return list(overlays.rejected(overlay)) or list(overlays.matches_nothing(overlay))
+    idle = list(overlays.rejected(overlay)) or overlays.matches_nothing(overlay)
+    return [*references.generated_name(overlay), *idle]
 
 
 def judge_set(

@@ -37,7 +37,10 @@ class _Budget(NamedTuple):
 
 
 def judge_budgets(pool: Pool) -> Iterator[Finding]:
-    fields = pool.spec["disruption"]["budgets"].items()
+    written = pool.spec["disruption"]["budgets"]
+    if written.raw == []:
+        yield from _unlimited(pool, [])
+    fields = written.items()
     faults = [finding for field in fields for finding in _schedule_faults(pool, field["schedule"])]
     if faults:
         yield from faults
@@ -131,7 +134,7 @@ def _unlimited(pool: Pool, budgets: Sequence[_Budget]) -> Iterator[Finding]:
             pool.spec["disruption"]["budgets"].place,
             f"{pool.title} may disrupt all of its nodes at once",
             f"{'outside the scheduled hours, ' if has_window else ''}no budget covers "
-            f"{listed(exposed, 'or')} nodes, and any budget replaces the default of 10%",
+            f"{listed(exposed, 'or')} nodes, and this list replaces the default of 10%",
             'Add a budget with no schedule and no reasons, such as nodes: "10%".',
         )
 

@@ -5,12 +5,23 @@ from collections.abc import Iterator
 from karpenter_constructs._checks.subjects import NodeClass
 from karpenter_constructs._model.findings import Code, Finding
 
+NO_SPEC = Code("instance/no-spec", "error")
 PROFILE_NOT_A_NAME = Code("instance/profile-not-a-name", "error")
 METADATA_SERVICE_OFF = Code("instance/metadata-service-off", "error")
 INVALID_TAG = Code("instance/invalid-tag", "error")
 
 _LONGEST_KEY, _LONGEST_VALUE = 128, 256
 _MOST_TAGS = 50 - 4  # Karpenter adds two for the cluster, one for the pool and one for the class.
+
+
+def no_spec(node_class: NodeClass) -> Iterator[Finding]:
+    if node_class.spec.absent:
+        yield NO_SPEC.at(
+            node_class.spec.place,
+            f"{node_class.title} never becomes ready",
+            "it has no spec, so it selects no image, subnet or security group",
+            "Add a spec, with amiSelectorTerms, a role and the selectors.",
+        )
 
 
 def profile_not_a_name(node_class: NodeClass) -> Iterator[Finding]:

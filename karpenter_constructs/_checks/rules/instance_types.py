@@ -98,9 +98,8 @@ def no_reservation(pool: Pool) -> Iterator[Finding]:
     terms = pool.node_class.spec["capacityReservationSelectorTerms"]
     if not (terms.absent or terms.raw == []):
         return
-    allowed = allowed_by(pool.constraints)
     for constraint, field, _ in pool.conditions:
-        if _needs_reservation(constraint.key, allowed[constraint.key]):
+        if _needs_reservation(constraint.key, pool.allowed[constraint.key]):
             yield NO_RESERVATION.at(
                 field.place,
                 f"{pool.title} can launch nothing",
@@ -156,15 +155,23 @@ def min_values(pool: Pool) -> Iterator[Finding]:
             yield MIN_VALUES.at(
                 place, f"{pool.title} can launch nothing", cause, "Remove minValues."
             )
-        elif (values := values_among(key, types)) is not None and len(values) < wanted:
+        elif (values := _values_left(pool, key, types)) is not None and len(values) < wanted:
             left = f"{len(values)} ({listed(values)})" if values else "none"
             cause = f"it asks for {wanted} values of {key}, and the requirements leave {left}"
             remedy = "Lower minValues, or allow more instance types."
-            if _more_may_exist(pool.constraints):
+            if key in known.TYPE_LABELS and _more_may_exist(pool.constraints):
                 summary = f"{pool.title} has too few instance types in the catalogue"
                 yield NOT_IN_CATALOGUE.at(place, summary, cause, remedy)
             else:
                 yield MIN_VALUES.at(place, f"{pool.title} can launch nothing", cause, remedy)
+
+
+def _values_left(pool: Pool, key: str, types: TypeSet) -> tuple[str, ...] | None:
+    """A NodeClaim is refused unless it lists as many values as `minValues`, whatever the label."""
+    only = pool.allowed[key].only
+    if only is not None and key not in known.TYPE_LABELS:
+        return tuple(sorted(only))
+    return values_among(key, types)
 
 
 def _more_may_exist(constraints: tuple[Constraint, ...]) -> bool:

@@ -24,6 +24,7 @@ NO_EFFECT = Code("kubelet/no-effect", "warning")
 _HIGH, _LOW = "imageGCHighThresholdPercent", "imageGCLowThresholdPercent"
 _DEFAULT_THRESHOLDS = {_HIGH: 85, _LOW: 80}
 _SOFT_EVICTION_SINCE = Minor(1, 5)
+_TOO_MANY_CORES = 50
 _RESERVATIONS = ("kubeReserved", "systemReserved")
 _EVICTIONS = ("evictionHard", "evictionSoft")
 _IN_BYTES = (MEMORY, STORAGE, "memory.available", "nodefs.available", "imagefs.available")
@@ -35,15 +36,11 @@ def _entries(node_class: NodeClass, *maps: str) -> Iterator[tuple[str, Field]]:
         yield from kubelet[name].entries().items()
 
 
-def unreadable_values(node_class: NodeClass) -> Iterator[Finding]:
-    summary = f"Karpenter cannot read {node_class.title}"
+def negative_grace_periods(node_class: NodeClass) -> Iterator[Finding]:
     for _, field in _entries(node_class, "evictionSoftGracePeriod"):
-        if field.text is not None and parse_duration(field.text) is None:
-            cause = f'"{field.text}" is not a duration'
-            yield INVALID.at(field.place, summary, cause, "Write it as in 90s or 1m30s.")
-    for _, field in _entries(node_class, "evictionHard"):
-        if field.text == "":
-            yield INVALID.at(field.place, summary, "it is empty", "Write it as in 5% or 500Mi.")
+        if (period := parse_duration(field.text)) and period.total_seconds() < 0:
+            summary = f"The kubelet of {node_class.title} does not start"
+            yield INVALID.at(field.place, summary, f"{field.text} is negative", "Write 0s or more.")
 
 
 def no_pods(node_class: NodeClass) -> Iterator[Finding]:
@@ -126,6 +123,15 @@ def no_room_for_pods(pool: Pool) -> Iterator[Finding]:
             "that the pool allows",
             "Reserve less (a CPU amount with no m counts whole cores), or allow larger nodes.",
         )
+        return
+    for name, field in _entries(node_class, *_RESERVATIONS):
+        if name == CPU and (field.quantity or 0) >= _TOO_MANY_CORES:
+            yield MISSING_UNIT.at(
+                field.place,
+                f"Pods fit only on the very largest nodes of {pool.title}",
+                f"{node_class.title} sets aside {field.raw} whole cores on each",
+                "Write thousandths of a core with m, as in 100m.",
+            )
 
 
 @lru_cache(maxsize=4096)

@@ -8,6 +8,7 @@ from karpenter_constructs._checks.label_forms import (
     RESERVED_SINCE,
     closed_values,
     is_possible,
+    region_of,
 )
 from karpenter_constructs._checks.subjects import Pool
 from karpenter_constructs._checks.wording import listed
@@ -16,7 +17,7 @@ from karpenter_constructs._model.catalogue import types_by_value
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.quantities import MI, parse_quantity
 from karpenter_constructs._model.releases.versions import Minor
-from karpenter_constructs._model.selection import Constraint
+from karpenter_constructs._model.selection import Allowed, Constraint
 from karpenter_constructs._model.suggestions import nearest
 
 NO_POSSIBLE_VALUE = Code("requirements/impossible-value", "error")
@@ -75,3 +76,21 @@ def _number_remedy(key: str, value: str) -> str:
     if unit == "MiB" and amount and amount >= MI:
         return f"Write {amount // MI}: the label counts MiB, with no unit."
     return f"Write a whole number of {unit}." if unit else "Write a whole number."
+
+
+def zones_of_other_regions(pool: Pool) -> Iterator[Finding]:
+    """A cluster is in one region, and the name of a zone starts with that of its region."""
+    if known.ZONE not in pool.allowed or not (zones := pool.allowed[known.ZONE].only):
+        return
+    regions = sorted({region for zone in zones if (region := region_of(zone))})
+    place = next(c.field for c in pool.conditions if c.constraint.key == known.ZONE).place
+    required = pool.allowed.get(known.REGION, Allowed())
+    if regions and required.only and required.only.isdisjoint(regions):
+        wanted = listed(sorted(required.only), "or")
+        cause = f"its zones are in {listed(regions)}, but {known.REGION} is {wanted}"
+        remedy = "Remove the requirement on the region, or list zones of that region."
+        yield NO_POSSIBLE_VALUE.at(place, f"{pool.title} can launch nothing", cause, remedy)
+    elif len(regions) > 1:
+        cause = f"its zones are in {listed(regions)}, and a cluster is in one region"
+        remedy = "List only zones of the cluster's region."
+        yield IDLE_VALUE.at(place, f"{pool.title} lists a value in vain", cause, remedy)

@@ -9,7 +9,7 @@ from karpenter_constructs._checks.subjects import Condition, Pool, Selecting
 from karpenter_constructs._checks.wording import listed, stated
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.findings import Code, Finding
-from karpenter_constructs._model.selection import Allowed, Constraint, allowed_by, types_allowing
+from karpenter_constructs._model.selection import Allowed, Constraint, types_allowing
 from karpenter_constructs._model.suggestions import nearest
 
 INVALID = Code("labels/invalid", "error")
@@ -21,7 +21,8 @@ _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _QUALIFIED_NAME = re.compile(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}")
 _VALUE = re.compile(rf"(?:{_NAME})?")
-NAME_SYNTAX = "at most 63 letters, digits, -, _ and ., with a letter or digit at each end"
+NAME_SYNTAX = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
+_KEY_REMEDY = f"Write {NAME_SYNTAX}, after an optional lower-case 'domain/'."
 
 # Domains in which a near miss is no label of the user's own.
 _PLATFORM_DOMAIN = re.compile(r"karpenter|kubernetes|k8s|amazonaws")
@@ -37,7 +38,7 @@ def is_qualified_name(text: str) -> bool:
 
 def syntax_faults(subject: Selecting) -> Iterator[tuple[Field, str, str]]:
     """What Karpenter's own validation rejects after the API server has let it in."""
-    for constraint, field, is_label in subject.conditions:
+    for constraint, field, is_label in (*subject.conditions, *subject.partly_known):
         if fault := _syntax_fault(constraint, is_label):
             subject.set_aside(constraint.key)
             yield field, *fault
@@ -46,8 +47,7 @@ def syntax_faults(subject: Selecting) -> Iterator[tuple[Field, str, str]]:
 @lru_cache(maxsize=4096)
 def _syntax_fault(constraint: Constraint, is_label: bool) -> tuple[str, str] | None:
     if not is_qualified_name(constraint.key):
-        remedy = f"Write an optional domain and /, then {NAME_SYNTAX}."
-        return f'"{constraint.key}" is not a valid label key', remedy
+        return f'"{constraint.key}" is not a valid label key', _KEY_REMEDY
     if constraint.key == known.NODE_CLASS:
         return f"Karpenter sets {known.NODE_CLASS} itself", "Remove it."
     if not (invalid := [value for value in constraint.values if not _VALUE.fullmatch(value)]):
@@ -61,6 +61,13 @@ def _syntax_fault(constraint: Constraint, is_label: bool) -> tuple[str, str] | N
 def invalid_labels(pool: Pool) -> Iterator[Finding]:
     for field, cause, remedy in syntax_faults(pool):
         yield INVALID.at(field.place, f"{pool.title} never becomes ready", cause, remedy)
+
+
+def invalid_annotations(pool: Pool) -> Iterator[Finding]:
+    for key, field in pool.spec["template"]["metadata"]["annotations"].entries().items():
+        if not is_qualified_name(key.lower()):
+            cause = f'the API server refuses a NodeClaim with the annotation "{key}"'
+            yield INVALID.at(field.place, f"{pool.title} can launch nothing", cause, _KEY_REMEDY)
 
 
 def wrong_domain(pool: Pool) -> Iterator[Finding]:
@@ -89,7 +96,7 @@ def _label_meant(key: str) -> str | None:
 
 
 def contradictions(pool: Pool) -> Iterator[Finding]:
-    for key, allowed in allowed_by(pool.constraints).items():
+    for key, allowed in pool.allowed.items():
         if allowed.impossible:
             yield from _contradiction(pool, [c for c in pool.conditions if c.constraint.key == key])
 

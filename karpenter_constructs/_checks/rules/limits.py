@@ -90,11 +90,15 @@ def _too_low(pool: Pool, field: Field, name: str, limit: int, least: int) -> Fin
             "Raise the limit, or silence this code if that is the intent.",
         )
     remedy = "Raise it: it bounds the sum of all the pool's nodes."
-    given, needed = str(field.raw), str(least // 1000 if name == resources.CPU else least)
-    if name in _IN_BYTES:
+    given, needed = str(field.raw), str(least)
+    if name == resources.CPU:
+        needed = f"{least // 1000} vCPU"
+    elif name in _IN_BYTES:
         needed = format_bytes(least)
         if given.isdecimal() and limit < MI:
             given, remedy = f"{given} bytes", f"Add a unit, as in {given}Gi."
+        elif given.endswith("m"):
+            remedy = "Write Mi or Gi: m stands for thousandths of a byte."
     cause = f"the limit is {given}, and the pool's smallest node has {needed}"
     return BELOW_ONE_NODE.at(field.place, f"{pool.title} can launch nothing", cause, remedy)
 

@@ -13,7 +13,7 @@ from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.catalogue import TypeSet
 from karpenter_constructs._model.findings import Code, Finding
-from karpenter_constructs._model.selection import Allowed, allowed_by
+from karpenter_constructs._model.selection import Allowed
 
 POOLS_OVERLAP = Code("weight/pools-overlap", "warning")
 OVERLAYS_CONFLICT = Code("weight/overlays-conflict", "warning")
@@ -37,7 +37,7 @@ class _Claims:
         self, subject: Selecting, types: TypeSet, groups: Iterable[Hashable], os: str | None = None
     ) -> None:
         """Subjects meet only within a group, and where they say the same of other labels."""
-        allowed = allowed_by(subject.constraints)
+        allowed = dict(subject.allowed)
         if os:
             allowed[known.OS] = Allowed(only=frozenset({os}))
         zones = sorted(allowed.pop(known.ZONE).only or ()) if _lists_zones(allowed) else None

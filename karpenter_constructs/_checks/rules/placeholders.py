@@ -1,5 +1,6 @@
 """Shell placeholders that nothing will fill in, since synth deploys the text as it stands."""
 
+import re
 from collections.abc import Iterator
 
 from karpenter_constructs._checks.fields import Field
@@ -19,19 +20,20 @@ _NAMING_FIELDS = (
     "capacityReservationSelectorTerms",
     "placementGroupSelector",
 )
+# What guides leave for the reader, and templates for Helm: <<NAME>>, <name>, {{ .Values.name }}.
+_BLANK = re.compile(r"<+[\w .-]+>+|\{\{[^{}]*\}\}")
 
 
 def left_in(node_class: NodeClass) -> Iterator[Finding]:
     for name in _NAMING_FIELDS if node_class.target.deploying else ():
         for field, text in _texts(node_class.spec[name]):
-            if found := PLACEHOLDER.search(text):
-                yield LEFT_IN.at(
-                    field.place,
-                    f"{node_class.title} would be deployed with a placeholder in it",
-                    f"nothing fills in {found[0]}",
-                    f"Write the value, or give {found['name'] or found['bare']} under substitute "
-                    "in the config file.",
-                )
+            if found := PLACEHOLDER.search(text) or _BLANK.search(text):
+                remedy = "Write the value."
+                if found.re is PLACEHOLDER:
+                    name = found["name"] or found["bare"]
+                    remedy = f"Write the value, or give {name} under substitute."
+                summary = f"{node_class.title} would be deployed with a placeholder in it"
+                yield LEFT_IN.at(field.place, summary, f"nothing fills in {found[0]}", remedy)
 
 
 def _texts(field: Field) -> Iterator[tuple[Field, str]]:

@@ -10,12 +10,15 @@ from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import has_placeholder
 
 DUPLICATE_NAME = Code("names/duplicate", "error")
+NO_NAME = Code("names/missing", "error")
+LONG_NAME = Code("names/too-long", "error")
 REPEATED_CLASS = Code("names/repeated-class", "warning")
 MISSING_CLASS = Code("class-ref/missing-class", "error")
 WRONG_KIND = Code("class-ref/wrong-kind", "error")
 
 # Looking among every class for every pool would be quadratic.
 _MOST_GUESSES = 5
+_LONGEST_LABEL_VALUE = 63
 
 
 def link_classes(pools: Sequence[Pool], classes: Sequence[NodeClass]) -> None:
@@ -29,6 +32,29 @@ def link_classes(pools: Sequence[Pool], classes: Sequence[NodeClass]) -> None:
         name = pool.class_ref["name"].raw
         if pool.on_ec2 and isinstance(name, str):
             pool.node_class = by_name.get(name)
+
+
+def generated_name(subject: Subject) -> Iterator[Finding]:
+    """Only `kubectl create` takes a `generateName`. With neither, the schema has the finding."""
+    metadata = subject.metadata
+    if subject.target.deploying and metadata["name"].absent and metadata["generateName"].raw:
+        yield NO_NAME.at(
+            metadata["generateName"].place,
+            f"This {subject.title} cannot be deployed",
+            "Terraform keeps track of an object by its name, and it has only a generateName",
+            "Give it a name in metadata.name.",
+        )
+
+
+def long_name(subject: Subject) -> Iterator[Finding]:
+    field = subject.metadata["name"]
+    if (length := len(field.text or "")) > _LONGEST_LABEL_VALUE:
+        yield LONG_NAME.at(
+            field.place,
+            f"{subject.title} can launch nothing",
+            f"its nodes carry its name as a label, and it has {length} characters",
+            f"Shorten it to {_LONGEST_LABEL_VALUE}.",
+        )
 
 
 def foreign_class_kind(pool: Pool) -> Iterator[Finding]:

@@ -9,6 +9,10 @@ from karpenter_constructs._model.findings import Code, Finding
 
 INVALID = Code("taints/invalid", "error")
 DUPLICATE = Code("taints/duplicate", "error")
+NOT_AT_STARTUP = Code("taints/meant-for-startup", "warning")
+
+# How the agents of Cilium and of the EBS, EFS, FSx and S3 drivers end the taints that they remove.
+_STARTUP_SUFFIX = "/agent-not-ready"
 
 
 def _taints(pool: Pool) -> list[Field]:
@@ -39,3 +43,16 @@ def repeated_taints(pool: Pool) -> Iterator[Finding]:
                 "Keep one: a taint if it is to stay, a startup taint if a DaemonSet removes it.",
             )
         seen.add((key, effect))
+
+
+def meant_for_startup(pool: Pool) -> Iterator[Finding]:
+    for taint in pool.node_spec["taints"].items():
+        if (key := taint["key"].text) and key.endswith(_STARTUP_SUFFIX):
+            at_startup = (other["key"].text for other in pool.node_spec["startupTaints"].items())
+            if key not in at_startup:
+                yield NOT_AT_STARTUP.at(
+                    taint.place,
+                    f"{pool.title} launches nothing for ordinary pods",
+                    f"Karpenter takes {key} to stay, although an agent removes it",
+                    "Move it to startupTaints.",
+                )

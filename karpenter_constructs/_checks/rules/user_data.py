@@ -164,6 +164,9 @@ def _al2023(text: str) -> Iterator[_Fault]:
         for part in parts:
             if part.media_type == _NODE_CONFIG_TYPE:
                 yield from _node_config(part.body)
+            elif _looks_like(part.body.lstrip()) == _NODE_CONFIG:
+                cause = f"nodeadm passes over a NodeConfig in a part of type {part.media_type}"
+                yield NO_EFFECT, cause, f"Give it Content-Type: {_NODE_CONFIG_TYPE}."
     elif (looks := _looks_like(text)) != _SCRIPT and isinstance(data := _yaml(text), dict):
         if not (_is_node_config(data) or any(map(is_unknown, data.values()))):
             cause = "Karpenter passes any bare YAML to nodeadm as a NodeConfig, which this is not"

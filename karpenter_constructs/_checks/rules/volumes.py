@@ -78,6 +78,9 @@ def _gib(ebs: Field) -> int | None:
 def _ebs_faults(ebs: Field, *, is_stock: bool) -> Iterator[_Fault]:
     if ebs["kmsKeyID"].text and ebs["encrypted"].raw is False:
         yield ebs["encrypted"], "a volume with a kmsKeyID must be encrypted", "Write true."
+    if (size := ebs["volumeSize"].text) and size.isalpha():
+        cause = f'"{size}" has no number, so Karpenter asks for a size of 0'
+        yield ebs["volumeSize"], cause, f"Write it as in 1{size}."
     name = ebs["volumeType"].text or ""
     if not (kind := _TYPES.get(name)):
         return  # The type is then the image's own, which is not known offline.

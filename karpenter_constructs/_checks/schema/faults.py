@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.findings import Code, FieldPath
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.suggestions import nearest
@@ -51,18 +52,12 @@ def too_new(what: str, since: Minor, release: Minor, below: FieldPath = ()) -> F
 
 def not_among(word: str, known: Iterable[str], what: str, below: FieldPath = ()) -> Fault:
     choices = list(known)
+    either = listed(choices, "or", most=None)
     if meant := nearest(word, choices, cutoff=0.6):
-        cause = f"{quoted(word)} is not {what}, which may be {listed(choices, 'or')}"
+        cause = f"{quoted(word)} is not {what}, which may be {either}"
         return Fault(INVALID_VALUE, cause, f"Did you mean {meant}?", below)
-    return Fault(
-        INVALID_VALUE, f"{quoted(word)} is not {what}", f"Use {listed(choices, 'or')}.", below
-    )
+    return Fault(INVALID_VALUE, f"{quoted(word)} is not {what}", f"Use {either}.", below)
 
 
 def quoted(text: str) -> str:
     return f'"{text[:_LONGEST_QUOTE]}..."' if len(text) > _LONGEST_QUOTE else f'"{text}"'
-
-
-def listed(words: Iterable[str], last_joint: str) -> str:
-    *others, last = words
-    return f"{', '.join(others)} {last_joint} {last}" if others else last

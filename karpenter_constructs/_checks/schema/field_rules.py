@@ -7,10 +7,10 @@ from karpenter_constructs._checks.schema.faults import (
     CONFLICTING_FIELDS,
     MISSING_FIELD,
     Fault,
-    listed,
     not_among,
 )
 from karpenter_constructs._checks.schema.shapes import Rule
+from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.releases.versions import Minor
 
 

@@ -10,7 +10,6 @@ from karpenter_constructs._checks.schema.faults import (
     UNKNOWN_FIELD,
     WRONG_TYPE,
     Fault,
-    listed,
     quoted,
 )
 from karpenter_constructs._checks.schema.kinds import shapes_of
@@ -24,6 +23,7 @@ from karpenter_constructs._checks.schema.shapes import (
     Text,
     Whole,
 )
+from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.findings import FieldPath, dotted
 from karpenter_constructs._model.releases.versions import NEWEST
 from karpenter_constructs._model.suggestions import nearest
@@ -65,7 +65,7 @@ def unknown_field(kind: str, path: FieldPath, key: str, shape: Fields) -> tuple[
     remedy = None if meant else _other_place(kind, path, key)
     if not remedy:
         meant = meant or nearest(key, shape.fields)
-        known = listed(shape.fields, "and")
+        known = listed(shape.fields, most=None)
         remedy = f"Did you mean {meant}?" if meant else f"Remove it. The fields here are {known}."
     return Fault(UNKNOWN_FIELD, f"{quoted(key)} is not a field here", remedy, (key,)), meant
 
@@ -125,7 +125,7 @@ def _wanted(value: object, shape: Shape) -> tuple[str, str]:
             wanted = "text or a whole number" if shape.or_whole_number else "text"
             return wanted, _as_text(value, shape)
         case Choice():
-            return "text", f"Use {listed(shape.words, 'or')}."
+            return "text", f"Use {listed(shape.words, 'or', most=None)}."
         case Whole():
             in_quotes = isinstance(value, str) and value.isdecimal()
             return "a whole number", "Remove the quotes." if in_quotes else "Write digits alone."

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from karpenter_constructs._checks.fields import is_unknown_value
 from karpenter_constructs._checks.schema import hints
 from karpenter_constructs._checks.schema.faults import (
     INVALID_VALUE,
@@ -30,7 +31,6 @@ from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import FieldPath, Finding
 from karpenter_constructs._model.releases import crds
 from karpenter_constructs._model.releases.versions import OLDEST, Minor
-from karpenter_constructs._model.unknowns import is_unknown
 
 _LATER_NAMES = {path.rpartition(".")[2] for path in crds.LATER_FIELDS}
 
@@ -51,7 +51,7 @@ def _kind_fault(document: Document, release: Minor) -> Fault | None:
         return not_among(kind, crds.KINDS, "a kind", ("kind",))._replace(code=UNKNOWN_KIND)
     if release < crds.KINDS[kind]:
         return too_new(kind, crds.KINDS[kind], release, ("kind",))
-    if written != (served := crds.API_VERSIONS[kind]) and not is_unknown(written):
+    if written != (served := crds.API_VERSIONS[kind]) and not is_unknown_value(written):
         cause = f"{kind} is not served as {quoted(str(written))}" if written else "it is missing"
         return Fault(UNKNOWN_KIND, cause, f"Write apiVersion: {served}.", ("apiVersion",))
     return None
@@ -71,7 +71,7 @@ class _Walk:
         self.findings.append(fault.code.at(place, summary, fault.cause, fault.remedy))
 
     def visit(self, value: Any, shape: Shape, path: FieldPath) -> Any:
-        if isinstance(shape, Anything) or is_unknown(value):
+        if isinstance(shape, Anything) or is_unknown_value(value):
             return None
         if isinstance(value, float) and value.is_integer() and _takes_whole_numbers(shape):
             value = int(value)  # As kubectl, Helm and Terraform do before they send it.
@@ -90,6 +90,8 @@ class _Walk:
             for rule in shape.rules:
                 for fault in rule(held, self.release):
                     self.report(path, fault)
+        if isinstance(shape, MapOf) and any(map(is_unknown_value, value)):
+            return None  # No rule further up may conclude that a key is missing.
         return held
 
     def _unless(self, fault: Fault | None, value: object, path: FieldPath) -> object:
@@ -135,7 +137,7 @@ class _Walk:
             if value is not None
         }
         self._count(len(held), shape.most, path)
-        return {key: value for key, value in held.items() if not is_unknown(key)}
+        return {key: value for key, value in held.items() if not is_unknown_value(key)}
 
     def _count(self, count: int, most: int | None, path: FieldPath) -> None:
         if most is not None and count > most:

@@ -89,6 +89,9 @@ def write(
         body = deep_merge(_plain(skeleton), body)
     if part.extra is None:
         return body
+    if isinstance(part.extra, Leftover) and is_token(part.extra):
+        remedy = "Write out its fields. Their values may be tokens."
+        raise _cannot_merge(part, "it is one token, so its fields are not known", remedy)
     if not isinstance(part.extra, Mapping) or is_token(part.extra):
         remedy = "Pass a dict of fields. Its values may be tokens."
         raise _cannot_merge(part, "its extra is not a mapping whose keys are known", remedy)

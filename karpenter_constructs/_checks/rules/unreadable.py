@@ -1,0 +1,62 @@
+"""Values that a CRD lets in and Karpenter's Go types cannot hold."""
+
+import re
+from collections.abc import Iterator
+
+from karpenter_constructs._checks.fields import Field
+from karpenter_constructs._checks.subjects import NodeClass, Pool, Subject
+from karpenter_constructs._model.durations import parse_duration
+from karpenter_constructs._model.findings import Code, Finding
+
+UNREADABLE = Code("values/unreadable", "error")
+
+_INT32 = 2**31 - 1
+_FRACTION_IN_EXPONENT = re.compile(r"[eE][+-]?\d*\.")
+_KUBELET_COUNTS = ("maxPods", "podsPerCore", "evictionMaxPodGracePeriod")
+_KUBELET_AMOUNTS = ("kubeReserved", "systemReserved", "evictionHard", "evictionSoft")
+
+
+def in_pool(pool: Pool) -> Iterator[Finding]:
+    disruption = pool.spec["disruption"]
+    for field in (pool.node_spec["expireAfter"], disruption["consolidateAfter"]):
+        if field.raw != "Never":
+            yield from _duration(pool, field)
+    yield from _duration(pool, pool.node_spec["terminationGracePeriod"])
+    for budget in disruption["budgets"].items():
+        yield from _duration(pool, budget["duration"])
+    yield from _quantities(pool, pool.spec["limits"])
+
+
+def in_class(node_class: NodeClass) -> Iterator[Finding]:
+    spec, kubelet = node_class.spec, node_class.spec["kubelet"]
+    counts = [spec["ipPrefixCount"], *(kubelet[name] for name in _KUBELET_COUNTS)]
+    for interface in spec["networkInterfaces"].items():
+        counts += (interface["networkCardIndex"], interface["deviceIndex"])
+    for field in counts:
+        if field.integer is not None and not -_INT32 - 1 <= field.integer <= _INT32:
+            cause = f"{field.integer} does not fit in 32 bits"
+            yield _unreadable(node_class, field, cause, "Write a smaller number, or leave it out.")
+    for name in _KUBELET_AMOUNTS:
+        yield from _quantities(node_class, kubelet[name])
+    for field in kubelet["evictionSoftGracePeriod"].entries().values():
+        yield from _duration(node_class, field)
+    for field in kubelet["evictionHard"].entries().values():
+        if field.text == "":
+            yield _unreadable(node_class, field, "it is empty", "Write it as in 5% or 500Mi.")
+
+
+def _duration(subject: Subject, field: Field) -> Iterator[Finding]:
+    if (text := field.text) is not None and parse_duration(text) is None:
+        cause = f'"{text}" is not a duration in h, m and s, of at most 292 years'
+        yield _unreadable(subject, field, cause, "Write it as in 90s, 1h30m or 720h.")
+
+
+def _quantities(subject: Subject, amounts: Field) -> Iterator[Finding]:
+    for field in amounts.entries().values():
+        if _FRACTION_IN_EXPONENT.search(field.text or ""):
+            cause = f"the exponent of {field.text} is not a whole number"
+            yield _unreadable(subject, field, cause, "Write it as in 500m or 64Gi.")
+
+
+def _unreadable(subject: Subject, field: Field, cause: str, remedy: str) -> Finding:
+    return UNREADABLE.at(field.place, f"Karpenter cannot read {subject.title}", cause, remedy)
