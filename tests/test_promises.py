@@ -6,6 +6,7 @@ import inspect
 import json
 import pkgutil
 import re
+import shutil
 import subprocess
 import sys
 
@@ -89,6 +90,9 @@ def test_the_docs_have_an_entry_for_each_code_and_no_other():
 @pytest.mark.parametrize("app", APPS)
 def test_terraform_addresses(app, tmp_path, monkeypatch, snapshot):
     monkeypatch.setenv("CDKTF_OUTDIR", str(tmp_path / "out"))
+    # Node alone: a synth must not need Terraform.
+    (tmp_path / "node").symlink_to(shutil.which("node"))
+    monkeypatch.setenv("PATH", str(tmp_path))
     subprocess.run([sys.executable, ROOT / "apps" / app], cwd=tmp_path, check=True)
     (written,) = tmp_path.glob("out/stacks/*/cdk.tf.json")
     resources = json.loads(written.read_text())["resource"]

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cdktf import DataResource, TerraformResource, TerraformResourceLifecycle
+from cdktf import TerraformResource
 
 from karpenter_constructs._constructs.cluster.site import Site
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Faults
+from karpenter_constructs._constructs.raw import TerraformData
 from karpenter_constructs._constructs.shapes import ROLE_ARN, Shape, check_flag, entries
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.suggestions import nearest
@@ -167,12 +168,11 @@ class AddonSet:
         default = builder.add(
             DataAwsEksAddonVersion, name, addon_name=name, kubernetes_version=kubernetes
         )
-        kept = builder.add(
-            DataResource,
-            f"{name}_version",
+        kept = builder.add(TerraformData, f"{name}_version")
+        kept.set(
             input={"version": default.version},
             triggers_replace={"kubernetes_version": kubernetes},
-            lifecycle=TerraformResourceLifecycle(ignore_changes=["input"]),
+            lifecycle={"ignore_changes": ["input"]},
         )
         # It belongs to Terraform itself, not to the construct's aws provider.
         kept.provider = None

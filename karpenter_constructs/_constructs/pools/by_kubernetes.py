@@ -6,8 +6,8 @@ from cdktf import ITerraformDependable, TerraformLocal, TerraformProvider
 
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.pools.objects import ByKind
-from karpenter_constructs._constructs.pools.raw import KubernetesManifest
 from karpenter_constructs._constructs.providers.connection import KUBERNETES_REQUIREMENT
+from karpenter_constructs._constructs.raw import KubernetesManifest
 
 _RESOURCE_NAMES = {
     "EC2NodeClass": "ec2_node_class",

@@ -1,4 +1,4 @@
-"""Resources of the two providers that we use without bindings."""
+"""Resources that we use without bindings."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -34,6 +34,12 @@ class _Raw(TerraformResource):
 
 class KubernetesManifest(_Raw):
     TF_RESOURCE_TYPE = "kubernetes_manifest"
+
+
+class TerraformData(_Raw):
+    """CDKTF's own `DataResource` runs `terraform version` at synth, and fails without it."""
+
+    TF_RESOURCE_TYPE = "terraform_data"
 
 
 class LocalFile(_Raw):
