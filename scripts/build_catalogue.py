@@ -1,7 +1,8 @@
-"""Write the instance catalogue from the answers of EC2's DescribeInstanceTypes.
+"""Write the instance catalogue from EC2's DescribeInstanceTypes and from Karpenter's own tables.
 
-With no option it reads the copy that the installed moto has recorded. Types that the source does
-not describe keep their rows, since a region, or a recording, holds only some of them.
+With no option it reads the answers that the installed moto has recorded. Types that the source does
+not describe keep their rows, since a region, or a recording, holds only some of them. The columns
+from Karpenter's tables stay as they are unless a clone of it is given.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import gzip
 import io
 import json
 import re
+import subprocess
 import zipfile
 from collections.abc import Iterable
 from importlib.metadata import distribution
@@ -18,6 +20,7 @@ from typing import Any
 
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.catalogue import TABLE, column_name
+from karpenter_constructs._model.releases.versions import RELEASES, Minor
 
 Description = dict[str, Any]
 Row = dict[str, str]
@@ -32,12 +35,23 @@ FACTS = (
     "efa-interfaces",
     "neuron-cores",
     "features",
+    "pod-enis",
+    "vpc-limits-since",
+    "bandwidth-since",
 )
 COLUMNS = (*map(column_name, labels.TYPE_LABELS), *FACTS)
+BANDWIDTH = column_name(labels.NETWORK_BANDWIDTH)
+FROM_KARPENTER = (BANDWIDTH, "bandwidth-since", "pod-enis", "vpc-limits-since")
 
 # The terabytes in a name such as u-6tb1 are not its generation.
 CATEGORY_AND_GENERATION = re.compile(r"([a-z]+)(?:-\d+tb)?(\d+)")
-EXACT_BANDWIDTH = re.compile(r"(?:(\d+)x )?([\d.]+) Gigabit")
+
+# Karpenter does not ask EC2 for these: each release has two tables of them compiled in.
+GO_TABLE = "pkg/providers/instancetype/zz_generated.{}.go"
+BANDWIDTH_ENTRY = re.compile(r'^\s*"(\S+)":\s+(\d+),', re.MULTILINE)
+VPC_LIMITS_ENTRY = re.compile(
+    r'"(\S+)": \{[^}]*?IsTrunkingCompatible:\s+(true|false),\s+BranchInterface:\s+(\d+)'
+)
 
 
 def recorded(wheel: Path | None) -> list[Description]:
@@ -62,6 +76,40 @@ def described(regions: Iterable[str]) -> list[Description]:
         except (BotoCoreError, ClientError) as error:
             raise SystemExit(f"{region}: {error}. The catalogue is unchanged.") from None
     return descriptions
+
+
+def git(clone: Path, *arguments: str) -> str:
+    done = subprocess.run(
+        ["git", "-C", str(clone), *arguments], capture_output=True, encoding="utf-8", check=False
+    )
+    if done.returncode:
+        raise SystemExit(f"{clone}: {done.stderr.strip()}. The catalogue is unchanged.")
+    return done.stdout
+
+
+def go_table(clone: Path, release: Minor, name: str, entry: re.Pattern[str]) -> list[Any]:
+    """The entries of one table in the release's newest patch."""
+    tags = git(clone, "tag", "--list", "--sort=v:refname", f"v{release}.*").split()
+    patches = [tag for tag in tags if "-" not in tag]
+    if not patches:
+        raise SystemExit(f"{clone} has no tag of {release}. Run `git fetch --tags` there.")
+    path = f"{patches[-1]}:{GO_TABLE.format(name)}"
+    if entries := entry.findall(git(clone, "show", path)):
+        return entries
+    raise SystemExit(f"{path} has a layout that this script cannot read.")
+
+
+def compiled_in(clone: Path) -> dict[str, Row]:
+    """The newest figure of each type, and the first release that has one."""
+    rows: dict[str, Row] = {}
+    for release in sorted(RELEASES):
+        for name, megabits in go_table(clone, release, "bandwidth", BANDWIDTH_ENTRY):
+            rows.setdefault(name, {}).setdefault("bandwidth-since", str(release))
+            rows[name][BANDWIDTH] = megabits
+        for name, trunking, branches in go_table(clone, release, "vpclimits", VPC_LIMITS_ENTRY):
+            rows.setdefault(name, {}).setdefault("vpc-limits-since", str(release))
+            rows[name]["pod-enis"] = branches if trunking == "true" else ""
+    return rows
 
 
 def architecture(info: Description) -> str | None:
@@ -98,22 +146,8 @@ def hardware_labels(info: Description) -> dict[str, object]:
         labels.HYPERVISOR: info.get("Hypervisor"),
         labels.LOCAL_NVME: store["TotalSizeInGB"] if store and has_nvme else None,
         labels.EBS_BANDWIDTH: optimized.get("MaximumBandwidthInMbps"),
-        labels.NETWORK_BANDWIDTH: network_bandwidth(info["NetworkInfo"]),
         labels.ENCRYPTION_IN_TRANSIT: info["NetworkInfo"]["EncryptionInTransitSupported"],
     }
-
-
-def network_bandwidth(network: Description) -> int | None:
-    """An estimate: Karpenter takes this label from AWS's manual, and not from the API.
-
-    The manual gives the advertised figure where that is sustained, the baseline where it is
-    "up to", and for old types a word such as "Moderate", which makes no label.
-    """
-    advertised = network["NetworkPerformance"]
-    if exact := EXACT_BANDWIDTH.fullmatch(advertised):
-        return round(int(exact[1] or 1) * float(exact[2]) * 1000)
-    baseline: float | None = network["NetworkCards"][0].get("BaselineBandwidthInGbps")
-    return round(baseline * 1000) if baseline and advertised.startswith("Up to") else None
 
 
 def device_labels(info: Description) -> dict[str, object]:
@@ -142,13 +176,10 @@ def facts(info: Description) -> dict[str, object]:
     """What allocatable resources and a class's options depend on, beyond the labels."""
     network = info["NetworkInfo"]
     neuron = info.get("NeuronInfo", {}).get("NeuronDevices", [])
-    on_nitro = info.get("Hypervisor") == "nitro" or info["BareMetal"]
     features = {
         "ena": network["EnaSupport"] != "unsupported",
         "nested-virtualization": "nested-virtualization"
         in info["ProcessorInfo"].get("SupportedFeatures", []),
-        # An estimate too: the API does not say which types can have a trunk interface.
-        "trunking": on_nitro and not info["BurstablePerformanceSupported"],
     }
     return {
         "capacity-types": [
@@ -176,12 +207,17 @@ def cell(value: object) -> str:
 def row(info: Description) -> Row:
     found = name_labels(info["InstanceType"]) | hardware_labels(info) | device_labels(info)
     values = {column_name(label): value for label, value in found.items()} | facts(info)
-    return {column: cell(values.get(column)) for column in COLUMNS}
+    return {column: cell(values.get(column)) for column in COLUMNS if column not in FROM_KARPENTER}
 
 
-def updated_table(table: str, descriptions: Iterable[Description]) -> str:
+def updated_table(table: str, descriptions: Iterable[Description], clone: Path | None) -> str:
     rows = {old["type"]: old for old in csv.DictReader(io.StringIO(table))}
-    rows |= {info["InstanceType"]: row(info) for info in descriptions if architecture(info)}
+    for info in filter(architecture, descriptions):
+        rows.setdefault(info["InstanceType"], {}).update(row(info))
+    if clone:
+        figures = compiled_in(clone)
+        for name, each in rows.items():
+            each |= dict.fromkeys(FROM_KARPENTER, "") | figures.get(name, {})
     ordered = sorted(
         rows.values(), key=lambda r: (r["family"], int(r["cpu"]), int(r["memory"]), r["type"])
     )
@@ -194,6 +230,7 @@ def main(arguments: list[str] | None = None) -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--region", action="append", help="ask your account here; may be repeated")
     source.add_argument("--moto-wheel", type=Path, help="read the recording in this wheel of moto")
+    parser.add_argument("--karpenter", type=Path, help="a git clone of aws/karpenter-provider-aws")
     parser.add_argument("--out", type=Path, default=TABLE, help="default: the package's table")
     options = parser.parse_args(arguments)
     if options.moto_wheel and not zipfile.is_zipfile(options.moto_wheel):
@@ -201,7 +238,7 @@ def main(arguments: list[str] | None = None) -> None:
 
     descriptions = described(options.region) if options.region else recorded(options.moto_wheel)
     before = options.out.read_text(encoding="ascii") if options.out.exists() else ""
-    table = updated_table(before, descriptions)
+    table = updated_table(before, descriptions, options.karpenter)
     options.out.write_text(table, encoding="ascii", newline="\n")
     print(f"{options.out}: {len(table.splitlines()) - 1} instance types")
 

@@ -18,8 +18,10 @@ from karpenter_constructs._model.ami_families import (
 )
 from karpenter_constructs._model.catalogue import InstanceType
 from karpenter_constructs._model.quantities import GI, MI, parse_quantity
+from karpenter_constructs._model.releases.versions import NEWEST, Minor
 
 CPU, MEMORY, STORAGE, PODS = "cpu", "memory", "ephemeral-storage", "pods"
+NODES = "nodes"  # No node has it, but a pool may limit it.
 NEURON, NEURON_CORE = "aws.amazon.com/neuron", "aws.amazon.com/neuroncore"
 EFA = "vpc.amazonaws.com/efa"
 POD_ENI = "vpc.amazonaws.com/pod-eni"
@@ -60,6 +62,7 @@ class NodeSettings(NamedTuple):
     memory_eviction: str = "100Mi"
     storage_eviction: str = "10%"
     efa_cards: tuple[int, ...] | None = None  # None where the class lists no interfaces
+    karpenter: Minor = NEWEST
 
     @classmethod
     def of(cls, class_spec: Mapping[str, Any]) -> Self:
@@ -96,19 +99,20 @@ def _pod_volume(family: AmiFamily, mappings: list[Mapping[str, Any]]) -> int:
 
 
 def capacity(instance: InstanceType, settings: NodeSettings) -> Resources:
-    """What a node counts towards its pool's limits. Resources that it lacks are left out."""
+    """What a node holds before any reserve. Resources that it lacks are left out."""
     mib = instance.memory_mib - (_GRAVITON_RESERVED_MIB if instance.arch == "arm64" else 0)
     store = instance.instance_store_gb * 10**9 if settings.on_instance_store else 0
+    # A type that the release's own table lacks gets neither pod ENIs nor Windows addresses.
+    is_listed = bool(instance.vpc_limits_since and instance.vpc_limits_since <= settings.karpenter)
     devices = {
         EFA: instance.efa_interfaces if settings.efa_cards is None else len(settings.efa_cards),
         NEURON: instance.accelerators if instance.neuron_cores else 0,
         NEURON_CORE: instance.neuron_cores,
-        # EC2 does not tell how many branch interfaces a type has; a pod asks for only one.
-        POD_ENI: int("trunking" in instance.features),
+        POD_ENI: instance.pod_enis if is_listed else 0,
     }
     if gpu := GPU_RESOURCES.get(instance.labels.get(labels.GPU_MANUFACTURER, "")):
         devices[gpu] = instance.gpus
-    if settings.family.os == "windows":
+    if settings.family.os == "windows" and is_listed:
         devices[WINDOWS_ADDRESS] = instance.addresses_per_interface - 1
     return {
         CPU: instance.cpu * 1000,
@@ -117,6 +121,11 @@ def capacity(instance: InstanceType, settings: NodeSettings) -> Resources:
         PODS: _pods(instance, settings),
         **{name: count for name, count in devices.items() if count},
     }
+
+
+def share_of_limits(instance: InstanceType, settings: NodeSettings) -> Resources:
+    """What one node counts towards each of its pool's limits."""
+    return capacity(instance, settings) | {NODES: 1}
 
 
 def allocatable(instance: InstanceType, settings: NodeSettings) -> Resources:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from karpenter_constructs._model import node_labels as labels
+from karpenter_constructs._model.releases.versions import Minor, parse_minor
 
 TABLE = Path(__file__).with_name("instance_types.csv")
 
@@ -36,7 +37,9 @@ class InstanceType(NamedTuple):
     instance_store_gb: int
     efa_interfaces: int
     neuron_cores: int
-    features: tuple[str, ...]  # of "ena", "nested-virtualization" and "trunking"
+    features: tuple[str, ...]  # of "ena" and "nested-virtualization"
+    pod_enis: int
+    vpc_limits_since: Minor | None  # the first Karpenter that knows its pod ENIs and addresses
 
     @property
     def gpus(self) -> int:
@@ -84,6 +87,8 @@ def instance_types() -> tuple[InstanceType, ...]:
         read("efa-interfaces", _count),
         read("neuron-cores", _count),
         read("features", _words),
+        read("pod-enis", _count),
+        read("vpc-limits-since", parse_minor),
         strict=True,
     )
     return tuple(map(InstanceType._make, fields))
@@ -116,6 +121,13 @@ def types_by_value(label: str) -> Mapping[str | None, TypeSet]:
         value = cell if cell or label == _EMPTY_ON_METAL else None
         index[value] = index.get(value, 0) | 1 << row
     return index
+
+
+@cache
+def types_with_bandwidth(karpenter: Minor) -> TypeSet:
+    """The types that this release labels with their network bandwidth, from a table of its own."""
+    firsts = enumerate(map(parse_minor, _columns()["bandwidth-since"]))
+    return sum(1 << row for row, first in firsts if first and first <= karpenter)
 
 
 @cache

@@ -6,7 +6,14 @@ from functools import cache, lru_cache
 from typing import NamedTuple, Self
 
 from karpenter_constructs._model import node_labels as labels
-from karpenter_constructs._model.catalogue import TypeSet, all_types, types_by_value, types_listing
+from karpenter_constructs._model.catalogue import (
+    TypeSet,
+    all_types,
+    types_by_value,
+    types_listing,
+    types_with_bandwidth,
+)
+from karpenter_constructs._model.releases.versions import NEWEST, Minor
 from karpenter_constructs._model.unknowns import is_unknown
 
 # What each comparison adds to its value, to make an inclusive bound.
@@ -132,8 +139,12 @@ def allowed_by(constraints: Iterable[Constraint]) -> dict[str, Allowed]:
 
 
 @cache
-def _offered(key: str) -> Mapping[str | None, TypeSet] | None:
+def _offered(key: str, karpenter: Minor) -> Mapping[str | None, TypeSet] | None:
     """The types that can have each value of a label; None if the type has no bearing on it."""
+    if key == labels.NETWORK_BANDWIDTH and karpenter < NEWEST:
+        listed = types_with_bandwidth(karpenter)
+        known = {value: types & listed for value, types in types_by_value(key).items()}
+        return known | {None: all_types() & ~listed}
     if key in labels.TYPE_LABELS:
         return types_by_value(key)
     if key == labels.CAPACITY_TYPE:
@@ -147,9 +158,9 @@ def _offered(key: str) -> Mapping[str | None, TypeSet] | None:
 
 
 @lru_cache(maxsize=4096)
-def types_allowing(key: str, allowed: Allowed) -> TypeSet:
+def types_allowing(key: str, allowed: Allowed, karpenter: Minor = NEWEST) -> TypeSet:
     """The types whose nodes can have this label as `allowed` wants it."""
-    offered = _offered(key)
+    offered = _offered(key, karpenter)
     if offered is None:
         possible = allowed.has_values or (allowed.absent and key not in labels.LOCATION_LABELS)
         return all_types() if possible else 0
@@ -170,9 +181,9 @@ def select(constraints: Iterable[Constraint], within: TypeSet | None = None) -> 
 
 
 @lru_cache(maxsize=4096)
-def values_among(key: str, types: TypeSet) -> tuple[str, ...] | None:
+def values_among(key: str, types: TypeSet, karpenter: Minor = NEWEST) -> tuple[str, ...] | None:
     """A label's distinct values on these types, as `minValues` counts them; None if not known."""
-    offered = _offered(key)
+    offered = _offered(key, karpenter)
     if offered is None:
         return None
     return tuple(value for value, having in offered.items() if value is not None and having & types)

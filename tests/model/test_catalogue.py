@@ -1,12 +1,15 @@
 """The catalogue: how it is built, and how far it agrees with Karpenter."""
 
+import csv
 import runpy
 import shutil
+import subprocess
 
 import pytest
 
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.catalogue import TABLE, all_types, instance_types, members
+from karpenter_constructs._model.releases.versions import RELEASES
 from tests.model import catalogue_agreement as agreement
 from tests.reference import ROOT, needs_reference
 
@@ -24,7 +27,17 @@ def test_at_least_99_percent_of_label_values_are_karpenters():
 @needs_reference
 def test_at_least_99_percent_of_types_have_karpenters_allocatable_resources():
     assert share(agreement.resource_matches("cpu", "memory", "pods")) >= 0.99
-    assert share(agreement.resource_matches("ephemeral-storage", *agreement.DEVICES)) >= 0.99
+    assert all(agreement.resource_matches("ephemeral-storage", *agreement.DEVICES))
+
+
+@needs_reference
+def test_labels_differ_only_where_ec2_has_revised_a_clock_speed():
+    assert all(agreement.label_matches(set(labels.TYPE_LABELS) - {labels.CLOCK_SPEED}))
+    rows = zip(
+        agreement.published().values(), agreement.label_matches([labels.CLOCK_SPEED]), strict=True
+    )
+    differing = {row[labels.FAMILY] for row, equal in rows if not equal}
+    assert differing == set(agreement.REVISED_CLOCK_SPEEDS)
 
 
 @needs_reference
@@ -51,8 +64,17 @@ def build():
     return runpy.run_path(str(ROOT / "scripts" / "build_catalogue.py"))["main"]
 
 
+FROM_KARPENTER = ("network-bandwidth", "bandwidth-since", "pod-enis", "vpc-limits-since")
+
+
+def read_table(path):
+    return list(csv.DictReader(path.read_text(encoding="ascii").splitlines()))
+
+
 def rows_of(path):
-    return set(path.read_text(encoding="ascii").splitlines())
+    """The columns that come from EC2."""
+    from_ec2 = (row | dict.fromkeys(FROM_KARPENTER, "") for row in read_table(path))
+    return {",".join(row.values()) for row in from_ec2}
 
 
 @pytest.mark.slow
@@ -64,6 +86,36 @@ def test_the_table_is_what_the_script_builds(build, tmp_path):
 
     build(["--out", str(again := shutil.copyfile(TABLE, tmp_path / "again.csv"))])
     assert again.read_bytes() == TABLE.read_bytes()
+
+
+def commit_tables(git, folder, bandwidths, trunks):
+    entry = '"{}": {{\n IsTrunkingCompatible: {},\n BranchInterface: {},\n}},\n'
+    lines = (f'"{name}": {megabits},\n' for name, megabits in bandwidths.items())
+    (folder / "zz_generated.bandwidth.go").write_text("".join(lines))
+    (folder / "zz_generated.vpclimits.go").write_text("".join(entry.format(*t) for t in trunks))
+    git("add", ".")
+    git("-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "--no-gpg-sign", "-m", "t")
+
+
+@pytest.mark.slow
+def test_karpenters_tables_give_the_newest_figure_and_the_first_release(build, tmp_path):
+    def git(*arguments):
+        subprocess.run(["git", "-C", tmp_path, *arguments], check=True, capture_output=True)
+
+    (folder := tmp_path / "pkg/providers/instancetype").mkdir(parents=True)
+    git("init")
+    commit_tables(git, folder, {"m5.large": 1}, [("m5.large", "true", 9)])
+    for release in RELEASES:
+        git("tag", f"v{release}.9")
+    trunks = [("m5.large", "true", 9), ("t3.large", "false", 7)]
+    commit_tables(git, folder, {"m5.large": 2, "t3.large": 3}, trunks)
+    git("tag", f"v{max(RELEASES)}.10")
+
+    build(["--karpenter", str(tmp_path), "--out", str(out := tmp_path / "table.csv")])
+    found = {row["type"]: [row[column] for column in FROM_KARPENTER] for row in read_table(out)}
+    assert found["m5.large"] == ["2", str(min(RELEASES)), "9", str(min(RELEASES))]
+    assert found["t3.large"] == ["3", str(max(RELEASES)), "", str(max(RELEASES))]
+    assert found["c5.large"] == ["", "", "", ""]
 
 
 @pytest.mark.slow
