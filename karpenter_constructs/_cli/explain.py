@@ -9,26 +9,12 @@ from typing import Any
 import click
 
 from karpenter_constructs._cli.explain_text import lines_of
-from karpenter_constructs._cli.options import files_argument
+from karpenter_constructs._cli.options import files_argument, karpenter_version_option
 from karpenter_constructs._cli.report import report
 from karpenter_constructs._explain import explanation
-from karpenter_constructs._explain.budgets import read_zone
+from karpenter_constructs._explain.sources import read_week
 from karpenter_constructs._formats.text import STANDARD_INPUT
-from karpenter_constructs._model.findings import ConfigurationError
-
-
-def _zone(context: click.Context, option: click.Parameter, name: str) -> str:
-    try:
-        read_zone(name)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
-    return name
-
-
-def _day(context: click.Context, option: click.Parameter, given: datetime | None) -> date | None:
-    if given and not 1970 <= given.year < 3000:
-        raise click.BadParameter("Give a day of the years 1970 to 2999.")
-    return given and given.date()
+from karpenter_constructs._model.findings import ConfigurationError, Finding
 
 
 @click.command()
@@ -40,6 +26,7 @@ def _day(context: click.Context, option: click.Parameter, given: datetime | None
     multiple=True,
     help="Say where the pods of this Pod or workload can land. May be repeated.",
 )
+@karpenter_version_option
 @click.option(
     "--format",
     "output_format",
@@ -53,22 +40,21 @@ def _day(context: click.Context, option: click.Parameter, given: datetime | None
     metavar="ZONE",
     default="UTC",
     show_default=True,
-    callback=_zone,
     help="Chart the budgets on this zone's clock, such as Europe/Berlin.",
 )
 @click.option(
     "--week",
     metavar="YYYY-MM-DD",
     type=click.DateTime(["%Y-%m-%d"]),
-    callback=_day,
     help="Chart the budgets for the week of this day. Default: today.",
 )
 def explain(
     files: tuple[str, ...],
     pods: tuple[str, ...],
+    karpenter_version: str | None,
     output_format: str,
     time_zone: str,
-    week: date | None,
+    week: datetime | None,
 ) -> None:
     """Show what each pool can launch, and why.
 
@@ -77,8 +63,11 @@ def explain(
     """
     if STANDARD_INPUT in pods and [*files, *pods].count(STANDARD_INPUT) > 1:
         raise click.UsageError("Standard input can be read only once.")
+    _check_week(week, time_zone)
     try:
-        answer = explanation.explain(files, pod=pods, time_zone=time_zone, week=week)
+        answer = explanation.explain(
+            files, pod=pods, karpenter_version=karpenter_version, time_zone=time_zone, week=week
+        )
     except ConfigurationError as error:
         report(error.findings, err=True)
         raise click.exceptions.Exit(1) from None
@@ -91,7 +80,19 @@ def explain(
         click.echo("Found nothing to explain: no NodePool of an EC2NodeClass was read.", err=True)
 
 
+def _check_week(week: date | None, time_zone: str) -> None:
+    """A fault in these is a wrong call, and not one in the input."""
+    try:
+        read_week(week, time_zone)
+    except ConfigurationError as error:
+        [fault] = error.findings
+        option = f"'--{fault.path.replace('_', '-')}'"
+        raise click.BadParameter(f"{fault.cause}. {fault.remedy}", param_hint=option) from None
+
+
 def _plain(value: Any) -> object:
     if isinstance(value, date):
         return value.isoformat()
-    return {field.name: getattr(value, field.name) for field in fields(value)}
+    plain = {field.name: getattr(value, field.name) for field in fields(value)}
+    # With its message, a warning has every key that `check --format json` gives a finding.
+    return plain | {"message": value.message} if isinstance(value, Finding) else plain

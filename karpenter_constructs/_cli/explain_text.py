@@ -91,7 +91,7 @@ def _families(families: Sequence[FamilyRange]) -> Lines:
     """Families with the same ranges share a row."""
     rows: dict[tuple[str, str, str], list[str]] = {}
     for family in families:
-        cpu = _span(*map(str, family.cpu))
+        cpu = _span(*map(str, family.vcpus))
         memory = _span(*(format_bytes(mib * MI) for mib in family.memory_mib))
         rows.setdefault((cpu, memory, _devices(family)), []).append(family.name)
     table = [("vCPUs", "Memory", "GPUs"), *rows]
@@ -114,7 +114,7 @@ def _span(least: str, most: str) -> str:
 
 
 def _node_count(count: NodeCount) -> str:
-    size = f"{counted(count.cpu, 'vCPU')}, {format_bytes(count.memory_mib * MI)}"
+    size = f"{counted(count.vcpus, 'vCPU')}, {format_bytes(count.memory_mib * MI)}"
     room = "any number" if count.nodes is None else f"{count.nodes} fit, by {count.limited_by}"
     return f"{count.instance_type} ({size}): {room}"
 
@@ -189,7 +189,7 @@ def _fit(fit: Fit) -> Lines:
     cpu, memory, pods = (spell_amount(name, fit.allocatable[name]) for name in (CPU, MEMORY, PODS))
     named, others = fit.instance_types[:_TYPES_NAMED], len(fit.instance_types) - _TYPES_NAMED
     names = " ".join(named) + (f" +{others}" if others > 0 else "")
-    return _wrap(names, _fit_columns(cpu, memory, pods, str(fit.pods)))
+    return _wrap(names, _fit_columns(cpu, memory, pods, str(fit.holds)))
 
 
 def _fit_columns(cpu: str, memory: str, pods: str, holds: str) -> str:

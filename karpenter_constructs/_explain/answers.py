@@ -1,6 +1,6 @@
 """What `explain` returns. `--format json` prints these same fields."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal, TypeVar
@@ -9,7 +9,7 @@ from karpenter_constructs._model.findings import Finding
 from karpenter_constructs._model.suggestions import nearest
 
 ObstacleKind = Literal["taint", "selector", "affinity", "resource", "limits", "min-values", "pool"]
-_Named = TypeVar("_Named", "PoolExplanation", "WorkloadExplanation")
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,8 +25,8 @@ class FamilyRange:
     """A pool's types of one family. Each pair is the least and the most."""
 
     name: str
-    types: int
-    cpu: tuple[int, int]
+    instance_types: tuple[str, ...]
+    vcpus: tuple[int, int]
     memory_mib: tuple[int, int]
     gpus: tuple[int, int]
     accelerators: tuple[int, int]
@@ -38,7 +38,7 @@ class NodeCount:
     """How many nodes of one type fit under a pool's limits; None where no limit binds."""
 
     instance_type: str
-    cpu: int
+    vcpus: int
     memory_mib: int
     nodes: int | None
     limited_by: str | None
@@ -72,7 +72,7 @@ class Fit:
 
     instance_types: tuple[str, ...]
     allocatable: Mapping[str, int]
-    pods: int
+    holds: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -113,6 +113,10 @@ class PoolExplanation:
         _require_pod(self.placements)
         return all(placement.fits for placement in self.placements)
 
+    def placement(self, workload: str) -> Placement:
+        """How the workload of this name fares here."""
+        return _only("workload", workload, [(each.workload, each) for each in self.placements])
+
     def budget(self, reason: Literal["Empty", "Drifted", "Underutilized"]) -> BudgetChart:
         """The chart for one reason of disruption."""
         for chart in self.budgets:
@@ -152,10 +156,12 @@ class Explanation:
         return all(workload.fits for workload in self.workloads)
 
     def pool(self, name: str) -> PoolExplanation:
-        return _only("pool", name, self.pools)
+        """The pool of this name."""
+        return _only("pool", name, [(pool.name, pool) for pool in self.pools])
 
     def workload(self, name: str) -> WorkloadExplanation:
-        return _only("workload", name, self.workloads)
+        """The workload of this name."""
+        return _only("workload", name, [(each.name, each) for each in self.workloads])
 
 
 def _require_pod(answers: tuple[object, ...]) -> None:
@@ -163,12 +169,12 @@ def _require_pod(answers: tuple[object, ...]) -> None:
         raise ValueError("No pod was given, so nothing can fit. Call explain(..., pod=...).")
 
 
-def _only(what: str, name: str, items: tuple[_Named, ...]) -> _Named:
-    found = [item for item in items if item.name == name]
+def _only(what: str, name: str, items: Sequence[tuple[str, _Item]]) -> _Item:
+    found = [item for its_name, item in items if its_name == name]
     if len(found) > 1:
         raise LookupError(f'{len(found)} {what}s are named "{name}". Explain them one at a time.')
     if not found:
-        raise _unknown(what, name, [item.name for item in items])
+        raise _unknown(what, name, dict(items))
     return found[0]
 
 

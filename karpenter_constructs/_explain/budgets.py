@@ -41,15 +41,23 @@ class Week(NamedTuple):
         return list(pairwise(edges))
 
 
-def read_zone(name: str) -> tzinfo:
-    """The zone of this IANA name, or a `ValueError` that suggests one."""
+def zone_named(name: str) -> tzinfo | None:
+    """The zone of this IANA name, if there is one."""
     if name.upper() == "UTC":
         return UTC
     try:
         return ZoneInfo(name)
     except (KeyError, OSError, ValueError):
-        guess = nearest(name, sorted(available_timezones()), cutoff=0.6) or "Europe/Berlin"
-        raise ValueError(f"{name!r} is no time zone. Give a name such as {guess}.") from None
+        return None
+
+
+def zone_remedy(name: str) -> str:
+    """Guesses by the city alone, since abbreviations as alike as CEST and EST are hours apart."""
+    by_city = {
+        zone.rpartition("/")[2]: zone for zone in sorted(available_timezones()) if "/" in zone
+    }
+    city = nearest(name.rpartition("/")[2], by_city, cutoff=0.8)
+    return f"Give a name such as {by_city[city] if city else 'Europe/Berlin'}."
 
 
 class _Budget(NamedTuple):

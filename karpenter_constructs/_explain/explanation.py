@@ -5,10 +5,10 @@ from datetime import date
 
 from karpenter_constructs._explain import survivors
 from karpenter_constructs._explain.answers import Explanation, Placement, PoolExplanation
-from karpenter_constructs._explain.budgets import Week, budget_charts, read_zone
+from karpenter_constructs._explain.budgets import Week, budget_charts
 from karpenter_constructs._explain.placement import place
 from karpenter_constructs._explain.pools import Pool, join_pools
-from karpenter_constructs._explain.sources import PodSource, PoolSource, read_sources
+from karpenter_constructs._explain.sources import PodSource, PoolSource, read_sources, read_week
 
 NOT_MODELLED = (
     "DaemonSets",
@@ -24,6 +24,7 @@ def explain(
     pools: PoolSource | Iterable[PoolSource],
     *,
     pod: PodSource | Iterable[PodSource] | None = None,
+    karpenter_version: str | None = None,
     time_zone: str = "UTC",
     week: date | None = None,
 ) -> Explanation:
@@ -33,16 +34,18 @@ def explain(
         pools: Pools and their classes: typed objects, v1 manifests as data, or the paths of
             anything that `check` reads. One, or a list that may mix them.
         pod: A Pod or a workload, as a manifest or the path of a file of them. One, or a list.
+        karpenter_version: The release that you run, which decides the fields that are accepted and
+            the types that have a network bandwidth or pod ENIs. By default a config file's, or
+            else the newest known.
         time_zone: The IANA name of the zone for the budget charts. Schedules themselves are UTC.
         week: Any day of the week to chart. By default today.
 
     Raises:
         ConfigurationError: Something cannot be read, or the API server would refuse it.
-        ValueError: There is no such time zone.
     """
-    charted = Week.around(week, read_zone(time_zone))
-    inputs, workloads = read_sources(pools, pod)
-    joined, left_out = join_pools(inputs.documents, inputs.kubernetes_version)
+    charted = read_week(week, time_zone)
+    inputs, versions, workloads = read_sources(pools, pod, karpenter_version)
+    joined, left_out = join_pools(inputs.documents, versions)
     placed = [place(workload, joined) for workload in workloads]
     return Explanation(
         pools=tuple(

@@ -1,20 +1,13 @@
 """The catalogue, narrowed by each requirement of a pool and then by its class."""
 
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Mapping
 from typing import Any
 
 from karpenter_constructs._explain.answers import FunnelStep
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.ami_families import alias_family, family_of, runnable_types
-from karpenter_constructs._model.catalogue import (
-    InstanceType,
-    TypeSet,
-    all_types,
-    types_by_value,
-    types_listing,
-    types_where,
-)
+from karpenter_constructs._model.catalogue import all_types, types_by_value, types_with_bandwidth
+from karpenter_constructs._model.class_features import features_of
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.selection import Allowed, Constraint, types_allowing
 from karpenter_constructs._model.unknowns import is_unknown
@@ -28,7 +21,8 @@ _UNRESERVED = (
 class Funnel:
     """The types and label values that are left, and the steps that led there."""
 
-    def __init__(self) -> None:
+    def __init__(self, karpenter: Minor) -> None:
+        self._karpenter = karpenter
         self.types = all_types()
         self.allowed: dict[str, Allowed] = {}
         self.min_values: dict[str, int] = {}
@@ -38,6 +32,7 @@ class Funnel:
     def apply_template(self, template: Mapping[str, Any]) -> None:
         for requirement in template["spec"].get("requirements", ()):
             if constraint := Constraint.read(requirement):
+                self._note_unknown_bandwidths(constraint)
                 self.require_quietly(constraint)
                 self._step(str(constraint), always=True)
             else:
@@ -67,17 +62,26 @@ class Funnel:
         if not spec.get("capacityReservationSelectorTerms"):
             self.require_quietly(*_UNRESERVED)
             self._step(f'class "{name}" selects no capacity reservation')
-        for option, supporting in _options(spec):
-            self.types &= supporting
-            self._step(f'{option} of class "{name}"')
+        for feature in features_of(spec):
+            self.types &= feature.types
+            self._step(f'{feature.path[-1]} of class "{name}"')
 
     def require_quietly(self, *constraints: Constraint) -> None:
         for constraint in constraints:
             key = constraint.key
             self.allowed[key] = self.allowed.get(key, Allowed()) & constraint.allowed
-            self.types &= types_allowing(key, self.allowed[key])
+            self.types &= types_allowing(key, self.allowed[key], self._karpenter)
             if constraint.min_values:
                 self.min_values[key] = max(constraint.min_values, self.min_values.get(key, 0))
+
+    def _note_unknown_bandwidths(self, constraint: Constraint) -> None:
+        if constraint.key != labels.NETWORK_BANDWIDTH or constraint.allowed.absent:
+            return
+        if lacking := (self.types & ~types_with_bandwidth(self._karpenter)).bit_count():
+            self.notes.append(
+                f"The rule on network bandwidth drops {lacking} of the types only because "
+                f"Karpenter {self._karpenter} has no figure for them."
+            )
 
     def _pass_over(self, key: str) -> None:
         self.allowed.setdefault(labels.normalise(key), Allowed())
@@ -93,26 +97,3 @@ def _may_be_absent(key: str) -> bool:
     if key in labels.TYPE_LABELS:
         return None in types_by_value(key)
     return key not in labels.WELL_KNOWN
-
-
-def _options(spec: Mapping[str, Any]) -> Iterator[tuple[str, TypeSet]]:
-    """The options of a class that only some types support."""
-    if spec["cpuOptions"].get("nestedVirtualization") == "enabled":
-        yield "nestedVirtualization", types_listing("features", "nested-virtualization")
-    if spec.get("connectionTracking") is not None:
-        yield "connectionTracking", types_by_value(labels.HYPERVISOR)["nitro"]
-    if interfaces := spec.get("networkInterfaces"):
-        slots = [(each["networkCardIndex"], each["deviceIndex"]) for each in interfaces]
-        known = tuple(slot for slot in slots if not any(map(is_unknown, slot)))
-        efa = sum(each["interfaceType"] == "efa-only" for each in interfaces)
-        yield "networkInterfaces", _types_with_slots(known, efa)
-
-
-@lru_cache(maxsize=256)
-def _types_with_slots(slots: tuple[tuple[int, int], ...], efa: int) -> TypeSet:
-    def has_slots(instance: InstanceType) -> bool:
-        cards = dict(enumerate(instance.card_interfaces))
-        fit = all(device < cards.get(card, 0) for card, device in slots)
-        return fit and efa <= instance.efa_interfaces
-
-    return types_where(has_slots, types_listing("features", "ena"))

@@ -6,14 +6,16 @@ from typing import Any
 
 from karpenter_constructs._explain.answers import Obstacle, ObstacleKind
 from karpenter_constructs._explain.pools import Pool
-from karpenter_constructs._explain.survivors import NODES, names, types_within
+from karpenter_constructs._explain.survivors import names, types_within
 from karpenter_constructs._explain.workloads import Term, Toleration, Workload
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.allocatable import (
     CPU,
     MEMORY,
+    NODES,
     PODS,
     STORAGE,
+    WINDOWS_ADDRESS,
     NodeSettings,
     Resources,
     allocatable,
@@ -24,6 +26,7 @@ from karpenter_constructs._model.selection import Allowed, Constraint, types_all
 from karpenter_constructs._model.suggestions import nearest
 
 _MOST_VALUES_NAMED = 6
+_VALIDATED_LABELS = (labels.CAPACITY_TYPE, labels.TENANCY)
 _KARPENTERS_DOMAINS = (".karpenter.sh", ".karpenter.k8s.aws")
 
 
@@ -45,11 +48,21 @@ def reasons_to_ignore(workload: Workload) -> Iterator[Obstacle]:
         for what in uses + ["matchFields"] * term.has_match_fields:
             message = f"{term.title} uses {what}, and Karpenter ignores such pods"
             yield Obstacle(kind=_kind(term, workload), message=message)
+        for each in filter(_has_no_valid_value, term.constraints):
+            known = ", ".join(labels.CLOSED_VALUES[each.key])
+            message = f"{term.title} wants {each}, but Karpenter ignores a pod that names none of"
+            yield Obstacle(kind=_kind(term, workload), message=f"{message} {known}")
 
 
 def _is_restricted(key: str) -> bool:
     in_domain = f".{key.rpartition('/')[0]}".endswith(_KARPENTERS_DOMAINS)
     return key == labels.HOSTNAME or (in_domain and key not in labels.WELL_KNOWN)
+
+
+def _has_no_valid_value(constraint: Constraint) -> bool:
+    if constraint.operator != "In" or constraint.key not in _VALIDATED_LABELS:
+        return False
+    return set(constraint.values).isdisjoint(labels.CLOSED_VALUES[constraint.key])
 
 
 def _kind(term: Term, workload: Workload) -> ObstacleKind:
@@ -79,7 +92,9 @@ class Trial:
             for constraint in term.constraints:
                 self._require(constraint, term.title, _kind(term, workload))
         for resource, wanted in (workload.requests | {PODS: 1}).items():
-            self._request(resource, wanted)
+            # EKS adds this request, so it would only repeat that the pool is not Windows.
+            if not (resource == WINDOWS_ADDRESS and self.obstacles):
+                self._request(resource, wanted)
         for resource, limit in pool.limits.items():
             self._limit(resource, limit)
         if not self.obstacles:
@@ -91,7 +106,7 @@ class Trial:
         # Nodes get a custom label only from their pool.
         undefined = Allowed() if key in labels.WELL_KNOWN else Allowed(only=frozenset())
         merged = (undefined if before is None else before) & constraint.allowed
-        if types := self.types & types_allowing(key, merged):
+        if types := self.types & types_allowing(key, merged, self._pool.settings.karpenter):
             self.types, self._allowed[key] = types, merged
         else:
             message = f"{title} wants {constraint}, but {self._on_offer(key)}"
@@ -105,7 +120,7 @@ class Trial:
         allowed = self._allowed.get(key, Allowed())
         narrowed = self.types != self._pool.types or allowed != self._pool.allowed.get(key, allowed)
         subject = "with its other rules the pool" if narrowed else "the pool"
-        offered = values_among(key, self.types)
+        offered = values_among(key, self.types, self._pool.settings.karpenter)
         if offered is None and allowed.only is None:
             return f"{subject} rules that out"
         values = sorted(filter(allowed.has, allowed.only or () if offered is None else offered))
@@ -124,10 +139,12 @@ class Trial:
         types, among = self.types, "that meets its other needs"
         if not self._pool.types & having:
             types, among = self._pool.types, "of the pool"
-        offers = [(usable[name].get(resource, 0), name) for name in names(types) if name in usable]
+        offers = {name: usable[name].get(resource, 0) for name in names(types) if name in usable}
         if offers:
-            most, name = max(offers)
-            has = f"more than {spell_amount(resource, most)} for pods ({name})" if most else "any"
+            most, name = max((amount, name) for name, amount in offers.items())
+            is_volume = resource == STORAGE and len(set(offers.values())) == 1
+            source = "(the class's blockDeviceMappings set that)" if is_volume else f"({name})"
+            has = f"more than {spell_amount(resource, most)} for pods {source}" if most else "any"
             asked = f"{resource} {spell_amount(resource, wanted)}"
             message = f"it requests {asked}, but no type {among} has {has}"
         else:

@@ -20,16 +20,16 @@ from karpenter_constructs._model.allocatable import (
     MEMORY,
     NEURON,
     NEURON_CORE,
-    POD_ENI,
     PODS,
     allocatable,
 )
 from karpenter_constructs._model.catalogue import InstanceType, TypeSet
 from karpenter_constructs._model.node_labels import OS, WINDOWS_BUILD
+from karpenter_constructs._model.selection import Allowed
 
 _SIZES_NAMED = 3
 _DEVICES = frozenset({*GPU_RESOURCES.values(), NEURON, NEURON_CORE})
-_ANY_SOFT_TAINT = Toleration("", None, "PreferNoSchedule")
+_ANY_SOFT_TAINT = Toleration("", Allowed(), "PreferNoSchedule")
 
 
 class _Attempt(NamedTuple):
@@ -110,7 +110,7 @@ def _outcome(workload: Workload, pool: Pool) -> _Outcome:
 def _given_by_eks(workload: Workload) -> Iterator[Toleration]:
     """EKS runs the ExtendedResourceToleration admission plugin."""
     extended = (name for name in workload.requests if "/" in name and "kubernetes.io/" not in name)
-    return (Toleration(name, None, "NoSchedule") for name in extended)
+    return (Toleration(name, Allowed(), "NoSchedule") for name in extended)
 
 
 def _strict_trials(workload: Workload, pool: Pool) -> list[Trial]:
@@ -170,8 +170,6 @@ def _fit(workload: Workload, pool: Pool, types: TypeSet, notes: list[str]) -> Pl
         notes += device_plugin_notes(pool, types)
     if pool.settings.family.os == "windows" and not _names_an_os(workload):
         notes.append(f"It selects no {OS}, so it gets a Windows node even if its image is Linux.")
-    if POD_ENI in workload.requests:
-        notes.append("Which types take pod ENIs is an estimate, and how many is not known.")
     ordered = by_size(types)
     return Placement(
         workload=workload.name,
@@ -189,8 +187,7 @@ def _names_an_os(workload: Workload) -> bool:
 
 def _smallest(workload: Workload, pool: Pool, ordered: Sequence[InstanceType]) -> Iterator[Fit]:
     """One `Fit` for the types that are alike in everything that the pod needs."""
-    wanted = {name: number for name, number in workload.requests.items() if name != POD_ENI}
-    wanted[PODS] = 1
+    wanted = workload.requests | {PODS: 1}
     for _, same_size in groupby(ordered, lambda instance: (instance.cpu, instance.memory_mib)):
         alike: dict[tuple[tuple[str, int], ...], list[str]] = {}
         for instance in same_size:
@@ -199,5 +196,6 @@ def _smallest(workload: Workload, pool: Pool, ordered: Sequence[InstanceType]) -
             alike.setdefault(needed, []).append(instance.name)
         for needed, names in alike.items():
             left = dict(needed)
-            pods = min(left[name] // number for name, number in wanted.items())
-            yield Fit(instance_types=tuple(names), allocatable=left, pods=pods)
+            room = min(left[name] // number for name, number in wanted.items())
+            holds = 1 if workload.has_host_port else room
+            yield Fit(instance_types=tuple(names), allocatable=left, holds=holds)

@@ -1,6 +1,6 @@
 """Reading the fields of a pod, with an error for each that Kubernetes would refuse."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.allocatable import Resources, amount
@@ -9,6 +9,11 @@ from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_unknown
 
 MALFORMED = Code("pod/malformed", "error")
+
+# Fields that are often indented too far, or not far enough.
+OF_THE_POD = dict.fromkeys(
+    ("nodeSelector", "affinity", "tolerations"), "into the pod's spec, beside containers"
+)
 
 
 class Fields:
@@ -35,6 +40,17 @@ class Fields:
                 remedy = f"Write {guess}." if guess else f"Use one of {', '.join(known)}."
                 self.refuse(at.child(key), "there is no such field", remedy)
         return {str(key): at.child(key) for key, value in at.data.items() if value is not None}
+
+    def near_misses(self, at: Source, read: Collection[str], astray: Mapping[str, str]) -> None:
+        """Refuse what is meant to decide the node, but is misspelt or in the wrong place.
+
+        Any other key passes, since each Kubernetes release adds some.
+        """
+        for key, entry in self.mapping(at).items():
+            if key in astray:
+                self.refuse(entry, "this field does not belong here", f"Move it {astray[key]}.")
+            elif key not in read and (guess := nearest(key, read, cutoff=0.87)):
+                self.refuse(entry, "there is no such field", f"Write {guess}.")
 
     def part(self, at: Source, key: str, known: Collection[str] | None = None) -> Source:
         """One entry of a mapping, after checking the mapping."""

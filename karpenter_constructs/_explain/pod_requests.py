@@ -2,11 +2,14 @@
 
 from collections import Counter
 
-from karpenter_constructs._explain.pod_fields import Fields
+from karpenter_constructs._explain.pod_fields import OF_THE_POD, Fields
 from karpenter_constructs._formats.source import Source
-from karpenter_constructs._model.allocatable import CPU, MEMORY, Resources
+from karpenter_constructs._model.allocatable import CPU, MEMORY, STORAGE, Resources
+from karpenter_constructs._model.suggestions import nearest
 
 _RESOURCE_FIELDS = ("requests", "limits", "claims")
+_STANDARD = (CPU, MEMORY, STORAGE)
+_NOT_OF_A_CONTAINER = dict.fromkeys(("requests", "limits"), "under resources") | OF_THE_POD
 
 
 def pod_requests(spec: Source, fields: Fields) -> Resources:
@@ -31,11 +34,26 @@ def pod_requests(spec: Source, fields: Fields) -> Resources:
 
 def _container_requests(container: Source, fields: Fields) -> Counter[str]:
     """A limit with no request is the request too."""
+    fields.near_misses(container, ("resources", "restartPolicy"), _NOT_OF_A_CONTAINER)
     requests, limits = _requests_and_limits(container, fields)
     return Counter(limits | requests)
 
 
 def _requests_and_limits(holder: Source, fields: Fields) -> tuple[Resources, Resources]:
     resources = fields.part(holder, "resources")
-    requests = fields.part(resources, "requests", _RESOURCE_FIELDS)
-    return fields.quantities(requests), fields.quantities(resources.child("limits"))
+    requested = fields.part(resources, "requests", _RESOURCE_FIELDS)
+    requests, limits = _amounts(requested, fields), _amounts(resources.child("limits"), fields)
+    for name, number in requests.items():
+        if number > limits.get(name, number):
+            cause = "Kubernetes refuses a request above its limit"
+            fields.refuse(requested.child(name), cause, "Lower it, or raise the limit.")
+    return requests, limits
+
+
+def _amounts(at: Source, fields: Fields) -> Resources:
+    found = fields.quantities(at)
+    for name in found:
+        if not (name in _STANDARD or "/" in name or name.startswith("hugepages-")):
+            guess = nearest(name, _STANDARD) or "a name with its domain, such as nvidia.com/gpu"
+            fields.refuse(at.child(name), "Kubernetes has no such resource", f"Write {guess}.")
+    return found

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from karpenter_constructs._checks.versions import Versions
 from karpenter_constructs._explain.answers import FunnelStep
 from karpenter_constructs._explain.funnel import Funnel
 from karpenter_constructs._explain.known import Known
@@ -40,15 +41,14 @@ class Pool:
 
     def short_of_values(self, types: TypeSet) -> Iterator[str]:
         """Each `minValues` that these types do not reach."""
+        karpenter = self.settings.karpenter
         for key, wanted in self.min_values.items():
-            values = values_among(key, types) if key in labels.WELL_KNOWN else ()
+            values = values_among(key, types, karpenter) if key in labels.WELL_KNOWN else ()
             if values is not None and len(values) < wanted:
                 yield f"minValues wants {wanted} of {key}, and the types left have {len(values)}"
 
 
-def join_pools(
-    documents: Sequence[Document], kubernetes: Minor | None
-) -> tuple[list[Pool], list[str]]:
+def join_pools(documents: Sequence[Document], versions: Versions) -> tuple[list[Pool], list[str]]:
     """The pools by weight and then name, both descending as in Karpenter; and what is left out."""
     # Unrelated files often reuse a name, so a class beside its pool wins over the last one read.
     classes: dict[object, Known] = {}
@@ -64,7 +64,7 @@ def join_pools(
         else:
             left_out.append(f"{document.title} is left out, since its class is no EC2NodeClass.")
     names = Counter(known.name for known in ours)
-    pools = [_join(known, classes, kubernetes, names[known.name] > 1) for known in ours]
+    pools = [_join(known, classes, versions, names[known.name] > 1) for known in ours]
     return sorted(pools, key=lambda pool: (pool.weight, pool.name), reverse=True), left_out
 
 
@@ -75,22 +75,22 @@ def _has_our_class(pool: Known) -> bool:
 
 
 def _join(
-    document: Known, classes: Mapping[object, Known], kubernetes: Minor | None, has_namesake: bool
+    document: Known, classes: Mapping[object, Known], versions: Versions, has_namesake: bool
 ) -> Pool:
     spec, template = document.spec, document.spec["template"]
     class_name = str(template["spec"]["nodeClassRef"].get("name", ""))
     node_class = classes.get((document.file, class_name), classes.get(class_name))
     class_spec = node_class.spec if node_class else None
 
-    funnel = Funnel()
+    funnel = Funnel(versions.karpenter)
     funnel.apply_template(template)
     funnel.require_quietly(Constraint.label(labels.NODE_POOL, document.name))
     notes = [*document.notes, *(node_class.notes if node_class else ()), *funnel.notes]
     family = None if class_spec is None else family_of(class_spec)
-    settings = NodeSettings.of(class_spec or {})
+    settings = NodeSettings.of(class_spec or {})._replace(karpenter=versions.karpenter)
     if class_spec is not None:
-        funnel.apply_class(class_name, class_spec, kubernetes)
-        notes += _alias_notes(alias_family(class_spec), kubernetes)
+        funnel.apply_class(class_name, class_spec, versions.kubernetes)
+        notes += _alias_notes(alias_family(class_spec), versions.kubernetes)
     allowed = funnel.allowed
     if family is None:
         is_linux = allowed.get(labels.OS, Allowed()).has("linux")

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from datetime import date
 from typing import Any, TypeAlias, cast
 
 from karpenter_constructs._checks.schema import schema_findings
-from karpenter_constructs._checks.versions import known_release
+from karpenter_constructs._checks.versions import Versions, judge_versions
+from karpenter_constructs._explain.budgets import Week, zone_named, zone_remedy
 from karpenter_constructs._explain.workloads import Workload, workloads_in
 from karpenter_constructs._formats.inputs import Inputs, read_inputs
 from karpenter_constructs._formats.manifests import karpenter_objects
@@ -25,7 +27,6 @@ from karpenter_constructs._model.findings import (
 )
 from karpenter_constructs._model.objects import EC2NodeClass, NodeOverlay, NodePool, documents_of
 from karpenter_constructs._model.objects.origin import ArgumentOrigin
-from karpenter_constructs._model.releases.versions import NEWEST
 
 NO_POD = Code("pod/not-found", "error")
 WRONG_ARGUMENT = Code("explain/wrong-argument", "error")
@@ -43,14 +44,17 @@ _FROM_THE_CLUSTER = {
 
 
 def read_sources(
-    pools: PoolSource | Iterable[PoolSource], pod: PodSource | Iterable[PodSource] | None
-) -> tuple[Inputs, list[Workload]]:
+    pools: PoolSource | Iterable[PoolSource],
+    pod: PodSource | Iterable[PodSource] | None,
+    karpenter_version: str | None,
+) -> tuple[Inputs, Versions, list[Workload]]:
     """Objects that the API server would accept, and the workloads. Errors are raised together."""
     inputs = _read_pools(list(_each(pools, "pools")))
-    release = known_release(inputs.karpenter_version or NEWEST)
+    versions = _versions(inputs, karpenter_version)
+    inputs.findings += versions.findings
     findings = [*inputs.findings]
     for document in inputs.documents:
-        findings += schema_findings(document, release)
+        findings += schema_findings(document, versions.karpenter)
     workloads: list[Workload] = []
     for source, path in _each(() if pod is None else pod, "pod"):
         try:
@@ -59,7 +63,29 @@ def read_sources(
             findings += error.findings
     if errors := errors_in(findings):
         raise ConfigurationError(errors)
-    return inputs, workloads
+    return inputs, versions, workloads
+
+
+def _versions(inputs: Inputs, karpenter: str | None) -> Versions:
+    """Whether the two versions go together is for `check` to say."""
+    place = Place()
+    if karpenter is None and inputs.configs:
+        karpenter = inputs.configs[0].settings.karpenter_version
+        place = inputs.configs[0].source.place("karpenter_version")
+    versions = judge_versions(karpenter, karpenter_place=place)
+    return versions._replace(kubernetes=inputs.kubernetes_version)
+
+
+def read_week(day: object, time_zone: object) -> Week:
+    if not isinstance(time_zone, str):
+        raise _refused("time_zone", _of_type(time_zone), 'Give a name such as "Europe/Berlin".')
+    if not isinstance(day, date | None):
+        raise _refused("week", _of_type(day), "Give a datetime.date.")
+    if day and not 1970 <= day.year < 3000:
+        raise _refused("week", f"it is in the year {day.year}", "Give a day of 1970 to 2999.")
+    if (zone := zone_named(time_zone)) is None:
+        raise _refused("time_zone", f"{time_zone!r} is no time zone", zone_remedy(time_zone))
+    return Week.around(day, zone)
 
 
 def _each(given: object, argument: str) -> Iterator[tuple[object, FieldPath]]:
@@ -117,9 +143,17 @@ def _as_source(manifest: Mapping[str, Any], path: FieldPath) -> Source:
 
 
 def _wrong(source: object, path: FieldPath, wanted: str) -> Finding:
-    return WRONG_ARGUMENT.at(
-        Place(construct=_CALL, path=dotted(path)),
-        "An argument cannot be read",
-        f"this is of type {type(source).__name__}",
-        f"Give {wanted}, or a list of those.",
-    )
+    return _argument_fault(dotted(path), _of_type(source), f"Give {wanted}, or a list of those.")
+
+
+def _refused(argument: str, cause: str, remedy: str) -> ConfigurationError:
+    return ConfigurationError([_argument_fault(argument, cause, remedy)])
+
+
+def _argument_fault(path: str, cause: str, remedy: str) -> Finding:
+    place = Place(construct=_CALL, path=path)
+    return WRONG_ARGUMENT.at(place, "An argument cannot be read", cause, remedy)
+
+
+def _of_type(given: object) -> str:
+    return f"this is of type {type(given).__name__}"

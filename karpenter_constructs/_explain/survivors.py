@@ -8,7 +8,7 @@ from itertools import groupby
 from karpenter_constructs._explain.answers import FamilyRange, NodeCount
 from karpenter_constructs._explain.pools import Pool
 from karpenter_constructs._model import node_labels as labels
-from karpenter_constructs._model.allocatable import POD_ENI, NodeSettings, capacity
+from karpenter_constructs._model.allocatable import NodeSettings, share_of_limits
 from karpenter_constructs._model.ami_families import BOTTLEROCKET
 from karpenter_constructs._model.catalogue import (
     InstanceType,
@@ -17,8 +17,6 @@ from karpenter_constructs._model.catalogue import (
     members,
     types_by_value,
 )
-
-NODES = "nodes"
 
 _DEVICE_MAKERS = (
     (labels.GPU_MANUFACTURER, "nvidia", "NVIDIA"),
@@ -47,8 +45,8 @@ def family_ranges(types: TypeSet) -> tuple[FamilyRange, ...]:
     return tuple(
         FamilyRange(
             name=name,
-            types=len(group),
-            cpu=_ends(instance.cpu for instance in group),
+            instance_types=tuple(instance.name for instance in group),
+            vcpus=_ends(instance.cpu for instance in group),
             memory_mib=_ends(instance.memory_mib for instance in group),
             gpus=_ends(instance.gpus for instance in group),
             accelerators=_ends(instance.accelerators for instance in group),
@@ -65,24 +63,18 @@ def _ends(numbers: Iterable[int]) -> tuple[int, int]:
     return ordered[0], ordered[-1]
 
 
-def _shares(instance: InstanceType, settings: NodeSettings) -> dict[str, int]:
-    """What one node uses of each limit. Of pod ENIs only the presence is known."""
-    shares = capacity(instance, settings) | {NODES: 1}
-    return {name: share for name, share in shares.items() if share and name != POD_ENI}
-
-
 def node_count(instance: InstanceType, pool: Pool) -> NodeCount:
     """How many nodes of only this type the pool's limits allow."""
-    shares = _shares(instance, pool.settings)
+    shares = share_of_limits(instance, pool.settings)
     counts = [
         (max(limit // shares[name], 0), name)
         for name, limit in pool.limits.items()
-        if name in shares
+        if shares.get(name)
     ]
     nodes, limited_by = min(counts) if counts else (None, None)
     return NodeCount(
         instance_type=instance.name,
-        cpu=instance.cpu,
+        vcpus=instance.cpu,
         memory_mib=instance.memory_mib,
         nodes=nodes,
         limited_by=limited_by,
@@ -93,7 +85,7 @@ def node_count(instance: InstanceType, pool: Pool) -> NodeCount:
 def _types_by_share(resource: str, settings: NodeSettings) -> dict[int, TypeSet]:
     index: dict[int, TypeSet] = defaultdict(int)
     for row, instance in enumerate(instance_types()):
-        index[_shares(instance, settings).get(resource, 0)] |= 1 << row
+        index[share_of_limits(instance, settings).get(resource, 0)] |= 1 << row
     return index
 
 

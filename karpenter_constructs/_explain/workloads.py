@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
-from karpenter_constructs._explain.pod_fields import Fields
+from karpenter_constructs._explain.pod_fields import OF_THE_POD, Fields
 from karpenter_constructs._explain.pod_requests import pod_requests
 from karpenter_constructs._formats.source import Source
-from karpenter_constructs._model.allocatable import Resources
+from karpenter_constructs._model.allocatable import MEMORY, WINDOWS_ADDRESS, Resources
 from karpenter_constructs._model.findings import ConfigurationError, FieldPath, Finding, dotted
-from karpenter_constructs._model.selection import Constraint
+from karpenter_constructs._model.node_labels import OS
+from karpenter_constructs._model.quantities import MI
+from karpenter_constructs._model.selection import Allowed, Constraint
 from karpenter_constructs._model.unknowns import is_unknown
 
 _TEMPLATE = ("spec", "template", "spec")
@@ -23,9 +25,12 @@ _POD_SPECS: dict[str, FieldPath] = {
         _TEMPLATE,
     ),
 }
+_SPEC_FIELDS = (*OF_THE_POD, "containers", "initContainers", "nodeName", "overhead", "resources")
+_NOT_OF_A_SPEC = {"nodeAffinity": "under affinity"}
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
+_ON_WINDOWS = Constraint.label(OS, "windows")
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _TOLERATION_FIELDS = ("key", "operator", "value", "effect", "tolerationSeconds")
 
@@ -35,20 +40,21 @@ _NOT_MODELLED = {
     ("affinity", "podAntiAffinity"): "Its anti-affinity is not modelled, and may need more nodes.",
     ("runtimeClassName",): "Its RuntimeClass may add overhead, selectors and tolerations.",
     ("resourceClaims",): "Its resource claims are not modelled.",
+    ("schedulingGates",): "No node is launched for it until its scheduling gates are removed.",
 }
 
 
 class Toleration(NamedTuple):
-    """An empty key or effect matches any, and so does a value of None."""
+    """An empty key or effect matches any."""
 
     key: str
-    value: str | None
+    values: Allowed
     effect: str
 
     def tolerates(self, taint: Mapping[str, Any]) -> bool:
         return (
             self.key in ("", taint["key"])
-            and self.value in (None, taint.get("value") or "")
+            and self.values.has(str(taint.get("value") or ""))
             and self.effect in ("", taint["effect"])
         )
 
@@ -71,6 +77,7 @@ class Workload:
     required: tuple[Term, ...]  # one of them must hold
     preferred: tuple[Term, ...]  # the heaviest first
     node_name: str
+    has_host_port: bool  # so that no two of its pods share a node
     notes: tuple[str, ...]
 
 
@@ -124,6 +131,7 @@ class _Reader:
 
     def workload(self, name: str, kind: str) -> Workload:
         spec, fields = self._spec, self._fields
+        self._refuse_near_misses(kind)
         if not spec.child("containers").data:
             remedy = "List them here; check the indentation."
             fields.refuse(spec.child("containers"), "the pod has no containers", remedy)
@@ -134,28 +142,60 @@ class _Reader:
         )
         required = fields.part(affinity, _REQUIRED, (_REQUIRED, _PREFERRED))
         terms = fields.items(fields.part(required, "nodeSelectorTerms", ("nodeSelectorTerms",)))
+        selector = self._selector()
         return Workload(
             name=name,
             kind=kind,
-            requests=pod_requests(spec, fields),
+            requests=self._requests(selector),
             tolerations=tuple(map(self._toleration, fields.items(spec.child("tolerations")))),
-            selector=self._selector(),
+            selector=selector,
             required=tuple(
                 self._term(f"nodeSelectorTerms[{index}]", term) for index, term in enumerate(terms)
             ),
             preferred=self._preferences(affinity.child(_PREFERRED)),
             node_name=fields.text(spec.child("nodeName")),
+            has_host_port=self._has_host_port(),
             notes=(*self._notes, *self._unmodelled()),
+        )
+
+    def _refuse_near_misses(self, kind: str) -> None:
+        self._fields.near_misses(self._spec, _SPEC_FIELDS, _NOT_OF_A_SPEC)
+        # A custom resource may give these names a meaning of its own.
+        path = _POD_SPECS.get(kind, ())
+        for depth in range(len(path)):
+            self._fields.near_misses(self._body.child(*path[:depth]), (), OF_THE_POD)
+
+    def _requests(self, selector: Term) -> Resources:
+        requests = pod_requests(self._spec, self._fields)
+        if requests.get(MEMORY, MI) < MI:
+            self._notes.append("It requests under 1Mi of memory. Megabytes are Mi or M, not m.")
+        # The webhook of EKS's VPC resource controller adds this; it does not look at affinity.
+        if _ON_WINDOWS in selector.constraints and not self._spec.child("hostNetwork").data:
+            requests.setdefault(WINDOWS_ADDRESS, 1)
+        return requests
+
+    def _has_host_port(self) -> bool:
+        items = self._fields.items
+        key = "containerPort" if self._spec.child("hostNetwork").data else "hostPort"
+        containers = items(self._spec.child("containers"))
+        return any(
+            port.child(key).data for each in containers for port in items(each.child("ports"))
         )
 
     def _toleration(self, at: Source) -> Toleration:
         fields = self._fields
         key = fields.text(fields.part(at, "key", _TOLERATION_FIELDS))
-        exists = fields.text(at.child("operator"), ("Equal", "Exists")) == "Exists"
-        if not (key or exists):
+        operator = fields.text(at.child("operator"), ("Equal", "Exists", "Gt", "Lt"))
+        if not key and operator != "Exists":
             fields.refuse(at, "this toleration has no key", "Add one, or `operator: Exists`.")
-        value = None if exists else fields.text(at.child("value"))
-        return Toleration(key, value, fields.text(at.child("effect"), _EFFECTS))
+        value = fields.text(at.child("value"))
+        values = Allowed() if operator == "Exists" else Allowed(only=frozenset({value}))
+        if operator in ("Gt", "Lt"):
+            if bound := Constraint.read({"key": key, "operator": operator, "values": [value]}):
+                values = bound.allowed
+            else:
+                fields.refuse(at.child("value"), f"{operator} compares integers", "Give it one.")
+        return Toleration(key, values, fields.text(at.child("effect"), _EFFECTS))
 
     def _selector(self) -> Term:
         entries = self._fields.mapping(self._spec.child("nodeSelector"))

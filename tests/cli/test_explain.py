@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import click
 import pytest
@@ -66,6 +67,25 @@ def test_json_holds_the_answers_of_python():
     assert printed["pools"][1]["budgets"][0]["hours"][0][8:10] == ["3", "0"]
 
 
+def test_a_warning_in_json_has_the_keys_that_check_gives_it():
+    result = run("pools.yaml", "--karpenter-version", "1.99", "--format", "json")
+    [warning] = json.loads(result.stdout)["warnings"]
+    assert warning.keys() >= {"severity", "code", "file", "line", "path", "message"}
+    assert warning["code"] == "version/newer-than-known"
+
+
+@pytest.mark.slow
+def test_the_release_is_the_options_or_else_the_config_files():
+    versions = {"kubernetes_version": "1.33", "karpenter_version": "1.13.1"}
+    config = {"name": "a", "region": "eu-west-1", "manifests": ["pools.yaml"], **versions}
+    workload = pod({"vpc.amazonaws.com/pod-eni": 1}, nodeSelector={AWS + "instance-family": "m9g"})
+    Path("config.yaml").write_text(yaml.safe_dump(config))
+    Path("eni.yaml").write_text(yaml.safe_dump(workload))
+    arguments = ("config.yaml", "--pod", "eni.yaml")
+    assert "fits no pool" in run(*arguments).stdout
+    assert "gets a node" in run(*arguments, "--karpenter-version", "1.14").stdout
+
+
 def test_a_pod_cannot_drive_the_terminal():
     workload = pod(nodeSelector={"a\x1b[2J": "b"}) | {"metadata": {"name": "\x1b]0;title\x07"}}
     printed = run("pools.yaml", "--pod", "-", input=json.dumps(workload), color=True).stdout
@@ -80,6 +100,8 @@ def test_a_pod_cannot_drive_the_terminal():
         (["missing.yaml"], None, 1, "no such file"),
         (["pools.yaml", "--pod", "pools.yaml"], None, 1, "pod/not-found"),
         (["pools.yaml", "--time-zone", "Europe/Berlinn"], None, 2, "such as Europe/Berlin."),
+        (["pools.yaml", "--time-zone", "tokyo"], None, 2, "such as Asia/Tokyo."),
+        (["pools.yaml", "--time-zone", "CEST"], None, 2, "such as Europe/Berlin."),
         (["pools.yaml", "--time-zone", "Europe"], None, 2, "no time zone"),
         (["pools.yaml", "--week", "0001-01-01"], None, 2, "1970"),
         (["-", "--pod", "-"], "", 2, "only once"),

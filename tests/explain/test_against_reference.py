@@ -12,15 +12,13 @@ from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.catalogue import instance_types
 from karpenter_constructs._model.findings import ConfigurationError
 from tests.explain.builders import pool, rule
-from tests.model.catalogue_agreement import published
+from tests.model.catalogue_agreement import PUBLISHED_BY, REVISED_CLOCK_SPEEDS, published
 from tests.reference import REFERENCE, needs_reference
 
 pytestmark = needs_reference
 
 SAMPLES = REFERENCE / "samples"
 COMPARE = {"Gt": operator.gt, "Lt": operator.lt, "Gte": operator.ge, "Lte": operator.le}
-# The two labels on which the sources differ for some types; docs/catalogue.md counts them.
-INEXACT = (labels.NETWORK_BANDWIDTH, labels.CLOCK_SPEED)
 
 
 def passes(row, requirement):
@@ -48,27 +46,22 @@ def random_requirement(choose, key):
     return rule(key, how, choose.choice(values)) if how in COMPARE else rule(key, how)
 
 
+def with_revised_clock_speed(row):
+    revised = REVISED_CLOCK_SPEEDS.get(row[labels.FAMILY])
+    return row | {labels.CLOCK_SPEED: revised} if revised else row
+
+
 @pytest.mark.slow
 def test_survivors_of_random_requirements_equal_a_plain_filter():
-    choose, rows, not_empty = random.Random(2026), published(), 0
-    disputed = {
-        key: {t.name for t in instance_types() if t.name in rows}
-        - {
-            t.name
-            for t in instance_types()
-            if t.labels.get(key, "") == rows.get(t.name, {}).get(key)
-        }
-        for key in INEXACT
-    }
+    choose, not_empty = random.Random(2026), 0
+    rows = {name: with_revised_clock_speed(row) for name, row in published().items()}
     for _ in range(400):
         keys = choose.choices(labels.TYPE_LABELS, k=choose.randint(1, 3))
         keys += keys[:1] * (choose.random() < 0.3)
         requirements = [random_requirement(choose, key) for key in keys]
         expected = {n for n, row in rows.items() if all(passes(row, each) for each in requirements)}
-        found = rows.keys() & explain(pool(*requirements)).pools[0].instance_types
-        assert found ^ expected <= set().union(*(disputed.get(key, ()) for key in keys)), (
-            requirements
-        )
+        [answer] = explain(pool(*requirements), karpenter_version=str(PUBLISHED_BY)).pools
+        assert rows.keys() & answer.instance_types == expected, requirements
         not_empty += bool(expected)
     assert not_empty > 200
 

@@ -106,6 +106,16 @@ def refusals(pools, **arguments):
         ({"containers": [container({"cpu": "two"})]}, "resources.requests.cpu", "not a quantity"),
         ({"containers": [container({"cpu": "${CPU}"})]}, "requests.cpu", "not known offline"),
         ({"containers": [{"resources": {"request": {}}}]}, "resources.request", "Write requests"),
+        ({"nodeselector": {"a": "b"}}, "spec.nodeselector", "Write nodeSelector"),
+        ({"toleration": []}, "spec.toleration", "Write tolerations"),
+        ({"nodeAffinity": {}}, "spec.nodeAffinity", "under affinity"),
+        ({"containers": [{"resource": {}}]}, "[0].resource", "Write resources"),
+        ({"containers": [{"requests": {}}]}, "[0].requests", "under resources"),
+        ({"containers": [container(tolerations=[])]}, "[0].tolerations", "beside containers"),
+        ({"containers": [container({"gpu": 1})]}, "requests.gpu", "nvidia.com/gpu"),
+        ({"containers": [container({"Memory": 1})]}, "requests.Memory", "Write memory"),
+        ({"resources": {"requests": {"cpu": 2}, "limits": {"cpu": 1}}}, "cpu", "above its limit"),
+        ({"tolerations": [{"key": "a", "operator": "Gt", "value": "x"}]}, "value", "integers"),
         ({"nodeSelector": {"gpu": True}}, "nodeSelector.gpu", "quotes"),
         ({"tolerations": {"key": "a"}}, "tolerations", "not a list"),
         ({"tolerations": [{"value": "a"}]}, "tolerations[0]", "no key"),
@@ -120,6 +130,33 @@ def test_a_malformed_pod_is_named_with_its_place(spec, path, words):
     assert finding.code == "pod/malformed"
     assert finding.path.endswith(path)
     assert words in finding.message
+
+
+def test_a_selector_beside_the_template_is_refused_where_kubernetes_has_no_such_field():
+    spec = {"nodeSelector": {"a": "b"}, "template": {"spec": pod()["spec"]}}
+    [finding] = refusals(pool(), pod={"kind": "Deployment", "spec": spec})
+    assert finding.path == "pod.spec.nodeSelector"
+    assert explain(pool(), pod={"kind": "Custom", "spec": spec}).fits
+
+
+def test_real_fields_that_look_like_misspellings_pass():
+    app = container(restartPolicyRules=[], resizePolicy=[])
+    workload = pod(containers=[app], ephemeralContainers=[], resourceClaims=[], hostname="a")
+    assert explain(pool(), pod=workload).fits
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        ({"time_zone": "Berlin/Europe"}, "explain/wrong-argument"),
+        ({"time_zone": 2}, "explain/wrong-argument"),
+        ({"week": "2026-01-01"}, "explain/wrong-argument"),
+        ({"karpenter_version": 1.1}, "version/malformed"),
+        ({"karpenter_version": "0.37"}, "version/too-old"),
+    ],
+)
+def test_a_wrong_option_is_a_finding_too(arguments, code):
+    assert [finding.code for finding in refusals(pool(), **arguments)] == [code]
 
 
 def test_errors_of_pools_and_pods_come_together():

@@ -65,6 +65,12 @@ def test_the_hour_that_summer_time_skips_is_empty():
     assert chart.hours[6][1:4] == ("all", None, "all")
 
 
+def test_the_hour_that_comes_twice_shows_its_stricter_pass():
+    second_pass = {"nodes": "0", "schedule": "0 1 * * sun", "duration": "1h"}
+    chart = charted(second_pass, time_zone="Europe/Berlin", week=date(2026, 10, 25)).budget("Empty")
+    assert (blocked(chart.hours[6]), chart.whole_hours) == ([2], False)
+
+
 def test_a_window_from_last_week_reaches_into_this_one():
     chart = charted({"nodes": "0", "schedule": "0 22 * * sun", "duration": "4h"}).budget("Empty")
     assert (blocked(chart.hours[0]), blocked(chart.hours[6])) == ([0, 1], [22, 23])

@@ -61,14 +61,14 @@ def test_the_types_that_fit_from_small_to_large(requests, types):
 
 def test_the_smallest_types_say_how_many_such_pods_they_hold():
     first = placed(pod({"cpu": "600m"})).smallest[0]
-    assert (first.instance_types, first.pods) == (("m5.large",), 3)
+    assert (first.instance_types, first.holds) == (("m5.large",), 3)
     assert first.allocatable == {"cpu": 1930, "memory": 6903 * 2**20, "pods": 29}
-    assert placed(pod({"cpu": "1m"})).smallest[0].pods == 29
+    assert placed(pod({"cpu": "1m"})).smallest[0].holds == 29
 
 
 def test_ephemeral_storage_follows_the_class():
     large = pod({"ephemeral-storage": "100Gi"})
-    assert "more than 17Gi" in placed(large).obstacles[0].message
+    assert "17Gi for pods (the class's blockDeviceMappings" in placed(large).obstacles[0].message
     striped = node_class(instanceStorePolicy="RAID0")
     assert placed(large, nodes=striped).instance_types == ("g5.xlarge",)
 
@@ -93,6 +93,12 @@ def test_ephemeral_storage_follows_the_class():
         (pod(nodeSelector={"teem": "a"}), pool(labels={"team": "a"}), "selector", "is it team?"),
         (pod(nodeSelector={"karpenter.sh/nodepool": "x"}), pool(), "selector", "has only main"),
         (pod(nodeSelector={"kubernetes.io/hostname": "x"}), pool(), "selector", "ignores"),
+        (
+            pod(affinity=affinity([rule("karpenter.sh/capacity-type", "In", "SPOT")], [ARM])),
+            pool(),
+            "affinity",
+            "names none of on-demand, spot",
+        ),
         (pod(nodeName="x"), pool(), "selector", "nodeName"),
         (
             pod(affinity=affinity([rule("karpenter.sh/nodepool", "DoesNotExist")])),
@@ -149,6 +155,54 @@ def test_reserves_that_fill_the_node_stop_every_pod():
 )
 def test_tolerations(toleration, fits):
     assert placed(pod(tolerations=[toleration]), pool(template={"taints": [TAINT]})).fits == fits
+
+
+@pytest.mark.parametrize(("operator", "fits"), [("Gt", True), ("Lt", False)])
+def test_a_toleration_may_compare_the_taints_value(operator, fits):
+    workload = pod(tolerations=[{"key": "team", "operator": operator, "value": "900"}])
+    assert placed(workload, pool(template={"taints": [TAINT | {"value": "950"}]})).fits == fits
+
+
+def test_pod_enis_are_counted_and_depend_on_the_release():
+    workload = pod({"vpc.amazonaws.com/pod-eni": 1})
+    assert placed(workload).smallest[0].holds == 9
+    newest = pool(rule(TYPE, "In", "m9g.large"))
+    assert explain(newest, pod=workload, karpenter_version="1.14.1").fits
+    assert not explain(newest, pod=workload, karpenter_version="1.13.0").fits
+
+
+def test_a_pod_selects_on_the_bandwidths_that_its_release_knows():
+    workload = pod(affinity=affinity([rule(AWS + "instance-network-bandwidth", "Gt", "1")]))
+    newest = pool(rule(TYPE, "In", "m9g.large"))
+    assert explain(newest, pod=workload).fits
+    [older] = explain(newest, pod=workload, karpenter_version="1.13").pools
+    assert "gives no node that label" in older.placement("app").obstacles[0].message
+
+
+@pytest.mark.parametrize(("host_network", "holds"), [(False, 9), (True, 110)])
+def test_a_windows_pod_needs_one_of_the_nodes_addresses(host_network, holds):
+    workload = pod(nodeSelector={"kubernetes.io/os": "windows"}, hostNetwork=host_network)
+    m5 = pool(rule(TYPE, "In", "m5.large"))
+    assert placed(workload, m5, node_class("windows2022@latest")).smallest[0].holds == holds
+
+
+@pytest.mark.parametrize(
+    ("port", "host_network", "holds"),
+    [({"hostPort": 80}, False, 1), ({}, True, 1), ({}, False, 29)],
+)
+def test_pods_with_a_host_port_share_no_node(port, host_network, holds):
+    server = container(ports=[{"containerPort": 80, **port}])
+    workload = pod(containers=[server], hostNetwork=host_network)
+    assert placed(workload, pool(rule(TYPE, "In", "m5.large"))).smallest[0].holds == holds
+
+
+@pytest.mark.parametrize(
+    ("workload", "words"),
+    [(pod({"memory": "512m"}), "not m"), (pod(schedulingGates=[{"name": "a"}]), "gates")],
+)
+def test_notes_on_a_workload(workload, words):
+    [note] = explain(pool(), pod=workload).workload("app").notes
+    assert words in note
 
 
 def test_a_gpu_request_tolerates_the_gpu_taint_and_needs_a_plugin():

@@ -56,7 +56,11 @@ def test_network_interfaces_need_their_cards_and_efa():
 
 def test_families_give_their_ranges():
     [g5] = only(pool(rule(AWS + "instance-family", "In", "g5"))).families
-    assert (g5.types, g5.cpu, g5.memory_mib) == (8, (4, 192), (16 * 1024, 768 * 1024))
+    assert (len(g5.instance_types), g5.vcpus, g5.memory_mib) == (
+        8,
+        (4, 192),
+        (16 * 1024, 768 * 1024),
+    )
     assert (g5.gpus, g5.device) == ((1, 8), "a10g")
 
 
@@ -99,6 +103,15 @@ def test_how_many_fit_under_the_limits(limits, smallest, largest):
 def test_notes(manifest, words):
     assert any(words in note for note in only(manifest, node_class()).notes)
     assert only(pool(THREE), node_class()).notes == ()
+
+
+def test_a_release_labels_only_the_bandwidths_that_it_knows():
+    types = rule(TYPE, "In", "m8g.large", "m9g.large")
+    sources = [pool(types, rule(AWS + "instance-network-bandwidth", "Gt", "1")), node_class()]
+    assert only(*sources).instance_types == ("m8g.large", "m9g.large")
+    [older] = explain(sources, karpenter_version="1.13.1").pools
+    assert older.instance_types == ("m8g.large",)
+    assert "drops 1 of the types only because Karpenter 1.13" in older.notes[0]
 
 
 def test_a_class_that_is_defined_elsewhere_is_said_to_be():
