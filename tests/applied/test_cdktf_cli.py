@@ -1,6 +1,7 @@
 """The real cdktf CLI, with this repository's cdktf.json and with a user's config file."""
 
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ from tests.reference import ROOT
 pytestmark = pytest.mark.bed
 
 PROGRAM = Path(sys.executable).with_name("karpenter-constructs")
+JSII_CACHE = "JSII_RUNTIME_PACKAGE_CACHE_ROOT"
 
 
 class Project:
@@ -37,7 +39,7 @@ class Project:
             "CI": "true",
             "NO_COLOR": "1",
             # The bed has a home of its own, where jsii would unpack the bindings once more.
-            "JSII_RUNTIME_PACKAGE_CACHE_ROOT": str(jsii_cache()),
+            JSII_CACHE: os.environ.get(JSII_CACHE, f"{Path.home()}/.cache/aws/jsii/package-cache"),
         }
 
     def cdktf(self, command: str, *args: str) -> str:
@@ -48,13 +50,6 @@ class Project:
             return run.finish()
         finally:
             run.stop()
-
-
-def jsii_cache() -> Path:
-    under_home = (
-        "Library/Caches/com.amazonaws.jsii" if sys.platform == "darwin" else ".cache/aws/jsii"
-    )
-    return Path.home() / under_home / "package-cache"
 
 
 def test_this_repositorys_app_is_synthesized_planned_deployed_and_destroyed(bed, tmp_path):
@@ -70,7 +65,9 @@ def test_this_repositorys_app_is_synthesized_planned_deployed_and_destroyed(bed,
     assert "helm_release.pools" in project.cdktf("diff", "--skip-synth")
     assert inventory(bed.aws) == empty_account
 
-    project.cdktf("deploy", "--auto-approve", "--outputs-file=outputs.json")
+    log = project.cdktf("deploy", "--auto-approve", "--outputs-file=outputs.json")
+    # The CLI upgrades providers unasked if it cannot match our constraints to the lock file.
+    assert "Reusing previous version of hashicorp/aws" in log
     outputs = json.loads((tmp_path / "outputs.json").read_bytes())["ex-karpenter"]
     assert bed.kube.names("NodePool") == ["default"]
     assert bed.kube.get("EC2NodeClass", "default")["spec"]["role"] == outputs["node_iam_role_name"]
