@@ -158,8 +158,11 @@ def min_values(pool: Pool) -> Iterator[Finding]:
         elif (values := _values_left(pool, key, types)) is not None and len(values) < wanted:
             left = f"{len(values)} ({listed(values)})" if values else "none"
             cause = f"it asks for {wanted} values of {key}, and the requirements leave {left}"
-            remedy = "Lower minValues, or allow more instance types."
-            if key in known.TYPE_LABELS and _more_may_exist(pool.constraints):
+            is_of_type = key in known.TYPE_LABELS
+            remedy = (
+                f"Lower minValues, or allow more {'instance types' if is_of_type else 'values'}."
+            )
+            if is_of_type and _more_may_exist(pool.constraints):
                 summary = f"{pool.title} has too few instance types in the catalogue"
                 yield NOT_IN_CATALOGUE.at(place, summary, cause, remedy)
             else:

@@ -8,7 +8,7 @@ from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.subjects import Pool
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model import allocatable as resources
-from karpenter_constructs._model.allocatable import NodeSettings, amount, capacity
+from karpenter_constructs._model.allocatable import NodeSettings, amount, share_of_limits
 from karpenter_constructs._model.catalogue import TypeSet
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.quantities import MI, format_bytes
@@ -19,14 +19,13 @@ ZERO = Code("limits/zero", "warning")
 NO_EFFECT = Code("limits/no-effect", "warning")
 REPLICAS = Code("limits/replicas", "warning")
 
-_NODES = "nodes"
 _IN_BYTES = (resources.MEMORY, resources.STORAGE)
 _DEPEND_ON_CLASS = (resources.STORAGE, resources.PODS, resources.EFA)
 _KNOWN = (
     resources.CPU,
     resources.MEMORY,
     *_DEPEND_ON_CLASS,
-    _NODES,
+    resources.NODES,
     *resources.GPU_RESOURCES.values(),
     resources.NEURON,
     resources.NEURON_CORE,
@@ -66,19 +65,15 @@ def below_one_node(pool: Pool) -> Iterator[Finding]:
         )
 
 
-def _size(instance_capacity: resources.Resources, name: str) -> int:
-    return 1 if name == _NODES else instance_capacity.get(name, 0)
-
-
 @lru_cache(maxsize=4096)
 def _some_type_fits(types: TypeSet, settings: NodeSettings, limits: _Limits) -> bool:
-    sizes = (capacity(instance, settings) for instance in each(types))
-    return any(all(_size(size, name) <= limit for name, limit in limits) for size in sizes)
+    sizes = (share_of_limits(instance, settings) for instance in each(types))
+    return any(all(size.get(name, 0) <= limit for name, limit in limits) for size in sizes)
 
 
 @lru_cache(maxsize=1024)
 def _least(types: TypeSet, settings: NodeSettings, name: str) -> int:
-    return min(_size(capacity(instance, settings), name) for instance in each(types))
+    return min(share_of_limits(instance, settings).get(name, 0) for instance in each(types))
 
 
 def _too_low(pool: Pool, field: Field, name: str, limit: int, least: int) -> Finding:
@@ -127,7 +122,7 @@ def _resource_remedy(name: str) -> str:
 
 
 def replicas_against_limit(pool: Pool) -> Iterator[Finding]:
-    replicas, limit = pool.spec["replicas"].integer, pool.spec["limits"][_NODES].quantity
+    replicas, limit = pool.spec["replicas"].integer, pool.spec["limits"][resources.NODES].quantity
     if replicas and limit and replicas >= limit:
         outcome = "never reaches its replicas" if replicas > limit else "cannot replace a node"
         yield REPLICAS.at(
