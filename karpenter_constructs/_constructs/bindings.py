@@ -1,4 +1,4 @@
-"""Load the aws bindings one submodule at a time.
+"""Load the aws bindings one submodule at a time, and let Node work while Python imports.
 
 Their Python package and their JavaScript index each import all 2,212 submodules. This module
 steps round both, in memory only, and leaves the ordinary import to run whenever it cannot.
@@ -14,9 +14,13 @@ import shutil
 import sys
 import tarfile
 import tempfile
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 
@@ -51,8 +55,9 @@ def load_bindings() -> None:
         return
     if _is_first_run(version):
         print(_FIRST_RUN, file=sys.stderr, flush=True)
-    if os.environ.get("KARPENTER_CONSTRUCTS_EAGER") != "1" and _hook_node():
-        sys.modules[_PACKAGE] = _lazy_package(spec)
+    if os.environ.get("KARPENTER_CONSTRUCTS_EAGER") != "1" and (node := _HeadStart.install()):
+        node.attempt(_hook_node)
+        sys.modules[_PACKAGE] = _lazy_package(spec, node)
 
 
 def _require_node() -> None:
@@ -82,25 +87,58 @@ def _is_first_run(version: str) -> bool:
     return not (cache / "@cdktf/provider-aws" / version).is_dir()
 
 
-def _hook_node() -> bool:
-    import jsii
+class _HeadStart:
+    """Stands in for jsii's link to Node until the first call that needs an answer.
+
+    Importing a binding only tells Node to load it. Those requests go out from another thread, in
+    their order, so that Node starts and loads while Python goes on importing.
+    """
+
+    def __init__(self, kernel: Any) -> None:
+        self._kernel, self._link = kernel, kernel.provider
+        self._worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="jsii-load")
+        self._loads: list[Future[object]] = []
+
+    @classmethod
+    def install(cls) -> "_HeadStart | None":
+        import jsii
+
+        kernel: Any = jsii.kernel
+        if type(getattr(kernel, "provider", None)).__name__ != "ProcessProvider":
+            return None
+        stand_in = kernel.provider = cls(kernel)
+        return stand_in
+
+    def load(self, request: object) -> None:
+        self._loads.append(self._worker.submit(self._link.load, request))
+
+    def attempt(self, work: Callable[[Any], object]) -> None:
+        """Queue work that only saves time, so that nothing is lost if it fails."""
+        if self._kernel.provider is self:
+            self._worker.submit(work, self._link)
+
+    def __getattr__(self, name: str) -> object:
+        self._worker.shutdown()
+        self._kernel.provider = self._link
+        for load in self._loads:
+            load.result()
+        return getattr(self._link, name)
+
+
+def _hook_node(link: Any) -> None:
+    from jsii._kernel.types import LoadRequest
 
     identity = {"name": _HOOK_NAME, "version": _HOOK_VERSION}
+    assembly = {**identity, "schema": "jsii/0.10.0", "jsiiVersion": "5.0.0", "types": {}}
     files = {
         "package.json": json.dumps({**identity, "main": "index.js"}),
-        ".jsii": json.dumps(
-            {**identity, "schema": "jsii/0.10.0", "jsiiVersion": "5.0.0", "types": {}}
-        ),
+        ".jsii": json.dumps(assembly),
         "index.js": _HOOK,
     }
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            tarball = Path(folder, "hook.tgz")
-            _write_tarball(tarball, files)
-            jsii.kernel.load(_HOOK_NAME, _HOOK_VERSION, str(tarball))
-    except (OSError, RuntimeError, jsii.errors.JSIIError):
-        return False
-    return True
+    with tempfile.TemporaryDirectory() as folder:
+        tarball = Path(folder, "hook.tgz")
+        _write_tarball(tarball, files)
+        link.load(LoadRequest(**identity, tarball=str(tarball)))
 
 
 def _write_tarball(target: Path, files: dict[str, str]) -> None:
@@ -112,19 +150,31 @@ def _write_tarball(target: Path, files: dict[str, str]) -> None:
             archive.addfile(entry, io.BytesIO(text.encode()))
 
 
-def _lazy_package(spec: ModuleSpec) -> ModuleType:
+def _lazy_package(spec: ModuleSpec, node: _HeadStart) -> ModuleType:
+    class Package(ModuleType):
+        def __dir__(self) -> list[str]:
+            found = pkgutil.iter_modules(self.__path__)
+            return [module.name for module in found if not module.name.startswith("_")]
+
+        def __getattr__(self, name: str) -> object:
+            if name == "__all__":
+                return dir(self)
+            if name.isidentifier() and importlib.util.find_spec(f"{_PACKAGE}.{name}"):
+                return importlib.import_module(f"{_PACKAGE}.{name}")
+            raise AttributeError(f"module {_PACKAGE!r} has no attribute {name!r}")
+
+        def __setattr__(self, name: str, submodule: object) -> None:
+            """Python has just imported this, so Node will need its half soon."""
+            super().__setattr__(name, submodule)
+            node.attempt(partial(_preload, submodule))
+
     package = importlib.util.module_from_spec(spec)
-
-    def submodules() -> list[str]:
-        found = pkgutil.iter_modules(package.__path__)
-        return [module.name for module in found if not module.name.startswith("_")]
-
-    def attribute(name: str) -> object:
-        if name == "__all__":
-            return submodules()
-        if name.isidentifier() and importlib.util.find_spec(f"{_PACKAGE}.{name}"):
-            return importlib.import_module(f"{_PACKAGE}.{name}")
-        raise AttributeError(f"module {_PACKAGE!r} has no attribute {name!r}")
-
-    vars(package).update(__getattr__=attribute, __dir__=submodules)
+    package.__class__ = Package
     return package
+
+
+def _preload(submodule: Any, link: Any) -> None:
+    from jsii._kernel.types import StaticGetRequest
+
+    resource = getattr(submodule, submodule.__all__[0])
+    link.sget(StaticGetRequest(fqn=resource.__jsii_type__, property="tfResourceType"))

@@ -1,6 +1,7 @@
 """Make a construct's resources, each under a readable Terraform address."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from cdktf import (
@@ -123,6 +124,7 @@ class Builder:
         self.record.owners[address] = self._path
 
 
+@cache
 def _address_type(kind: Any) -> str:
     resource_type: str = kind.TF_RESOURCE_TYPE
     return f"data.{resource_type}" if issubclass(kind, TerraformDataSource) else resource_type
