@@ -1,7 +1,7 @@
 """Requirements that no instance type meets, or too few."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from karpenter_constructs._checks.candidates import (
@@ -18,12 +18,8 @@ from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.subjects import Pool
 from karpenter_constructs._checks.wording import listed, stated
 from karpenter_constructs._model import node_labels as known
-from karpenter_constructs._model.catalogue import (
-    TypeSet,
-    types_by_value,
-    types_listing,
-    types_where,
-)
+from karpenter_constructs._model.catalogue import TypeSet, types_by_value
+from karpenter_constructs._model.class_features import features_of
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.selection import Allowed, Constraint, allowed_by, values_among
 from karpenter_constructs._model.suggestions import nearest
@@ -118,8 +114,10 @@ def _needs_reservation(key: str, allowed: Allowed) -> bool:
 def features_of_class(pool: Pool) -> Iterator[Finding]:
     if not pool.node_class:
         return
-    for field, feature, supporting in _features(pool.node_class.spec):
-        if not types_to_size(pool) & supporting:
+    spec = pool.node_class.spec
+    for path, feature, supporting in features_of(spec.raw) if isinstance(spec.raw, dict) else ():
+        field = reduce(Field.__getitem__, map(str, path), spec)
+        if not field.refused and not types_to_size(pool) & supporting:
             # AWS extends features to types that it has sold for years.
             yield NOT_IN_CATALOGUE.at(
                 field.place,
@@ -127,21 +125,6 @@ def features_of_class(pool: Pool) -> Iterator[Finding]:
                 f"{pool.node_class.title} asks for {feature}, which none of the pool's types has",
                 f"Allow types that have it. {_IF_NEW}",
             )
-
-
-def _features(spec: Field) -> Iterator[tuple[Field, str, TypeSet]]:
-    if (tracking := spec["connectionTracking"]).raw and tracking.is_known:
-        yield tracking, "connection tracking", types_by_value(known.HYPERVISOR)["nitro"]
-    if (nested := spec["cpuOptions"]["nestedVirtualization"]).text == "enabled":
-        yield nested, "nested virtualization", types_listing("features", "nested-virtualization")
-    interfaces = spec["networkInterfaces"]
-    if efa := sum(card["interfaceType"].text == "efa-only" for card in interfaces.items()):
-        yield interfaces, f"EFA on {efa} of its interfaces", _types_with_efa(efa)
-
-
-@lru_cache(maxsize=64)
-def _types_with_efa(interfaces: int) -> TypeSet:
-    return types_where(lambda instance: instance.efa_interfaces >= interfaces)
 
 
 def min_values(pool: Pool) -> Iterator[Finding]:
