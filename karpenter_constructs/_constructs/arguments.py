@@ -1,14 +1,16 @@
 """Checks of single arguments that several constructs share."""
 
-from collections.abc import Mapping, Sequence
-from types import UnionType
-from typing import Any, cast, get_args, get_origin
+from collections.abc import Collection, Mapping, Sequence
+from types import NoneType, UnionType
+from typing import Any, TypeVar, get_args, get_origin
 
 from constructs import Construct
 
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Faults
 from karpenter_constructs._constructs.shapes import Shape, check_known
 from karpenter_constructs._model.unknowns import is_token
+
+T = TypeVar("T")
 
 NAMESPACE = Shape(
     "a namespace",
@@ -24,35 +26,75 @@ QUEUE_NAME = Shape("a queue's name", r"[\w-]+", "Use letters, digits, hyphens an
 
 _NAME = r'[A-Za-z_][\w-]*(\[(\d+|"[^"\\{]*")\])?'
 _REMEDIES: dict[type, str] = {
-    bool: "Write True or False: it decides what is written, so it cannot be a token.",
-    str: "Give text; Token.as_string makes that of a token.",
-    Sequence: "Give a list; Token.as_list makes one of a token.",
-    Mapping: "Give a mapping; Token.as_string_map makes one of a token.",
+    bool: "Write True or False.",
+    str: "Put it in quotes. Token.as_string makes text of a token.",
+    Sequence: "Give a list. Token.as_list makes one of a token.",
+    Mapping: "Give a mapping. Token.as_string_map makes one of a token.",
 }
 
 
 def require_types(
-    faults: Faults, annotations: Mapping[str, Any], given: Mapping[str, Any], within: str = ""
+    faults: Faults,
+    annotations: Mapping[str, Any],
+    given: Mapping[str, Any],
+    *,
+    within: str = "",
+    passed_on: Collection[str] = (),
 ) -> None:
     """Raise for flags, texts, lists, maps and constructs that are something else.
 
-    Python would take a token or "false" for True, and a string for a list of its letters.
+    Python would take a token or "false" for True, and a string for a list of its letters. An
+    argument that is only `passed_on` to Terraform may be a token of any type.
     """
+    flaws = {}
     for argument, annotation in annotations.items():
-        allowed = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
-        kind, value = get_origin(allowed[0]) or allowed[0], given.get(argument)
-        is_construct = isinstance(kind, type) and issubclass(kind, Construct)
-        if not (kind in _REMEDIES or is_construct) or (value is None and type(None) in allowed):
-            continue
-        if not isinstance(value, kind) or (kind is Sequence and isinstance(value, str)):
-            cause = f"it is a {type(value).__name__}" if is_token(value) else f"it is {value!r}"
-            remedy = _REMEDIES.get(kind, f"Pass a {kind.__name__}.")
-            summary = f"{argument} has the wrong type"
-            faults.add(INVALID_ARGUMENT, within + argument, summary, cause, remedy)
-        elif kind is Sequence and any(item is None for item in cast(Sequence[object], value)):
-            summary, cause = f"{argument} has a gap", "an item is None"
-            faults.add(INVALID_ARGUMENT, within + argument, summary, cause, "Leave that item out.")
-    faults.settle()
+        value = given.get(argument)
+        is_exempt = argument in passed_on and is_token(value) and not isinstance(value, str)
+        if not is_exempt and (flaw := _flaw_of(value, annotation)):
+            flaws[argument] = flaw
+    for argument, flaw in flaws.items():
+        faults.add(INVALID_ARGUMENT, within + argument, f"{argument} has the wrong type", *flaw)
+    if flaws:
+        faults.settle()
+
+
+def read_structure(
+    faults: Faults,
+    kind: type[T],
+    given: T | Mapping[str, Any],
+    argument: str,
+    passed_on: Collection[str] = (),
+) -> T:
+    """A dataclass, from itself or from a mapping, with the types of its fields checked."""
+    part = faults.structure(kind, given, argument)
+    fields = kind.__annotations__
+    require_types(faults, fields, vars(part), within=f"{argument}.", passed_on=passed_on)
+    return part
+
+
+def _flaw_of(value: object, annotation: Any) -> tuple[str, str] | None:
+    """The cause and the remedy. Numbers, choices and dataclasses have checks of their own."""
+    allowed = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
+    kinds = [get_origin(each) or each for each in allowed if each is not NoneType]
+    if not all(map(_is_checked, kinds)) or (value is None and NoneType in allowed):
+        return None
+    if Sequence in kinds and isinstance(value, Sequence) and not isinstance(value, str):
+        has_gap = any(item is None for item in value)
+        return ("an item is None", "Leave that item out.") if has_gap else None
+    if any(isinstance(value, kind) for kind in kinds if kind is not Sequence):
+        return None
+    remedy = _REMEDIES.get(kinds[0], f"Pass a {kinds[0].__name__}.")
+    if isinstance(value, Construct):
+        return f"it is a {type(value).__name__}", remedy
+    if not is_token(value):
+        return f"it is {value!r}", remedy
+    if kinds[0] is bool:
+        return "it is a token, and it decides what is written", remedy
+    return "it is a token of another type", remedy
+
+
+def _is_checked(kind: Any) -> bool:
+    return kind in _REMEDIES or (isinstance(kind, type) and issubclass(kind, Construct))
 
 
 def check_address(faults: Faults, argument: str, address: str | None, kind: str) -> None:

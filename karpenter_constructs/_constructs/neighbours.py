@@ -2,12 +2,19 @@
 
 from typing import TypeVar
 
-from cdktf import TerraformStack
+from cdktf import (
+    DefaultTokenResolver,
+    StringConcat,
+    TerraformProvider,
+    TerraformStack,
+    Tokenization,
+)
 from constructs import Construct
 
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._model.findings import Code
+from karpenter_constructs._model.unknowns import is_token
 
 NAME_TAKEN = Code("construct/name-taken", "error")
 
@@ -19,6 +26,34 @@ def in_same_stack(construct: Construct, other: Other | None) -> Other | None:
     if other is not None and TerraformStack.of(other) is TerraformStack.of(construct):
         return other
     return None
+
+
+def find_provider(
+    scope: Construct, kind: str, alias: str | None = None
+) -> TerraformProvider | None:
+    """The stack's provider of a kind and an alias. With no alias, its default."""
+    providers = TerraformStack.of(scope).all_providers()
+    return next(
+        (p for p in providers if p.terraform_resource_type == kind and p.alias == alias), None
+    )
+
+
+def spelt(scope: Construct, value: str) -> str:
+    """As Terraform would see it. Each read of an attribute gives another token for one thing."""
+    if not is_token(value):
+        return value
+    resolver = DefaultTokenResolver(StringConcat())
+    return str(Tokenization.resolve(value, scope=scope, resolver=resolver))
+
+
+def detached(builder: Builder, name: str, value: str) -> str:
+    """An argument for a look-up that must be read at plan time.
+
+    Terraform puts off a data source that names a resource with any pending change, even a tag.
+    All that follows from it is then unknown, and gets replaced. A local breaks that tie, provided
+    that the data source has no condition.
+    """
+    return builder.local(name, value).as_string if is_token(value) else value
 
 
 def claim_name(

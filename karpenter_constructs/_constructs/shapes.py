@@ -45,6 +45,7 @@ CLUSTER_NAME = Shape(
     r"[0-9A-Za-z][\w-]{0,99}",
     "Use at most 100 letters, digits, hyphens and underscores, and start with a letter or digit.",
 )
+REGION = Shape("a region", r"[a-z]+(-[a-z]+)+-\d+", "Write one such as eu-west-1.")
 VPC_ID = Shape("a VPC's id", r"vpc-\w+", "Write an id such as vpc-0a1b2c3d.")
 SUBNET_ID = Shape("a subnet's id", r"subnet-\w+", "Write an id such as subnet-0a1b2c3d.")
 GROUP_ID = Shape("a security group's id", r"sg-\w+", "Write an id such as sg-0a1b2c3d.")
@@ -58,15 +59,16 @@ POLICY_ARN = Shape(
     r"arn:[\w-]+:iam::(\d{12}|aws):policy/[\w+=,.@/-]+",
     "Write arn:<partition>:iam::<account or aws>:policy/<name>.",
 )
+OIDC_PROVIDER_ARN = Shape(
+    "an OIDC provider's ARN",
+    r"arn:[\w-]+:iam::\d{12}:oidc-provider/\S+",
+    "Write arn:<partition>:iam::<account>:oidc-provider/<issuer without https://>.",
+)
 
 
 def items(faults: Faults, argument: str, values: Sequence[T] | None) -> Iterator[tuple[str, T]]:
-    """Each item of a list with its path. Reports repeats, and what is not a list."""
-    if values is None or (is_token(values) and not isinstance(values, str)):
-        return
-    if not isinstance(values, list | tuple):
-        summary = f"{argument} is not a list"
-        faults.add(INVALID_ARGUMENT, argument, summary, f"it is {values!r}", "Put it in a list.")
+    """Each item of a list with its path. Reports repeats."""
+    if values is None or is_token(values):
         return
     for index, item in enumerate(values):
         at = f"{argument}[{index}]"
@@ -78,11 +80,11 @@ def items(faults: Faults, argument: str, values: Sequence[T] | None) -> Iterator
 
 
 def entries(faults: Faults, argument: str, given: Mapping[str, T] | None) -> list[tuple[str, T]]:
-    """The entries of a mapping whose keys name resources. Reports anything else."""
+    """The entries of a mapping whose keys name resources. Reports keys that cannot."""
     check_known(faults, argument, given)
     if given is None or is_token(given):
         return []
-    if isinstance(given, Mapping) and all(isinstance(k, str) and not is_token(k) for k in given):
+    if all(isinstance(key, str) and not is_token(key) for key in given):
         return list(given.items())
     summary, remedy = f"{argument} is not a mapping by name", "Give each entry a plain name."
     faults.add(INVALID_ARGUMENT, argument, summary, f"it is {given!r}", remedy)
@@ -99,14 +101,6 @@ def check_known(faults: Faults, argument: str, value: object) -> None:
             "it is a token, and it decides which resources there are",
             "Pass a plain value. A plain list may hold tokens.",
         )
-
-
-def check_flag(faults: Faults, argument: str, value: object) -> None:
-    """Refuse what Python would merely take for true, such as a token or "false"."""
-    check_known(faults, argument, value)
-    if not isinstance(value, bool) and not is_token(value):
-        summary, cause = f"{argument} is neither true nor false", f"it is {value!r}"
-        faults.add(INVALID_ARGUMENT, argument, summary, cause, "Write True or False.")
 
 
 def check_range(faults: Faults, argument: str, value: object, low: int, high: int) -> bool:

@@ -19,16 +19,13 @@ _VALUE_LIMIT = 256
 TagMap = Mapping[str, str] | None
 
 
-def check_tags(faults: Faults, argument: str, tags: TagMap) -> None:
-    if tags is None or (is_token(tags) and not isinstance(tags, str)):
-        return
-    if not isinstance(tags, Mapping):
-        summary = f"{argument} is not a mapping"
-        faults.add(INVALID_ARGUMENT, argument, summary, f"it is {tags!r}", "Map keys to values.")
+def check_tags(faults: Faults, argument: str, tags: TagMap, *, discoverable: bool = True) -> None:
+    """`discoverable` tags may land on subnets or security groups, where Karpenter looks."""
+    if tags is None or is_token(tags):
         return
     for key, value in tags.items():
         at = f"{argument}.{key}"
-        if key == DISCOVERY_TAG:
+        if key == DISCOVERY_TAG and discoverable:
             faults.add(
                 SHARED_DISCOVERY_TAG,
                 at,

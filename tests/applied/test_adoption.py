@@ -1,7 +1,6 @@
 """Moving from the terraform-aws-eks sub-module and its helm_release, with real Terraform."""
 
 import json
-from pathlib import Path
 
 import pytest
 
@@ -9,7 +8,11 @@ from karpenter_constructs import Cluster, KarpenterInfra, KarpenterRelease, Prov
 from karpenter_constructs.testing import new_stack, synthesize
 from tests.applied import old_module
 from tests.applied.old_module import CLUSTER, instances
-from tests.constructs.karpenter_kit import ACCOUNT, permissions, upstream_permissions
+from tests.constructs.karpenter_kit import (
+    ACCOUNT,
+    permissions,
+    upstream_permissions,
+)
 from tests.reference import needs_reference
 
 pytestmark = [pytest.mark.bed, needs_reference]
@@ -36,24 +39,29 @@ POOL = {
 }
 
 
-def write(folder: Path, stack, state: dict | None = None) -> None:
-    (folder / "cdk.tf.json").write_text(synthesize(stack).text)
+@pytest.fixture(scope="module")
+def terraform(bed, tmp_path_factory):
+    """Initialised once, for both providers. Each test writes the state that it starts from."""
+    shared = bed.workspace(tmp_path_factory.mktemp("adoption"))
+    write(shared, new_release_stack(adopting=False))
+    shared.init()
+    return shared
+
+
+def write(terraform, stack, state: dict | None = None) -> None:
+    (terraform.directory / "cdk.tf.json").write_text(synthesize(stack).text)
     if state:
-        (folder / "terraform.tfstate").write_text(json.dumps(state))
+        (terraform.directory / "terraform.tfstate").write_text(json.dumps(state))
 
 
-def connected_stack():
-    stack = new_stack()
-    cluster = Cluster.existing(stack, "cluster", name=CLUSTER)
-    Providers(stack, "providers", region="eu-west-1", cluster=cluster)
-    return stack, cluster
-
-
-def old_release_stack():
+def old_release_stack(kube):
     """As in the sub-module's example: one chart, whose `crds/` folder installs the CRDs."""
+    from cdktf_cdktf_provider_helm.provider import HelmProvider
     from cdktf_cdktf_provider_helm.release import Release
 
-    stack, _ = connected_stack()
+    stack = new_stack()
+    stack.add_override("terraform.required_providers.helm.version", ">= 3.1")
+    HelmProvider(stack, "helm", kubernetes={"config_path": str(kube.kubeconfig)})
     Release(
         stack,
         "karpenter",
@@ -68,7 +76,9 @@ def old_release_stack():
 
 
 def new_release_stack(*, adopting: bool):
-    stack, cluster = connected_stack()
+    stack = new_stack()
+    cluster = Cluster.existing(stack, "cluster", name=CLUSTER)
+    Providers(stack, "providers", region="eu-west-1", cluster=cluster)
     infra = KarpenterInfra(
         stack,
         "karpenter",
@@ -113,25 +123,26 @@ def permissions_over_time(state: dict, writes: list):
         yield permissions(json.loads(documents[arn]) for arn in attached)
 
 
-def test_the_plan_from_the_recorded_state_destroys_and_replaces_nothing(bed, tmp_path):
+def test_the_plan_from_the_recorded_state_destroys_and_replaces_nothing(terraform):
     stack, state = new_stack(), old_module.recorded_state()
     Providers(stack, "providers", region="eu-west-1")
     KarpenterInfra(
         stack, "karpenter", cluster_name=CLUSTER, adopt_from="module.karpenter", **old_module.INPUTS
     )
-    write(tmp_path, stack, state)
-    assert_adopts_everything(bed.workspace(tmp_path).plan("-refresh=false"), state, NEW_POLICIES)
+    write(terraform, stack, state)
+    assert_adopts_everything(terraform.plan("-refresh=false"), state, NEW_POLICIES)
 
 
-def test_a_running_karpenter_is_adopted_with_no_lapse_of_its_permissions(bed, tmp_path):
+def test_a_running_karpenter_is_adopted_with_no_lapse_of_its_permissions(bed, terraform):
     state = old_module.recreate(bed.aws)
-    terraform = bed.workspace(tmp_path)
-    write(tmp_path, old_release_stack())
+    write(terraform, old_release_stack(bed.kube), {"version": 4})
     terraform.apply()
-    state["resources"] += json.loads((tmp_path / "terraform.tfstate").read_bytes())["resources"]
+    state["resources"] += json.loads((terraform.directory / "terraform.tfstate").read_bytes())[
+        "resources"
+    ]
     pool = bed.kube.create(POOL)
 
-    write(tmp_path, new_release_stack(adopting=True), state)
+    write(terraform, new_release_stack(adopting=True), state)
     assert_adopts_everything(terraform.plan(), state, {*NEW_POLICIES, "helm_release.release_crds"})
     bed.aws.clear_calls()
     terraform.apply_plan()
@@ -159,9 +170,9 @@ def test_a_running_karpenter_is_adopted_with_no_lapse_of_its_permissions(bed, tm
         assert annotations["meta.helm.sh/release-name"] == "karpenter-crd"
         assert annotations["helm.sh/resource-policy"] == "keep"
 
-    write(tmp_path, new_release_stack(adopting=False))
+    write(terraform, new_release_stack(adopting=False))
     assert terraform.plan_is_empty()
 
-    terraform.destroy("-target=helm_release.release_crds")
+    terraform.destroy("-refresh=false", "-target=helm_release.release_crds")
     assert bed.kube.helm_releases() == []
     assert bed.kube.names("NodePool") == ["running"]

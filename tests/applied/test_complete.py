@@ -15,6 +15,7 @@ from tests.applied.upstream_example import Comparison, documented_differences, m
 from tests.bed.aws.inventory import inventory
 from tests.bed.crds import RELEASE_ANNOTATION
 from tests.bed.kube import CRD
+from tests.bed.terraform import TerraformError
 from tests.reference import needs_reference
 
 pytestmark = pytest.mark.bed
@@ -155,6 +156,49 @@ def test_another_admins_plan_is_empty(bed, terraform):
     bed.aws.clear_calls()
     assert terraform.plan_is_empty(env=colleague.environment)
     assert {call.access_key for call in bed.aws.calls()} == {colleague.access_key}
+
+
+@pytest.fixture
+def plan_with(terraform, stack, tmp_path):
+    """Plan the app with some text changed, and put the applied configuration back afterwards."""
+    written = stack / "cdk.tf.json"
+    applied = written.read_bytes()
+
+    def plan(edits):
+        source = (APPS / "complete.py").read_text()
+        for old, new in edits.items():
+            assert source.count(old) == 1
+            source = source.replace(old, new)
+        (tmp_path / "app.py").write_text(source)
+        run_app(tmp_path / "app.py", stack.parents[2])
+        return terraform.plan("-refresh=false")
+
+    yield plan
+    written.write_bytes(applied)
+
+
+def test_everyday_changes_replace_nothing_and_leave_helm_alone(plan_with):
+    more = 'admins=["arn:aws:iam::123456789012:role/ops"], controller_nodes={"size": 3}'
+    plan = plan_with(
+        {
+            '"1.33"': f'"1.34", {more}',
+            '{"Example": NAME}': '{"Example": NAME, "Team": "platform"}',
+            'cidr="10.0.0.0/16"': 'nat_gateways="per_zone"',
+        }
+    )
+    kinds = {address.partition(".")[0]: actions for address, actions in plan.changes.items()}
+    gone = {address for address, actions in plan.changes.items() if "delete" in actions}
+    assert all(re.fullmatch(r"terraform_data\.cluster_\w+_version", address) for address in gone)
+    assert "helm_release" not in kinds
+    after = {each["address"]: each["change"]["after"] for each in plan.json["resource_changes"]}
+    assert after["aws_eks_node_group.cluster_controller_nodes"]["version"] == "1.34"
+    assert after["aws_eks_addon.cluster_kube_proxy"]["addon_version"].startswith("v1.34.")
+
+
+def test_another_key_fails_the_plan_before_the_one_in_use_is_deleted(plan_with):
+    key = 'kms_key_arn="arn:aws:kms:eu-west-1:123456789012:key/1234"'
+    with pytest.raises(TerraformError, match="EKS cannot change the key"):
+        plan_with({'"1.33"': f'"1.33", {key}'})
 
 
 def test_destroy_waits_for_the_nodes_then_leaves_nothing(bed, terraform, node_class, empty_account):

@@ -1,4 +1,7 @@
-"""Two clusters in one stack, account and region, each with an API server of its own."""
+"""Two clusters in one stack, account and region, each with an API server of its own.
+
+Green is IPv6, and is made through an assumed role.
+"""
 
 import pytest
 
@@ -21,12 +24,22 @@ pytestmark = pytest.mark.bed
 VERSIONS = {"blue": "1.6.0", "green": "1.14.1"}
 
 
-def add_cluster(stack, name, *, alias):
+def add_cluster(stack, name, *, alias=None, role=None, ip_family="ipv4"):
     providers = Providers(
-        stack, f"{name}_providers", region="eu-west-1", alias=alias, default_tags={"Via": name}
+        stack,
+        f"{name}_providers",
+        region="eu-west-1",
+        alias=alias,
+        assume_role=role,
+        default_tags={"Via": name},
     )
     network = ClusterNetwork(
-        stack, f"{name}_network", cluster_name=name, zones=2, provider=providers.aws
+        stack,
+        f"{name}_network",
+        cluster_name=name,
+        zones=2,
+        ip_family=ip_family,
+        provider=providers.aws,
     )
     cluster = Cluster(stack, name, name=name, kubernetes_version="1.33", network=network)
     providers.connect(cluster)
@@ -45,11 +58,18 @@ def servers(bed):
 
 
 @pytest.fixture(scope="module")
-def terraform(bed, servers, tmp_path_factory):
+def deployer(bed):
+    iam = bed.aws.client("iam")
+    made = iam.create_role(RoleName="deployer", Path="/ci/", AssumeRolePolicyDocument="{}")
+    return made["Role"]["Arn"]
+
+
+@pytest.fixture(scope="module")
+def terraform(bed, servers, deployer, tmp_path_factory):
     stack, directory = new_stack(), tmp_path_factory.mktemp("two")
     # Anything of green's that forgot its alias would silently land in blue.
-    add_cluster(stack, "blue", alias=None)
-    add_cluster(stack, "green", alias="green")
+    add_cluster(stack, "blue")
+    add_cluster(stack, "green", alias="green", role=deployer, ip_family="ipv6")
     vendor(stack, directory)
     applied = bed.workspace(directory)
     applied.apply()
@@ -92,6 +112,21 @@ def test_each_aws_resource_is_made_by_its_own_clusters_provider(terraform):
     }
     assert set(made_via.values()) == VERSIONS.keys()
     assert [address for address, via in made_via.items() if f".{via}" not in address] == []
+
+
+def test_the_creator_is_the_user_or_the_role_behind_the_session(bed, terraform, deployer):
+    entries = terraform.resources()
+    creators = [entries[f"aws_eks_access_entry.{name}_creator"] for name in VERSIONS]
+    assert [each["principal_arn"] for each in creators] == [bed.aws.user.arn, deployer]
+
+
+def test_ipv6_nodes_have_a_range_a_way_out_and_their_policy(bed, servers, terraform):
+    node_class, resources = servers["green"].get("EC2NodeClass", "default"), terraform.resources()
+    subnets = readings.selected_subnets(bed, node_class)
+    assert len({each["Ipv6CidrBlockAssociationSet"][0]["Ipv6CidrBlock"] for each in subnets}) == 2
+    assert resources["aws_route.green_network_private_0_ipv6"]["egress_only_gateway_id"]
+    policies = bed.aws.client("iam").list_role_policies(RoleName=node_class["spec"]["role"])
+    assert policies["PolicyNames"] == ["CniIpv6"]
 
 
 def test_neither_undoes_the_other(terraform):

@@ -87,6 +87,12 @@ def tuned():
     )
 
 
+def own_route(stack):
+    from cdktf_cdktf_provider_aws.route import Route
+
+    return Route(stack, "own", route_table_id="rtb-1")
+
+
 @pytest.fixture(scope="module")
 def spare():
     """Options that take defaults away."""
@@ -94,7 +100,9 @@ def spare():
     return Built(
         stack,
         name="sg-" + "x" * 97,
-        network=given_network(stack, ip_family="ipv6", isolated=True),
+        network=given_network(
+            stack, ip_family="ipv6", isolated=True, depends_on=[own_route(stack)]
+        ),
         creator_admin=False,
         admins=[f"{ROLE}ops-team"],
         controller_nodes={"ami_type": "AL2023_x86_64_STANDARD", "subnet_ids": ["subnet-n"]},
@@ -121,13 +129,13 @@ def test_one_security_group_alone_carries_the_discovery_tag(default):
     assert (
         default.stack.resources("aws_security_group")["cluster_nodes"]["tags"][DISCOVERY] == "prod"
     )
-    assert default.cluster.security_group_selector_terms == [{"tags": {DISCOVERY: "prod"}}]
+    assert default.cluster._security_group_terms == [{"tags": {DISCOVERY: "prod"}}]
 
 
 def test_subnets_are_selected_as_the_network_says(default, tuned):
-    assert default.cluster.subnet_selector_terms == [{"id": "subnet-a"}, {"id": "subnet-b"}]
-    assert tuned.cluster.subnet_selector_terms == [{"tags": {DISCOVERY: "prod"}}]
-    assert len(tuned.cluster.public_subnet_selector_terms) == 2
+    assert default.cluster._subnet_terms == [{"id": "subnet-a"}, {"id": "subnet-b"}]
+    assert tuned.cluster._subnet_terms == [{"tags": {DISCOVERY: "prod"}}]
+    assert len(tuned.cluster._public_subnet_terms) == 2
 
 
 def test_only_the_creators_frozen_entry_knows_the_caller(default):
@@ -152,6 +160,11 @@ def test_addons_come_in_order(tuned):
     }
     for name in ("cluster_coredns", "cluster_aws_ebs_csi_driver"):
         assert tuned.addons[name]["depends_on"] == [GROUP]
+
+
+def test_what_a_draining_node_needs_outlives_its_addon(tuned):
+    removed = [name for name, addon in tuned.addons.items() if not addon["preserve"]]
+    assert removed == ["cluster_aws_guardduty_agent"]
 
 
 def test_addon_settings(tuned):
@@ -186,6 +199,11 @@ def test_the_controller_depends_on_all_that_it_needs_and_on_no_extra_addon(tuned
     assert "aws_route.network_private_0" in tuned.group["depends_on"]
 
 
+def test_the_nodes_and_the_controller_wait_for_the_users_own_routes(spare):
+    assert "aws_route.own" in spare.group["depends_on"]
+    assert "aws_route.own" in addresses(spare.cluster.dependencies)
+
+
 def test_controller_nodes(tuned, spare):
     assert tuned.group["ami_type"] == "BOTTLEROCKET_ARM_64"
     assert spare.group["ami_type"] == "AL2023_x86_64_STANDARD"
@@ -193,7 +211,7 @@ def test_controller_nodes(tuned, spare):
     assert tuned.group["release_version"] == "1.42.0-5ed15786"
     assert tuned.group["scaling_config"] == {"min_size": 3, "desired_size": 3, "max_size": 4}
     assert tuned.group["labels"] == {"team": "platform", **tuned.cluster.controller_node_selector}
-    assert tuned.cluster.controller_node_count == 3
+    assert tuned.cluster._controller_node_count == 3
     attachments = tuned.stack.resources("aws_iam_role_policy_attachment")
     assert attachments["cluster_controller_nodes_extra_ssm"]["policy_arn"] == f"{POLICY}ssm"
 
@@ -259,6 +277,8 @@ def test_encryption(tuned, spare):
     assert policy["Statement"][0]["Resource"] == KEY
     assert tuned.stack.resources("aws_kms_key") == spare.stack.resources("aws_kms_key") == {}
     assert "encryption_config" not in spare.eks
+    assert tuned.stack.config["locals"]["cluster_key"] == KEY
+    assert "cluster_key" not in spare.stack.resources("terraform_data")
 
 
 def test_logs(tuned, spare):
@@ -319,12 +339,12 @@ def test_an_existing_cluster_is_looked_up(snapshot):
         stack,
         kubernetes=cluster.kubernetes_version,
         oidc=cluster.oidc_provider_arn,
-        subnets=cluster.subnet_selector_terms,
-        public_subnets=cluster.public_subnet_selector_terms,
-        groups=cluster.security_group_selector_terms,
+        subnets=cluster._subnet_terms,
+        public_subnets=cluster._public_subnet_terms,
+        groups=cluster._security_group_terms,
     )
     assert cluster.resources == {}
-    assert cluster.controller_node_role_arn is cluster.controller_node_count is None
+    assert cluster.controller_node_role_arn is cluster._controller_node_count is None
     assert synthesized.text == snapshot
 
 
@@ -346,12 +366,12 @@ def test_what_is_given_of_an_existing_cluster_is_not_looked_up():
         controller_node_count=2,
     )
     assert (cluster.kubernetes_version, cluster.oidc_provider_arn) == ("1.30", oidc)
-    assert cluster.subnet_selector_terms == [{"id": "subnet-a"}, {"id": "subnet-b"}]
-    assert cluster.security_group_selector_terms == [{"id": "sg-1"}]
+    assert cluster._subnet_terms == [{"id": "subnet-a"}, {"id": "subnet-b"}]
+    assert cluster._security_group_terms == [{"id": "sg-1"}]
     assert cluster.controller_node_selector == {"role": "system"}
-    assert (cluster.controller_taints, cluster.controller_node_count) == ([Taint("system")], 2)
+    assert [each["key"] for each in cluster.controller_tolerations] == ["system"]
+    assert (cluster._controller_node_count, cluster.ip_family) == (2, "ipv6")
     assert addresses(cluster.dependencies) == {"aws_ec2_tag.cluster_discovery_sg_1"}
     synthesized = synthesize(stack)
     assert set(synthesized.config["data"]) == {"aws_eks_cluster"}
-    assert 'ip_family == \\"ipv6\\"' in synthesized.text
     assert warnings_of(synthesized) == [("network/tags-foreign-resource", "tag_security_groups")]

@@ -36,6 +36,8 @@ def scope(network, request):
     [
         ({"name": "x" * 101}, INVALID, "name"),
         ({"network": "vpc-1"}, INVALID, "network"),
+        ({"provider": "aws.other"}, INVALID, "provider"),
+        ({"log_types": "api"}, INVALID, "log_types"),
         ({"kubernetes_version": 1.30}, INVALID, "kubernetes_version"),
         ({"kubernetes_version": "1.33.1"}, INVALID, "kubernetes_version"),
         ({"creator_admin": False}, "cluster/no-admin", "creator_admin"),
@@ -114,6 +116,11 @@ def test_refuses_addons(scope, network, addon, code, key):
         ({"ami_type": "AL2_x86_64"}, "cluster/retired-ami", "ami_type"),
         ({"ami_type": "WINDOWS_CORE_2022_x86_64"}, INVALID, "ami_type"),
         ({"release_version": "latest"}, INVALID, "release_version"),
+        (
+            {"ami_type": "AL2023_x86_64_STANDARD", "release_version": "1.32.3-20250704"},
+            CONFLICT,
+            "release_version",
+        ),
         ({"labels": {"a": True}}, INVALID, "labels.a"),
         ({"labels": {"karpenter.sh/controller": "no"}}, CONFLICT, "labels.karpenter.sh/controller"),
         ({"taints": [{"key": "a b"}]}, INVALID, "taints[0].key"),
@@ -163,24 +170,29 @@ def test_refuses_tokens_that_it_would_have_to_read(scope, network):
         make_cluster,
         scope,
         network=network,
-        creator_admin=unknown.boolean_value,
         controller_nodes={"instance_types": unknown.list_value, "taints": [{"key": "a"}]},
         addons={"coredns": {"configuration": {"tolerations": unknown.value}}},
     ) == [
-        (INVALID, "creator_admin"),
         (MISSING, "controller_nodes.ami_type"),
         (CONFLICT, "addons.coredns.configuration"),
     ]
+    found = errors_of(
+        make_cluster, scope, "flag", network=network, creator_admin=unknown.boolean_value
+    )
+    assert found == [(INVALID, "creator_admin")]
 
 
+@pytest.mark.slow
 def test_warns():
     stack = aws_stack()
     nodes = {"instance_types": ["m99g.large"]}
-    make_cluster(stack, endpoint_public_access=False, controller_nodes=nodes)
+    addons = {"aws-ebs-csi-driver": {}}
+    make_cluster(stack, endpoint_public_access=False, controller_nodes=nodes, addons=addons)
     synthesized = synthesize(stack)
     assert warnings_of(synthesized) == [
         ("cluster/endpoint-unreachable", "endpoint_public_access"),
         ("cluster/unknown-instance-type", "controller_nodes.instance_types[0]"),
+        ("cluster/addon-without-role", "addons.aws-ebs-csi-driver"),
     ]
     assert "BOTTLEROCKET_ARM_64" in synthesized.text
 

@@ -3,6 +3,7 @@
 import inspect
 import json
 from functools import cache
+from typing import NamedTuple
 
 import pytest
 
@@ -40,8 +41,14 @@ def grant(policy, sid, part="Resource"):
     return f"aws_iam_policy/karpenter_controller_{policy}/policy/Statement/{sid}/{part}"
 
 
+class Case(NamedTuple):
+    argument: str
+    arguments: dict
+    expected: dict
+
+
 def case(argument, value, expected, **beside):
-    return pytest.param({**beside, argument: value}, expected, id=argument)
+    return Case(argument, {**beside, argument: value}, expected)
 
 
 EFFECTS = [
@@ -79,9 +86,9 @@ EFFECTS = [
             "aws_iam_role_policy/karpenter_controller/name_prefix": "KarpenterController-",
         },
     ),
-    case("iam_role_name", "Mine", {f"{CONTROLLER}/name_prefix": "Mine-"}),
+    case("iam_role_name", "Role", {f"{CONTROLLER}/name_prefix": "Role-"}),
     case("iam_role_use_name_prefix", False, {f"{CONTROLLER}/name": "KarpenterController"}),
-    case("iam_role_path", "/a/", {f"{CONTROLLER}/path": "/a/"}),
+    case("iam_role_path", "/r/", {f"{CONTROLLER}/path": "/r/"}),
     case("iam_role_description", "${mine}", {f"{CONTROLLER}/description": "${mine}"}),
     case("iam_role_max_session_duration", 7200, {f"{CONTROLLER}/max_session_duration": 7200}),
     case(
@@ -136,13 +143,13 @@ EFFECTS = [
     ),
     case("create_pod_identity_association", False, {IDENTITY: ABSENT}),
     case("namespace", "mine", {f"{IDENTITY}/namespace": "mine"}),
-    case("service_account", "mine", {f"{IDENTITY}/service_account": "mine"}),
+    case("service_account", "me", {f"{IDENTITY}/service_account": "me"}),
     case(
         "enable_spot_termination",
         False,
         {QUEUE: ABSENT, RULE: ABSENT, grant("discovery", "ReadInterruptions"): ABSENT},
     ),
-    case("queue_name", "mine", {f"{QUEUE}/name": "mine"}),
+    case("queue_name", "events", {f"{QUEUE}/name": "events"}),
     case("queue_managed_sse_enabled", False, {f"{QUEUE}/sqs_managed_sse_enabled": ABSENT}),
     case(
         "queue_kms_master_key_id",
@@ -203,12 +210,16 @@ EFFECTS = [
         create_node_iam_role=False,
         create_instance_profile=True,
     ),
-    case("node_iam_role_name", "Mine", {f"{NODE}/name_prefix": "Mine-"}),
+    case("node_iam_role_name", "Node", {f"{NODE}/name_prefix": "Node-"}),
     case("node_iam_role_use_name_prefix", False, {f"{NODE}/name": "Karpenter-prod"}),
-    case("node_iam_role_path", "/a/", {f"{NODE}/path": "/a/"}),
-    case("node_iam_role_description", "Mine", {f"{NODE}/description": "Mine"}),
-    case("node_iam_role_max_session_duration", 7200, {f"{NODE}/max_session_duration": 7200}),
-    case("node_iam_role_permissions_boundary", POLICY, {f"{NODE}/permissions_boundary": POLICY}),
+    case("node_iam_role_path", "/n/", {f"{NODE}/path": "/n/"}),
+    case("node_iam_role_description", "Nodes", {f"{NODE}/description": "Nodes"}),
+    case("node_iam_role_max_session_duration", 9000, {f"{NODE}/max_session_duration": 9000}),
+    case(
+        "node_iam_role_permissions_boundary",
+        f"{POLICY}2",
+        {f"{NODE}/permissions_boundary": f"{POLICY}2"},
+    ),
     case("node_iam_role_attach_cni_policy", False, {f"{ATTACHMENT}_node_cni": ABSENT}),
     case(
         "node_iam_role_additional_policies",
@@ -227,7 +238,7 @@ EFFECTS = [
     case("create_access_entry", False, {ENTRY: ABSENT}),
     case("access_entry_type", "EC2_WINDOWS", {f"{ENTRY}/type": "EC2_WINDOWS"}),
     case("create_instance_profile", True, {f"{PROFILE}/name_prefix": "Karpenter-prod-"}),
-    case("rule_name_prefix", "Mine", {f"{RULE}/name_prefix": "MineSpotInterrupt-"}),
+    case("rule_name_prefix", "Rule", {f"{RULE}/name_prefix": "RuleSpotInterrupt-"}),
     case(
         "ebs_kms_key_arns",
         [KEY],
@@ -255,6 +266,22 @@ EFFECTS = [
         irsa_oidc_provider_arn=OIDC,
     ),
 ]
+
+# A synth is slow, so the inputs that take a value share one, each with a value of its own. These
+# others turn something off or meet another input, and share only where neither can hide the other.
+APART = (
+    ("create",),
+    ("tags", "iam_role_use_name_prefix", "node_iam_role_attach_cni_policy", "enable_irsa"),
+    ("cluster_name", "iam_policy_use_name_prefix", "iam_role_source_assume_policy_documents"),
+    ("create_iam_role", "node_iam_role_use_name_prefix", "queue_managed_sse_enabled"),
+    ("enable_inline_policy", "create_access_entry", "create_instance_profile"),
+    ("enable_spot_termination", "create_node_iam_role", "iam_role_tags"),
+    (
+        "create_pod_identity_association",
+        "node_iam_role_arn",
+        "queue_kms_data_key_reuse_period_seconds",
+    ),
+)
 
 OUTPUTS = {
     "iam_role_name": "aws_iam_role.karpenter_controller.name",
@@ -291,14 +318,24 @@ def by_default():
     return synthesize_infra()
 
 
+def group_of(effect):
+    return next((group for group in APART if effect.argument in group), None)
+
+
+@cache
+def synthesized_with(group):
+    given = [effect.arguments for effect in EFFECTS if group_of(effect) == group]
+    return synthesize_infra(**{name: value for each in given for name, value in each.items()})
+
+
 def sub_module():
     return json.loads((REFERENCE / "upstream" / "karpenter-module.json").read_bytes())
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("arguments", "expected"), EFFECTS)
-def test_an_input_has_its_effect(arguments, expected):
-    result = synthesize_infra(**arguments)
+@pytest.mark.parametrize("effect", EFFECTS, ids=lambda effect: effect.argument)
+def test_an_input_has_its_effect(effect):
+    result, expected = synthesized_with(group_of(effect)), effect.expected
     assert {path: at(result, path) for path in expected} == expected
     assert all(at(by_default(), path) != value for path, value in expected.items())
 
@@ -309,7 +346,7 @@ def test_every_input_is_taken_under_its_name_and_default_and_has_an_effect_test(
     theirs = {name: each["default"] for name, each in sub_module()["inputs"].items()}
     ours = {name: parameters[name].default for name in theirs if name in parameters}
     assert json.loads(json.dumps(ours)) == theirs
-    assert theirs.keys() <= {effect.id for effect in EFFECTS}
+    assert theirs.keys() <= {effect.argument for effect in EFFECTS}
 
 
 @needs_reference
@@ -341,7 +378,7 @@ def test_with_create_false_no_cluster_is_needed_and_outputs_are_none():
     [({}, None), ({"node_iam_role_use_name_prefix": False}, "Karpenter-prod"), (OWN_ROLE, "nodes")],
 )
 def test_the_node_role_s_name_is_plain_text_where_it_is_known(arguments, name):
-    assert make_infra(**arguments).known_node_iam_role_name == name
+    assert make_infra(**arguments)._known_node_iam_role_name == name
 
 
 @needs_reference

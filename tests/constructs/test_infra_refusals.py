@@ -1,9 +1,16 @@
 """What KarpenterInfra refuses or warns of, and how it fits with a cluster."""
 
 import pytest
+from cdktf import App, TerraformStack, TerraformVariable
 
-from karpenter_constructs import Cluster, ClusterNetwork, ConfigurationError, KarpenterInfra
-from karpenter_constructs.testing import synthesize
+from karpenter_constructs import (
+    Cluster,
+    ClusterNetwork,
+    ConfigurationError,
+    KarpenterInfra,
+    Providers,
+)
+from karpenter_constructs.testing import new_stack, synthesize
 from tests.constructs.karpenter_kit import (
     KEY,
     OIDC,
@@ -18,6 +25,7 @@ from tests.constructs.karpenter_kit import (
 
 INVALID, MISSING, CONFLICT = "argument/invalid", "argument/missing", "argument/conflict"
 TOO_LONG, TOO_LARGE = "karpenter/name-too-long", "karpenter/policy-too-large"
+SECOND_ENTRY = "karpenter/second-access-entry"
 READ = {"actions": ["s3:GetObject"], "resources": ["*"]}
 ANYONE = {"principals": [{"type": "*", "identifiers": ["*"]}]}
 
@@ -108,8 +116,6 @@ def test_faults_are_raised_together():
 
 
 def test_a_flag_cannot_be_a_token():
-    from cdktf import TerraformVariable
-
     stack = stack_with_providers()
     flag = TerraformVariable(stack, "flag", type="bool").boolean_value
     assert refusals(make_infra, stack=stack, create=flag) == [(INVALID, "create")]
@@ -127,7 +133,7 @@ def test_a_flag_cannot_be_a_token():
 @pytest.mark.slow
 def test_an_argument_with_no_effect_is_named(argument, value, beside):
     result = synthesize_infra(**{argument: value}, **beside)
-    assert warnings_of(result) == [("karpenter/ignored-argument", argument)]
+    assert warnings_of(result) == [("argument/ignored", argument)]
 
 
 @pytest.mark.parametrize(("count", "warned"), [(7, False), (8, True)])
@@ -199,3 +205,27 @@ def test_a_node_group_s_role_is_refused_a_second_access_entry():
             KarpenterInfra(stack, id, node_iam_role_arn=arn, **reused)
     infra = make_infra(stack, node_iam_role_arn=role.arn, create_access_entry=False, **reused)
     assert infra.node_access_entry_arn is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("reason", ["adopting", "ignored", "token"])
+def test_node_groups_are_not_listed_where_that_could_refuse_a_stack_that_works(reason):
+    ignored = [SECOND_ENTRY] if reason == "ignored" else []
+    stack = TerraformStack(App.of(new_stack()), "own")
+    stack.node.set_context("karpenter-constructs:ignore", ignored)
+    name = TerraformVariable(stack, "name").string_value if reason == "token" else "dev"
+    make_infra(
+        stack,
+        cluster=Cluster.existing(stack, "cluster", name=name),
+        adopt_from="module.old" if reason == "adopting" else None,
+        create_iam_role=False,
+        enable_spot_termination=False,
+        create_node_iam_role=False,
+        node_iam_role_arn=ROLE,
+    )
+    Providers(stack, "providers", region="eu-west-1")
+    result = synthesize(stack)
+    entry = result.resources("aws_eks_access_entry")["karpenter_node"]
+    (only,) = entry["lifecycle"]["precondition"]
+    assert "authentication_mode" in only["condition"]
+    assert "aws_eks_node_group" not in result.text

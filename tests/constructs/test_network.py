@@ -138,7 +138,7 @@ def test_an_isolated_vpc_has_endpoints_and_no_way_out():
     assert endpoints["network_s3"]["route_table_ids"] == ["${aws_route_table.network_private_0.id}"]
     assert not [kind for kind in isolated.config["resource"] if kind.endswith(("gateway", "route"))]
     assert network.isolated
-    assert network.public_subnet_selector_terms == []
+    assert network.public_subnet_ids == []
     needed = {"aws_vpc_endpoint.network_eks_auth", "aws_security_group_rule.network_endpoints"}
     assert needed <= addresses(network.dependencies)
 
@@ -235,8 +235,8 @@ def test_reports_every_mistake_together(scope):
 def test_an_existing_vpc_is_selected_by_id_and_left_alone():
     stack = aws_stack()
     network = given_network(stack, public_subnet_ids=["subnet-p"])
-    assert network.subnet_selector_terms == [{"id": "subnet-a"}, {"id": "subnet-b"}]
-    assert network.public_subnet_selector_terms == [{"id": "subnet-p"}]
+    assert network._subnet_terms == [{"id": "subnet-a"}, {"id": "subnet-b"}]
+    assert network.public_subnet_ids == ["subnet-p"]
     assert network.intra_subnet_ids == ["subnet-a", "subnet-b"]
     assert not {"resource", "data"} & set(synthesize(stack).config)
 
@@ -247,7 +247,7 @@ def test_what_is_not_given_is_looked_up():
     by_subnets = ClusterNetwork.existing(stack, "by_subnets", private_subnet_ids=["subnet-a"])
     synthesized, values = resolved(
         stack,
-        private=by_vpc.subnet_selector_terms,
+        private=by_vpc._subnet_terms,
         public=by_vpc.public_subnet_ids,
         vpc=by_subnets.vpc_id,
     )

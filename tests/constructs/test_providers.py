@@ -56,7 +56,7 @@ def test_an_aliased_set_is_connected_once_its_cluster_exists():
     cluster = cluster_in(stack, provider=providers.aws)
     providers.connect(cluster)
     providers.connect(cluster)
-    assert cluster.providers is providers
+    assert cluster._providers is providers
     assert "kubernetes" not in synthesize(stack).config["provider"]
 
     assert (providers.helm.fqn, providers.kubernetes.fqn) == ("helm.us", "kubernetes.us")

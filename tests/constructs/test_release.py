@@ -4,6 +4,7 @@ import datetime
 import json
 
 import pytest
+from cdktf import App, TerraformStack, TerraformVariable
 
 from karpenter_constructs import (
     Cluster,
@@ -89,6 +90,13 @@ def test_helm_s_arguments_reach_the_releases():
     assert (crds["name"], controller["name"], controller["wait"]) == ("mine-crd", "mine", False)
 
 
+def test_waiting_may_be_left_to_a_variable():
+    stack = stack_with_providers()
+    wait = TerraformVariable(stack, "wait", type="bool").boolean_value
+    KarpenterRelease(stack, "release", cluster_name="prod", karpenter_version="1.14.1", wait=wait)
+    assert releases(synthesize(stack))[1]["wait"] == "${var.wait}"
+
+
 @pytest.mark.slow
 def test_the_controller_depends_on_all_that_it_needs():
     stack = new_stack()
@@ -106,13 +114,13 @@ def test_the_controller_depends_on_all_that_it_needs():
     needed = every("aws_eks_addon", "aws_eks_node_group", "aws_route", "aws_eks_access_entry")
     assert needed | infra.resources.keys() <= set(controller["depends_on"])
     assert every("aws_eks_access_policy_association") <= set(crds["depends_on"])
+    assert every("aws_eks_pod_identity_association") <= set(crds["depends_on"])
     assert values(result)["nodeSelector"] == {"karpenter.sh/controller": "true"}
     assert not result.warnings
 
 
 @pytest.mark.slow
 def test_another_stack_s_resources_are_read_and_not_depended_on():
-    from cdktf import App, TerraformStack
     from cdktf_cdktf_provider_helm.provider import HelmProvider
 
     infra = make_infra(karpenter_version="1.14.1")
@@ -244,6 +252,14 @@ def test_an_isolated_network_says_so_itself():
     infra = make_infra(stack, cluster=cluster, karpenter_version="1.14.1")
     assert KarpenterRelease(stack, "release", infra=infra).values["settings"]["isolatedVPC"]
     assert infra.instance_profile
+
+
+@pytest.mark.parametrize(
+    ("version", "warned"), [("1.6.8", False), ("1.7.0", True), ("1.8.2", True), ("1.8.3", False)]
+)
+def test_releases_that_call_iam_from_an_isolated_vpc_are_warned_of(version, warned):
+    found = warnings_of(alone(karpenter_version=version, isolated_vpc=True))
+    assert (("karpenter/needs-route-to-iam", "karpenter_version") in found) == warned
 
 
 def test_the_one_release_that_cannot_keep_its_crds_is_warned_of():

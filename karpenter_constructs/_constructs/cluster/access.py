@@ -13,20 +13,15 @@ from cdktf import (
     Token,
 )
 
-from karpenter_constructs._constructs.cluster.site import Site
+from karpenter_constructs._constructs.cluster.site import ClusterSite
 from karpenter_constructs._constructs.faults import Faults
-from karpenter_constructs._constructs.network.foreign import stable_name
-from karpenter_constructs._constructs.shapes import Shape, check_flag
+from karpenter_constructs._constructs.neighbours import spelt
+from karpenter_constructs._constructs.shapes import Shape
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
 NO_ADMIN = Code("cluster/no-admin", "error")
 
-OIDC_PROVIDER_ARN = Shape(
-    "an OIDC provider's ARN",
-    r"arn:[\w-]+:iam::\d{12}:oidc-provider/\S+",
-    "Write arn:<partition>:iam::<account>:oidc-provider/<issuer without https://>.",
-)
 _PRINCIPAL = Shape(
     "a role or user that EKS admits",
     r"arn:[\w-]+:iam::\d{12}:(root|(role(?!/aws-service-role/)|user)/[\w+=,.@/-]+)",
@@ -40,7 +35,6 @@ _CREATOR_REPEATED = (
 
 
 def check_admins(faults: Faults, creator_admin: bool, admins: Sequence[str]) -> None:
-    check_flag(faults, "creator_admin", creator_admin)
     _PRINCIPAL.check_each(faults, "admins", admins)
     if not creator_admin and not admins:
         faults.add(
@@ -53,7 +47,7 @@ def check_admins(faults: Faults, creator_admin: bool, admins: Sequence[str]) -> 
 
 
 def add_admins(
-    site: Site, cluster_name: str, creator_admin: bool, admins: Sequence[str]
+    site: ClusterSite, cluster_name: str, creator_admin: bool, admins: Sequence[str]
 ) -> list[TerraformResource]:
     from cdktf_cdktf_provider_aws.eks_access_entry import EksAccessEntry
     from cdktf_cdktf_provider_aws.eks_access_policy_association import EksAccessPolicyAssociation
@@ -106,7 +100,7 @@ def add_admins(
     return made
 
 
-def add_oidc_provider(site: Site, issuer_url: str) -> str:
+def add_oidc_provider(site: ClusterSite, issuer_url: str) -> str:
     from cdktf_cdktf_provider_aws.iam_openid_connect_provider import IamOpenidConnectProvider
 
     # With no thumbprint, IAM checks the issuer against the authorities that it trusts.
@@ -119,7 +113,7 @@ def add_oidc_provider(site: Site, issuer_url: str) -> str:
     ).arn
 
 
-def _caller(site: Site) -> str:
+def _caller(site: ClusterSite) -> str:
     """The user who runs Terraform, or the role behind the session, with its path."""
     from cdktf_cdktf_provider_aws.data_aws_caller_identity import DataAwsCallerIdentity
     from cdktf_cdktf_provider_aws.data_aws_iam_session_context import DataAwsIamSessionContext
@@ -137,10 +131,10 @@ def _unless_creator(principal: str, creator: str | None) -> TerraformResourceLif
     )
 
 
-def _name_of(site: Site, arn: str) -> str:
+def _name_of(site: ClusterSite, arn: str) -> str:
     """Readable, and the same whatever other admins there are."""
     if is_token(arn):
-        return stable_name(site.builder, arn)
+        return spelt(site.builder.record.stack, arn)
     account, resource = arn.split(":")[4:]
     kind, _, path = resource.partition("/")
     name = path.rpartition("/")[2].lower()

@@ -6,19 +6,25 @@ from typing import Any
 
 from cdktf import TerraformResource
 
-from karpenter_constructs._constructs.cluster.site import Site
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Faults
-from karpenter_constructs._constructs.raw import TerraformData
-from karpenter_constructs._constructs.shapes import ROLE_ARN, Shape, check_flag, entries
+from karpenter_constructs._constructs.arguments import read_structure
+from karpenter_constructs._constructs.cluster.site import ClusterSite
+from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, Faults
+from karpenter_constructs._constructs.shapes import ROLE_ARN, Shape, entries
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token
 
 MISSPELT_ADDON = Code("cluster/misspelt-addon", "error")
+ADDON_WITHOUT_ROLE = Code("cluster/addon-without-role", "warning")
 
 # Each with whether it comes before the nodes. A node is not ready without its network, and
 # CoreDNS is not ready without a node.
 CORE = {"vpc-cni": True, "kube-proxy": True, "eks-pod-identity-agent": True, "coredns": False}
+
+_EBS_DRIVER = "aws-ebs-csi-driver"
+# Their pods stay when the add-on goes. A node that is draining needs its network and DNS, and
+# Karpenter does not terminate it before its volumes are detached.
+_PRESERVED = (*CORE, _EBS_DRIVER)
 
 # Configuring tolerations replaces these, which are the add-on's own.
 _COREDNS_TOLERATIONS = (
@@ -61,7 +67,8 @@ def read_addons(
     """Every add-on by name, each knowing its turn."""
     addons = dict.fromkeys(CORE, Addon())
     for name, value in entries(faults, "addons", given):
-        addons[name] = faults.structure(Addon, {} if value is None else value, f"addons.{name}")
+        fields = {} if value is None else value
+        addons[name] = read_structure(faults, Addon, fields, f"addons.{name}", ["configuration"])
         _check(faults, name, addons[name])
     if tolerations:
         addons["coredns"] = _tolerate(faults, addons["coredns"], tolerations)
@@ -82,11 +89,14 @@ def _check(faults: Faults, name: str, addon: Addon) -> None:
     ROLE_ARN.check_given(faults, f"{at}.service_account_role_arn", addon.service_account_role_arn)
     for account, role_arn in entries(faults, f"{at}.pod_identity", addon.pod_identity):
         ROLE_ARN.check(faults, f"{at}.pod_identity.{account}", role_arn)
-    if not isinstance(addon.configuration, Mapping | None) and not is_token(addon.configuration):
-        summary, remedy = "the configuration is not a mapping", "Pass data, not JSON text."
-        cause = f"it is {addon.configuration!r}"
-        faults.add(INVALID_ARGUMENT, f"{at}.configuration", summary, cause, remedy)
-    check_flag(faults, f"{at}.before_compute", addon.before_compute or False)
+    if name == _EBS_DRIVER and not addon.pod_identity and not addon.service_account_role_arn:
+        faults.add(
+            ADDON_WITHOUT_ROLE,
+            at,
+            f"{name} would never become ready",
+            "it has no role, and pods cannot borrow that of their node",
+            "Set pod_identity, with a role for the service account ebs-csi-controller-sa.",
+        )
     if name in CORE and addon.before_compute not in (None, CORE[name]):
         cause = f"it must come {'before' if CORE[name] else 'after'} the nodes"
         summary = f"the cluster would never be ready with {name} in that turn"
@@ -95,8 +105,7 @@ def _check(faults: Faults, name: str, addon: Addon) -> None:
 
 def _tolerate(faults: Faults, coredns: Addon, needed: Sequence[Mapping[str, str]]) -> Addon:
     settings = coredns.configuration or {}
-    plain = isinstance(settings, Mapping) and not is_token(settings)
-    own = settings.get("tolerations", _COREDNS_TOLERATIONS) if plain else None
+    own = settings.get("tolerations", _COREDNS_TOLERATIONS) if not is_token(settings) else None
     if not isinstance(own, list | tuple) or is_token(own):
         faults.add(
             CONFLICTING_ARGUMENTS,
@@ -114,7 +123,11 @@ class AddonSet:
     """Installs the add-ons in two turns, one on each side of the controller's nodes."""
 
     def __init__(
-        self, site: Site, addons: Mapping[str, Addon], cluster_name: str, kubernetes_version: str
+        self,
+        site: ClusterSite,
+        addons: Mapping[str, Addon],
+        cluster_name: str,
+        kubernetes_version: str,
     ) -> None:
         self._site, self._addons = site, addons
         self._cluster_name, self._kubernetes_version = cluster_name, kubernetes_version
@@ -151,8 +164,7 @@ class AddonSet:
             service_account_role_arn=addon.service_account_role_arn,
             resolve_conflicts_on_create="NONE",
             resolve_conflicts_on_update="OVERWRITE",
-            # Nodes that are still draining keep their network and DNS.
-            preserve=name in CORE,
+            preserve=name in _PRESERVED,
             tags=self._site.tags.shared,
             depends_on=after,
         )
@@ -168,12 +180,9 @@ class AddonSet:
         default = builder.add(
             DataAwsEksAddonVersion, name, addon_name=name, kubernetes_version=kubernetes
         )
-        kept = builder.add(TerraformData, f"{name}_version")
-        kept.set(
-            input={"version": default.version},
-            triggers_replace={"kubernetes_version": kubernetes},
-            lifecycle={"ignore_changes": ["input"]},
+        kept = self._site.remember(
+            f"{name}_version",
+            {"version": default.version},
+            until={"kubernetes_version": kubernetes},
         )
-        # It belongs to Terraform itself, not to the construct's aws provider.
-        kept.provider = None
         return kept.get_string_attribute("input.version")

@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, get_args
 
 from cdktf import (
+    ITerraformDependable,
     TerraformDataSource,
     TerraformProvider,
     TerraformResource,
-    TerraformStack,
 )
 from constructs import Construct
 
+from karpenter_constructs._constructs.arguments import require_types
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import access
 from karpenter_constructs._constructs.cluster.addons import Addon, AddonSet, read_addons
@@ -27,17 +28,18 @@ from karpenter_constructs._constructs.cluster.security_groups import (
     SecurityGroups,
     read_node_ingress,
 )
-from karpenter_constructs._constructs.cluster.site import Site
+from karpenter_constructs._constructs.cluster.site import ClusterSite
 from karpenter_constructs._constructs.cluster.taints import VALUE, read_taints, tolerations_of
-from karpenter_constructs._constructs.faults import INVALID_ARGUMENT, MISSING_ARGUMENT, Faults
+from karpenter_constructs._constructs.faults import MISSING_ARGUMENT, Faults
+from karpenter_constructs._constructs.neighbours import in_same_stack
 from karpenter_constructs._constructs.network import foreign
 from karpenter_constructs._constructs.network.construct import ClusterNetwork, IpFamily
 from karpenter_constructs._constructs.shapes import (
     CLUSTER_NAME,
     GROUP_ID,
+    OIDC_PROVIDER_ARN,
     POLICY_ARN,
     Shape,
-    check_flag,
     check_range,
     entries,
 )
@@ -51,7 +53,7 @@ if TYPE_CHECKING:
 _KUBERNETES_VERSION = Shape(
     "a Kubernetes version",
     r"1\.[1-9]\d",
-    'Write the minor version as text, such as "1.30": as a number, 1.30 is 1.3.',
+    'Write the minor version alone, such as "1.30".',
 )
 
 
@@ -77,8 +79,8 @@ class Cluster(Construct):
         control_plane_subnet_ids: Where the control plane goes. By default, the network's intra
             subnets as they were at the start.
         scaling_tier: The control plane's capacity: standard, tier-xl, tier-2xl and so on.
-        encrypt_secrets: Use a KMS key of the account's. Turning it off replaces the cluster.
-        kms_key_arn: A key of your own for that. By default, one is made.
+        encrypt_secrets: Use a KMS key of the account's. It cannot be turned off again.
+        kms_key_arn: A key of your own for that. By default, one is made. It cannot be changed.
         log_types: The control plane's logs to send to CloudWatch.
         log_retention_days: How long CloudWatch keeps them; 0 is for ever.
         enable_irsa: Make the IAM OIDC provider that roles for service accounts need.
@@ -104,18 +106,19 @@ class Cluster(Construct):
     """Whether nodes have no route to the internet."""
     network: ClusterNetwork | None
     controller_node_selector: Mapping[str, str] | None
-    controller_taints: Sequence[Taint]
-    controller_node_count: int | None
+    controller_tolerations: list[dict[str, str]]
+    """With the selector, what a pod needs in order to run on the controller's nodes."""
     controller_node_role_arn: str | None
-    dependencies: list[TerraformResource]
+    dependencies: list[ITerraformDependable]
     """All that the controller needs in order to work, until it is gone."""
     resources: dict[str, TerraformResource]
     """The raw resources, by Terraform address."""
     provider: TerraformProvider | None
     """The aws provider; None for the stack's default."""
-    providers: "Providers | None" = None
+    _providers: "Providers | None" = None
     """The Providers that were connected to it."""
     _lookups: Lookups | None = None
+    _controller_node_count: int | None
 
     def __init__(
         self,
@@ -147,9 +150,12 @@ class Cluster(Construct):
         tags: Mapping[str, str] | None = None,
         provider: TerraformProvider | None = None,
     ) -> None:
+        arguments = dict(locals())
         super().__init__(scope, id)
         faults = Faults(self)
-        self._settle_in(faults, name, network, ip_family, provider, needs_network=True)
+        flags = ("endpoint_public_access", "deletion_protection")
+        require_types(faults, Cluster.__init__.__annotations__, arguments, passed_on=flags)
+        self._settle_in(faults, name, network, ip_family, provider)
         control_plane = ControlPlane(
             kubernetes_version=kubernetes_version,
             network=network,
@@ -170,14 +176,14 @@ class Cluster(Construct):
         control_plane.check(faults)
         access.check_admins(faults, creator_admin, admins)
         group = ControllerGroup(faults, controller_nodes, kubernetes, self.ip_family)
-        every_addon = read_addons(faults, addons, tolerations_of(group.taints))
+        self.controller_tolerations = tolerations_of(group.taints)
+        every_addon = read_addons(faults, addons, self.controller_tolerations)
         ingress = read_node_ingress(faults, node_ingress)
-        check_flag(faults, "enable_irsa", enable_irsa)
         POLICY_ARN.check_given(faults, "permissions_boundary", permissions_boundary)
         check_tags(faults, "tags", tags)
         faults.settle()
 
-        site = Site(Builder(self, self.provider), name, tags, permissions_boundary)
+        site = ClusterSite(Builder(self, self.provider), name, tags, permissions_boundary)
         groups = SecurityGroups(site, network.vpc_id, self.ip_family)
         cluster = control_plane.build(site, groups.control_plane_id, groups.rules)
         self._read(cluster)
@@ -205,8 +211,7 @@ class Cluster(Construct):
         self.dependencies += [*groups.rules, *users_rules, *admin_access, *grants, node_group]
         self.dependencies += addon_set.core
         self.controller_node_selector = dict(CONTROLLER_LABEL)
-        self.controller_taints = group.taints
-        self.controller_node_count = group.size
+        self._controller_node_count = group.size
         self._security_group_ids: Sequence[str] | None = [groups.nodes_id]
         self.resources = site.builder.resources
 
@@ -247,19 +252,20 @@ class Cluster(Construct):
             controller_node_count: How many they are, to check the controller's replicas against.
             provider: The aws provider to use. By default, the network's.
         """
+        arguments = dict(locals())
         self = _ExistingCluster(scope, id)
         faults = Faults(self)
-        self._settle_in(faults, name, network, ip_family, provider, needs_network=False)
+        require_types(faults, Cluster.existing.__annotations__, arguments)
+        self._settle_in(faults, name, network, ip_family, provider)
         if kubernetes_version is not None:
             _read_version(faults, kubernetes_version)
         GROUP_ID.check_each(faults, "node_security_group_ids", node_security_group_ids)
-        access.OIDC_PROVIDER_ARN.check_given(faults, "oidc_provider_arn", oidc_provider_arn)
-        self.controller_taints = read_taints(faults, "controller_taints", controller_taints)
+        OIDC_PROVIDER_ARN.check_given(faults, "oidc_provider_arn", oidc_provider_arn)
+        taints = read_taints(faults, "controller_taints", controller_taints)
         for key, value in entries(faults, "controller_node_selector", controller_node_selector):
             VALUE.check(faults, f"controller_node_selector.{key}", value)
         if controller_node_count is not None:
             check_range(faults, "controller_node_count", controller_node_count, 1, 100_000)
-        check_flag(faults, "tag_security_groups", tag_security_groups)
         if tag_security_groups:
             foreign.warn_of_tagging(faults, "tag_security_groups", "security groups")
         if tag_security_groups and not node_security_group_ids:
@@ -268,7 +274,7 @@ class Cluster(Construct):
         faults.settle()
 
         builder = Builder(self, self.provider)
-        self._lookups = Lookups(builder, name, self.ip_family)
+        self._lookups = Lookups(builder, name)
         self._read(self._lookups.cluster)
         self.kubernetes_version = kubernetes_version or self._lookups.cluster.version
         self._oidc_provider_arn = oidc_provider_arn
@@ -276,15 +282,11 @@ class Cluster(Construct):
         if tag_security_groups and node_security_group_ids:
             self.dependencies += foreign.tag_for_discovery(builder, node_security_group_ids, name)
         self.controller_node_selector = controller_node_selector
-        self.controller_node_count = controller_node_count
+        self.controller_tolerations = tolerations_of(taints)
+        self._controller_node_count = controller_node_count
         self.controller_node_role_arn = None
         self.resources = builder.resources
         return self
-
-    @property
-    def controller_tolerations(self) -> list[dict[str, str]]:
-        """What a pod needs in order to run on the controller's nodes."""
-        return tolerations_of(self.controller_taints)
 
     @cached_property
     def oidc_provider_arn(self) -> str | None:
@@ -300,24 +302,24 @@ class Cluster(Construct):
         return self._security_group_ids or ()
 
     @property
-    def security_group_selector_terms(self) -> list[dict[str, Any]]:
+    def _security_group_terms(self) -> list[dict[str, Any]]:
         """How an EC2NodeClass selects the nodes' security groups."""
         if self._lookups:
             return foreign.by_id(self.node_security_group_ids)
         return by_discovery_tag(self.name)
 
     @cached_property
-    def subnet_selector_terms(self) -> list[dict[str, Any]]:
+    def _subnet_terms(self) -> list[dict[str, Any]]:
         """How an EC2NodeClass selects the private subnets."""
         if self.network:
-            return self.network.subnet_selector_terms
+            return self.network._subnet_terms
         return foreign.by_id(self._lookups.private_subnet_ids() if self._lookups else ())
 
     @cached_property
-    def public_subnet_selector_terms(self) -> list[dict[str, Any]]:
+    def _public_subnet_terms(self) -> list[dict[str, Any]]:
         """How an EC2NodeClass selects the public subnets. Empty in an isolated VPC."""
         if self.network:
-            return self.network.public_subnet_selector_terms
+            return foreign.by_id(self.network.public_subnet_ids)
         return foreign.by_id(self._lookups.public_subnet_ids() if self._lookups else ())
 
     def _settle_in(
@@ -327,23 +329,14 @@ class Cluster(Construct):
         network: ClusterNetwork | None,
         ip_family: IpFamily | None,
         provider: TerraformProvider | None,
-        *,
-        needs_network: bool,
     ) -> None:
         """Take the name, and whatever follows from the network."""
         CLUSTER_NAME.check(faults, "name", name)
-        if (needs_network or network is not None) and not isinstance(network, ClusterNetwork):
-            summary, remedy = "network is not a ClusterNetwork", "Pass one, new or existing."
-            faults.add(INVALID_ARGUMENT, "network", summary, f"it is {network!r}", remedy)
-            faults.settle()
         self.name, self.network = name, network
         self.ip_family = ip_family or (network.ip_family if network else "ipv4")
         faults.choice("ip_family", self.ip_family, get_args(IpFamily))
         self.isolated = network is not None and network.isolated
-        # Neither a provider nor depends_on reaches into another stack.
-        near = (
-            network if network and TerraformStack.of(network) is TerraformStack.of(self) else None
-        )
+        near = in_same_stack(self, network)
         self.provider = provider or (near.provider if near else None)
         self.dependencies = list(near.dependencies) if near else []
 

@@ -8,13 +8,12 @@ from typing import Literal, get_args
 from cdktf import TerraformResource, TerraformResourceLifecycle
 from cdktf_cdktf_provider_aws.iam_role import IamRole
 
-from karpenter_constructs._constructs.cluster.site import Site
+from karpenter_constructs._constructs.cluster.site import ClusterSite
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Faults
 from karpenter_constructs._constructs.network import ClusterNetwork
 from karpenter_constructs._constructs.shapes import (
     SUBNET_ID,
     Shape,
-    check_flag,
     items,
     parse_cidr,
     parse_ipv4_cidr,
@@ -70,16 +69,9 @@ class ControlPlane:
         self._check_encryption(faults)
         self._check_logs(faults)
         _TIER.check(faults, "scaling_tier", self.scaling_tier)
-        flags = {
-            "endpoint_public_access": self.public_access,
-            "deletion_protection": self.deletion_protection,
-        }
-        for argument, flag in flags.items():
-            if not is_token(flag):
-                check_flag(faults, argument, flag)
 
     def build(
-        self, site: Site, security_group_id: str, rules: list[TerraformResource]
+        self, site: ClusterSite, security_group_id: str, rules: list[TerraformResource]
     ) -> TerraformResource:
         from cdktf_cdktf_provider_aws.cloudwatch_log_group import CloudwatchLogGroup
         from cdktf_cdktf_provider_aws.eks_cluster import EksCluster
@@ -108,7 +100,7 @@ class ControlPlane:
             )
         # EKS refuses to change a control plane's zones, so it keeps them when the network grows.
         frozen = TerraformResourceLifecycle(ignore_changes=["vpc_config[0].subnet_ids"])
-        return site.builder.add(
+        cluster = site.builder.add(
             EksCluster,
             "",
             name=site.name,
@@ -140,6 +132,9 @@ class ControlPlane:
             depends_on=needs,
             lifecycle=None if self.subnet_ids else frozen,
         )
+        if key_arn:
+            _refuse_another_key(site, cluster, self.kms_key_arn)
+        return cluster
 
     def _public_cidrs(self) -> Sequence[str] | None:
         # Spelt out, since the provider would take a removed list to mean "as it was".
@@ -208,7 +203,6 @@ class ControlPlane:
             )
 
     def _check_encryption(self, faults: Faults) -> None:
-        check_flag(faults, "encrypt_secrets", self.encrypt_secrets)
         _KEY_ARN.check_given(faults, "kms_key_arn", self.kms_key_arn)
         if self.kms_key_arn and not self.encrypt_secrets:
             summary, cause = "the key would encrypt nothing", "encrypt_secrets is off"
@@ -227,7 +221,7 @@ class ControlPlane:
             faults.add(INVALID_ARGUMENT, "log_retention_days", summary, f"it is {days!r}", remedy)
 
 
-def _add_key(site: Site) -> str:
+def _add_key(site: ClusterSite) -> str:
     from cdktf_cdktf_provider_aws.kms_alias import KmsAlias
     from cdktf_cdktf_provider_aws.kms_key import KmsKey
 
@@ -243,7 +237,18 @@ def _add_key(site: Site) -> str:
     return key.arn
 
 
-def _allow_key(site: Site, role: IamRole, key_arn: str) -> TerraformResource:
+def _refuse_another_key(site: ClusterSite, cluster: TerraformResource, given: str | None) -> None:
+    """The provider would report the change as made, and the key in use would then be deleted."""
+    key = site.builder.local("key", given or "made with the cluster").as_string
+    unchanged = {
+        "condition": f"${{self.input.key == {key}}}",
+        "error_message": "EKS cannot change the key of a cluster. Set kms_key_arn as it was.",
+    }
+    until = {"cluster": cluster.get_string_attribute("id")}
+    site.remember("key", {"key": key}, until=until, postcondition=[unchanged])
+
+
+def _allow_key(site: ClusterSite, role: IamRole, key_arn: str) -> TerraformResource:
     from cdktf_cdktf_provider_aws.iam_policy import IamPolicy
 
     actions = ["kms:Decrypt", "kms:DescribeKey", "kms:Encrypt", "kms:ListGrants"]

@@ -4,17 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cdktf import Op, TerraformResource, TerraformResourceLifecycle, Token
+from cdktf import ITerraformDependable, Op, TerraformResource, TerraformResourceLifecycle, Token
 from cdktf_cdktf_provider_aws.iam_role import IamRole
 
-from karpenter_constructs._constructs.cluster.machines import choose_ami_type
-from karpenter_constructs._constructs.cluster.site import Site
+from karpenter_constructs._constructs.arguments import read_structure
+from karpenter_constructs._constructs.cluster.machines import check_release, choose_ami_type
+from karpenter_constructs._constructs.cluster.site import ClusterSite
 from karpenter_constructs._constructs.cluster.taints import EFFECTS, KEY, VALUE, read_taints
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, Faults
+from karpenter_constructs._constructs.iam import allow_ipv6_cni
 from karpenter_constructs._constructs.shapes import (
     POLICY_ARN,
     SUBNET_ID,
-    Shape,
     check_range,
     entries,
 )
@@ -26,18 +27,6 @@ CONTROLLER_LABEL = {"karpenter.sh/controller": "true"}
 
 _AT = "controller_nodes"
 _LARGEST_GROUP = 449  # EKS's quota is 450, and an update takes one more.
-_RELEASE = Shape(
-    "an AMI's release",
-    r"\d+\.\d+\.\d+-\w+",
-    "Write one such as 1.42.0-5ed15786 for Bottlerocket, or 1.33.0-20250704 for AL2023.",
-)
-_IPV6_CNI_ACTIONS = [
-    "ec2:AssignIpv6Addresses",
-    "ec2:DescribeInstanceTypes",
-    "ec2:DescribeInstances",
-    "ec2:DescribeNetworkInterfaces",
-    "ec2:DescribeTags",
-]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +65,7 @@ class ControllerGroup:
         kubernetes: Minor | None,
         ip_family: str,
     ) -> None:
-        nodes = self._nodes = faults.structure(ControllerNodes, given or {}, _AT)
+        nodes = self._nodes = read_structure(faults, ControllerNodes, given or {}, _AT)
         self._ipv6 = ip_family == "ipv6"
         self.size = nodes.size
         self.taints = read_taints(faults, f"{_AT}.taints", nodes.taints)
@@ -84,14 +73,14 @@ class ControllerGroup:
             faults, nodes.instance_types, nodes.ami_type, kubernetes, ip_family
         )
         check_range(faults, f"{_AT}.size", nodes.size, 1, _LARGEST_GROUP)
-        _RELEASE.check_given(faults, f"{_AT}.release_version", nodes.release_version)
+        check_release(faults, nodes.release_version, self._ami_type, kubernetes)
         SUBNET_ID.check_each(faults, f"{_AT}.subnet_ids", nodes.subnet_ids)
         for name, arn in entries(faults, f"{_AT}.additional_policies", nodes.additional_policies):
             POLICY_ARN.check(faults, f"{_AT}.additional_policies.{name}", arn)
         for key, value in entries(faults, f"{_AT}.labels", nodes.labels):
             _check_label(faults, key, value)
 
-    def add_role(self, site: Site) -> tuple[IamRole, list[TerraformResource]]:
+    def add_role(self, site: ClusterSite) -> tuple[IamRole, list[TerraformResource]]:
         """The nodes' role, and the grants that they need in order to join."""
         role = site.add_role(_AT, "system", "ec2", ["sts:AssumeRole"])
         policies = {
@@ -102,19 +91,22 @@ class ControllerGroup:
         }
         grants = [site.attach(f"{_AT}_{name}", role, arn) for name, arn in policies.items()]
         if self._ipv6:
-            grants.append(_allow_ipv6(site, role))
+            name = f"{_AT}_cni_ipv6"
+            grants.append(
+                allow_ipv6_cni(site.builder, name, role=role.name, partition=site.partition)
+            )
         return role, grants
 
     def add_group(
         self,
-        site: Site,
+        site: ClusterSite,
         *,
         cluster_name: str,
         kubernetes_version: str,
         role_arn: str,
         subnet_ids: Sequence[str],
         security_group_id: str,
-        after: list[TerraformResource],
+        after: list[ITerraformDependable],
     ) -> TerraformResource:
         from cdktf_cdktf_provider_aws.eks_node_group import EksNodeGroup
         from cdktf_cdktf_provider_aws.launch_template import (
@@ -189,17 +181,3 @@ def _check_label(faults: Faults, key: str, value: str) -> None:
         faults.add(
             CONFLICTING_ARGUMENTS, at, summary, "it chooses them by this label", "Remove it."
         )
-
-
-def _allow_ipv6(site: Site, role: IamRole) -> TerraformResource:
-    """AWS manages no CNI policy for IPv6."""
-    from cdktf_cdktf_provider_aws.iam_role_policy import IamRolePolicy
-
-    name = f"{_AT}_cni_ipv6"
-    interfaces = f"arn:{site.partition}:ec2:*:*:network-interface/*"
-    policy = site.policy(
-        name,
-        {"Action": _IPV6_CNI_ACTIONS, "Resource": "*"},
-        {"Action": "ec2:CreateTags", "Resource": interfaces},
-    )
-    return site.builder.add(IamRolePolicy, name, name="CniIpv6", role=role.name, policy=policy)

@@ -2,31 +2,49 @@
 
 from functools import cached_property
 
-from cdktf import Fn, Postcondition, TerraformResourceLifecycle, Token
+from cdktf import Fn, TerraformIterator, Token
 
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.names import DISCOVERY_TAG
+from karpenter_constructs._constructs.neighbours import detached
 from karpenter_constructs._constructs.network.foreign import PRIVATE_ROLE, PUBLIC_ROLE, find_subnets
 
 
 class Lookups:
     """One cluster that exists."""
 
-    def __init__(self, builder: Builder, name: str, ip_family: str) -> None:
+    def __init__(self, builder: Builder, name: str) -> None:
         from cdktf_cdktf_provider_aws.data_aws_eks_cluster import DataAwsEksCluster
 
-        self._builder, self._name = builder, name
-        # The nodes' policies follow the family, and are chosen before it can be looked up.
-        same_family = Postcondition(
-            condition=f'${{self.kubernetes_network_config[0].ip_family == "{ip_family}"}}',
-            error_message=f"The cluster's IP family is not {ip_family}. Set ip_family.",
-        )
-        self.cluster = builder.add(
-            DataAwsEksCluster,
+        self._builder, self._name = builder, detached(builder, "name", name)
+        self.cluster = builder.add(DataAwsEksCluster, "", name=self._name)
+
+    @property
+    def ip_family(self) -> str:
+        return self.cluster.get_string_attribute("kubernetes_network_config[0].ip_family")
+
+    @property
+    def authentication_mode(self) -> str:
+        return self.cluster.get_string_attribute("access_config[0].authentication_mode")
+
+    @cached_property
+    def node_group_role_names(self) -> list[str]:
+        """It takes a look-up for each group, so the cluster must be there at plan time."""
+        from cdktf_cdktf_provider_aws.data_aws_eks_node_group import DataAwsEksNodeGroup
+        from cdktf_cdktf_provider_aws.data_aws_eks_node_groups import DataAwsEksNodeGroups
+
+        builder = self._builder
+        listed = builder.add(DataAwsEksNodeGroups, "", cluster_name=self._name)
+        each = TerraformIterator.from_list(listed.names)
+        groups = builder.add(
+            DataAwsEksNodeGroup,
             "",
-            name=name,
-            lifecycle=TerraformResourceLifecycle(postcondition=[same_family]),
+            for_each=each,
+            cluster_name=self._name,
+            node_group_name=Token.as_string(each.value),
         )
+        names = f"[for group in {groups.fqn} : basename(group.node_role_arn)]"
+        return builder.compute("node_group_roles", names).as_list
 
     @cached_property
     def vpc_id(self) -> str:

@@ -3,7 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from karpenter_constructs._constructs.faults import INVALID_ARGUMENT, MISSING_ARGUMENT, Faults
+from karpenter_constructs._constructs.faults import (
+    CONFLICTING_ARGUMENTS,
+    INVALID_ARGUMENT,
+    MISSING_ARGUMENT,
+    Faults,
+)
 from karpenter_constructs._constructs.shapes import Shape, items
 from karpenter_constructs._model import node_labels
 from karpenter_constructs._model.catalogue import types_by_value
@@ -28,6 +33,11 @@ _AMI_TYPE = Shape(
     "a Linux AMI type that EKS supplies",
     r"(BOTTLEROCKET|AL2)_(x86_64|ARM_64)(_[A-Z]+)*|AL2023_(x86_64|ARM_64)(_[A-Z]+)+",
     "Write one such as BOTTLEROCKET_x86_64, BOTTLEROCKET_ARM_64 or AL2023_x86_64_STANDARD.",
+)
+_AMI_RELEASE = Shape(
+    "an AMI's release",
+    r"\d+\.\d+\.\d+-\w+",
+    "Write one such as 1.42.0-5ed15786 for Bottlerocket, or 1.33.0-20250704 for AL2023.",
 )
 _INSTANCE_TYPE = Shape(
     "an instance type", r"[a-z0-9-]+\.[a-z0-9-]+", "Write one such as m7g.large."
@@ -71,6 +81,19 @@ def choose_ami_type(
         cause = f"EKS makes none from {_FIRST_WITHOUT_AL2} on"
         faults.add(RETIRED_AMI, _AMI, summary, cause, "Use Bottlerocket or AL2023.")
     return chosen
+
+
+def check_release(
+    faults: Faults, release: str | None, ami_type: str, kubernetes: Minor | None
+) -> None:
+    """A release of Amazon Linux begins with its Kubernetes version; Bottlerocket's does not."""
+    at = "controller_nodes.release_version"
+    is_plain = _AMI_RELEASE.check_given(faults, at, release)
+    is_tied = is_plain and kubernetes and ami_type.startswith("AL2")
+    if is_tied and not str(release).startswith(f"{kubernetes}."):
+        summary = f"the AMI's release is not one for Kubernetes {kubernetes}"
+        remedy = f"Write one that begins with {kubernetes}, or leave it out."
+        faults.add(CONFLICTING_ARGUMENTS, at, summary, f"it is {release}", remedy)
 
 
 def _check_type(faults: Faults, at: str, name: str, ip_family: str) -> str:

@@ -6,7 +6,8 @@ from typing import Any, Literal, get_args
 
 from cdktf import TerraformResource, TerraformResourceLifecycle, Token
 
-from karpenter_constructs._constructs.cluster.site import Site
+from karpenter_constructs._constructs.arguments import read_structure
+from karpenter_constructs._constructs.cluster.site import ClusterSite
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT, Faults
 from karpenter_constructs._constructs.names import DISCOVERY_TAG, identifier
 from karpenter_constructs._constructs.shapes import (
@@ -68,7 +69,7 @@ def read_node_ingress(
     rules: dict[str, NodeIngress] = {}
     for name, value in entries(faults, "node_ingress", given):
         at = f"node_ingress.{name}"
-        rule = faults.structure(NodeIngress, value, at)
+        rule = read_structure(faults, NodeIngress, value, at)
         _check_source(faults, at, rule)
         _check_ports(faults, at, rule)
         for other_name, other in (*_BUILT_IN.items(), *rules.items()):
@@ -89,7 +90,7 @@ def _check_source(faults: Faults, at: str, rule: NodeIngress) -> None:
         summary, cause = "the rule has no origin", "it has neither source nor cidrs"
         faults.add(MISSING_ARGUMENT, at, summary, cause, "Set one of them.")
     if rule.source and not is_token(rule.source):
-        if str(rule.source).startswith("sg-"):
+        if rule.source.startswith("sg-"):
             GROUP_ID.check(faults, f"{at}.source", rule.source)
         else:
             faults.choice(f"{at}.source", rule.source, ("nodes", "control_plane", "sg-<id>"))
@@ -115,7 +116,7 @@ def _check_ports(faults: Faults, at: str, rule: NodeIngress) -> None:
 class SecurityGroups:
     """Both groups. Only the nodes' carries the discovery tag."""
 
-    def __init__(self, site: Site, vpc_id: str, ip_family: str) -> None:
+    def __init__(self, site: ClusterSite, vpc_id: str, ip_family: str) -> None:
         self._site, self._vpc_id = site, vpc_id
         self.control_plane_id = self._add_group("control_plane", "cluster", {})
         # Load balancer controllers edit the one group of a node that has the second tag.

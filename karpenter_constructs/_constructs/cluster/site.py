@@ -9,6 +9,8 @@ from cdktf_cdktf_provider_aws.iam_role import IamRole
 from cdktf_cdktf_provider_aws.iam_role_policy_attachment import IamRolePolicyAttachment
 
 from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.iam import document
+from karpenter_constructs._constructs.raw import TerraformData
 from karpenter_constructs._constructs.tags import TagMap, Tags
 from karpenter_constructs._model.unknowns import is_token
 
@@ -16,7 +18,7 @@ from karpenter_constructs._model.unknowns import is_token
 _PREFIX_LIMIT = 37
 
 
-class Site:
+class ClusterSite:
     """One cluster being built."""
 
     def __init__(
@@ -33,9 +35,28 @@ class Site:
         start = Fn.substr(self.name, 0, room) if is_token(self.name) else self.name[:room]
         return f"{start}-{purpose}-"
 
+    def remember(
+        self,
+        name: str,
+        values: Mapping[str, str],
+        *,
+        until: Mapping[str, str],
+        **lifecycle: object,
+    ) -> TerraformResource:
+        """Keep values in the state as they first were, until one of some others changes."""
+        kept = self.builder.add(TerraformData, name)
+        kept.set(
+            input=values,
+            triggers_replace=until,
+            lifecycle={"ignore_changes": ["input"], **lifecycle},
+        )
+        # It belongs to Terraform itself, not to the construct's aws provider.
+        kept.provider = None
+        return kept
+
     def policy(self, name: str, *statements: Mapping[str, Any]) -> str:
         allowed = [{"Effect": "Allow", **statement} for statement in statements]
-        return self.builder.json(name, {"Version": "2012-10-17", "Statement": allowed})
+        return self.builder.json(name, document(allowed))
 
     def add_role(self, name: str, purpose: str, service: str, actions: list[str]) -> IamRole:
         trust = {"Action": actions, "Principal": {"Service": f"{service}.amazonaws.com"}}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from karpenter_constructs._constructs.arguments import read_structure
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, Faults
 from karpenter_constructs._constructs.shapes import Shape, check_known, items
 from karpenter_constructs._model.objects.scheduling import Taint
@@ -33,7 +34,7 @@ def read_taints(
     check_known(faults, argument, given)
     taints: list[Taint] = []
     for at, value in items(faults, argument, given):
-        taint = faults.structure(Taint, value, at)
+        taint = read_structure(faults, Taint, value, at)
         KEY.check(faults, f"{at}.key", taint.key)
         VALUE.check_given(faults, f"{at}.value", taint.value)
         faults.choice(f"{at}.effect", taint.effect, EFFECTS)

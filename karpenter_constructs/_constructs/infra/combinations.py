@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT, Faults
+from karpenter_constructs._constructs.iam import Statement
 from karpenter_constructs._constructs.infra import limits
 from karpenter_constructs._constructs.infra.options import Options
 from karpenter_constructs._constructs.infra.policies import (
@@ -13,13 +14,12 @@ from karpenter_constructs._constructs.infra.policies import (
     size_of,
 )
 from karpenter_constructs._constructs.infra.queue import OWN_STATEMENTS
-from karpenter_constructs._constructs.infra.statements import Statement
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
 POLICY_TOO_LARGE = Code("karpenter/policy-too-large", "error")
 TOO_MANY_POLICIES = Code("karpenter/too-many-policies", "warning")
-IGNORED_ARGUMENT = Code("karpenter/ignored-argument", "warning")
+IGNORED_ARGUMENT = Code("argument/ignored", "warning")
 
 # The argument that can make each policy grow.
 _GROWS_WITH = {

@@ -24,8 +24,9 @@ from karpenter_constructs._constructs.infra.options import (
     TrustOptions,
 )
 from karpenter_constructs._constructs.infra.outputs import Outputs
+from karpenter_constructs._constructs.infra.preconditions import Preconditions
 from karpenter_constructs._constructs.infra.queue import add_interruptions
-from karpenter_constructs._constructs.infra.site import Site
+from karpenter_constructs._constructs.infra.site import InfraSite
 from karpenter_constructs._constructs.infra.statements import (
     GivenStatement,
     queue_statements,
@@ -115,9 +116,6 @@ class KarpenterInfra(Construct, Outputs):
     karpenter_version: str | None
     namespace: str
     service_account: str
-    ebs_kms_key_arns: Sequence[str]
-    """The volume keys that the controller is granted."""
-    uses_irsa: bool
     resources: dict[str, TerraformResource]
     """The raw resources, by Terraform address. The controller needs them all."""
 
@@ -267,8 +265,7 @@ class KarpenterInfra(Construct, Outputs):
         self.cluster, self.cluster_name = cluster, options.cluster_name
         self.karpenter_version = karpenter_version
         self.namespace, self.service_account = namespace, service_account
-        self.ebs_kms_key_arns = ebs_kms_key_arns if create and create_iam_role else ()
-        self.uses_irsa = create and create_iam_role and enable_irsa
+        self._uses_irsa = create and create_iam_role and enable_irsa
         self.resources = {}
         self._nodes = existing_nodes(node_iam_role_arn)
         if create:
@@ -289,9 +286,12 @@ class KarpenterInfra(Construct, Outputs):
         claim_names(faults, builder, options, provider and provider.alias)
         faults.settle()
 
-        site = Site(builder, options, self.cluster.live_name if self.cluster else self.cluster_name)
+        site = InfraSite(
+            builder, options, self.cluster.live_name if self.cluster else self.cluster_name
+        )
         self._interruptions = events = add_interruptions(site) if options.queue.create else None
-        self._nodes = add_nodes(site, settle_after=events.policy if events else None)
+        checks = Preconditions(options, self.cluster, faults.ignored_codes())
+        self._nodes = add_nodes(site, checks, settle_after=events.policy if events else None)
         if options.controller.create and self._nodes.role_arn:
             self._controller_role = add_controller(
                 site, node_role_arn=self._nodes.role_arn, queue_arn=events.arn if events else None

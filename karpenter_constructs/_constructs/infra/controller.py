@@ -6,12 +6,12 @@ from cdktf_cdktf_provider_aws.iam_policy import IamPolicy
 from cdktf_cdktf_provider_aws.iam_role import IamRole
 from cdktf_cdktf_provider_aws.iam_role_policy_attachment import IamRolePolicyAttachment
 
+from karpenter_constructs._constructs.iam import Statement, document
 from karpenter_constructs._constructs.infra import limits
 from karpenter_constructs._constructs.infra.policies import MAIN, controller_policies
 from karpenter_constructs._constructs.infra.queue import queue_key_arn
 from karpenter_constructs._constructs.infra.roles import add_role
-from karpenter_constructs._constructs.infra.site import Site, after_first_slash, naming
-from karpenter_constructs._constructs.infra.statements import Statement, document
+from karpenter_constructs._constructs.infra.site import InfraSite, after_first_slash, naming
 
 _POD_IDENTITY = {
     "Sid": "PodIdentity",
@@ -21,7 +21,7 @@ _POD_IDENTITY = {
 }
 
 
-def add_controller(site: Site, *, node_role_arn: str, queue_arn: str | None) -> IamRole:
+def add_controller(site: InfraSite, *, node_role_arn: str, queue_arn: str | None) -> IamRole:
     options = site.options
     name = options.controller.name or ""
     role = add_role(site, "controller", options.controller, name=name, trust=_trust(site))
@@ -57,7 +57,7 @@ def add_controller(site: Site, *, node_role_arn: str, queue_arn: str | None) -> 
     return role
 
 
-def _trust(site: Site) -> str:
+def _trust(site: InfraSite) -> str:
     options = site.options.trust
     statements = [_POD_IDENTITY, _web_identity(site)] if options.irsa else [_POD_IDENTITY]
     ours = site.builder.json("controller_trust", document(statements))
@@ -81,7 +81,7 @@ def _trust(site: Site) -> str:
     return merged
 
 
-def _web_identity(site: Site) -> Statement:
+def _web_identity(site: InfraSite) -> Statement:
     options = site.options.trust
     issuer = after_first_slash(options.oidc_provider_arn or "")
     subject = f"system:serviceaccount:{options.namespace}:{options.service_account}"
@@ -96,7 +96,7 @@ def _web_identity(site: Site) -> Statement:
     }
 
 
-def _add_inline_policy(site: Site, role: str, statements: list[Statement]) -> None:
+def _add_inline_policy(site: InfraSite, role: str, statements: list[Statement]) -> None:
     from cdktf_cdktf_provider_aws.iam_role_policy import IamRolePolicy
 
     options = site.options.policy
@@ -110,7 +110,9 @@ def _add_inline_policy(site: Site, role: str, statements: list[Statement]) -> No
     site.adopt(policy, "aws_iam_role_policy.controller[0]")
 
 
-def _add_managed_policies(site: Site, role: str, statements: dict[str, list[Statement]]) -> None:
+def _add_managed_policies(
+    site: InfraSite, role: str, statements: dict[str, list[Statement]]
+) -> None:
     options = site.options.policy
     as_prefix, tags = options.use_name_prefix, site.tags.shared
 

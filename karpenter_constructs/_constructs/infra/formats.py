@@ -1,7 +1,7 @@
 """Refuse each argument of KarpenterInfra that AWS would refuse, whatever the others are."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from karpenter_constructs._constructs.arguments import (
     NAMESPACE,
@@ -12,10 +12,11 @@ from karpenter_constructs._constructs.arguments import (
 from karpenter_constructs._constructs.faults import INVALID_ARGUMENT, Faults
 from karpenter_constructs._constructs.infra import limits
 from karpenter_constructs._constructs.infra.options import Options, RoleOptions
-from karpenter_constructs._constructs.names import DISCOVERY_TAG
 from karpenter_constructs._constructs.shapes import (
     CLUSTER_NAME,
+    OIDC_PROVIDER_ARN,
     POLICY_ARN,
+    REGION,
     ROLE_ARN,
     Shape,
     check_range,
@@ -27,15 +28,9 @@ from karpenter_constructs._model.unknowns import TOKEN, is_token
 
 NAME_TOO_LONG = Code("karpenter/name-too-long", "error")
 
-_REGION = Shape("a region", r"[a-z]+(-[a-z]+)+-\d+", "Write one such as eu-west-1.")
 _IAM_NAME = Shape("a name in IAM", r"[\w+=,.@-]+", "Use letters, digits and + = , . @ _ - only.")
 _IAM_PATH = Shape("a path in IAM", r"/([!-~]{1,510}/)?", "Begin and end it with a slash.")
 _RULE_PREFIX = Shape("a rule's name", r"[\w.-]*", "Use letters, digits, dots, - and _ only.")
-_OIDC_PROVIDER = Shape(
-    "an OIDC provider's ARN",
-    r"arn:[\w-]+:iam::\d{12}:oidc-provider/\S+",
-    "Write arn:<partition>:iam::<account>:oidc-provider/<issuer>.",
-)
 _KEY_ARN = Shape(
     "a key's ARN",
     r"arn:[\w*-]+:kms:[^:]+:[^:]+:key/\S+",
@@ -59,9 +54,9 @@ def check_formats(faults: Faults, options: Options) -> None:
         types = ("EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX")
         faults.choice("access_entry_type", options.node.access_entry_type, types)
     _check_lengths(faults, options)
-    _check_tags(faults, "tags", options.tags)
+    check_tags(faults, "tags", options.tags, discoverable=False)
     for role in (options.controller, options.node.role):
-        _check_tags(faults, f"{role.argument}_tags", role.tags)
+        check_tags(faults, f"{role.argument}_tags", role.tags, discoverable=False)
         if (seconds := role.max_session_duration) is not None:
             check_range(faults, f"{role.argument}_max_session_duration", seconds, 3_600, 43_200)
     if (seconds := options.queue.key_reuse_seconds) is not None:
@@ -73,10 +68,10 @@ def check_formats(faults: Faults, options: Options) -> None:
 
 def _texts(options: Options) -> Iterator[tuple[str, object, Shape]]:
     yield "cluster_name", options.cluster_name or None, CLUSTER_NAME
-    yield "region", options.region, _REGION
+    yield "region", options.region, REGION
     yield "namespace", options.trust.namespace, NAMESPACE
     yield "service_account", options.trust.service_account, SERVICE_ACCOUNT
-    yield "irsa_oidc_provider_arn", options.trust.oidc_provider_arn, _OIDC_PROVIDER
+    yield "irsa_oidc_provider_arn", options.trust.oidc_provider_arn, OIDC_PROVIDER_ARN
     yield "iam_policy_name", options.policy.name, _IAM_NAME
     yield "iam_policy_path", options.policy.path, _IAM_PATH
     yield "node_iam_role_arn", options.node.role_arn, ROLE_ARN
@@ -95,11 +90,6 @@ def _role_texts(
     if not is_token(role.policies):
         for key, arn in role.policies.items():
             yield f"{role.argument}_{policies}.{key}", arn or "", POLICY_ARN
-
-
-def _check_tags(faults: Faults, argument: str, tags: Mapping[str, str]) -> None:
-    # Karpenter discovers no role and no queue, so here that tag does no harm.
-    check_tags(faults, argument, {key: tags[key] for key in tags if key != DISCOVERY_TAG})
 
 
 def _check_lengths(faults: Faults, options: Options) -> None:

@@ -9,9 +9,10 @@ from cdktf_cdktf_provider_aws.eks_access_entry import EksAccessEntry
 from cdktf_cdktf_provider_aws.iam_role import IamRole
 from cdktf_cdktf_provider_aws.iam_role_policy_attachment import IamRolePolicyAttachment
 
+from karpenter_constructs._constructs.iam import allow_ipv6_cni, document
+from karpenter_constructs._constructs.infra.preconditions import Preconditions
 from karpenter_constructs._constructs.infra.roles import add_role
-from karpenter_constructs._constructs.infra.site import Site, after_last_slash, naming
-from karpenter_constructs._constructs.infra.statements import Statement, document
+from karpenter_constructs._constructs.infra.site import InfraSite, after_last_slash, naming
 
 if TYPE_CHECKING:
     from cdktf_cdktf_provider_aws.iam_instance_profile import IamInstanceProfile
@@ -33,9 +34,11 @@ def existing_nodes(role_arn: str | None) -> Nodes:
     return Nodes(role_arn=role_arn, role_name=name, exact_role_name=name)
 
 
-def add_nodes(site: Site, *, settle_after: TerraformResource | None) -> Nodes:
+def add_nodes(
+    site: InfraSite, checks: Preconditions, *, settle_after: TerraformResource | None
+) -> Nodes:
     options = site.options.node
-    nodes = _add_role(site) if options.role.create else existing_nodes(options.role_arn)
+    nodes = _add_role(site, checks) if options.role.create else existing_nodes(options.role_arn)
     if options.access_entry and nodes.role_arn:
         nodes.access_entry = site.builder.add(
             EksAccessEntry,
@@ -47,6 +50,7 @@ def add_nodes(site: Site, *, settle_after: TerraformResource | None) -> Nodes:
             tags=site.tags.shared,
             # EKS refuses a role that IAM has only just made; the queue's policy takes long enough.
             depends_on=[settle_after] if settle_after else None,
+            lifecycle=checks.of_access_entry(nodes.role_name),
         )
         site.adopt(nodes.access_entry, "aws_eks_access_entry.node[0]")
     if options.instance_profile:
@@ -64,7 +68,7 @@ def add_nodes(site: Site, *, settle_after: TerraformResource | None) -> Nodes:
     return nodes
 
 
-def _add_role(site: Site) -> Nodes:
+def _add_role(site: InfraSite, checks: Preconditions) -> Nodes:
     options, name = site.options.node, site.node_name
     ec2 = site.builder.add(DataAwsServicePrincipal, "ec2", service_name="ec2")
     statement = {
@@ -74,7 +78,7 @@ def _add_role(site: Site) -> Nodes:
         "Action": "sts:AssumeRole",
     }
     trust = site.builder.json("node_trust", document([statement]))
-    role = add_role(site, "node", options.role, name=name, trust=trust)
+    role = add_role(site, "node", options.role, name=name, trust=trust, lifecycle=checks.of_role())
     role_name = role.name
     _attach(site, role_name, "worker", "AmazonEKSWorkerNodePolicy")
     _attach(site, role_name, "registry", "AmazonEC2ContainerRegistryPullOnly")
@@ -85,7 +89,7 @@ def _add_role(site: Site) -> Nodes:
     return Nodes(role, role.arn, role_name, None if options.role.use_name_prefix else name)
 
 
-def _attach(site: Site, role: str, label: str, policy: str, owner: str = "aws") -> None:
+def _attach(site: InfraSite, role: str, label: str, policy: str, owner: str = "aws") -> None:
     attachment = site.builder.add(
         IamRolePolicyAttachment,
         f"node_{label}",
@@ -95,30 +99,8 @@ def _attach(site: Site, role: str, label: str, policy: str, owner: str = "aws") 
     site.adopt(attachment, f'aws_iam_role_policy_attachment.node["{policy}"]')
 
 
-def _allow_ipv6(site: Site, role: str) -> None:
-    """AWS manages no CNI policy for IPv6. Inline, ours cannot collide with another cluster's."""
-    from cdktf_cdktf_provider_aws.iam_role_policy import IamRolePolicy
-
-    statements: list[Statement] = [
-        {
-            "Effect": "Allow",
-            "Action": [
-                "ec2:AssignIpv6Addresses",
-                "ec2:DescribeInstances",
-                "ec2:DescribeInstanceTypes",
-                "ec2:DescribeNetworkInterfaces",
-                "ec2:DescribeTags",
-            ],
-            "Resource": "*",
-        },
-        {
-            "Effect": "Allow",
-            "Action": "ec2:CreateTags",
-            "Resource": f"arn:{site.partition}:ec2:*:*:network-interface/*",
-        },
-    ]
-    policy = site.builder.json("node_cni_ipv6", document(statements))
-    site.builder.add(IamRolePolicy, "node_cni_ipv6", name="CniIpv6", role=role, policy=policy)
+def _allow_ipv6(site: InfraSite, role: str) -> None:
+    allow_ipv6_cni(site.builder, "node_cni_ipv6", role=role, partition=site.partition)
     if site.options.adopt_from:
         # The sub-module attached the account's own policy. It stays until ours is in place.
         _attach(site, role, "cni_ipv6", "AmazonEKS_CNI_IPv6_Policy", owner=site.account)

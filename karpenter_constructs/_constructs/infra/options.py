@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from karpenter_constructs._constructs.infra.statements import Statement
+from karpenter_constructs._constructs.iam import Statement
 from karpenter_constructs._model.releases.versions import Minor
 
 

@@ -69,7 +69,7 @@ class Outputs:
         return self._nodes.role_name
 
     @property
-    def known_node_iam_role_name(self) -> str | None:
+    def _known_node_iam_role_name(self) -> str | None:
         """That name as plain text, if it is known before the apply."""
         name = self._nodes.exact_role_name
         return None if is_token(name) else name

@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from karpenter_constructs._constructs.iam import Statement, document
 from karpenter_constructs._constructs.infra.options import PolicyOptions
-from karpenter_constructs._constructs.infra.statements import Statement, document
 from karpenter_constructs._model.releases.grants import (
     OPTIONAL_GRANTS,
     PUBLIC_IMAGE_PARAMETERS,

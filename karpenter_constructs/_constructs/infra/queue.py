@@ -9,9 +9,9 @@ from cdktf_cdktf_provider_aws.cloudwatch_event_target import CloudwatchEventTarg
 from cdktf_cdktf_provider_aws.sqs_queue import SqsQueue
 from cdktf_cdktf_provider_aws.sqs_queue_policy import SqsQueuePolicy
 
+from karpenter_constructs._constructs.iam import Statement, document
 from karpenter_constructs._constructs.infra import limits
-from karpenter_constructs._constructs.infra.site import Site
-from karpenter_constructs._constructs.infra.statements import Statement, document
+from karpenter_constructs._constructs.infra.site import InfraSite
 from karpenter_constructs._constructs.tags import Tags
 from karpenter_constructs._model.releases.events import EVENTS
 
@@ -43,7 +43,7 @@ class Interruptions:
     rules: dict[str, CloudwatchEventRule]
 
 
-def add_interruptions(site: Site) -> Interruptions:
+def add_interruptions(site: InfraSite) -> Interruptions:
     options, region = site.options.queue, site.options.region
     name = options.name or site.derived_name("queue", site.options.default_name, limits.QUEUE_NAME)
     queue = site.builder.add(
@@ -75,7 +75,7 @@ def add_interruptions(site: Site) -> Interruptions:
     return Interruptions(queue, arn, policy, _add_rules(site, arn))
 
 
-def _add_rules(site: Site, queue_arn: str) -> dict[str, CloudwatchEventRule]:
+def _add_rules(site: InfraSite, queue_arn: str) -> dict[str, CloudwatchEventRule]:
     tags = Tags(site.builder, {"ClusterName": site.options.cluster_name}).plus(
         "rules", site.options.tags
     )
@@ -105,7 +105,7 @@ def _add_rules(site: Site, queue_arn: str) -> dict[str, CloudwatchEventRule]:
     return rules
 
 
-def queue_key_arn(site: Site) -> str | None:
+def queue_key_arn(site: InfraSite) -> str | None:
     """A policy must name a key by its ARN, while a queue also takes an id or an alias."""
     key = site.options.queue.key
     if not key or re.fullmatch(r"arn:.*:key/.+", key):

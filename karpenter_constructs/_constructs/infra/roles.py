@@ -1,14 +1,22 @@
 """What the controller's role and the nodes' role have in common."""
 
-from cdktf import TerraformIterator, Token
+from cdktf import TerraformIterator, TerraformResourceLifecycle, Token
 from cdktf_cdktf_provider_aws.iam_role import IamRole
 from cdktf_cdktf_provider_aws.iam_role_policy_attachment import IamRolePolicyAttachment
 
 from karpenter_constructs._constructs.infra.options import RoleOptions
-from karpenter_constructs._constructs.infra.site import Site, naming
+from karpenter_constructs._constructs.infra.site import InfraSite, naming
 
 
-def add_role(site: Site, label: str, options: RoleOptions, *, name: str, trust: str) -> IamRole:
+def add_role(
+    site: InfraSite,
+    label: str,
+    options: RoleOptions,
+    *,
+    name: str,
+    trust: str,
+    lifecycle: TerraformResourceLifecycle | None = None,
+) -> IamRole:
     """A role with the user's policies attached. `label` is its name in the sub-module too."""
     role = site.builder.add(
         IamRole,
@@ -21,6 +29,7 @@ def add_role(site: Site, label: str, options: RoleOptions, *, name: str, trust: 
         permissions_boundary=options.permissions_boundary,
         force_detach_policies=True,
         tags=site.tags.plus(label, options.tags) or None,
+        lifecycle=lifecycle,
     )
     site.adopt(role, f"aws_iam_role.{label}[0]")
     if options.policies:

@@ -25,7 +25,7 @@ def naming(name: str, *, as_prefix: bool) -> Naming:
     return {"name_prefix": f"{name}-"} if as_prefix else {"name": name}
 
 
-class Site:
+class InfraSite:
     """One KarpenterInfra being built. Each look-up is made when it is first needed."""
 
     def __init__(self, builder: Builder, options: Options, live_cluster_name: str) -> None:

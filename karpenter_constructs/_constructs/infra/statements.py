@@ -1,21 +1,19 @@
 """Users' IAM statements, in the shape of the `aws_iam_policy_document` data source."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
-from karpenter_constructs._constructs.arguments import require_types
+from karpenter_constructs._constructs.arguments import read_structure
 from karpenter_constructs._constructs.faults import (
     CONFLICTING_ARGUMENTS,
     INVALID_ARGUMENT,
     MISSING_ARGUMENT,
     Faults,
 )
+from karpenter_constructs._constructs.iam import Statement
 from karpenter_constructs._model.unknowns import is_token
-
-T = TypeVar("T")
-Statement = dict[str, Any]
 
 # The data source's spelling of an IAM policy variable, such as &{aws:username}.
 _POLICY_VARIABLE = re.compile(r"&\{(?!TfToken\[)")
@@ -79,10 +77,6 @@ class PolicyStatement:
 GivenStatement = PolicyStatement | Mapping[str, Any]
 
 
-def document(statements: Iterable[Statement]) -> dict[str, Any]:
-    return {"Version": "2012-10-17", "Statement": list(statements)}
-
-
 def role_statements(faults: Faults, given: Sequence[GivenStatement]) -> list[Statement]:
     """Read `iam_policy_statements`. A role's policy names resources and no principal."""
     statements = []
@@ -113,7 +107,7 @@ def queue_statements(faults: Faults, given: Mapping[str, GivenStatement]) -> lis
 
 
 def _read(faults: Faults, argument: str, given: GivenStatement) -> Statement:
-    statement = _structure(faults, PolicyStatement, given, argument)
+    statement = read_structure(faults, PolicyStatement, given, argument)
     faults.choice(f"{argument}.effect", statement.effect or "Allow", ("Allow", "Deny"))
     parts = {
         "Sid": statement.sid,
@@ -135,12 +129,6 @@ def _read(faults: Faults, argument: str, given: GivenStatement) -> Statement:
     return written
 
 
-def _structure(faults: Faults, kind: type[T], given: T | Mapping[str, Any], argument: str) -> T:
-    part = faults.structure(kind, given, argument)
-    require_types(faults, kind.__annotations__, vars(part), within=f"{argument}.")
-    return part
-
-
 def _require(faults: Faults, argument: str, statement: Statement, key: str) -> None:
     if not statement.keys() & {key, f"Not{key}"}:
         name = f"{key.lower()}s"
@@ -159,7 +147,7 @@ def _principals(
     by_type: dict[str, list[str]] = {}
     for index, each in enumerate(given or ()):
         place = f"{argument}[{index}]"
-        principal = _structure(faults, PolicyPrincipal, each, place)
+        principal = read_structure(faults, PolicyPrincipal, each, place)
         types = ("AWS", "Service", "Federated", "CanonicalUser", "*")
         faults.choice(f"{place}.type", principal.type, types)
         _gather(faults, place, by_type.setdefault(principal.type, []), principal.identifiers)
@@ -172,7 +160,7 @@ def _conditions(
     by_test: dict[str, dict[str, list[str]]] = {}
     for index, each in enumerate(given or ()):
         place = f"{argument}[{index}]"
-        condition = _structure(faults, PolicyCondition, each, place)
+        condition = read_structure(faults, PolicyCondition, each, place)
         values = by_test.setdefault(condition.test, {}).setdefault(condition.variable, [])
         _gather(faults, place, values, condition.values)
     return by_test

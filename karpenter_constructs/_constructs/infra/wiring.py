@@ -1,9 +1,8 @@
-"""How KarpenterInfra and KarpenterRelease fit with the cluster and with the rest of the stack."""
+"""How KarpenterInfra fits with the cluster and with the rest of the stack."""
 
 import re
 from dataclasses import replace
 
-from cdktf import DefaultTokenResolver, StringConcat, Tokenization
 from constructs import Construct
 
 from karpenter_constructs._constructs.arguments import agreed
@@ -11,7 +10,7 @@ from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, Faults
 from karpenter_constructs._constructs.infra.options import Options
-from karpenter_constructs._constructs.neighbours import claim_name
+from karpenter_constructs._constructs.neighbours import claim_name, spelt
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
@@ -44,9 +43,9 @@ def check_access_entry(
     node = options.node
     if node.role.create or not node.access_entry or not is_token(node.role_arn):
         return
-    role = _spelt(scope, node.role_arn)
+    role = spelt(scope, node.role_arn or "")
     controller_nodes = cluster.controller_node_role_arn if cluster else None
-    if _NODE_GROUP_ROLE.search(role) or role == _spelt(scope, controller_nodes):
+    if _NODE_GROUP_ROLE.search(role) or role == spelt(scope, controller_nodes or ""):
         faults.add(
             SECOND_ACCESS_ENTRY,
             "node_iam_role_arn",
@@ -54,12 +53,6 @@ def check_access_entry(
             "it is a managed node group's role, and EKS gives it one",
             "Set create_access_entry=False.",
         )
-
-
-def _spelt(scope: Construct, value: str | None) -> str:
-    """As Terraform would see it. Each read of an attribute gives another token for one thing."""
-    resolver = DefaultTokenResolver(StringConcat())
-    return str(Tokenization.resolve(value or "", scope=scope, resolver=resolver))
 
 
 def claim_names(faults: Faults, builder: Builder, options: Options, provider: object) -> None:

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, get_args
 
-from cdktf import Fn, TerraformProvider, TerraformResource
+from cdktf import Fn, ITerraformDependable, TerraformProvider, TerraformResource
 from constructs import Construct
 
+from karpenter_constructs._constructs.arguments import require_types
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT, Faults
 from karpenter_constructs._constructs.names import DISCOVERY_TAG
+from karpenter_constructs._constructs.neighbours import detached
 from karpenter_constructs._constructs.network import foreign
 from karpenter_constructs._constructs.network.layout import Layout, Tier
 from karpenter_constructs._constructs.shapes import (
@@ -17,7 +19,6 @@ from karpenter_constructs._constructs.shapes import (
     SUBNET_ID,
     VPC_ID,
     Shape,
-    check_flag,
     check_known,
     items,
 )
@@ -68,9 +69,9 @@ class ClusterNetwork(Construct):
     ip_family: IpFamily
     isolated: bool
     """Whether nodes have no route to the internet."""
-    subnet_selector_terms: list[dict[str, Any]]
+    _subnet_terms: list[dict[str, Any]]
     """How an EC2NodeClass selects the private subnets."""
-    dependencies: list[TerraformResource]
+    dependencies: list[ITerraformDependable]
     """The routes and endpoints that must stay while any node runs."""
     resources: dict[str, TerraformResource]
     """The raw resources, by Terraform address."""
@@ -95,7 +96,10 @@ class ClusterNetwork(Construct):
         tags: Mapping[str, str] | None = None,
         provider: TerraformProvider | None = None,
     ) -> None:
+        arguments = dict(locals())
         super().__init__(scope, id)
+        faults = Faults(self)
+        require_types(faults, ClusterNetwork.__init__.__annotations__, arguments)
         self.provider, self.ip_family, self.isolated = provider, ip_family, nat_gateways == "none"
         cidrs: dict[Tier, Sequence[str] | None] = {
             "private": private_subnet_cidrs,
@@ -103,8 +107,6 @@ class ClusterNetwork(Construct):
             "intra": intra_subnet_cidrs,
         }
         layout = Layout(cidr, zones, cidrs)
-
-        faults = Faults(self)
         CLUSTER_NAME.check(faults, "cluster_name", cluster_name)
         faults.choice("nat_gateways", nat_gateways, get_args(NatGateways))
         faults.choice("ip_family", ip_family, get_args(IpFamily))
@@ -132,7 +134,7 @@ class ClusterNetwork(Construct):
         vpc.route_private(nat_gateways)
         vpc.add_subnets("intra")
         vpc.route_intra()
-        self.dependencies = vpc.routing
+        self.dependencies = [*vpc.routing]
         if services := sorted({*endpoints, *(_ISOLATED_ENDPOINTS if self.isolated else ())}):
             from karpenter_constructs._constructs.network.endpoints import add_endpoints
 
@@ -144,7 +146,7 @@ class ClusterNetwork(Construct):
         self.private_subnet_ids = vpc.subnet_ids("private")
         self.intra_subnet_ids = vpc.subnet_ids("intra")
         self._public_subnet_ids: Sequence[str] | None = vpc.subnet_ids("public")
-        self.subnet_selector_terms = by_discovery_tag(cluster_name)
+        self._subnet_terms = by_discovery_tag(cluster_name)
         self.resources = self._builder.resources
         self.cidr = cidr
 
@@ -163,6 +165,7 @@ class ClusterNetwork(Construct):
         tag_subnets: bool = False,
         cluster_name: str | None = None,
         provider: TerraformProvider | None = None,
+        depends_on: Sequence[ITerraformDependable] = (),
     ) -> "ClusterNetwork":
         """Refer to a VPC that exists, by its id, its private subnets' ids, or both.
 
@@ -179,17 +182,19 @@ class ClusterNetwork(Construct):
             tag_subnets: Put the discovery tag on the private subnets. Unsafe in a shared VPC.
             cluster_name: The discovery tag's value, for tag_subnets.
             provider: The aws provider to use. By default, the stack's.
+            depends_on: Routes and endpoints of your own in this stack, which nodes need until they
+                are gone.
         """
+        arguments = dict(locals())
         self = _ExistingNetwork(scope, id)
         faults = Faults(self)
+        require_types(faults, ClusterNetwork.existing.__annotations__, arguments)
         VPC_ID.check_given(faults, "vpc_id", vpc_id)
         SUBNET_ID.check_each(faults, "private_subnet_ids", private_subnet_ids)
         SUBNET_ID.check_each(faults, "public_subnet_ids", public_subnet_ids)
         SUBNET_ID.check_each(faults, "intra_subnet_ids", intra_subnet_ids)
         CLUSTER_NAME.check_given(faults, "cluster_name", cluster_name)
         faults.choice("ip_family", ip_family, get_args(IpFamily))
-        check_flag(faults, "isolated", isolated)
-        check_flag(faults, "tag_subnets", tag_subnets)
         if not vpc_id and not private_subnet_ids:
             summary, remedy = "nothing says which VPC", "Set vpc_id, private_subnet_ids or both."
             faults.add(MISSING_ARGUMENT, "vpc_id", summary, "it is not set", remedy)
@@ -208,8 +213,8 @@ class ClusterNetwork(Construct):
         )
         self.intra_subnet_ids = intra_subnet_ids or self.private_subnet_ids
         self._public_subnet_ids = public_subnet_ids
-        self.subnet_selector_terms = foreign.by_id(self.private_subnet_ids)
-        self.dependencies = []
+        self._subnet_terms = foreign.by_id(self.private_subnet_ids)
+        self.dependencies = list(depends_on)
         if tag_subnets and cluster_name:
             self.dependencies += foreign.tag_for_discovery(
                 builder, self.private_subnet_ids, cluster_name
@@ -226,11 +231,6 @@ class ClusterNetwork(Construct):
         return foreign.find_subnets(
             self._builder, "public", self.vpc_id, foreign.PUBLIC_ROLE, "Set public_subnet_ids."
         )
-
-    @property
-    def public_subnet_selector_terms(self) -> list[dict[str, Any]]:
-        """How an EC2NodeClass selects the public subnets. They never carry the discovery tag."""
-        return foreign.by_id(self.public_subnet_ids)
 
 
 class _ExistingNetwork(ClusterNetwork):
@@ -258,4 +258,4 @@ def _vpc_of(builder: Builder, subnet_ids: Sequence[str]) -> str:
     from cdktf_cdktf_provider_aws.data_aws_subnet import DataAwsSubnet
 
     first = Fn.element(subnet_ids, 0) if is_token(subnet_ids) else subnet_ids[0]
-    return builder.add(DataAwsSubnet, "", id=first).vpc_id
+    return builder.add(DataAwsSubnet, "", id=detached(builder, "first_subnet_id", first)).vpc_id

@@ -4,20 +4,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cdktf import (
-    DefaultTokenResolver,
     Fn,
     Postcondition,
-    StringConcat,
     TerraformIterator,
     TerraformResource,
     TerraformResourceLifecycle,
     Token,
-    Tokenization,
 )
 
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.names import DISCOVERY_TAG
+from karpenter_constructs._constructs.neighbours import spelt
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
@@ -75,14 +73,4 @@ def tag_for_discovery(
     if is_token(ids):
         each = TerraformIterator.from_list(ids)
         return [tag("discovery", Token.as_string(each.value), each)]
-    return [tag(f"discovery_{stable_name(builder, each)}", each) for each in ids]
-
-
-def stable_name(builder: Builder, value: str) -> str:
-    """Name a list's item by its text, or a token by what it refers to: never by position."""
-    if not is_token(value):
-        return value
-    stack = builder.record.stack
-    return str(
-        Tokenization.resolve(value, scope=stack, resolver=DefaultTokenResolver(StringConcat()))
-    )
+    return [tag(f"discovery_{spelt(builder.record.stack, each)}", each) for each in ids]

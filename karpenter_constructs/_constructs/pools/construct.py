@@ -104,6 +104,7 @@ class KarpenterNodePools(Construct):
         faults.choice("delivery", delivery, get_args(Method))
         faults.choice("deletion_policy", deletion_policy, get_args(DeletionPolicy))
         require_types(faults, _plain_annotations(), arguments)
+        faults.settle()
         builder = Builder(self)
 
         cluster = cluster or (release.cluster if release else None)
@@ -159,7 +160,7 @@ class KarpenterNodePools(Construct):
     def _provider_for(
         self, method: Method, release: KarpenterRelease | None, cluster: Cluster | None
     ) -> TerraformProvider | None:
-        connected = in_same_stack(self, cluster.providers if cluster else None)
+        connected = in_same_stack(self, cluster._providers if cluster else None)
         if method == "helm":
             return release.provider if release else connected.helm if connected else None
         return connected.kubernetes if connected and method == "kubernetes" else None

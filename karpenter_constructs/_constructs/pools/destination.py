@@ -29,14 +29,14 @@ class Destination:
         """Asked lazily: on a cluster that exists, each is a lookup that may find nothing."""
         return {
             IDENTITY: cache(self._identity),
-            SUBNETS: cache(lambda: self._terms(SUBNETS, "subnet_selector_terms")),
+            SUBNETS: cache(lambda: self._terms(SUBNETS, "_subnet_terms")),
             SECURITY_GROUPS: cache(
-                lambda: self._terms(SECURITY_GROUPS, "security_group_selector_terms")
+                lambda: self._terms(SECURITY_GROUPS, "_security_group_terms")
             ),
         }
 
     def public_subnets(self) -> list[dict[str, Any]]:
-        return self.cluster.public_subnet_selector_terms if self.cluster else []
+        return self.cluster._public_subnet_terms if self.cluster else []
 
     def _identity(self) -> dict[str, str]:
         if self.node_role:
@@ -75,7 +75,7 @@ class Destination:
 
 def _if_other(infra: KarpenterInfra, role: str) -> str | None:
     """How to call the nodes' role, if it is certainly not this one."""
-    if exact := infra.known_node_iam_role_name:
+    if exact := infra._known_node_iam_role_name:
         return None if role == exact else exact
     prefix = infra.node_iam_role.name_prefix_input if infra.node_iam_role else None
     if not prefix or is_unknown(prefix) or (role.startswith(prefix) and role != prefix):

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from cdktf import TerraformProvider, TerraformStack
+from cdktf import TerraformProvider
 from cdktf_cdktf_provider_aws.provider import AwsProvider, AwsProviderAssumeRole
 from cdktf_cdktf_provider_helm.provider import HelmProvider
 from constructs import Construct
 
+from karpenter_constructs._constructs.arguments import read_structure, require_types
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.expressions import literal
@@ -18,6 +19,7 @@ from karpenter_constructs._constructs.faults import (
     INVALID_ARGUMENT,
     Faults,
 )
+from karpenter_constructs._constructs.neighbours import find_provider, in_same_stack
 from karpenter_constructs._constructs.providers.connection import (
     KubernetesProvider,
     cluster_connection,
@@ -30,6 +32,7 @@ from karpenter_constructs._constructs.providers.logins import (
     read_registries,
 )
 from karpenter_constructs._constructs.shapes import (
+    REGION,
     ROLE_ARN,
     Shape,
     check_known,
@@ -41,7 +44,7 @@ from karpenter_constructs._model.unknowns import is_token
 DUPLICATE = Code("providers/duplicate", "error")
 NOT_CONNECTED = Code("providers/not-connected", "error")
 WRONG_REGION = Code("providers/wrong-region", "error")
-_REGION = Shape("a region", r"[a-z]+(-[a-z]+)+-\d+", "Write one such as eu-west-1.")
+
 _ALIAS = Shape("an alias", r"[A-Za-z][\w-]*", "Use letters, digits, hyphens and underscores.")
 _ACCOUNT = Shape("an account's id", r"\d{12}", "Write its 12 digits as text, in quotes.")
 
@@ -76,6 +79,10 @@ class Providers(Construct):
         registries: Logins to private mirrors of the charts.
     """
 
+    aws: AwsProvider
+    region: str
+    cluster: Cluster | None
+
     def __init__(
         self,
         scope: Construct,
@@ -91,9 +98,11 @@ class Providers(Construct):
         ecr_public_login: bool = False,
         registries: Sequence[Registry | Mapping[str, Any]] = (),
     ) -> None:
+        arguments = dict(locals())
         super().__init__(scope, id)
         faults = Faults(self)
-        _REGION.check(faults, "region", region)
+        require_types(faults, Providers.__init__.__annotations__, arguments)
+        REGION.check(faults, "region", region)
         check_known(faults, "alias", alias)
         _ALIAS.check_given(faults, "alias", alias)
         role = _read_role(faults, assume_role)
@@ -118,20 +127,17 @@ class Providers(Construct):
             default_tags=[{"tags": literal(default_tags)}] if default_tags else None,
         )
         self._builder = Builder(self, self.aws if alias else None)
-        self.resources = self._builder.resources
-        self.cluster: Cluster | None = None
+        self.cluster = None
         if cluster is not None:
             self.connect(cluster)
 
     def connect(self, cluster: Cluster) -> None:
         """Point helm at a cluster. Its release and its pools then use these providers."""
+        faults = Faults(self)
+        require_types(faults, {"cluster": Cluster}, {"cluster": cluster})
         if cluster is self.cluster:
             return
-        faults = Faults(self)
-        if not isinstance(cluster, Cluster):
-            summary, remedy = "cluster is not a Cluster", "Pass one, or Cluster.existing(...)."
-            faults.add(INVALID_ARGUMENT, "cluster", summary, f"it is {cluster!r}", remedy)
-        elif self.cluster is not None:
+        if self.cluster is not None:
             summary, cause = "one helm provider reaches one cluster", "it is connected already"
             remedy = "Give the other cluster Providers of its own, with an alias."
             faults.add(CONFLICTING_ARGUMENTS, "cluster", summary, cause, remedy)
@@ -139,7 +145,7 @@ class Providers(Construct):
             self._refuse_duplicate(faults, "helm")
             self._check_region(faults, cluster)
         faults.settle()
-        self.cluster, cluster.providers = cluster, self
+        self.cluster, cluster._providers = cluster, self
         logins = add_logins(self._builder, self._ecr_public_login, self._registries)
         self._helm = helm_provider(self, self._connection(), alias=self._alias, registries=logins)
 
@@ -178,23 +184,17 @@ class Providers(Construct):
             role_arn=self._role_arn,
         )
 
-    def _find(self, kind: str, alias: str | None) -> TerraformProvider | None:
-        providers = TerraformStack.of(self).all_providers()
-        return next(
-            (p for p in providers if p.terraform_resource_type == kind and p.alias == alias), None
-        )
-
     def _refuse_duplicate(self, faults: Faults, kind: str) -> None:
-        if other := self._find(kind, self._alias):
+        if other := find_provider(self, kind, self._alias):
             which = f"the alias {self._alias}" if self._alias else "no alias"
             summary = f"the stack would have two {kind} providers with {which}"
             remedy = "Give these Providers an alias of their own."
             faults.add(DUPLICATE, "alias", summary, f"{other.node.path} is one", remedy)
 
     def _check_region(self, faults: Faults, cluster: Cluster) -> None:
-        if TerraformStack.of(cluster) is not TerraformStack.of(self):
+        if not in_same_stack(self, cluster):
             return
-        theirs = getattr(cluster.provider or self._find("aws", None), "region", None)
+        theirs = getattr(cluster.provider or find_provider(self, "aws"), "region", None)
         if theirs and theirs != self.region and not is_token(theirs) and not is_token(self.region):
             faults.add(
                 WRONG_REGION,
@@ -216,6 +216,6 @@ def _read_role(
         faults.add(INVALID_ARGUMENT, "assume_role.external_id", summary, cause, remedy)
         return None
     fields = {"role_arn": given} if isinstance(given, str) else given
-    role = faults.structure(AssumeRole, fields, "assume_role")
+    role = read_structure(faults, AssumeRole, fields, "assume_role")
     ROLE_ARN.check(faults, "assume_role", role.role_arn)
     return role

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from karpenter_constructs._constructs.arguments import read_structure
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.faults import (
     CONFLICTING_ARGUMENTS,
@@ -13,7 +14,6 @@ from karpenter_constructs._constructs.faults import (
 )
 from karpenter_constructs._constructs.shapes import (
     Shape,
-    check_flag,
     check_known,
     items,
 )
@@ -46,8 +46,7 @@ class Registry:
 
 
 def check_public_login(faults: Faults, wanted: bool, region: str) -> None:
-    check_flag(faults, "ecr_public_login", wanted)
-    if wanted and str(region).startswith(_OTHER_PARTITIONS):
+    if wanted and region.startswith(_OTHER_PARTITIONS):
         summary = "there is no login to the public ECR from this partition"
         cause = f"its tokens come from {_PUBLIC_ECR_REGION}, where credentials of {region} fail"
         remedy = "Pull anonymously, or from a mirror."
@@ -60,9 +59,9 @@ def read_registries(
     check_known(faults, "registries", given)
     registries = []
     for at, value in items(faults, "registries", given):
-        registry = faults.structure(Registry, value, at)
+        registry = read_structure(faults, Registry, value, at)
         _REGISTRY_URL.check(faults, f"{at}.url", registry.url)
-        by_token = _PRIVATE_ECR.match(str(registry.url)) and registry == Registry(url=registry.url)
+        by_token = _PRIVATE_ECR.match(registry.url) and registry == Registry(url=registry.url)
         if not by_token and not (registry.username and registry.password):
             summary, cause = "the login is incomplete", "only a private ECR needs no credentials"
             faults.add(MISSING_ARGUMENT, at, summary, cause, "Set both username and password.")

@@ -80,7 +80,7 @@ def read_wiring(
         home = Home(
             labels=cluster.controller_node_selector or {},
             tolerations=cluster.controller_tolerations,
-            nodes=cluster.controller_node_count,
+            nodes=cluster._controller_node_count,
         )
     if infra:
         argument = "cluster" if cluster else "cluster_name"
@@ -104,7 +104,7 @@ def read_wiring(
         queue_name=queue_name,
         namespace=namespace or "kube-system",
         service_account=service_account or "karpenter",
-        irsa_role_arn=infra.iam_role_arn if infra and infra.uses_irsa else None,
+        irsa_role_arn=infra.iam_role_arn if infra and infra._uses_irsa else None,
         isolated_vpc=bool(cluster and cluster.isolated) if isolated_vpc is None else isolated_vpc,
         home=home,
     )

@@ -27,6 +27,7 @@ from karpenter_constructs._model.releases.versions import Minor
 # Deleting a CRD deletes every NodePool, and with them every node.
 _KEEP = {"additionalAnnotations": {"helm.sh/resource-policy": "keep"}}
 _MAX_HISTORY = 10
+_POD_IDENTITY = "aws_eks_pod_identity_association."
 
 
 class KarpenterRelease(Construct):
@@ -58,8 +59,6 @@ class KarpenterRelease(Construct):
     cluster: Cluster | None
     infra: KarpenterInfra | None
     karpenter_version: str
-    karpenter_minor: Minor
-    """The known release that the version is treated as."""
     cluster_name: str
     namespace: str
     isolated_vpc: bool
@@ -99,12 +98,12 @@ class KarpenterRelease(Construct):
         arguments = dict(locals())
         super().__init__(scope, id)
         faults = Faults(self)
-        require_types(faults, KarpenterRelease.__init__.__annotations__, arguments)
+        require_types(
+            faults, KarpenterRelease.__init__.__annotations__, arguments, passed_on=["wait"]
+        )
         self.infra = infra
         self.cluster = cluster = cluster or (infra.cluster if infra else None)
-        self.karpenter_version, self.karpenter_minor = read_version(
-            faults, karpenter_version, cluster, infra
-        )
+        self.karpenter_version, minor = read_version(faults, karpenter_version, cluster, infra)
         wiring = read_wiring(
             faults,
             cluster,
@@ -119,7 +118,7 @@ class KarpenterRelease(Construct):
         self.cluster_name, self.namespace = wiring.cluster_name, wiring.namespace
         self.isolated_vpc = wiring.isolated_vpc
         check_helm_arguments(faults, name, repository, timeout, adopt_from, adopt_crds_from)
-        self.values = self._read_values(faults, wiring, values or {})
+        self.values = self._read_values(faults, wiring, values or {}, minor)
         faults.settle()
 
         self.provider = choose_provider(faults, self, provider, cluster, wiring.cluster_name)
@@ -140,6 +139,10 @@ class KarpenterRelease(Construct):
         }
         # The cluster's dependencies hold the caller's access too, which Helm needs to the end.
         access = [*(near_cluster.dependencies if near_cluster else ()), *depends_on]
+        in_aws = near_infra.resources if near_infra else {}
+        # A pod gets its identity as it is created, or never, and EKS takes seconds to spread a new
+        # association. Installing the CRDs in between gives it that time.
+        identity = [made for at, made in in_aws.items() if at.startswith(_POD_IDENTITY)]
         self.crds = builder.add(
             Release,
             "crds",
@@ -147,7 +150,7 @@ class KarpenterRelease(Construct):
             chart=CRD_CHART,
             take_ownership=True,
             values=[builder.json("crds_values", _KEEP)],
-            depends_on=access or None,
+            depends_on=[*access, *identity] or None,
             **shared,
         )
         self.controller = builder.add(
@@ -158,7 +161,7 @@ class KarpenterRelease(Construct):
             skip_crds=True,
             wait=wait,
             values=[builder.json("controller_values", self.values)],
-            depends_on=[self.crds, *access, *(near_infra.resources.values() if near_infra else ())],
+            depends_on=[self.crds, *access, *in_aws.values()],
             **shared,
         )
         adopted = ((adopt_from, self.controller), (adopt_crds_from, self.crds))
@@ -167,12 +170,12 @@ class KarpenterRelease(Construct):
         self.resources = builder.resources
 
     def _read_values(
-        self, faults: Faults, wiring: Wiring, given: Mapping[str, Any]
+        self, faults: Faults, wiring: Wiring, given: Mapping[str, Any], minor: Minor
     ) -> dict[str, Any]:
         if not rules.check_data(faults, given):
             return {}
         values = controller_values(wiring, given)
-        rules.check_keys(faults, given, self.karpenter_minor)
+        rules.check_keys(faults, given, minor)
         has_role = self.infra is not None and self.infra.iam_role is not None
         rules.check_overrides(
             faults,
@@ -181,8 +184,10 @@ class KarpenterRelease(Construct):
             service_account=wiring.service_account if has_role else None,
         )
         rules.check_replicas(faults, values, wiring.home)
-        rules.check_crds_kept(faults, self.karpenter_minor)
+        rules.check_crds_kept(faults, minor)
         if wiring.isolated_vpc:
             lacks_profile = self.infra is not None and self.infra.instance_profile is None
-            rules.check_isolation(faults, values, lacks_profile=lacks_profile)
+            rules.check_isolation(
+                faults, values, self.karpenter_version, lacks_profile=lacks_profile
+            )
         return values

@@ -1,11 +1,11 @@
 """Which helm provider installs a release, and whether it reaches the right cluster."""
 
-from cdktf import TerraformProvider, TerraformStack
+from cdktf import TerraformProvider
 from constructs import Construct
 
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import Faults
-from karpenter_constructs._constructs.neighbours import in_same_stack
+from karpenter_constructs._constructs.neighbours import find_provider, in_same_stack
 from karpenter_constructs._constructs.providers import Providers
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
@@ -23,9 +23,9 @@ def choose_provider(
     cluster_name: str,
 ) -> TerraformProvider | None:
     """The given provider, else the cluster's; None for the stack's default."""
-    if given is None and (connected := in_same_stack(release, cluster and cluster.providers)):
+    if given is None and (connected := in_same_stack(release, cluster and cluster._providers)):
         return connected.helm
-    provider = given or _default_helm(release)
+    provider = given or find_provider(release, "helm")
     owner = provider.node.scope if provider else None
     if isinstance(owner, Providers) and owner.cluster:
         reached = owner.cluster.name
@@ -34,9 +34,3 @@ def choose_provider(
             cause = f"its helm provider is that of {owner.node.path}"
             faults.add(WRONG_CLUSTER, "provider", summary, cause, OWN_PROVIDER)
     return given
-
-
-def _default_helm(scope: Construct) -> TerraformProvider | None:
-    providers = TerraformStack.of(scope).all_providers()
-    helms = (each for each in providers if each.terraform_resource_type == "helm")
-    return next((helm for helm in helms if helm.alias is None), None)

@@ -7,7 +7,12 @@ from typing import Any
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Faults
 from karpenter_constructs._constructs.release.values import Home, value_at
 from karpenter_constructs._model.findings import Code, FieldPath, dotted
-from karpenter_constructs._model.releases.chart import CRDS_KEPT_SINCE, DEFAULT_REPLICAS, chart_keys
+from karpenter_constructs._model.releases.chart import (
+    CALLS_IAM_WHEN_ISOLATED,
+    CRDS_KEPT_SINCE,
+    DEFAULT_REPLICAS,
+    chart_keys,
+)
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token
@@ -17,6 +22,7 @@ TOO_MANY_REPLICAS = Code("karpenter/too-many-replicas", "error")
 CRDS_NOT_KEPT = Code("karpenter/crds-not-kept", "warning")
 PUBLIC_IMAGE = Code("karpenter/public-image", "warning")
 NO_INSTANCE_PROFILE = Code("karpenter/no-instance-profile", "warning")
+NEEDS_IAM = Code("karpenter/needs-route-to-iam", "warning")
 
 _SECTIONS = ("", "settings", "settings.featureGates", "controller")
 
@@ -140,7 +146,17 @@ def check_crds_kept(faults: Faults, release: Minor) -> None:
         )
 
 
-def check_isolation(faults: Faults, values: Mapping[str, Any], *, lacks_profile: bool) -> None:
+def check_isolation(
+    faults: Faults, values: Mapping[str, Any], version: str, *, lacks_profile: bool
+) -> None:
+    if CALLS_IAM_WHEN_ISOLATED.fullmatch(version):
+        faults.add(
+            NEEDS_IAM,
+            "karpenter_version",
+            "in an isolated VPC, no EC2NodeClass could be deleted, and a destroy would hang",
+            f"Karpenter {version} asks IAM before it lets one go, and has no route to it",
+            "Use Karpenter 1.8.3 or later.",
+        )
     if not value_at(values, "controller.image.repository"):
         faults.add(
             PUBLIC_IMAGE,

@@ -1,5 +1,7 @@
 """Karpenter's Helm charts: where they are, and the values that each release reads."""
 
+import re
+
 from karpenter_constructs._model.releases.versions import Minor
 
 REPOSITORY = "oci://public.ecr.aws/karpenter"
@@ -8,6 +10,9 @@ CRD_CHART = "karpenter-crd"
 
 # The CRD chart takes annotations, and so can be told to keep its CRDs, from this release on.
 CRDS_KEPT_SINCE = Minor(1, 2)
+
+# These ask IAM for instance profiles before they let any class go, even in an isolated VPC.
+CALLS_IAM_WHEN_ISOLATED = re.compile(r"1\.7\.\d+|1\.8\.[0-2]")
 
 DEFAULT_REPLICAS = 2
 DEFAULT_TOLERATION = {"key": "CriticalAddonsOnly", "operator": "Exists"}

@@ -174,8 +174,9 @@ class Eks:
         return {}
 
     def _describe_addon_versions(self, call: Call) -> dict:
-        fit = {"clusterVersion": call.parameters.get("kubernetesVersion"), "defaultVersion": True}
-        version = {"addonVersion": _ADDON_VERSION, "compatibilities": [fit]}
+        kubernetes = call.parameters.get("kubernetesVersion", "1.0")
+        fit = {"clusterVersion": kubernetes, "defaultVersion": True}
+        version = {"addonVersion": f"v{kubernetes}.0-eksbuild.1", "compatibilities": [fit]}
         return {"addons": [{"addonName": call.parameters["addonName"], "addonVersions": [version]}]}
 
     def _tags(self, call: Call) -> dict[str, str]:

@@ -4,6 +4,8 @@ import base64
 import re
 import time
 
+from moto.ec2.models.subnets import Subnet
+
 from tests.bed.aws import backends
 from tests.bed.aws.calls import AwsError, Call
 
@@ -11,6 +13,7 @@ _MANAGED_POLICY_LIMIT = 6144
 _INLINE_POLICIES_LIMIT = 10240
 _TRUST_POLICY_LIMIT = 2048
 _AMI_PARAMETERS = ("/aws/service/eks/", "/aws/service/bottlerocket/")
+_MOTOS_FILTER_VALUE = Subnet.get_filter_value
 
 
 def fill_gap(call: Call) -> dict | None:
@@ -38,12 +41,27 @@ def fill_gap(call: Call) -> dict | None:
             return {"Parameter": {"Name": name, "Type": "String", "Value": value, "Version": 1}}
         case "ec2:DescribeLaunchTemplates" | "ec2:DescribeLaunchTemplateVersions":
             _mend_launch_templates(call.region)
+        case "ec2:CreateSubnet":
+            Subnet.get_filter_value = _filter_value
+            Subnet.ipv6_cidr_block_association_set = property(_ipv6_ranges)
     return None
 
 
 def _limit(limit: int, document: str) -> None:
     if (size := len(re.sub(r"\s", "", document))) > limit:
         raise AwsError(409, "LimitExceeded", f"Cannot exceed quota of {limit}: the size is {size}")
+
+
+def _filter_value(subnet: Subnet, name: str, *others: str) -> object:
+    """The provider waits for a subnet's IPv6 range through a filter that moto lacks."""
+    if name == "ipv6-cidr-block-association.association-id":
+        return list(subnet.ipv6_cidr_block_associations)
+    return _MOTOS_FILTER_VALUE(subnet, name, *others)
+
+
+def _ipv6_ranges(subnet: Subnet) -> list[dict]:
+    """moto's own answer wraps each state in one more mapping."""
+    return list(subnet.ipv6_cidr_block_associations.values())
 
 
 def _mend_launch_templates(region: str) -> None:

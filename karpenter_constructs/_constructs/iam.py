@@ -1,0 +1,35 @@
+"""What the roles of Cluster and of KarpenterInfra have in common."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from cdktf import TerraformResource
+
+from karpenter_constructs._constructs.builder import Builder
+
+Statement = dict[str, Any]
+
+_IPV6_CNI_ACTIONS = (
+    "ec2:AssignIpv6Addresses",
+    "ec2:DescribeInstances",
+    "ec2:DescribeInstanceTypes",
+    "ec2:DescribeNetworkInterfaces",
+    "ec2:DescribeTags",
+)
+
+
+def document(statements: Iterable[Statement]) -> dict[str, Any]:
+    return {"Version": "2012-10-17", "Statement": list(statements)}
+
+
+def allow_ipv6_cni(builder: Builder, name: str, *, role: str, partition: str) -> TerraformResource:
+    """AWS manages no CNI policy for IPv6. Inline, ours cannot collide with another cluster's."""
+    from cdktf_cdktf_provider_aws.iam_role_policy import IamRolePolicy
+
+    interfaces = f"arn:{partition}:ec2:*:*:network-interface/*"
+    statements: list[Statement] = [
+        {"Effect": "Allow", "Action": _IPV6_CNI_ACTIONS, "Resource": "*"},
+        {"Effect": "Allow", "Action": "ec2:CreateTags", "Resource": interfaces},
+    ]
+    policy = builder.json(name, document(statements))
+    return builder.add(IamRolePolicy, name, name="CniIpv6", role=role, policy=policy)

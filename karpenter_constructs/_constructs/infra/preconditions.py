@@ -1,0 +1,60 @@
+"""What only a plan can tell of a cluster that exists. Each fails it before anything is made."""
+
+from collections.abc import Collection, Mapping
+
+from cdktf import Fn, Op, Precondition, TerraformResourceLifecycle, Token
+
+from karpenter_constructs._constructs.cluster import Cluster
+from karpenter_constructs._constructs.infra.options import Options
+from karpenter_constructs._constructs.infra.wiring import SECOND_ACCESS_ENTRY
+from karpenter_constructs._model.unknowns import is_token
+
+_NO_ACCESS_ENTRIES = (
+    "The cluster takes no access entries. Set its authentication mode to API_AND_CONFIG_MAP, or "
+    "set create_access_entry to false and put the nodes' role into aws-auth."
+)
+_ENTRY_EXISTS = (
+    "node_iam_role_arn is the role of a managed node group, and EKS gives that an access entry. "
+    "Set create_access_entry to false. But if this stack holds the entry already, keep it, and "
+    f"ignore {SECOND_ACCESS_ENTRY.name}."
+)
+
+
+class Preconditions:
+    """They are on the resources that rely on them: on the look-up, they would put it off."""
+
+    def __init__(self, options: Options, cluster: Cluster | None, ignored: Collection[str]) -> None:
+        self._options, self._ignored = options, ignored
+        self._lookups = cluster._lookups if cluster else None
+
+    def of_role(self) -> TerraformResourceLifecycle | None:
+        """The CNI's policy follows the IP family, and is chosen before that can be looked up."""
+        node = self._options.node
+        if not self._lookups or not node.attach_cni_policy:
+            return None
+        message = f"The cluster's IP family is not {node.ip_family}. Set ip_family on the cluster."
+        return _requiring({message: Op.eq(self._lookups.ip_family, node.ip_family)})
+
+    def of_access_entry(self, role_name: str | None) -> TerraformResourceLifecycle | None:
+        if not self._lookups:
+            return None
+        conditions = {_NO_ACCESS_ENTRIES: Op.neq(self._lookups.authentication_mode, "CONFIG_MAP")}
+        if self._may_be_a_second_entry():
+            taken = Fn.contains(self._lookups.node_group_role_names, role_name)
+            conditions[_ENTRY_EXISTS] = Op.not_(taken)
+        return _requiring(conditions)
+
+    def _may_be_a_second_entry(self) -> bool:
+        options = self._options
+        is_first = options.node.role.create or options.adopt_from
+        can_list_groups = not is_token(options.cluster_name)
+        return not is_first and can_list_groups and SECOND_ACCESS_ENTRY.name not in self._ignored
+
+
+def _requiring(conditions: Mapping[str, object]) -> TerraformResourceLifecycle:
+    return TerraformResourceLifecycle(
+        precondition=[
+            Precondition(condition=Token.as_string(condition), error_message=message)
+            for message, condition in conditions.items()
+        ]
+    )
