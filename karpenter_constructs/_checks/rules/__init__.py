@@ -45,6 +45,7 @@ _POOL_RULES = (
 _EC2_POOL_RULES = (
     labels.wrong_domain,
     label_values.impossible_values,
+    label_values.bounds_meant_as_gib,
     label_values.zones_of_other_regions,
     labels.contradictions,
     ami.other_system,

@@ -22,6 +22,9 @@ from karpenter_constructs._model.suggestions import nearest
 
 NO_POSSIBLE_VALUE = Code("requirements/impossible-value", "error")
 IDLE_VALUE = Code("requirements/idle-value", "warning")
+MEANT_AS_GIB = Code("requirements/meant-as-gib", "warning")
+
+_LEAST_MIB = 512
 
 # A value in the form of one of these labels was probably meant for it.
 _NEIGHBOURS = (
@@ -76,6 +79,21 @@ def _number_remedy(key: str, value: str) -> str:
     if unit == "MiB" and amount and amount >= MI:
         return f"Write {amount // MI}: the label counts MiB, with no unit."
     return f"Write a whole number of {unit}." if unit else "Write a whole number."
+
+
+def bounds_meant_as_gib(pool: Pool) -> Iterator[Finding]:
+    """An upper bound this low allows nothing, and is an error. A lower one is silently idle."""
+    for constraint, field, _ in pool.conditions:
+        key, operator, values = constraint.key, constraint.operator, constraint.values
+        if operator in ("Gt", "Gte") and known.UNITS.get(key) == "MiB":
+            bound = int(values[0]) if len(values) == 1 and values[0].isdecimal() else 0
+            if 1 < bound < _LEAST_MIB:
+                yield MEANT_AS_GIB.at(
+                    field["values"].place,
+                    f"{pool.title} allows less memory than it seems to",
+                    f"{key} counts MiB, and no instance type has as few as {bound}",
+                    f"For {bound} GiB, write {bound * 1024}.",
+                )
 
 
 def zones_of_other_regions(pool: Pool) -> Iterator[Finding]:
