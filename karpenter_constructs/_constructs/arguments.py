@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
+from cdktf import ITerraformDependable, TerraformProvider
 from constructs import Construct
 
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Faults
@@ -79,8 +80,7 @@ def _flaw_of(value: object, annotation: Any) -> tuple[str, str] | None:
     if not all(map(_is_checked, kinds)) or (value is None and NoneType in allowed):
         return None
     if Sequence in kinds and isinstance(value, Sequence) and not isinstance(value, str):
-        has_gap = any(item is None for item in value)
-        return ("an item is None", "Leave that item out.") if has_gap else None
+        return _flaw_among(value, are_resources=get_args(allowed[0]) == (ITerraformDependable,))
     if any(isinstance(value, kind) for kind in kinds if kind is not Sequence):
         return None
     remedy = _REMEDIES.get(kinds[0], f"Pass a {kinds[0].__name__}.")
@@ -93,8 +93,24 @@ def _flaw_of(value: object, annotation: Any) -> tuple[str, str] | None:
     return "it is a token of another type", remedy
 
 
+def _flaw_among(items: Sequence[object], *, are_resources: bool) -> tuple[str, str] | None:
+    for item in items:
+        if item is None:
+            return "an item is None", "Leave that item out."
+        if are_resources and not hasattr(type(item), "fqn"):
+            remedy = "List resources or modules. For a construct, list its resources.values()."
+            return f"an item is a {type(item).__name__}", remedy
+    return None
+
+
 def _is_checked(kind: Any) -> bool:
     return kind in _REMEDIES or (isinstance(kind, type) and issubclass(kind, Construct))
+
+
+def check_provider(faults: Faults, provider: TerraformProvider | None, kind: str) -> None:
+    if provider and (found := provider.terraform_resource_type) != kind:
+        summary, remedy = f"provider is not for {kind}", f"Pass one such as providers.{kind}."
+        faults.add(INVALID_ARGUMENT, "provider", summary, f"it is for {found}", remedy)
 
 
 def check_address(faults: Faults, argument: str, address: str | None, kind: str) -> None:

@@ -12,7 +12,7 @@ from cdktf import (
 )
 from constructs import Construct
 
-from karpenter_constructs._constructs.arguments import require_types
+from karpenter_constructs._constructs.arguments import check_provider, require_types
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import access
 from karpenter_constructs._constructs.cluster.addons import Addon, AddonSet, read_addons
@@ -332,6 +332,7 @@ class Cluster(Construct):
     ) -> None:
         """Take the name, and whatever follows from the network."""
         CLUSTER_NAME.check(faults, "name", name)
+        check_provider(faults, provider, "aws")
         self.name, self.network = name, network
         self.ip_family = ip_family or (network.ip_family if network else "ipv4")
         faults.choice("ip_family", self.ip_family, get_args(IpFamily))

@@ -7,7 +7,7 @@ from cdktf import TerraformProvider, TerraformResource
 from constructs import Construct
 
 from karpenter_constructs._checks.versions import judge_versions
-from karpenter_constructs._constructs.arguments import require_types
+from karpenter_constructs._constructs.arguments import check_provider, require_types
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, Faults
@@ -280,6 +280,7 @@ class KarpenterInfra(Construct, Outputs):
             provider = near.provider
         builder = Builder(self, provider)
         check_formats(faults, options)
+        check_provider(faults, provider, "aws")
         check_combinations(faults, options)
         check_access_entry(faults, self, options, self.cluster)
         faults.settle()

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 from cdktf import Fn, ITerraformDependable, TerraformProvider, TerraformResource
 from constructs import Construct
 
-from karpenter_constructs._constructs.arguments import require_types
+from karpenter_constructs._constructs.arguments import check_provider, require_types
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT, Faults
 from karpenter_constructs._constructs.names import DISCOVERY_TAG
@@ -110,6 +110,7 @@ class ClusterNetwork(Construct):
         CLUSTER_NAME.check(faults, "cluster_name", cluster_name)
         faults.choice("nat_gateways", nat_gateways, get_args(NatGateways))
         faults.choice("ip_family", ip_family, get_args(IpFamily))
+        check_provider(faults, provider, "aws")
         layout.check(faults)
         _check_endpoints(faults, endpoints)
         check_tags(faults, "tags", tags)
@@ -195,6 +196,7 @@ class ClusterNetwork(Construct):
         SUBNET_ID.check_each(faults, "intra_subnet_ids", intra_subnet_ids)
         CLUSTER_NAME.check_given(faults, "cluster_name", cluster_name)
         faults.choice("ip_family", ip_family, get_args(IpFamily))
+        check_provider(faults, provider, "aws")
         if not vpc_id and not private_subnet_ids:
             summary, remedy = "nothing says which VPC", "Set vpc_id, private_subnet_ids or both."
             faults.add(MISSING_ARGUMENT, "vpc_id", summary, "it is not set", remedy)

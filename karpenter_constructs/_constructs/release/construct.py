@@ -7,7 +7,7 @@ from cdktf import ITerraformDependable, TerraformProvider, TerraformResource
 from cdktf_cdktf_provider_helm.release import Release
 from constructs import Construct
 
-from karpenter_constructs._constructs.arguments import require_types
+from karpenter_constructs._constructs.arguments import check_provider, require_types
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import Faults
@@ -118,6 +118,7 @@ class KarpenterRelease(Construct):
         self.cluster_name, self.namespace = wiring.cluster_name, wiring.namespace
         self.isolated_vpc = wiring.isolated_vpc
         check_helm_arguments(faults, name, repository, timeout, adopt_from, adopt_crds_from)
+        check_provider(faults, provider, "helm")
         self.values = self._read_values(faults, wiring, values or {}, minor)
         faults.settle()
 
