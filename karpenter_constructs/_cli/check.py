@@ -3,7 +3,8 @@
 import click
 
 from karpenter_constructs._checks.judge import judge
-from karpenter_constructs._checks.silencing import silence, split_codes, why_not_silenceable
+from karpenter_constructs._checks.silencing import silence
+from karpenter_constructs._cli.ignoring import ignore_option
 from karpenter_constructs._cli.options import (
     files_argument,
     karpenter_version_option,
@@ -13,14 +14,6 @@ from karpenter_constructs._cli.report import FORMATS, counted, report, tally
 from karpenter_constructs._cli.versions import versions_of
 from karpenter_constructs._formats.inputs import read_inputs
 from karpenter_constructs._model.findings import errors_in
-
-
-def _codes(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
-    codes = split_codes(",".join(given))
-    for code in codes:
-        if objection := why_not_silenceable(code):
-            raise click.BadParameter(". ".join(objection))
-    return codes
 
 
 @click.command()
@@ -36,13 +29,7 @@ def _codes(context: click.Context, option: click.Parameter, given: tuple[str, ..
     help="How to print the findings.",
 )
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
-@click.option(
-    "--ignore",
-    metavar="CODE",
-    multiple=True,
-    callback=_codes,
-    help="Silence a code for every object. May be repeated.",
-)
+@ignore_option
 def check(
     files: tuple[str, ...],
     karpenter_version: str | None,
@@ -58,7 +45,7 @@ def check(
     """
     inputs = read_inputs(files)
     versions = versions_of(inputs, karpenter_version, kubernetes_version)
-    ignore += [code for config in inputs.configs for code in config.settings.ignore]
+    ignore += inputs.ignored_codes
     findings = silence([*inputs.findings, *versions.findings], ignore) + judge(
         inputs.documents,
         karpenter=versions.karpenter,

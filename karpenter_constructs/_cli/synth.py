@@ -1,18 +1,21 @@
 """The `synth` command."""
 
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from karpenter_constructs._cli.ignoring import ignore_option
 from karpenter_constructs._cli.options import karpenter_version_option, kubernetes_version_option
 from karpenter_constructs._cli.report import report
 from karpenter_constructs._model.findings import printable
 from karpenter_constructs._model.releases.versions import NEWEST
 
 if TYPE_CHECKING:
-    from cdktf import TerraformStack
+    from cdktf import App, TerraformStack
+
+    from karpenter_constructs._formats.cloudposse.component import Component
+    from karpenter_constructs._formats.config import Config
 
 _DEFAULT_POOL = (
     'The file has no pools, so the cluster gets one named "default". It goes once the file has '
@@ -37,6 +40,7 @@ _DEFAULT_POOL = (
 @click.option("--take-over", is_flag=True, help="Atmos files only: take over pools that exist.")
 @karpenter_version_option
 @kubernetes_version_option
+@ignore_option
 def synth(
     config: str,
     out: Path | None,
@@ -46,59 +50,67 @@ def synth(
     take_over: bool,
     karpenter_version: str | None,
     kubernetes_version: str | None,
+    ignore: list[str],
 ) -> None:
     """Write the Terraform for a config file, or for the pools of an Atmos stack file."""
     if out is None and (module or check):
         raise click.UsageError("--module and --check go with --out DIR.")
-    # An App makes its folder at once, and with --out that must not be cdktf.out.
-    with tempfile.TemporaryDirectory() as scratch:
-        outdir = scratch if out else None
-        stack = _build(config, outdir, component, take_over, karpenter_version, kubernetes_version)
-        _write(stack, out, module=module, check=check)
-
-
-def _build(
-    path: str,
-    outdir: str | None,
-    component: str | None,
-    take_over: bool,
-    karpenter_version: str | None,
-    kubernetes_version: str | None,
-) -> "TerraformStack":
     from karpenter_constructs._formats.config import Config
     from karpenter_constructs._formats.stack_files import read_stack_file
 
-    given = read_stack_file(path, component)
-    if not isinstance(given, Config):
-        from karpenter_constructs._constructs.from_files.component import stack_of_component
+    given = read_stack_file(config, component)
+    if isinstance(given, Config):
+        if component or take_over or karpenter_version or kubernetes_version:
+            raise click.UsageError("A config file gives its versions and take_over itself.")
+        ignore += given.settings.ignore
+    # Only now, since it starts Node: a mistake in the file should not wait for that.
+    from karpenter_constructs._constructs.from_files.stack import app_for
 
-        if not given.enabled:
-            report(given.conversion.findings, err=True)
-        return stack_of_component(
-            given,
-            outdir,
-            karpenter_version=karpenter_version or str(NEWEST),
-            kubernetes_version=kubernetes_version,
-            take_over=take_over,
-        )
-    if component or take_over or karpenter_version or kubernetes_version:
-        raise click.UsageError("A config file gives its versions and take_over itself.")
+    with app_for(config, ignore) as app:
+        if isinstance(given, Config):
+            stack = _of_config(app, given)
+        else:
+            stack = _of_component(app, given, karpenter_version, kubernetes_version, take_over)
+        _write(stack, out, module=module, check=check)
+
+
+def _of_config(app: "App", config: "Config") -> "TerraformStack":
     from karpenter_constructs._constructs.from_files.config import stack_of_config
 
-    stack = stack_of_config(given, outdir)
-    if given.has_default_pool:
+    stack = stack_of_config(app, config)
+    if config.has_default_pool:
         click.echo(_DEFAULT_POOL, err=True)
     return stack
 
 
+def _of_component(
+    app: "App",
+    component: "Component",
+    karpenter_version: str | None,
+    kubernetes_version: str | None,
+    take_over: bool,
+) -> "TerraformStack":
+    from karpenter_constructs._constructs.from_files.component import stack_of_component
+
+    if not component.enabled:
+        report(component.conversion.findings, err=True)
+    return stack_of_component(
+        app,
+        component,
+        karpenter_version=karpenter_version or str(NEWEST),
+        kubernetes_version=kubernetes_version,
+        take_over=take_over,
+    )
+
+
 def _write(stack: "TerraformStack", out: Path | None, *, module: bool, check: bool) -> None:
-    from karpenter_constructs._constructs.rendering import write_app
+    from karpenter_constructs._constructs.from_files.stack import publish_app
     from karpenter_constructs._constructs.stacks import record_of
     from karpenter_constructs._constructs.vendoring import stale_lines, vendor
 
     report(record_of(stack).warnings, err=True)
     if out is None:
-        click.echo(f"Wrote {write_app(stack)}.", err=True)
+        click.echo(f"Wrote {publish_app(stack)}.", err=True)
     elif not check:
         vendor(stack, out, module)
         click.echo(f"Wrote {out}.", err=True)

@@ -4,27 +4,26 @@ The sections that are a construct's keywords are checked at synth, against the c
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
 
+from karpenter_constructs._formats.backends import judge_backend
 from karpenter_constructs._formats.fields import KnownText, Record, Text
 from karpenter_constructs._formats.keyed import validate
 from karpenter_constructs._formats.source import Source
-from karpenter_constructs._formats.syntax import NOT_EVALUABLE
 from karpenter_constructs._formats.text import STANDARD_INPUT
+from karpenter_constructs._formats.variables import References, Variable, judge_variable
 from karpenter_constructs._formats.yaml_text import tag_findings
-from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding
-from karpenter_constructs._model.suggestions import nearest
-from karpenter_constructs._model.unknowns import list_variable, variable
+from karpenter_constructs._model.findings import Code, ConfigurationError, Finding
 
-UNDECLARED_VARIABLE = Code("config/undeclared-variable", "error")
-BAD_VARIABLE = Code("config/bad-variable", "error")
-BAD_BACKEND = Code("config/bad-backend", "error")
 MISSING_VERSION = Code("config/missing-kubernetes-version", "error")
 
+UNREAD_KEYS = re.compile(r"^(\$schema$|x-)")
+"""For editors, and for YAML's anchors."""
 POOL_KEYS = ("node_pools", "provisioners", "manifests")
 
 # Frozen: a change to anything here but the limits would replace the nodes of all who rely on it.
@@ -47,23 +46,7 @@ DEFAULT_POOLS = {
     }
 }
 
-_REFERENCE = re.compile(r"(?P<escape>\$?)\$\{var\.(?P<name>[\w-]+)\}", re.ASCII)
-_VARIABLE_NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
-_RESERVED_NAMES = ("count", "depends_on", "for_each", "lifecycle", "locals", "providers", "source")
-# Terraform reads these as they stand.
-_WITHOUT_REFERENCES = ("variables", "backend")
-
 Section = dict[str, Any]
-VariableType = Literal["string", "number", "bool", "list(string)"]
-
-
-class Variable(Record):
-    """A Terraform variable. Values in this file refer to it as ${var.NAME}."""
-
-    type: VariableType = "string"
-    description: KnownText | None = None
-    default: Any = None
-    sensitive: bool | None = None
 
 
 class Settings(Record):
@@ -73,7 +56,10 @@ class Settings(Record):
     region: Text = Field(description="The AWS region.")
     kubernetes_version: Text | None = Field(None, description="Optional for a cluster that exists.")
     karpenter_version: KnownText = Field(description="Picks the charts, the grants and the checks.")
-    tags: dict[str, Text] = Field({}, description="For AWS resources, and nodes of node_pools.")
+    tags: dict[str, Text] = Field(
+        {},
+        description="For AWS resources, and for the nodes of node_pools: a change replaces those.",
+    )
     aws: Section = Field({}, description="Keywords of Providers.")
     backend: dict[str, Section | None] = Field({}, description="One backend, as in Terraform.")
     variables: dict[str, Variable | None] = Field({}, description="Terraform variables.")
@@ -135,88 +121,27 @@ def read_config(source: Source) -> Config:
     """Raises ConfigurationError with every mistake in the keys that need no construct."""
     if source.tags:
         raise ConfigurationError(tag_findings(source))
-    references = _References(source)
-    resolved = replace(source, data=references.resolve(source.data, ()))
+    references = References(source)
+    data = {key: value for key, value in source.data.items() if not UNREAD_KEYS.match(key)}
+    resolved = replace(source, data=references.resolve(data, ()))
+    findings = [*references.findings, *judge_backend(source.child("backend"))]
     try:
         config = Config(resolved, validate(Settings, resolved.data, resolved))
+        findings += _judge(config)
     except ConfigurationError as error:
-        raise ConfigurationError([*error.findings, *references.findings]) from None
-    if findings := [*references.findings, *_judge(config)]:
-        raise ConfigurationError(findings)
+        findings += error.findings
+    if findings:
+        raise ConfigurationError(sorted(findings, key=lambda finding: finding.line or 0))
     return config
 
 
-class _References:
-    """Turns `${var.NAME}` into a marker. All other `${...}` is text, and so is `$${var.NAME}`."""
-
-    def __init__(self, source: Source) -> None:
-        declared = source.child("variables").data
-        self._declared = declared if isinstance(declared, dict) else {}
-        self._source = source
-        self.findings: list[Finding] = []
-
-    def resolve(self, data: Any, path: FieldPath) -> Any:
-        if len(path) == 1 and path[0] in _WITHOUT_REFERENCES:
-            return data
-        if isinstance(data, dict):
-            return {key: self.resolve(item, (*path, key)) for key, item in data.items()}
-        if isinstance(data, list):
-            return [self.resolve(item, (*path, index)) for index, item in enumerate(data)]
-        if not isinstance(data, str) or "${var." not in data:
-            return data
-        whole = _REFERENCE.fullmatch(data)
-        is_value = not path or not isinstance(path[-1], int)
-        if whole and is_value and not whole["escape"] and self._is_list(whole["name"]):
-            return list_variable(whole["name"])
-        return _REFERENCE.sub(lambda reference: self._marker(reference, path), data)
-
-    def _is_list(self, name: str) -> bool:
-        declared = self._declared.get(name)
-        return isinstance(declared, dict) and declared.get("type") == "list(string)"
-
-    def _marker(self, reference: re.Match[str], path: FieldPath) -> str:
-        name, place = reference["name"], self._source.locate(path)
-        if reference["escape"]:
-            return reference[0][1:]
-        if name not in self._declared:
-            guess = nearest(name, self._declared)
-            remedy = f"Write {guess}" if guess else "Declare it under variables"
-            remedy += f", or write ${reference[0]} for the text itself."
-            summary, cause = f"There is no variable {name}", f"{reference[0]} refers to it"
-            self.findings.append(UNDECLARED_VARIABLE.at(place, summary, cause, remedy))
-        elif self._is_list(name):
-            summary, cause = f"The variable {name} is a list", "it stands where text is wanted"
-            remedy = f"Make it the whole value of a key, as in `key: {reference[0]}`."
-            self.findings.append(BAD_VARIABLE.at(place, summary, cause, remedy))
-        return variable(name)
-
-
-def _judge(config: Config) -> list[Finding]:
-    settings, place = config.settings, config.source.place
-    findings = [
-        BAD_VARIABLE.at(
-            place("variables", name),
-            f"Terraform refuses a variable named {name}",
-            "the name is reserved, or is not an identifier",
-            "Choose another, of letters, digits and underscores.",
+def _judge(config: Config) -> Iterator[Finding]:
+    for name, declared in config.variables.items():
+        yield from judge_variable(name, declared, config.source.child("variables", name))
+    if config.settings.kubernetes_version is None and not config.exists("cluster"):
+        yield MISSING_VERSION.at(
+            config.source.place("kubernetes_version"),
+            "kubernetes_version is missing",
+            "a new cluster needs it",
+            "Add it, or write `cluster: {existing: true}` to look the cluster up.",
         )
-        for name in settings.variables
-        if not _VARIABLE_NAME.fullmatch(name) or name in (*_RESERVED_NAMES, "version")
-    ]
-    if len(settings.backend) > 1:
-        summary, cause = "A stack has one backend", f"it names {', '.join(settings.backend)}"
-        findings.append(BAD_BACKEND.at(place("backend"), summary, cause, "Keep one."))
-    if _REFERENCE.search(str(settings.backend)):
-        summary, cause = "A backend takes no variables", "Terraform reads it before it has them"
-        remedy = "Write the value, or leave it to `terraform init -backend-config`."
-        findings.append(NOT_EVALUABLE.at(place("backend"), summary, cause, remedy))
-    if settings.kubernetes_version is None and not config.exists("cluster"):
-        findings.append(
-            MISSING_VERSION.at(
-                place("kubernetes_version"),
-                "kubernetes_version is missing",
-                "a new cluster needs it",
-                "Add it, or write `cluster: {existing: true}` to look the cluster up.",
-            )
-        )
-    return findings

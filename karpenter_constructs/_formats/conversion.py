@@ -10,6 +10,7 @@ from karpenter_constructs._model.findings import Code, FieldPath, Finding, Place
 
 TRANSLATED = Code("convert/translated", "warning")
 NO_EQUIVALENT = Code("convert/no-equivalent", "warning")
+NO_SUBNETS = Code("convert/no-subnets", "error")
 
 CLASS_GROUP = "karpenter.k8s.aws"
 DISCOVERY_TAG = "karpenter.sh/discovery"

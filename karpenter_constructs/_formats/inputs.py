@@ -55,10 +55,14 @@ def read_inputs(
 
 
 def read_for_deploying(
-    given: Sequence[str | Source], facts: ClusterFacts, substitute: Mapping[str, str]
+    given: Sequence[str | Source],
+    facts: ClusterFacts,
+    substitute: Mapping[str, str],
+    *,
+    by_argocd: bool = False,
 ) -> Inputs:
     """Paths and manifests for a construct. What the inputs look up stays a Terraform variable."""
-    reading = Reading(facts=facts, substitute=substitute, is_deployed=True)
+    reading = Reading(facts=facts, substitute=substitute, is_deployed=True, by_argocd=by_argocd)
     by_file = _read_files([each for each in given if isinstance(each, str)], reading)
     filled_in = [manifests.substituted(s, substitute) for s in given if isinstance(s, Source)]
     by_file[None] = Inputs(documents=[Document(each.data, each) for each in filled_in])
@@ -106,7 +110,12 @@ def _read_pools_of(config: "Config", role: str | None) -> dict[Path | None, Inpu
     """With stand-ins for what the constructs would fill in."""
     settings = config.settings
     facts = ClusterFacts.by_discovery(settings.name, role or variable("karpenter_node_role"))
-    reading = Reading(facts=facts, substitute=settings.substitute, is_deployed=True)
+    reading = Reading(
+        facts=facts,
+        substitute=settings.substitute,
+        is_deployed=True,
+        by_argocd=settings.delivery == "argocd",
+    )
     by_file = _read_files(config.manifest_paths, reading)
     for each in by_file.values():
         each.documents = [with_defaults(doc, defaults_from(facts)) for doc in each.documents]

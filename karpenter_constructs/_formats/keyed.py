@@ -108,7 +108,8 @@ def _finding(
     path: FieldPath, errors: list[ErrorDetails], annotation: Any, origin: Origin
 ) -> Finding:
     place, value, kind = origin.locate(path), errors[0]["input"], errors[0]["type"]
-    name = next((step for step in reversed(path) if isinstance(step, str)), "The input")
+    whole = origin.locate(()).path.rpartition(".")[2] or "The input"
+    name = next((step for step in reversed(path) if isinstance(step, str)), whole)
     if kind == "missing":
         return MISSING_KEY.at(place, f"{name} is missing", "it has no default", f"Add {name}.")
     if kind in _UNKNOWN_KEY_ERRORS:
@@ -168,16 +169,19 @@ def _described(value: Any) -> str:
 
 def _keys_at(annotation: Any, path: FieldPath) -> list[str]:
     """The field names of the records that `annotation` allows at `path`."""
-    if not path:
-        return list({key: None for member in _members(annotation) for key in _fields(member)})
-    keys = []
+    return list({key: None for member in types_at(annotation, path) for key in _fields(member)})
+
+
+def types_at(annotation: Any, path: FieldPath) -> Iterator[Any]:
+    """Each type that `annotation` allows at `path`."""
     for member in _members(annotation):
         container, arguments = get_origin(member), get_args(member)
-        if path[0] in _fields(member):
-            keys += _keys_at(_fields(member)[str(path[0])], path[1:])
+        if not path or member is Any:
+            yield member
+        elif path[0] in _fields(member):
+            yield from types_at(_fields(member)[str(path[0])], path[1:])
         elif isinstance(container, type) and issubclass(container, Mapping | Sequence):
-            keys += _keys_at(arguments[issubclass(container, Mapping)], path[1:])
-    return keys
+            yield from types_at(arguments[issubclass(container, Mapping)], path[1:])
 
 
 def _members(annotation: Any) -> Iterator[Any]:

@@ -7,8 +7,10 @@ from typing import Any
 
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.yaml_scalars import typed
-from karpenter_constructs._model.findings import FieldPath
+from karpenter_constructs._model.findings import Code, FieldPath, Finding
 from karpenter_constructs._model.unknowns import PLACEHOLDER
+
+NOT_DELIVERED = Code("delivery/other-kind", "warning")
 
 _GROUPS = ("karpenter.sh", "karpenter.k8s.aws")
 _KINDS = ("NodePool", "EC2NodeClass", "NodeOverlay", "Provisioner", "AWSNodeTemplate")
@@ -54,16 +56,35 @@ def is_older(body: dict[str, Any]) -> bool:
 
 def karpenter_objects(source: Source) -> Iterator[Source]:
     """The objects in a document or its `List` that are Karpenter's, as their user wrote them."""
+    for each in _objects(source):
+        if _is_karpenters(each.data):
+            yield replace(each, data=_without_server_fields(each.data))
+
+
+def undelivered(source: Source) -> Iterator[Finding]:
+    """For a file that is deployed: kubectl would have applied its other objects too."""
+    for each in _objects(source):
+        kind = each.data.get("kind")
+        if kind and not _is_karpenters(each.data) and kind not in _RUNTIME_KINDS:
+            yield NOT_DELIVERED.at(
+                each.place("kind"),
+                f"This {kind} is not delivered",
+                "only NodePools, EC2NodeClasses and NodeOverlays are",
+                "Apply it in another way.",
+            )
+
+
+def _objects(source: Source) -> Iterator[Source]:
     data = source.data
     if isinstance(data, list):
         for index in range(len(data)):
-            yield from karpenter_objects(source.child(index))
+            yield from _objects(source.child(index))
     elif not isinstance(data, dict):
         return
     elif str(data.get("kind")).endswith("List") and "items" in data:
-        yield from karpenter_objects(source.child("items"))
-    elif _is_karpenters(data):
-        yield replace(source, data=_without_server_fields(data), prefix=())
+        yield from _objects(source.child("items"))
+    else:
+        yield replace(source, prefix=())
 
 
 def _is_karpenters(body: dict[str, Any]) -> bool:

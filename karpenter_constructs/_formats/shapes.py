@@ -40,6 +40,10 @@ class Inputs(Conversion):
     configs: list["Config"] = field(default_factory=list)
     variables: list[Variable] = field(default_factory=list)
 
+    @property
+    def ignored_codes(self) -> list[str]:
+        return [code for config in self.configs for code in config.settings.ignore]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
@@ -54,11 +58,14 @@ class Reading:
     substitute: Mapping[str, str]
     is_named: bool = True
     is_deployed: bool = False
+    by_argocd: bool = False
     folders_with_modules: set[Path] = field(default_factory=set)
 
 
 def _read_manifests(source: Source, reading: Reading) -> None:
     objects = list(manifests.karpenter_objects(source))
+    if reading.is_deployed:
+        reading.inputs.findings += manifests.undelivered(source)
     if objects:
         _refuse_tags(source)
     for found in objects:
@@ -66,7 +73,7 @@ def _read_manifests(source: Source, reading: Reading) -> None:
         reading.inputs.documents.append(Document(filled_in.data, filled_in))
 
 
-def _is_config(data: Any) -> bool:
+def is_config(data: Any) -> bool:
     """The component's variables have a name and a region too, but no versions."""
     if not isinstance(data, dict):
         return False
@@ -111,9 +118,7 @@ def _read_sak(source: Source, reading: Reading) -> None:
 
     if _is_ours(source, "provisioners", reading):
         _refuse_tags(source)
-        module = read_module(source, reading.facts)
-        reading.inputs.extend(module.conversion)
-        reading.inputs.variables += module.variables
+        reading.inputs.extend(read_module(source, reading.facts, by_argocd=reading.by_argocd))
 
 
 def _is_ours(source: Source, key: str, reading: Reading) -> bool:
@@ -129,6 +134,9 @@ def _has(*keys: str) -> Callable[[Any], bool]:
     return lambda data: isinstance(data, dict) and any(key in data for key in keys)
 
 
+is_atmos_stack = _has("components", "import", "vars")
+
+
 class Shape(NamedTuple):
     """`read` adds to `reading.inputs`, and may raise ConfigurationError."""
 
@@ -139,8 +147,8 @@ class Shape(NamedTuple):
 # The first that matches a document's data reads it.
 SHAPES = (
     Shape(manifests.is_manifest, _read_manifests),
-    Shape(_is_config, _read_config),
-    Shape(_has("components", "import", "vars"), _read_stack),
+    Shape(is_config, _read_config),
+    Shape(is_atmos_stack, _read_stack),
     Shape(_has("node_pools"), _read_component),
     Shape(_has("provisioners"), _read_sak),
 )

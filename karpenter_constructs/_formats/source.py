@@ -50,7 +50,10 @@ class Source:
         return self.locate(path)
 
     def as_typed(self, *path: str | int) -> str | None:
-        """The text of a scalar that had no quotes: "1.30" where the data holds 1.3."""
+        """The text of a scalar that had no quotes: "1.30" where the data holds 1.3.
+
+        A block that ends its file has one too, if the last line feed was supplied.
+        """
         spot, found = self._descend(path)
         return spot[1] if spot and found and isinstance(spot[1], str) else None
 

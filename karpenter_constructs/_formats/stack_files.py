@@ -4,6 +4,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from karpenter_constructs._formats.config import Config, read_config
+from karpenter_constructs._formats.folders import HCL_SUFFIXES
+from karpenter_constructs._formats.shapes import is_atmos_stack, is_config
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.text import display_name
 from karpenter_constructs._formats.yaml_text import read_yaml
@@ -23,7 +25,7 @@ _WRAP_IT = (
 
 def read_stack_file(path: str, component_name: str | None) -> "Config | Component":
     place = Place(file=display_name(path))
-    if path.lower().endswith((".tf", ".tfvars")):
+    if path.lower().endswith(HCL_SUFFIXES):
         raise _not_a_config(place, "it is HCL")
     documents = read_yaml(path, keep_tags=True)
     data = documents[0].data if documents else None
@@ -31,7 +33,7 @@ def read_stack_file(path: str, component_name: str | None) -> "Config | Componen
         raise _not_a_config(place, "it holds Kubernetes manifests")
     if len(documents) != 1 or not isinstance(data, dict):
         raise _not_a_config(place, "it is not one YAML mapping")
-    if any(key in data for key in ("components", "import", "vars")):
+    if is_atmos_stack(data) and not is_config(data):
         return _read_component(documents[0], component_name)
     return read_config(documents[0])
 

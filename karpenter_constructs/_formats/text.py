@@ -48,7 +48,11 @@ def read_text(path: str) -> str:
     text = decode(read_bytes(path), file)
     if not text or text.isspace():
         raise refusal(EMPTY, Place(file=file), "it is empty", "Check the step that writes it.")
-    # kubectl supplies a last line feed too, which shows in a block of text that ends the file.
+    return text
+
+
+def ended(text: str) -> str:
+    """kubectl supplies a last line feed too, which shows in a block of text that ends the file."""
     return text if text.endswith("\n") else f"{text}\n"
 
 

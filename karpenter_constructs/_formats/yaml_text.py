@@ -13,7 +13,7 @@ import yaml
 
 from karpenter_constructs._formats import syntax
 from karpenter_constructs._formats.source import Source, Spot, Tagged, copied
-from karpenter_constructs._formats.text import display_name, read_text, refusal
+from karpenter_constructs._formats.text import display_name, ended, read_text, refusal
 from karpenter_constructs._formats.yaml_scalars import typed
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
 
@@ -134,7 +134,9 @@ class _Builder:
     """Turns one file's events into `Source`s."""
 
     def __init__(self, text: str, file: str, *, unmask: bool = False) -> None:
-        self._next: Callable[[], Any] = _Parser(text).get_event
+        self._next: Callable[[], Any] = _Parser(ended(text)).get_event
+        # The line that only the line feed which we supply reaches, if there is one.
+        self._supplied_line = text.count("\n") + 1 if text.rpartition("\n")[2].strip() else None
         self._file = file
         self._unmask = unmask
         self._findings: list[Finding] = []
@@ -184,6 +186,8 @@ class _Builder:
             data, inner = self._text(event), None
             if (not event.style and event.tag is None) or event.tag in _DATA_TAGS:
                 data, inner = typed(data), data
+            elif event.style in ("|", ">") and self._ends_the_file(event):
+                inner = data.removesuffix("\n")
         else:
             self._reach(event, depth + 1)
             is_mapping = type(event) is yaml.MappingStartEvent
@@ -193,6 +197,9 @@ class _Builder:
             data = Tagged(event.tag.replace(_CORE, "!!"), data, line)
             self._tags.append(data)
         return data, (line, inner)
+
+    def _ends_the_file(self, event: Any) -> bool:
+        return bool(event.end_mark.line == self._supplied_line)
 
     def _reach(self, event: Any, depth: int) -> None:
         if depth > self._deepest:

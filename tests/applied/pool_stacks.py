@@ -1,5 +1,7 @@
 """Stacks of pools alone, for an API server that has Karpenter's CRDs."""
 
+import itertools
+
 from karpenter_constructs import EC2NodeClass, KarpenterNodePools, NodePool, vendor
 from karpenter_constructs._constructs.providers import KubernetesProvider, helm_provider
 from karpenter_constructs._model.releases.versions import Minor
@@ -54,3 +56,40 @@ def emptied(kube):
     for name in kube.names("Secret"):
         kube.delete("Secret", name)
     return kube
+
+
+AWKWARD = [
+    "${x} %{y} {{ z }} $${a} %%{b} $$${c} ${ %{ $ %",
+    "\"double\" 'single' `back` \\n \\\\ \\u0041 \\",
+    "emoji \U0001f680 é 日本語 \u2028 <no value> <b>&amp;</b>",
+    "two\nlines\n---\nkind: Secret\n\n\n",
+    "  indented\ttab\r\n",
+    "true",
+    "1.30",
+    "0123",
+    "null",
+    "",
+]
+# Every short run of the characters that Terraform's templates give a meaning.
+TEMPLATE_SOUP = [
+    "".join(chars) for n in range(1, 5) for chars in itertools.product("$%{}", repeat=n)
+]
+
+
+def awkward_pool(token):
+    texts = {f"example.com/text.{index}": text for index, text in enumerate(AWKWARD)}
+    soup = {f"soup-{index}": text for index, text in enumerate(TEMPLATE_SOUP)}
+    beside_token = {f"token-{key}": f"{text}{token}{text}" for key, text in soup.items()}
+    node_class = EC2NodeClass(
+        name="awkward",
+        ami_alias="al2023@v20250915",
+        user_data="#!/bin/bash\n" + "\n".join(AWKWARD) + token + "\n\n",
+        tags={**texts, '${key} %{with} {{ all }} "of" it': "x"},
+    )
+    return pool(
+        "awkward",
+        node_class,
+        labels={"example.com/a.b": "1.30", "on": "yes"},
+        annotations=texts | soup | beside_token,
+        limits={"cpu": 1000000, "memory": "1Ti"},
+    )

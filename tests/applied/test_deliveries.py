@@ -1,7 +1,6 @@
 """What each delivery puts on a real API server, or into a GitOps checkout."""
 
 import base64
-import itertools
 import json
 import random
 
@@ -13,50 +12,23 @@ from benchmarks.inputs import manifests
 from karpenter_constructs import ConfigurationError, EC2NodeClass, vendor
 from karpenter_constructs._constructs.pools import by_helm
 from karpenter_constructs._constructs.pools.objects import by_kind
-from tests.applied.pool_stacks import add_pools, emptied, live, pool, stack_for, write_pools
+from tests.applied.pool_stacks import (
+    add_pools,
+    awkward_pool,
+    emptied,
+    live,
+    pool,
+    stack_for,
+    write_pools,
+)
 from tests.bed.terraform import TerraformError
 
-AWKWARD = [
-    "${x} %{y} {{ z }} $${a} %%{b} $$${c} ${ %{ $ %",
-    "\"double\" 'single' `back` \\n \\\\ \\u0041 \\",
-    "emoji \U0001f680 é 日本語 \u2028 <no value> <b>&amp;</b>",
-    "two\nlines\n---\nkind: Secret\n\n\n",
-    "  indented\ttab\r\n",
-    "true",
-    "1.30",
-    "0123",
-    "null",
-    "",
-]
-# Every short run of the characters that Terraform's templates give a meaning.
-TEMPLATE_SOUP = [
-    "".join(chars) for n in range(1, 5) for chars in itertools.product("$%{}", repeat=n)
-]
 UNKNOWN = 'a "quoted" ${value}\n: {x}'
 
 
 @pytest.fixture
 def server(kube):
     return emptied(kube)
-
-
-def awkward_pool(token):
-    texts = {f"example.com/text.{index}": text for index, text in enumerate(AWKWARD)}
-    soup = {f"soup-{index}": text for index, text in enumerate(TEMPLATE_SOUP)}
-    beside_token = {f"token-{key}": f"{text}{token}{text}" for key, text in soup.items()}
-    node_class = EC2NodeClass(
-        name="awkward",
-        ami_alias="al2023@v20250915",
-        user_data="#!/bin/bash\n" + "\n".join(AWKWARD) + token + "\n\n",
-        tags={**texts, '${key} %{with} {{ all }} "of" it': "x"},
-    )
-    return pool(
-        "awkward",
-        node_class,
-        labels={"example.com/a.b": "1.30", "on": "yes"},
-        annotations=texts | soup | beside_token,
-        limits={"cpu": 1000000, "memory": "1Ti"},
-    )
 
 
 @pytest.mark.parametrize("delivery", ["helm", "kubernetes", "argocd"])

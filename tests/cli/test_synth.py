@@ -11,12 +11,10 @@ from click.testing import CliRunner
 
 from karpenter_constructs._cli.main import main
 from karpenter_constructs._constructs.from_files.schema import config_schema
+from tests.cli.configs import FOUR_LINES, ON_EXISTING, POOL, POOLS_ONLY, objects, run, written
+from tests.formats.samples import MODULE
 from tests.reference import REFERENCE, needs_reference
 
-FOUR_LINES = "name: prod\nregion: eu-west-1\nkubernetes_version: 1.30\nkarpenter_version: v1.14.1\n"
-ON_EXISTING = FOUR_LINES + "cluster: {existing: true}\n"
-POOLS_ONLY = ON_EXISTING + "release: {existing: true, node_role: nodes}\n"
-POOL = "node_pools:\n  a:\n    ami_selector_terms: [{alias: al2023@v20250915}]\n"
 EVERYTHING = """\
 name: ${var.name}
 region: eu-west-1
@@ -51,27 +49,19 @@ node_pools:
 deletion_policy: retain
 pool_release: {name: mine, timeout: 60}
 """
+EMPTY_KEYS = FOUR_LINES + (
+    "tags:\naws: {profile: }\nbackend:\nvariables:\nnetwork: {cidr: }\nkarpenter:\nrelease: {}\n"
+    "cluster: {existing: 'false'}\nsubstitute:\ndelivery:\ntake_over:\nignore:\ncontext:\n"
+)
+ANCHORS = (
+    POOLS_ONLY + "$schema: a.json\nx-shared: &shared {weight: 3}\n" + POOL + "    <<: *shared\n"
+)
 SCHEMA = json.loads(files("karpenter_constructs").joinpath("config.schema.json").read_text())
 
 
 @pytest.fixture(autouse=True)
 def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def run(command, text, *arguments):
-    Path("cluster.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return CliRunner().invoke(main, [command, "cluster.yaml", *arguments], catch_exceptions=False)
-
-
-def written(text, *arguments):
-    result = run("synth", text, "--out", "out", *arguments)
-    assert (result.exit_code, result.stdout) == (0, ""), result.stderr
-    return json.loads(Path("out/cdk.tf.json").read_text()), result.stderr
-
-
-def objects(config, kind):
-    return config["locals"]["pools_objects"].get(kind, {})
 
 
 def test_four_lines_give_a_cluster_and_a_default_pool(snapshot):
@@ -123,6 +113,78 @@ def test_every_section_reaches_its_construct():
     assert pool["spec"]["weight"] == "${var.days}"
     assert node_class["spec"]["userData"] == 'echo ${"$"}{HOME} ${"$"}{var.name} ${var.name}'
     assert node_class["spec"]["tags"] == {"team": "platform", "version": "1.10"}
+
+
+def test_a_key_with_no_value_takes_its_default():
+    assert written(EMPTY_KEYS)[0] == written(FOUR_LINES)[0]
+
+
+def test_keys_for_editors_and_anchors_are_not_read():
+    assert objects(written(ANCHORS)[0], "NodePool")["a"]["spec"]["weight"] == 3
+
+
+@pytest.mark.parametrize(
+    ("backend", "block"),
+    [
+        ("{cloud: {organization: acme}}", {"cloud": {"organization": "acme"}}),
+        ("{local: }", {"backend": {"local": {}}}),
+        (
+            "{s3: {allowed_account_ids: [012345678901], max_retries: 3, a.b: true}}",
+            {
+                "backend": {
+                    "s3": {"allowed_account_ids": ["012345678901"], "max_retries": 3, "a.b": True}
+                }
+            },
+        ),
+    ],
+)
+def test_backends(backend, block):
+    settings = written(f"{POOLS_ONLY}backend: {backend}")[0]["terraform"]
+    assert {key: settings[key] for key in settings.keys() & {"backend", "cloud"}} == block
+
+
+def test_without_out_it_is_a_cdktf_app(monkeypatch):
+    monkeypatch.setenv("CDKTF_OUTDIR", "new/folder")
+    assert run("synth", POOLS_ONLY + POOL + "    weight: 500").exit_code == 1
+    assert not Path("new").exists()
+    assert "Wrote new/folder/stacks/prod." in run("synth", POOLS_ONLY + POOL).stderr
+    stack = json.loads(Path("new/folder/manifest.json").read_text())["stacks"]["prod"]
+    assert Path("new/folder", stack["synthesizedStackPath"]).is_file()
+    assert list(Path("new/folder", stack["workingDirectory"]).rglob("Chart.yaml"))
+
+    monkeypatch.setenv("CDKTF_OUTDIR", "cluster.yaml/folder")
+    result = run("synth", POOLS_ONLY + POOL)
+    assert (result.exit_code, "error [vendor/unwritable]" in result.stderr) == (1, True)
+
+
+def test_a_code_that_does_not_exist_is_named_at_its_line():
+    said = written(POOLS_ONLY + POOL + "ignore: [ami/latst]")[1]
+    assert said.startswith("cluster.yaml:10: warning [ignore/invalid-code]")
+
+
+def test_saks_argo_cd_settings_are_not_dropped_in_silence():
+    settings = "argocd_enabled = true\nargocd = module.argocd.state\nprovisioners = {"
+    Path("main.tf").write_text(MODULE.replace("provisioners = {", settings))
+    text = POOLS_ONLY + "manifests: [main.tf]\n"
+    config, said = written(text)
+    assert "main.tf:4: warning [convert/argocd]" in said
+    assert "variable" not in config
+    assert "convert/argocd" in run("check", text).stdout
+
+    text += "delivery: argocd\nargocd: {repository: r, path: apps}\n"
+    assert "convert/argocd" not in written(text)[1] + run("check", text).stdout
+
+
+def test_saks_default_subnets_are_not_those_of_a_new_network():
+    Path("main.tf").write_text(MODULE)
+    assert "pools/other-discovery-tag" in written(FOUR_LINES + "manifests: [main.tf]")[1]
+    assert "pools/other-discovery-tag" not in written(ON_EXISTING + "manifests: [main.tf]")[1]
+
+
+def test_other_kinds_among_the_manifests_are_not_dropped_in_silence():
+    Path("all.yaml").write_text("apiVersion: v1\nkind: List\nitems:\n- kind: DaemonSet\n")
+    said = written(POOLS_ONLY + POOL + "manifests: [all.yaml]")[1]
+    assert "all.yaml:4: warning [delivery/other-kind] This DaemonSet" in said
 
 
 def test_pools_alone_make_nothing_in_aws():
@@ -177,6 +239,19 @@ def test_untidy_files_read_like_a_clean_one(encode):
         (FOUR_LINES + "tags: {a: '${var.b}'}", ":5: error [config/undeclared", "$${var.b}"),
         (FOUR_LINES + "variables: {count: {}}", ":5: error [config/bad-variable]", "reserved"),
         (FOUR_LINES + "backend: {s3: {}, gcs: {}}", ":5: error [config/bad-backend]", "Keep one"),
+        (FOUR_LINES + "backend: {S3: {}}", ":5: error [config/bad-backend]", "Write s3."),
+        (FOUR_LINES + "backend: {bucket: b}", ":5: error [config/bad-backend]", "under their type"),
+        (FOUR_LINES + "vars: {a: b}", ":5: error [input/unknown-key]", '"vars"'),
+        (FOUR_LINES + "cluster: {name: a}", ":5: error [input/unknown-key]", "top of the file"),
+        (FOUR_LINES + "release: {node_role: a}", ":5: error [argument/conflict]", "existing: true"),
+        (
+            ON_EXISTING + "network: {cidr: a}",
+            ":6: error [argument/conflict]",
+            "a cluster that exists",
+        ),
+        (ON_EXISTING + "release: {existing: true}", ":6: error [argument/missing]", "node_role"),
+        (POOLS_ONLY + "node_pools: [a]", ":7: error [input/wrong-value]", "node_pools cannot"),
+        (POOLS_ONLY + POOL + "    user_data: ${TfToken[T.1]}", "[setup/cdktf-refused]", "T.1"),
         (FOUR_LINES + "delivery: argo", ":5: error", "argocd"),
         (POOLS_ONLY + "delivery: argocd", "error [argument/missing]", "argocd:"),
         (POOLS_ONLY + "karpenter: {queue_name: q}", ":7: error [argument/conflict]", "node_role"),
@@ -217,6 +292,7 @@ def test_check_and_explain_read_a_config_file():
     }
     silenced = text + "ignore: [ami/unsupported-kubernetes, ami/latest]\n"
     assert run("check", silenced, "--strict").exit_code == 0
+    assert "ami/" not in run("convert", silenced).stderr
     assert "version/discouraged" in run("check", FOUR_LINES.replace("14.1", "8.4")).stdout
     (pool,) = json.loads(run("explain", FOUR_LINES, "--format", "json").stdout)["pools"]
     assert pool["name"] == "default"
@@ -245,7 +321,7 @@ def test_the_shipped_schema_is_current():
     assert config_schema() == SCHEMA, "run scripts/write_config_schema.py"
 
 
-@pytest.mark.parametrize("text", [FOUR_LINES, POOLS_ONLY + POOL, EVERYTHING])
+@pytest.mark.parametrize("text", [FOUR_LINES, POOLS_ONLY + POOL, EVERYTHING, EMPTY_KEYS, ANCHORS])
 def test_the_schema_accepts_what_synth_does(text):
     jsonschema.validate(yaml.safe_load(text), SCHEMA)
 

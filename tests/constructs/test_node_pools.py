@@ -209,6 +209,13 @@ def test_faults_come_together_and_name_the_argument():
         ({"node_pools": [pool().to_manifest()]}, "argument/invalid", "node_pools[0]"),
         ({"manifests": "pools.yaml"}, "argument/invalid", "manifests"),
         ({"manifests": [{"kind": "Secret"}]}, "schema/unknown-kind", "manifests[0].kind"),
+        ({"node_role": None, "node_pools": [pool(), pool("b")]}, "argument/missing", "node_role"),
+        ({"cluster_name": None}, "argument/missing", "cluster_name"),
+        (
+            {"node_pools": {"a": CLOUD_POSSE["a"] | {"private_subnets_enabled": False}}},
+            "convert/no-subnets",
+            "node_pools.a.private_subnets_enabled",
+        ),
         ({"delivery": "argo"}, "argument/invalid", "delivery"),
         ({"deletion_policy": "keep"}, "argument/invalid", "deletion_policy"),
         ({"name": "Pools"}, "argument/invalid", "name"),
@@ -272,6 +279,23 @@ def test_kubernetes_delivery_uses_the_clusters_connection():
     assert warned(result) == ["delivery/needs-live-crds"]
     (kubernetes,), (helm,) = (result.config["provider"][name] for name in ("kubernetes", "helm"))
     assert kubernetes == helm["kubernetes"]
+
+
+def test_a_take_over_by_kubernetes_needs_every_object_and_its_name():
+    arguments = {"delivery": "kubernetes", "take_over": True}
+    (warning,) = alone(**arguments).warnings
+    assert (warning.code, "has to exist" in warning.summary) == ("delivery/taking-over", True)
+    stack = bare_stack()
+    unknown = [pool(TerraformVariable(stack, "name").string_value)]
+    assert refused(stack=stack, node_pools=unknown, **arguments) == [
+        ("argument/conflict", "take_over")
+    ]
+
+
+@pytest.mark.parametrize("arguments", [{"tags": {"a": "b"}}, {"context": {"stage": "prod"}}])
+def test_tags_that_reach_no_node(arguments):
+    assert warned(alone(**arguments)) == ["pools/unused-tags"]
+    assert warned(alone(node_pools=CLOUD_POSSE, **arguments)) == []
 
 
 def test_two_constructs_share_the_chart_and_nothing_else():

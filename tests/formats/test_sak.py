@@ -1,11 +1,8 @@
 import pytest
 
 from karpenter_constructs._formats.conversion import ClusterFacts
-from karpenter_constructs._formats.hcl.files import HclFile
-from karpenter_constructs._formats.sak.module import read_module
 from karpenter_constructs._formats.sak.pools import convert_provisioners
 from karpenter_constructs._formats.source import Source
-from karpenter_constructs._model.unknowns import variable
 from tests.formats.samples import MODULE, codes, errors, only, read, specs
 
 DISCOVERY = "karpenter.sh/discovery"
@@ -128,14 +125,30 @@ def test_a_module_keeps_saks_selectors_and_lines(tmp_path):
     assert (place.line, place.path) == (7, "provisioners.web.labels.team")
 
 
-def test_argo_cd_settings_from_another_module_become_variables():
-    text = MODULE.replace('"shop"', "var.cluster_name\n  argocd = module.argocd.state")
-    (arguments,) = HclFile(text, "main.tf").modules(lambda source, arguments: True)
-    module = read_module(arguments)
-    assert (module.argocd_enabled, module.application_name) == (True, "provisioners")
-    assert module.cluster_name == variable("cluster_name")
-    assert module.argocd["full_path"] == variable("argocd_full_path")
-    assert len(module.variables) == 1 + len(module.argocd)
+@pytest.mark.parametrize(
+    ("settings", "is_reported"),
+    [
+        ("", False),
+        ("argocd_enabled = false\nargocd = {}", False),
+        ("argocd = module.argocd.state", True),
+        ('argocd = { path = "apps", kms_key_id = "" }', True),
+        ("argocd_enabled = var.gitops", True),
+    ],
+)
+def test_argo_cd_settings_are_reported(tmp_path, settings, is_reported):
+    result = read(tmp_path, MODULE.replace('"shop"', f'"shop"\n{settings}'), "main.tf")
+    assert (errors(result), "convert/argocd" in codes(result)) == ([], is_reported)
+
+
+def test_defaults_are_news_only_to_users_of_the_module(tmp_path):
+    assert codes(convert(ami_family="AL2023")) == set()
+    result = read(tmp_path, "provisioners: {web: {ami_family: AL2023}}")
+    assert [finding.path for finding in result.findings] == [
+        f"provisioners.web.{key}" for key in ("requirements", "metadata_options", "ami_family")
+    ]
+    assert "IMDSv1" in only(result, "convert/metadata-access").cause
+    chosen = read(tmp_path, "provisioners: {web: {metadata_options: {httpTokens: optional}}}")
+    assert "convert/metadata-access" not in codes(chosen)
 
 
 def test_a_list_of_provisioners(tmp_path):

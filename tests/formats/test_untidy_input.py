@@ -20,6 +20,7 @@ SAVED = {
     "cr": lambda clean: clean.replace("\n", "\r").encode(),
     "no-final-newline": lambda clean: clean.rstrip("\n").encode(),
 }
+NEWLINE = "convert/final-newline"
 SHAPES = {
     "a.yaml": POOL,
     "b.yaml": STACK,
@@ -35,7 +36,23 @@ def test_reads_like_the_clean_file(tmp_path, name, saved):
     clean = read(tmp_path, SHAPES[name], name)
     untidy = read(tmp_path, SAVED[saved](SHAPES[name]), name)
     assert specs(untidy) == specs(clean) != []
-    assert untidy.findings == clean.findings
+    assert [each for each in untidy.findings if each.code != NEWLINE] == clean.findings
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        (STACK.rstrip(), [17]),
+        (STACK, []),
+        (STACK + "  ", []),
+        (STACK + "# the end", []),
+        (STACK + "            weight: 1", []),
+        (STACK.rstrip().replace("|", "|-"), []),
+    ],
+)
+def test_atmos_would_not_have_supplied_the_final_newline(tmp_path, text, lines):
+    findings = read(tmp_path, text.encode()).findings
+    assert [each.line for each in findings if each.code == NEWLINE] == lines
 
 
 def test_empty_documents_and_joined_files(tmp_path):

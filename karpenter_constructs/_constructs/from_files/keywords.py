@@ -18,6 +18,9 @@ from karpenter_constructs._constructs.network import ClusterNetwork
 from karpenter_constructs._constructs.pools import ArgoCd, KarpenterNodePools
 from karpenter_constructs._constructs.providers import Providers
 from karpenter_constructs._constructs.release import KarpenterRelease
+from karpenter_constructs._formats.cloudposse.inputs import NodePools
+from karpenter_constructs._formats.cloudposse.labels import Context
+from karpenter_constructs._formats.sak.inputs import Provisioners
 
 _CLUSTER = ("name", "kubernetes_version")
 _KARPENTER = ("cluster_name", "karpenter_version")
@@ -32,22 +35,35 @@ class Keywords:
     constructor: Callable[..., Any]
     without: Collection[str] = ()
     only: Collection[str] | None = None
+    has_existing: bool = False
+    """Whether the key `existing` chooses between this form and the section's other."""
 
 
-NETWORK = Keywords("NewNetwork", ClusterNetwork, ("cluster_name",))
-EXISTING_NETWORK = Keywords("ExistingNetwork", ClusterNetwork.existing, ("cluster_name",))
-CLUSTER = Keywords("NewCluster", Cluster, _CLUSTER)
-EXISTING_CLUSTER = Keywords("ExistingCluster", Cluster.existing, _CLUSTER)
-PROVIDERS = Keywords("Providers", Providers, ("region", "alias"))
-INFRA = Keywords("KarpenterInfra", KarpenterInfra, _KARPENTER)
-RELEASE = Keywords("NewRelease", KarpenterRelease, _KARPENTER)
-EXISTING_RELEASE = Keywords("ExistingRelease", KarpenterNodePools, only=("node_role",))
-POOL_RELEASE = Keywords("PoolRelease", KarpenterNodePools, only=("name", "namespace", "timeout"))
-ARGOCD = Keywords("ArgoCd", ArgoCd)
+# A section's forms: the one that makes the thing, then any that refers to one which exists.
+SECTIONS = {
+    "aws": [Keywords("Providers", Providers, ("region", "alias"))],
+    "network": [
+        Keywords("NewNetwork", ClusterNetwork, ("cluster_name",)),
+        Keywords("ExistingNetwork", ClusterNetwork.existing, ("cluster_name",)),
+    ],
+    "cluster": [
+        Keywords("NewCluster", Cluster, _CLUSTER, has_existing=True),
+        Keywords("ExistingCluster", Cluster.existing, _CLUSTER, has_existing=True),
+    ],
+    "karpenter": [Keywords("KarpenterInfra", KarpenterInfra, _KARPENTER)],
+    "release": [
+        Keywords("NewRelease", KarpenterRelease, _KARPENTER, has_existing=True),
+        Keywords("ExistingRelease", KarpenterNodePools, only=("node_role",), has_existing=True),
+    ],
+    "argocd": [Keywords("ArgoCd", ArgoCd)],
+    "pool_release": [
+        Keywords("PoolRelease", KarpenterNodePools, only=("name", "namespace", "timeout"))
+    ],
+}
+POOL_MAPS = {"node_pools": NodePools, "provisioners": Provisioners, "context": Context}
 
-_SAY_IF_EXISTING = (CLUSTER, EXISTING_CLUSTER, RELEASE, EXISTING_RELEASE)
 
-
+@cache
 def section_type(keywords: Keywords) -> Any:
     """A TypedDict, so that what pydantic returns is plain data that the construct takes."""
     constructor = keywords.constructor
@@ -61,7 +77,7 @@ def section_type(keywords: Keywords) -> Any:
             described = Annotated[kind, Field(description=" ".join(docs.get(name, "").split()))]  # type: ignore[valid-type]
             is_required = parameter.default is parameter.empty
             fields[name] = described if is_required else NotRequired[described]
-    if keywords in _SAY_IF_EXISTING:
+    if keywords.has_existing:
         fields["existing"] = NotRequired[bool]
     return TypedDict(keywords.title, fields)  # type: ignore[operator]
 
@@ -76,7 +92,7 @@ def _as_data(kind: Any) -> Any:
     if origin is Mapping:
         return dict[str, item] if (item := _as_data(arguments[1])) else None  # type: ignore[valid-type]
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        return _record_type(kind)
+        return section_type(Keywords(f"{kind.__name__}Keywords", kind, without=("extra",)))
     return kind if origin is Literal or kind in (str, int, bool, Any) else None
 
 
@@ -86,8 +102,3 @@ def _union_as_data(members: tuple[Any, ...]) -> Any:
     wanted = (m for m in members if not (has_record and get_origin(m) is Mapping))
     kinds = [kind for member in wanted if member is not NoneType and (kind := _as_data(member))]
     return reduce(operator.or_, kinds) if kinds else None
-
-
-@cache
-def _record_type(record: type) -> Any:
-    return section_type(Keywords(f"{record.__name__}Keywords", record, without=("extra",)))

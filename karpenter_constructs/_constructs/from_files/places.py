@@ -8,15 +8,17 @@ from karpenter_constructs._model.findings import FieldPath, Finding, dotted
 
 # The section that holds each construct's keywords, by the construct's id.
 _SECTIONS = {"providers": "aws", "pools": "pool_release"}
-_TOP_KEYS = {"cluster_name": "name"}
+# Arguments that the file gives under another name, or in another section.
+TOP_KEYS = {"cluster_name": "name"}
+_MOVED = {"node_role": "release"}
 
 
 def in_config(finding: Finding, source: Source) -> Finding:
-    if finding.file or not finding.construct:
+    if finding.file or not (finding.construct or finding.path):
         return finding
-    construct = finding.construct.rpartition("/")[2]
-    section = _SECTIONS.get(construct, construct)
-    argument = _TOP_KEYS.get(finding.path, finding.path)
+    construct = (finding.construct or "").rpartition("/")[2]
+    section = _MOVED.get(finding.path) or _SECTIONS.get(construct, construct)
+    argument = TOP_KEYS.get(finding.path, finding.path)
     steps = _written_part(source.data.get(section), argument)
     if not steps and (at_top := _written_part(source.data, argument)):
         line, path = source.locate(at_top).line, argument

@@ -7,23 +7,12 @@ from typing import Annotated, Any
 from pydantic import Field, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from karpenter_constructs._constructs.from_files import keywords
-from karpenter_constructs._formats.cloudposse.inputs import NodePools
-from karpenter_constructs._formats.cloudposse.labels import Context
-from karpenter_constructs._formats.config import Settings
-from karpenter_constructs._formats.sak.inputs import Provisioners
+from karpenter_constructs._constructs.from_files.keywords import POOL_MAPS, SECTIONS, section_type
+from karpenter_constructs._formats.config import UNREAD_KEYS, Settings
 
-_SECTIONS = {
-    "aws": [keywords.PROVIDERS],
-    "network": [keywords.NETWORK, keywords.EXISTING_NETWORK],
-    "cluster": [keywords.CLUSTER, keywords.EXISTING_CLUSTER],
-    "karpenter": [keywords.INFRA],
-    "release": [keywords.RELEASE, keywords.EXISTING_RELEASE],
-    "argocd": [keywords.ARGOCD],
-    "pool_release": [keywords.POOL_RELEASE],
-}
-_MAPS = {"node_pools": NodePools, "provisioners": Provisioners, "context": Context}
 _DIGITS = {"type": "string", "pattern": r"^\d+$"}
+_NULL = {"type": "null"}
+_QUOTED_FLAG = {"enum": ["true", "false"]}
 _REFERENCE = {"type": "string", "pattern": r"^\$\{var\.[\w-]+\}$"}
 
 
@@ -37,7 +26,7 @@ class _AsUsersWrite(GenerateJsonSchema):
         return {"anyOf": [super().int_schema(schema), _REFERENCE, _DIGITS]}
 
     def bool_schema(self, schema: Any) -> JsonSchemaValue:
-        return {"anyOf": [super().bool_schema(schema), _REFERENCE]}
+        return {"anyOf": [super().bool_schema(schema), _REFERENCE, _QUOTED_FLAG]}
 
     def list_schema(self, schema: Any) -> JsonSchemaValue:
         return {"anyOf": [super().list_schema(schema), _REFERENCE]}
@@ -54,15 +43,27 @@ class _AsUsersWrite(GenerateJsonSchema):
 
 def config_schema() -> dict[str, Any]:
     sections = {
-        name: reduce(operator.or_, map(keywords.section_type, forms))
-        for name, forms in _SECTIONS.items()
+        name: reduce(operator.or_, map(section_type, forms)) for name, forms in SECTIONS.items()
     }
     fields: dict[str, Any] = {
         name: Annotated[
             kind | None, Field(None, description=Settings.model_fields[name].description)
         ]
-        for name, kind in {**sections, **_MAPS}.items()
+        for name, kind in {**sections, **POOL_MAPS}.items()
     }
     model = create_model("Config", __base__=Settings, __doc__=Settings.__doc__, **fields)
     schema = model.model_json_schema(schema_generator=_AsUsersWrite)
-    return {"$schema": _AsUsersWrite.schema_dialect, **schema}
+    for record in (schema, *schema["$defs"].values()):
+        _allow_null(record)
+    unread: JsonSchemaValue = {UNREAD_KEYS.pattern: {}}
+    return {"$schema": _AsUsersWrite.schema_dialect, **schema, "patternProperties": unread}
+
+
+def _allow_null(record: JsonSchemaValue) -> None:
+    """A key with no value takes its default."""
+    for key, field in record["properties"].items():
+        kind = {word: field.pop(word) for word in list(field) if word != "description"}
+        choices = kind.get("anyOf", [kind])
+        if kind and key not in record.get("required", ()) and _NULL not in choices:
+            kind = {"anyOf": [*choices, _NULL]}
+        field |= kind

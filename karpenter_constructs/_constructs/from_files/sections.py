@@ -1,88 +1,103 @@
-"""The sections of a config file, as the keyword arguments of their constructs."""
+"""The keys of a config file, as the arguments of their constructs."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from cdktf import TerraformStack
 
-from karpenter_constructs._constructs.from_files import keywords
-from karpenter_constructs._constructs.from_files.keywords import Keywords, section_type
-from karpenter_constructs._constructs.stacks import record_of
+from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS
+from karpenter_constructs._constructs.from_files.keywords import (
+    POOL_MAPS,
+    SECTIONS,
+    Keywords,
+    section_type,
+)
+from karpenter_constructs._constructs.from_files.places import TOP_KEYS
+from karpenter_constructs._constructs.from_files.references import Variables
 from karpenter_constructs._constructs.variables import with_tokens
-from karpenter_constructs._formats.config import Config
+from karpenter_constructs._formats.config import Config, Settings
 from karpenter_constructs._formats.keyed import validate
+from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.syntax import unknown_key
 from karpenter_constructs._model.findings import ConfigurationError, Finding
-from karpenter_constructs._model.unknowns import VARIABLE
 
+_VALUES = ("name", "region", "kubernetes_version", "tags")
 _VPC_IDS = ("vpc_id", "private_subnet_ids", "public_subnet_ids", "intra_subnet_ids")
-# What a variable of each type passes for while its section is checked, and its token after.
-_STAND_INS = {"number": (0, "number_value"), "bool": (False, "boolean_value")}
+_SIGN_THAT_IT_EXISTS = {
+    "network": "the ids of a VPC or subnets, or a cluster that exists",
+    "cluster": "`existing: true`",
+    "release": "`existing: true`",
+}
 
 
-def forms_of(config: Config) -> dict[str, Keywords]:
-    """The constructor that each section is for."""
-    has_cluster = config.exists("cluster")
-    has_vpc = has_cluster or any(key in config.settings.network for key in _VPC_IDS)
-    has_release = config.exists("release")
-    return {
-        "aws": keywords.PROVIDERS,
-        "network": keywords.EXISTING_NETWORK if has_vpc else keywords.NETWORK,
-        "cluster": keywords.EXISTING_CLUSTER if has_cluster else keywords.CLUSTER,
-        "karpenter": keywords.INFRA,
-        "release": keywords.EXISTING_RELEASE if has_release else keywords.RELEASE,
-        "argocd": keywords.ARGOCD,
-        "pool_release": keywords.POOL_RELEASE,
-    }
+def refers_to_existing(config: Config, section: str) -> bool:
+    """Whether a section describes what is there already, and not what to make."""
+    if section == "network":
+        return config.exists("cluster") or any(key in config.settings.network for key in _VPC_IDS)
+    return section in _SIGN_THAT_IT_EXISTS and config.exists(section)
 
 
-def read_sections(stack: TerraformStack, config: Config) -> dict[str, dict[str, Any]]:
-    """Raises ConfigurationError with the mistakes of all sections together."""
-    sections: dict[str, dict[str, Any]] = {}
+def read_arguments(stack: TerraformStack, config: Config) -> dict[str, Any]:
+    """By top-level key, with tokens for variables. A map of pools is a `Source`, or None.
+
+    Raises:
+        ConfigurationError: With the mistakes of all keys together.
+    """
+    variables = Variables(stack, config)
+
+    def read(key: str) -> Any:
+        if key in POOL_MAPS:
+            source = config.pool_map(key)
+            fitted = source and variables.fitted(key, source.data, POOL_MAPS[key])
+            return source and replace(source, data=with_tokens(stack, fitted))
+        if key in SECTIONS:
+            return with_tokens(stack, _read_section(config, key, variables))
+        annotation = Settings.model_fields[key].annotation
+        return with_tokens(stack, variables.fitted(key, getattr(config.settings, key), annotation))
+
+    # A placeholder may stand for a value of any type, so its variable is left as it is.
+    arguments = {"substitute": with_tokens(stack, config.settings.substitute)}
     findings: list[Finding] = []
-    for name, form in forms_of(config).items():
+    for key in (*_VALUES, *SECTIONS, *POOL_MAPS):
         try:
-            sections[name] = _read_section(stack, config, name, form)
+            arguments[key] = read(key)
         except ConfigurationError as error:
             findings += error.findings
     if findings:
-        raise ConfigurationError(findings)
-    return sections
+        raise ConfigurationError(sorted(findings, key=lambda finding: finding.line or 0))
+    return arguments
 
 
-def _read_section(stack: TerraformStack, config: Config, name: str, form: Keywords) -> Any:
-    written = getattr(config.settings, name)
-    if not written:
+def _read_section(config: Config, name: str, variables: Variables) -> dict[str, Any]:
+    source = config.source.child(name)
+    if not source.data:
         return {}
+    exists = refers_to_existing(config, name)
+    form = SECTIONS[name][-1 if exists else 0]
+    if findings := list(_misplaced(source, name, form, exists)):
+        raise ConfigurationError(findings)
     kind = section_type(form)
-    valid = validate(kind, _with_stand_ins(written, config), config.source.child(name))
-    arguments = with_tokens(stack, _with_typed_tokens(valid, written, config, stack))
+    fitted = variables.fitted(name, source.data, kind)
+    arguments: dict[str, Any] = variables.checked(fitted, lambda data: validate(kind, data, source))
     arguments.pop("existing", None)
     return arguments
 
 
-def _typed_variable(value: object, config: Config) -> str | None:
-    """The number or boolean variable that is this whole value."""
-    marker = VARIABLE.fullmatch(value) if isinstance(value, str) else None
-    return (
-        marker["name"] if marker and config.variables[marker["name"]].type in _STAND_INS else None
-    )
-
-
-def _with_stand_ins(data: Any, config: Config) -> Any:
-    if isinstance(data, dict):
-        return {key: _with_stand_ins(item, config) for key, item in data.items()}
-    if isinstance(data, list):
-        return [_with_stand_ins(item, config) for item in data]
-    name = _typed_variable(data, config)
-    return _STAND_INS[config.variables[name].type][0] if name else data
-
-
-def _with_typed_tokens(valid: Any, written: Any, config: Config, stack: TerraformStack) -> Any:
-    if isinstance(valid, dict):
-        return {k: _with_typed_tokens(v, written[k], config, stack) for k, v in valid.items()}
-    if isinstance(valid, list):
-        pairs = zip(valid, written, strict=True)
-        return [_with_typed_tokens(item, given, config, stack) for item, given in pairs]
-    name = _typed_variable(written, config)
-    if name is None or isinstance(valid, str):
-        return written if name else valid
-    return getattr(record_of(stack).variables[name], _STAND_INS[config.variables[name].type][1])
+def _misplaced(source: Source, section: str, form: Keywords, exists: bool) -> Iterator[Finding]:
+    """Keys that are right for the construct, and so have no nearest known one."""
+    for key in source.data:
+        if key in section_type(form).__annotations__:
+            continue
+        if key in form.without and (top := TOP_KEYS.get(key, key)) in Settings.model_fields:
+            remedy = f"Remove it: the construct gets {top} from the top of the file."
+            yield unknown_key(source.place(key), key, remedy)
+        elif any(key in section_type(other).__annotations__ for other in SECTIONS[section]):
+            sign = _SIGN_THAT_IT_EXISTS[section]
+            kind, cause, remedy = (
+                ("is made", f"this one exists, since it has {sign}", f"Remove {key}.")
+                if exists
+                else ("exists", "this file makes one", f"Remove {key}, or give it {sign}.")
+            )
+            summary = f"{key} is only for a {section} that {kind}"
+            yield CONFLICTING_ARGUMENTS.at(source.place(key), summary, cause, remedy)

@@ -5,15 +5,24 @@ from collections.abc import Sequence
 from cdktf import ITerraformDependable, TerraformLocal, TerraformProvider
 
 from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, Faults
 from karpenter_constructs._constructs.pools.objects import ByKind
 from karpenter_constructs._constructs.providers.connection import KUBERNETES_REQUIREMENT
 from karpenter_constructs._constructs.raw import KubernetesManifest
+from karpenter_constructs._model.unknowns import is_token
 
 _RESOURCE_NAMES = {
     "EC2NodeClass": "ec2_node_class",
     "NodeOverlay": "node_overlay",
     "NodePool": "node_pool",
 }
+
+
+def check_importable(faults: Faults, objects: ByKind) -> None:
+    if any(is_token(name) for named in objects.values() for name in named):
+        summary, cause = "an object's name is a token", "an import has to spell out its address"
+        remedy = "Write the name itself while take_over is on."
+        faults.add(CONFLICTING_ARGUMENTS, "take_over", summary, cause, remedy)
 
 
 def deliver(

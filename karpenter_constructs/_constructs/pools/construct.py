@@ -20,7 +20,13 @@ from karpenter_constructs._constructs.pools.delivery import (
     deliver,
 )
 from karpenter_constructs._constructs.pools.destination import Destination
-from karpenter_constructs._constructs.pools.gathering import KarpenterObject, ManifestSource, gather
+from karpenter_constructs._constructs.pools.gathering import (
+    FromFile,
+    Given,
+    KarpenterObject,
+    ManifestSource,
+    gather,
+)
 from karpenter_constructs._constructs.pools.judging import (
     delivered_to,
     judge_gates,
@@ -69,6 +75,7 @@ class KarpenterNodePools(Construct):
     """The objects as they are delivered, with tokens in them."""
     resources: dict[str, TerraformResource]
     """The raw resources, by Terraform address."""
+    _from_file = FromFile()
 
     def __init__(
         self,
@@ -117,20 +124,20 @@ class KarpenterNodePools(Construct):
             isolated=release.isolated_vpc if release else bool(cluster and cluster.isolated),
         )
         versions = read_versions(faults, release, cluster, karpenter_version, kubernetes_version)
-        gathered = gather(
-            faults,
-            destination,
+        given = Given(
             node_pools=node_pools,
             provisioners=provisioners,
             manifests=manifests,
             substitute=substitute or {},
             context=context or {},
             tags=tags or {},
+            from_file=self._from_file,
         )
+        gathered = gather(faults, given, destination, by_argocd=delivery == "argocd")
         earlier = delivered_to(builder.record.stack, destination.cluster_name or provider)
         judge_objects(faults, gathered.judged, versions, earlier)
         faults.extend(judge_gates(gathered.judged, release) if release else ())
-        faults.extend(found for each in gathered.judged for found in destination.judge_role(each))
+        faults.extend(found for each in gathered.judged for found in destination.judge(each))
         faults.extend(judge_text(gathered.documents, by_helm=delivery == "helm"))
 
         near = in_same_stack(self, release)

@@ -104,6 +104,14 @@ def _check_kubernetes(faults: Faults, how: Delivery) -> None:
             "Terraform deletes a kubernetes_manifest that leaves the configuration",
             "Leave it at delete, and let objects go with `terraform state rm`.",
         )
+    if how.take_over:
+        faults.add(
+            TAKING_OVER,
+            "take_over",
+            "every object has to exist while take_over is on",
+            "each is imported, and the plan fails for one that the cluster lacks",
+            "Turn it off once an apply has succeeded, and add new objects then.",
+        )
     if how.follows_release:
         faults.add(
             NEEDS_LIVE_CRDS,
@@ -120,6 +128,8 @@ def deliver(faults: Faults, builder: Builder, objects: ByKind, how: Delivery) ->
         by_argocd.check(faults, how.argocd, objects)
     elif how.method == "helm":
         by_helm.check_size(faults, objects)
+    elif how.take_over:
+        by_kubernetes.check_importable(faults, objects)
     if not objects:
         cause = "an apply deletes any that it had, and drains their nodes"
         remedy = "Give it node_pools, provisioners or manifests, unless that is what you mean."

@@ -2,19 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cache
-from typing import Any
 
 from karpenter_constructs._constructs.cluster import Cluster
+from karpenter_constructs._constructs.faults import MISSING_ARGUMENT, Faults
 from karpenter_constructs._constructs.infra import KarpenterInfra
 from karpenter_constructs._constructs.names import DISCOVERY_TAG
+from karpenter_constructs._formats.conversion import NO_SUBNETS, Terms
 from karpenter_constructs._formats.defaults import IDENTITY, SECURITY_GROUPS, SUBNETS, Defaults
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, Finding
-from karpenter_constructs._model.unknowns import is_unknown
+from karpenter_constructs._model.unknowns import is_unknown, variable
 
 ROLE_NOT_PASSABLE = Code("pools/role-not-passable", "warning")
 ROLE_WITHOUT_IAM = Code("pools/role-in-isolated-vpc", "warning")
+OTHER_DISCOVERY_TAG = Code("pools/other-discovery-tag", "warning")
+
+# Fills a gap that has been reported, so that the rules do not report it again for every class.
+_REPORTED = variable("missing")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,38 +31,81 @@ class Destination:
     node_role: str | None
     isolated: bool
 
-    def defaults(self) -> Defaults:
+    def defaults(self, faults: Faults) -> Defaults:
         """Asked lazily: on a cluster that exists, each is a lookup that may find nothing."""
+        cluster = self.cluster
+        discovered = cache(lambda: self._discovered(faults))
         return {
-            IDENTITY: cache(self._identity),
-            SUBNETS: cache(lambda: self._terms(SUBNETS, "_subnet_terms")),
+            IDENTITY: cache(lambda: self._identity(faults)),
+            SUBNETS: cache(lambda: {SUBNETS: cluster._subnet_terms if cluster else discovered()}),
             SECURITY_GROUPS: cache(
-                lambda: self._terms(SECURITY_GROUPS, "_security_group_terms")
+                lambda: {
+                    SECURITY_GROUPS: cluster._security_group_terms if cluster else discovered()
+                }
             ),
         }
 
-    def public_subnets(self) -> list[dict[str, Any]]:
-        return self.cluster._public_subnet_terms if self.cluster else []
+    def public_subnets(self, faults: Faults, node_class: Document) -> Terms:
+        if terms := self.cluster._public_subnet_terms if self.cluster else []:
+            return terms
+        cause, remedy = (
+            ("the cluster's network has none", "Give it some")
+            if self.cluster
+            else ("there is no cluster or release to find them by", "Pass one of those")
+        )
+        place = node_class.place("spec", SUBNETS)
+        summary, remedy = "The pool asks for public subnets", f"{remedy}, or use private ones."
+        faults.extend([NO_SUBNETS.at(place, summary, cause, remedy)])
+        return [{"id": _REPORTED}]
 
-    def _identity(self) -> dict[str, str]:
+    def _identity(self, faults: Faults) -> dict[str, str]:
         if self.node_role:
             return {"role": self.node_role}
         # With a role, the controller makes a profile itself, which needs a route to IAM.
         if self.isolated and self.infra and (profile := self.infra.instance_profile_name):
             return {"instanceProfile": profile}
-        role = self.infra.node_iam_role_name if self.infra else None
-        return {"role": role} if role else {}
+        if role := self.infra.node_iam_role_name if self.infra else None:
+            return {"role": role}
+        argument, cause, remedy = (
+            ("release", "its KarpenterInfra has none to give", "Let it create one")
+            if self.infra
+            else ("node_role", "it is not given", "Give it the name of the nodes' role")
+        )
+        remedy += ", or give each class a role of its own."
+        faults.add(MISSING_ARGUMENT, argument, "a class has no role", cause, remedy)
+        return {"role": _REPORTED}
 
-    def _terms(self, field: str, attribute: str) -> dict[str, Any]:
-        if self.cluster:
-            return {field: getattr(self.cluster, attribute)}
-        return {field: [{"tags": {DISCOVERY_TAG: self.cluster_name}}]} if self.cluster_name else {}
+    def _discovered(self, faults: Faults) -> Terms:
+        if not self.cluster_name:
+            summary, cause = "a class has no subnets or security groups", "there is no cluster"
+            remedy = "Pass release, cluster or cluster_name, or give each class its selectors."
+            faults.add(MISSING_ARGUMENT, "cluster_name", summary, cause, remedy)
+        return [{"tags": {DISCOVERY_TAG: self.cluster_name or _REPORTED}}]
 
-    def judge_role(self, document: Document) -> Iterator[Finding]:
+    def judge(self, document: Document) -> Iterator[Finding]:
         spec = document.body.get("spec")
-        role = spec.get("role") if isinstance(spec, dict) else None
-        if not isinstance(role, str) or document.kind != "EC2NodeClass":
+        if document.kind == "EC2NodeClass" and isinstance(spec, dict):
+            yield from self._judge_subnets(document, spec.get(SUBNETS))
+            if isinstance(role := spec.get("role"), str) and role != _REPORTED:
+                yield from self._judge_role(document, role)
+
+    def _judge_subnets(self, document: Document, terms: object) -> Iterator[Finding]:
+        """Only a network that we make has a CIDR block, and tags that we know."""
+        network = self.cluster.network if self.cluster else None
+        if not (network and network.cidr) or is_unknown(self.cluster_name):
             return
+        match terms:
+            case [{"tags": {"karpenter.sh/discovery": str(value)}}] if not (
+                is_unknown(value) or fnmatchcase(self.cluster_name or "", value)
+            ):
+                yield OTHER_DISCOVERY_TAG.at(
+                    document.place("spec", SUBNETS),
+                    f"{document.title} finds none of this network's subnets",
+                    f'it wants {DISCOVERY_TAG} to be "{value}", and theirs is the cluster\'s name',
+                    f'Select by "{self.cluster_name}".',
+                )
+
+    def _judge_role(self, document: Document, role: str) -> Iterator[Finding]:
         if self.isolated:
             yield ROLE_WITHOUT_IAM.at(
                 document.place("spec", "role"),

@@ -8,6 +8,7 @@ from karpenter_constructs._formats.cloudposse.inputs import NodePools
 from karpenter_constructs._formats.cloudposse.labels import Context, inherited, tags_of
 from karpenter_constructs._formats.cloudposse.lookups import Lookups
 from karpenter_constructs._formats.cloudposse.pools import convert_valid_pools
+from karpenter_constructs._formats.cloudposse.respelling import respelt_values
 from karpenter_constructs._formats.conversion import (
     DISCOVERY_TAG,
     ClusterFacts,
@@ -17,10 +18,9 @@ from karpenter_constructs._formats.conversion import (
 )
 from karpenter_constructs._formats.fields import KnownText, Record, Text, TextList
 from karpenter_constructs._formats.keyed import validate
-from karpenter_constructs._formats.source import Layers, Source, Within, text_of
-from karpenter_constructs._formats.yaml_scalars import typed
+from karpenter_constructs._formats.source import Layers, Source, Within
 from karpenter_constructs._model.documents import Origin
-from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding
+from karpenter_constructs._model.findings import Code, ConfigurationError, Finding
 from karpenter_constructs._model.unknowns import VARIABLE, is_token
 
 # ruff: noqa: RUF012
@@ -28,7 +28,6 @@ from karpenter_constructs._model.unknowns import VARIABLE, is_token
 ACCOUNT_MAP = Code("convert/account-map", "warning")
 DISABLED = Code("convert/disabled", "warning")
 BY_DISCOVERY = Code("convert/by-discovery", "warning")
-RESPELT_NUMBER = Code("convert/respelt-number", "warning")
 
 _CLUSTER_TAG = "aws:eks:cluster-name"
 
@@ -252,24 +251,7 @@ def _notes(given: Vars, source: Source | Layers) -> Iterator[Finding]:
             "Set it to false, and pass eks.eks_cluster_id, eks.karpenter_iam_role_name and "
             "vpc.private_subnet_ids, as values or with !terraform.state.",
         )
-    yield from _respelt_numbers(source, ("tags",), source.data.get("tags"))
-    for key, pool in source.data["node_pools"].items():
-        for name in ("labels", "annotations"):
-            yield from _respelt_numbers(source, ("node_pools", key, name), pool.get(name))
-
-
-def _respelt_numbers(origin: Origin, path: FieldPath, written: Any) -> Iterator[Finding]:
-    """Terraform made "1.3" of 1.30, and a label or a tag that differs replaces every node."""
-    for key, value in written.items() if isinstance(written, dict) else ():
-        if type(value) in (int, float):
-            text = text_of(value, origin, (*path, key))
-            if text != str(value) and typed(text) == value:
-                yield RESPELT_NUMBER.at(
-                    origin.locate((*path, key)),
-                    f"{text} is kept as typed",
-                    f"the component wrote {value}, and the difference would replace nodes",
-                    f'Write "{value}" to keep the nodes, or "{text}" if that is what you meant.',
-                )
+    yield from respelt_values(source)
 
 
 def _discovery_notes(given: Vars, origin: Origin) -> Iterator[Finding]:

@@ -6,6 +6,7 @@ from typing import Any
 from karpenter_constructs._formats.amis import with_selected_ami
 from karpenter_constructs._formats.cloudposse.inputs import NodePools, Pool
 from karpenter_constructs._formats.conversion import (
+    NO_SUBNETS,
     TRANSLATED,
     ClusterFacts,
     Conversion,
@@ -22,9 +23,7 @@ from karpenter_constructs._formats.keyed import validate
 from karpenter_constructs._formats.kubelet import v1_kubelet
 from karpenter_constructs._formats.source import Within
 from karpenter_constructs._model.documents import Origin
-from karpenter_constructs._model.findings import Code, ConfigurationError
-
-NO_SUBNETS = Code("convert/no-subnets", "error")
+from karpenter_constructs._model.findings import ConfigurationError
 
 _POOL_MOVES = moves(
     {
@@ -53,6 +52,7 @@ _CLASS_MOVES = moves(
         "spec.detailedMonitoring": "detailed_monitoring",
         "spec.kubelet": "kubelet",
         "spec.metadataOptions": "metadata_options",
+        "spec.subnetSelectorTerms": "private_subnets_enabled.*",
         "spec.userData": "user_data",
     }
 )

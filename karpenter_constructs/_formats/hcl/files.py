@@ -7,7 +7,7 @@ from pathlib import Path
 from karpenter_constructs._formats.hcl.parsing import parse
 from karpenter_constructs._formats.hcl.values import Evaluator, Expression, Scope
 from karpenter_constructs._formats.source import Source
-from karpenter_constructs._formats.text import EMPTY, read_text
+from karpenter_constructs._formats.text import EMPTY, ended, read_text
 from karpenter_constructs._model.findings import ConfigurationError, Place
 
 _META_ARGUMENTS = ("source", "version", "depends_on", "providers", "count", "for_each")
@@ -18,7 +18,7 @@ class HclFile:
     """A parsed .tf or .tfvars file. Every method may raise ConfigurationError."""
 
     def __init__(self, text: str, file: str) -> None:
-        self._body = Expression(parse(text, file), file, text + "\n")
+        self._body = _parsed(text, file)
 
     def values(self, wanted: Collection[str]) -> Source:
         """The attributes at the top of the file that are `wanted`, as in a tfvars file."""
@@ -59,6 +59,10 @@ class HclFile:
         return scope
 
 
+def _parsed(text: str, file: str) -> Expression:
+    return Expression(parse(ended(text), file), file, f"{text}\n\n")
+
+
 def _files(folder: Path | None, pattern: str) -> list[Path]:
     return sorted(folder.glob(pattern)) if folder else []
 
@@ -69,7 +73,7 @@ def _bodies(paths: list[Path], sign: str = "") -> Iterator[Expression]:
         try:
             text = read_text(str(path))
             if re.search(sign, text):
-                yield Expression(parse(text, str(path)), str(path), text + "\n")
+                yield _parsed(text, str(path))
         except ConfigurationError as error:
             if path.suffix == ".tfvars" and error.findings[0].code != EMPTY.name:
                 raise

@@ -1,23 +1,21 @@
 """All the inputs of one call of the module: its provisioners, cluster and Argo CD settings."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-from karpenter_constructs._formats.conversion import (
-    DISCOVERY_TAG,
-    ClusterFacts,
-    Conversion,
-    Variable,
-)
-from karpenter_constructs._formats.fields import Record, Text
+from karpenter_constructs._formats.conversion import DISCOVERY_TAG, ClusterFacts, Conversion
+from karpenter_constructs._formats.fields import Flag, Record, Text
 from karpenter_constructs._formats.keyed import validate
 from karpenter_constructs._formats.sak.pools import convert_provisioners
 from karpenter_constructs._formats.source import Source
-from karpenter_constructs._model.unknowns import VARIABLE, is_token, variable
+from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.unknowns import is_token, variable
 
 # ruff: noqa: RUF012
 
-_ARGOCD_KEYS = ("repository", "branch", "namespace", "project", "path", "full_path")
+ARGOCD_LEFT_OUT = Code("convert/argocd", "warning")
+
+_ARGOCD_INPUTS = ("argocd_enabled", "argocd", "application_name")
 
 
 class Arguments(Record):
@@ -25,47 +23,28 @@ class Arguments(Record):
 
     provisioners: Any = {}
     cluster_name: Text | None = None
-    argocd_enabled: bool = True
+    argocd_enabled: Flag = True
     application_name: Text = "provisioners"
-    argocd: dict[str, Text] = {}
+    argocd: Any = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class SakModule:
-    """What it takes to write the module's stack. Text may hold the markers of `variables`.
-
-    `argocd` has sak's keys: repository, branch, namespace, project, path and full_path.
-    """
-
-    cluster_name: str | None
-    argocd_enabled: bool
-    application_name: str
-    argocd: dict[str, str]
-    variables: list[Variable]
-    conversion: Conversion
-
-
-def read_module(source: Source, facts: ClusterFacts | None = None) -> SakModule:
-    """Read the module's arguments: from `hcl.modules`, a tfvars or YAML file, or `Source(dict)`.
+def read_module(source: Source, facts: ClusterFacts, *, by_argocd: bool) -> Conversion:
+    """Read the module's arguments, from its block or from a tfvars or YAML file.
 
     As in sak, an entry with no selectors takes subnets whose discovery tag is "true" and security
     groups whose tag is the cluster's name.
 
     Args:
         source: The arguments.
-        facts: The role, and the cluster's name if the arguments do not have it as text. Without
-            it the role is left out.
+        facts: The role, and the cluster's name if the arguments do not have it as text.
+        by_argocd: Whether the user has set up delivery by Argo CD anew.
 
     Raises:
         ConfigurationError: The arguments are not the module's. Mistakes in `provisioners` are in
-            the result's `conversion.findings`.
+            the result's findings.
     """
-    data = source.data
-    if isinstance(data, dict) and isinstance(data.get("argocd"), str) and is_token(data["argocd"]):
-        # `module.argocd.state`, as sak's own examples have it.
-        data = {**data, "argocd": {key: variable(f"argocd_{key}") for key in _ARGOCD_KEYS}}
-    given: Arguments = validate(Arguments, data, source)
-    facts, name = facts or ClusterFacts(), given.cluster_name
+    given: Arguments = validate(Arguments, source.data, source)
+    name = given.cluster_name
     if not name or is_token(name):
         name = facts.cluster_name or name or variable("cluster_name")
     facts = replace(
@@ -76,16 +55,17 @@ def read_module(source: Source, facts: ClusterFacts | None = None) -> SakModule:
     )
     origin = source.child("provisioners")
     conversion = convert_provisioners(given.provisioners, origin, facts, from_module=True)
-    argocd = given.argocd if given.argocd_enabled else {}
-    used = str([name, given.application_name, argocd, [d.body for d in conversion.documents]])
-    return SakModule(
-        cluster_name=name,
-        argocd_enabled=given.argocd_enabled,
-        application_name=given.application_name,
-        argocd=argocd,
-        variables=[
-            Variable(each, "string", "A value that the sak module took from elsewhere")
-            for each in dict.fromkeys(VARIABLE.findall(used))
-        ],
-        conversion=conversion,
+    stated = [key for key in _ARGOCD_INPUTS if key in given.model_fields_set]
+    if given.argocd_enabled and stated and not by_argocd:
+        conversion.findings.insert(0, _argocd_left_out(source, stated[0]))
+    return conversion
+
+
+def _argocd_left_out(source: Source, key: str) -> Finding:
+    return ARGOCD_LEFT_OUT.at(
+        source.place(key),
+        "The module's Argo CD settings are not used",
+        "only its provisioners are read, so no Application and no files in Git are written",
+        "Set delivery to argocd, with these values under argocd, in the config file or on "
+        "KarpenterNodePools.",
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 from karpenter_constructs._formats.conversion import (
     DISCOVERY_TAG,
+    TRANSLATED,
     ClusterFacts,
     Conversion,
     Moved,
@@ -19,9 +20,10 @@ from karpenter_constructs._formats.sak.inputs import Provisioner, Provisioners
 from karpenter_constructs._formats.source import Within
 from karpenter_constructs._formats.syntax import DUPLICATE_KEY
 from karpenter_constructs._model.documents import Origin
-from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath
+from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding
 
 NOW_HONOURED = Code("convert/now-honoured", "warning")
+METADATA_ACCESS = Code("convert/metadata-access", "warning")
 
 # Each field of the old objects' specs, with the keys that set it. sak read only the first.
 _PROVISIONER_KEYS = {
@@ -83,8 +85,8 @@ def convert_provisioners(
             `Source(provisioners, construct=..., prefix=("provisioners",))`.
         facts: The role, and the selectors of entries that have none. The cluster's name becomes
             the discovery tag that sak gave every node.
-        from_module: sak itself has read this map, so report the correct spellings too, which it
-            ignored.
+        from_module: sak itself has read this map, so report its defaults too, and the correct
+            spellings, which it ignored.
     """
     conversion = Conversion()
     if isinstance(provisioners, list):
@@ -104,7 +106,14 @@ def convert_provisioners(
             conversion.findings += error.findings
         else:
             move_kubelets(upgraded, conversion)
+    if not from_module:
+        conversion.findings = [note for note in conversion.findings if not _is_a_default(note)]
     return conversion
+
+
+def _is_a_default(note: Finding) -> bool:
+    """To someone who writes the map today, these are how it works, and no change."""
+    return note.code == TRANSLATED.name and note.path.endswith((".requirements", ".ami_family"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +131,15 @@ def _upgrade(
     provisioner, origin = _old_object(entry, given, _PROVISIONER_KEYS, conversion)
     provisioner["spec"]["providerRef"] = {"name": entry.name}
     pools = upgrade_provisioner(provisioner, origin, facts, conversion)
+    if entry.from_module and "metadata_options" not in given:
+        conversion.findings.append(
+            METADATA_ACCESS.at(
+                entry.origin.locate(("metadata_options",)),
+                "The metadata service now requires tokens, and allows two hops",
+                "sak wrote an empty block, which left IMDSv1 open and allowed one hop",
+                'Set httpTokens = "optional" in metadata_options to keep the old behaviour.',
+            )
+        )
     template, origin = _old_object(entry, given, _TEMPLATE_KEYS, conversion)
     classes = upgrade_node_template(template, origin, facts, conversion)
     return pools + classes if classes else []

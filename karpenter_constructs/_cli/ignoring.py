@@ -1,0 +1,22 @@
+"""The `--ignore` option."""
+
+import click
+
+from karpenter_constructs._checks.silencing import split_codes, why_not_silenceable
+
+
+def _codes(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    codes = split_codes(",".join(given))
+    for code in codes:
+        if objection := why_not_silenceable(code):
+            raise click.BadParameter(". ".join(objection))
+    return codes
+
+
+ignore_option = click.option(
+    "--ignore",
+    metavar="CODE",
+    multiple=True,
+    callback=_codes,
+    help="Silence a code for every object. May be repeated.",
+)

@@ -1,0 +1,28 @@
+"""Config files, and short ways to synthesize them in the working directory."""
+
+import json
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from karpenter_constructs._cli.main import main
+
+FOUR_LINES = "name: prod\nregion: eu-west-1\nkubernetes_version: 1.30\nkarpenter_version: v1.14.1\n"
+ON_EXISTING = FOUR_LINES + "cluster: {existing: true}\n"
+POOLS_ONLY = ON_EXISTING + "release: {existing: true, node_role: nodes}\n"
+POOL = "node_pools:\n  a:\n    ami_selector_terms: [{alias: al2023@v20250915}]\n"
+
+
+def run(command, text, *arguments):
+    Path("cluster.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return CliRunner().invoke(main, [command, "cluster.yaml", *arguments], catch_exceptions=False)
+
+
+def written(text, *arguments):
+    result = run("synth", text, "--out", "out", *arguments)
+    assert (result.exit_code, result.stdout) == (0, ""), result.stderr
+    return json.loads(Path("out/cdk.tf.json").read_text()), result.stderr
+
+
+def objects(config, kind):
+    return config["locals"]["pools_objects"].get(kind, {})
