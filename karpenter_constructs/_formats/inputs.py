@@ -49,7 +49,6 @@ def read_inputs(
     if configs:
         inputs.findings += _other_clusters(configs + inputs.configs, configs[0].source.file)
         inputs.configs, settings = configs[:1], configs[0].settings
-        inputs.karpenter_version = parse_minor(settings.karpenter_version)
         inputs.kubernetes_version = parse_minor(settings.kubernetes_version or "")
     return inputs
 

@@ -33,9 +33,8 @@ _OWN_KEYS = re.compile(
 
 @dataclass
 class Inputs(Conversion):
-    """What the files hold. Only a config file gives the versions."""
+    """What the files hold. Only a config file gives a version."""
 
-    karpenter_version: Minor | None = None
     kubernetes_version: Minor | None = None
     configs: list["Config"] = field(default_factory=list)
     variables: list[Variable] = field(default_factory=list)

@@ -17,6 +17,11 @@ def convert(facts=None, **pool):
     return convert_node_pools(pools, origin, facts or ClusterFacts())
 
 
+def class_tags(**variables):
+    pools = {"a": {"ami_family": "AL2023"}}
+    return specs(component(node_pools=pools, **variables).conversion)[1]["tags"]
+
+
 def component(**variables):
     return read_component(Source({"node_pools": {}, **variables}))
 
@@ -206,13 +211,13 @@ def test_mistakes(pool, code, remedy):
     ],
 )
 def test_context_becomes_tags(context, tags):
-    assert component(**context).tags == tags
+    assert class_tags(**context) == tags
 
 
 def test_own_inputs_win_over_context_but_for_labels_as_tags():
     outer = {"stage": "dev", "name": "a", "attributes": ["x"], "labels_as_tags": ["name"]}
     own = {"stage": "prod", "attributes": ["y"], "labels_as_tags": ["stage"], "delimiter": ""}
-    assert component(context=outer, **own).tags == {"Name": "prodaxy"}
+    assert class_tags(context=outer, **own) == {"Name": "prodaxy"}
 
 
 @pytest.mark.parametrize(

@@ -151,6 +151,12 @@ def test_defaults_are_news_only_to_users_of_the_module(tmp_path):
     assert "convert/metadata-access" not in codes(chosen)
 
 
+def test_a_default_requirement_leads_to_the_list():
+    pool, _ = convert(requirements=[{"key": "a", "operator": "Exists"}]).documents
+    paths = [pool.place("spec", "template", "spec", "requirements", at).path for at in (0, 1)]
+    assert paths == ["provisioners.web.requirements[0]", "provisioners.web.requirements"]
+
+
 def test_a_list_of_provisioners(tmp_path):
     result = read(tmp_path, 'provisioners = [{ name = "a" }]', "pools.tfvars")
     assert (errors(result), [each.name for each in result.documents]) == ([], ["a", "a"])

@@ -106,9 +106,7 @@ class Component:
     enabled: bool
     region: str | None
     eks: Eks
-    vpc: Vpc
     access: KubeAccess
-    tags: dict[str, str]
     variables: list[Variable]
     names: dict[str, str]
     conversion: Conversion
@@ -149,9 +147,7 @@ def read_component(source: Source | Layers, fallback: ClusterFacts | None = None
         enabled=enabled,
         region=given.region,
         eks=given.eks,
-        vpc=given.vpc,
         access=_access(given),
-        tags=tags,
         variables=list(lookups.variables.values()),
         names={key: pool.name or key for key, pool in pools.items()},
         conversion=Conversion(conversion.documents, notes + conversion.findings),

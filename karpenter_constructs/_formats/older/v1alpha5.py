@@ -12,6 +12,7 @@ from karpenter_constructs._formats.conversion import (
     ClusterFacts,
     Conversion,
     Moved,
+    Moves,
     class_reference,
     filled,
     moves,
@@ -152,10 +153,16 @@ def upgrade_provisioner(
 
     expire_after = _duration(old.ttlSecondsUntilExpired)
     note_expiry(expire_after, within.locate(("ttlSecondsUntilExpired",)), conversion)
+    requirements = _requirements(old, within, conversion)
+    # Nobody wrote the defaults, so they lead to the list as a whole.
+    added: Moves = {
+        ("spec", "template", "spec", "requirements", index): ("spec", "requirements", "*")
+        for index in range(len(old.requirements), len(requirements))
+    }
     node = {
         "nodeClassRef": class_reference(old.providerRef.name if old.providerRef else name),
         "expireAfter": expire_after,
-        "requirements": _requirements(old, within, conversion),
+        "requirements": requirements,
         "taints": old.taints,
         "startupTaints": old.startupTaints,
     }
@@ -166,7 +173,7 @@ def upgrade_provisioner(
         "limits": old.limits.resources,
         "weight": old.weight or None,
     }
-    pool = node_pool(metadata, filled(spec), Moved(origin, _POOL_MOVES))
+    pool = node_pool(metadata, filled(spec), Moved(origin, {**_POOL_MOVES, **added}))
     kubelet_origin = Within(within, ("kubeletConfiguration",))
     kubelet = _kubelet(old.kubeletConfiguration, kubelet_origin, conversion)
     upgraded = [Upgraded(pool, kubelet, kubelet_origin)]
