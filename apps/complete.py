@@ -1,7 +1,5 @@
 """A VPC, an EKS cluster, Karpenter and a node pool, in one apply. AWS bills for all of it."""
 
-from cdktf import App, TerraformOutput, TerraformStack
-
 from karpenter_constructs import (
     Cluster,
     ClusterNetwork,
@@ -13,6 +11,8 @@ from karpenter_constructs import (
     Providers,
     Requirement,
 )
+
+from cdktf import App, TerraformOutput, TerraformStack
 
 NAME = "ex-karpenter"
 TAGS = {"Example": NAME}

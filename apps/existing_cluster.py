@@ -3,8 +3,6 @@
 The cluster needs the Pod Identity agent add-on, and two nodes that the controller can run on.
 """
 
-from cdktf import App, TerraformOutput, TerraformStack
-
 from karpenter_constructs import (
     Cluster,
     EC2NodeClass,
@@ -15,6 +13,8 @@ from karpenter_constructs import (
     Providers,
 )
 
+from cdktf import App, TerraformOutput, TerraformStack
+
 app = App()
 stack = TerraformStack(app, "existing-cluster")
 
@@ -23,7 +23,14 @@ stack = TerraformStack(app, "existing-cluster")
 cluster = Cluster.existing(stack, "cluster", name="existing", kubernetes_version="1.33")
 Providers(stack, "providers", region="eu-west-1", cluster=cluster)
 
-infra = KarpenterInfra(stack, "karpenter", cluster=cluster, karpenter_version="1.14.1")
+infra = KarpenterInfra(
+    stack,
+    "karpenter",
+    cluster=cluster,
+    karpenter_version="1.14.1",
+    # An account's first Spot launch makes a role for EC2.
+    allow_spot_service_linked_role=True,
+)
 release = KarpenterRelease(stack, "release", cluster=cluster, infra=infra)
 
 pool = NodePool(

@@ -5,10 +5,10 @@ It is for a cluster that runs Karpenter already, and installs NVIDIA's device pl
 
 from typing import Any
 
+from karpenter_constructs import Cluster, KarpenterNodePools, Providers
+
 from cdktf import App, TerraformStack
 from cdktf_cdktf_provider_helm.release import Release
-
-from karpenter_constructs import Cluster, KarpenterNodePools, Providers
 
 
 def provisioner(workflow: str, families: list[str], **more: Any) -> dict[str, Any]:

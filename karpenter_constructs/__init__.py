@@ -3,6 +3,7 @@
 Each name is imported on first use, so that the model and `explain` start no Node process.
 """
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -87,7 +88,14 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _HOME_OF:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)
+        # An import makes many objects and no garbage, so collecting would only cost time.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)
+        finally:
+            if was_collecting:
+                gc.enable()
 
     def __dir__() -> list[str]:
         return __all__

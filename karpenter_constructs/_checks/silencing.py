@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from inspect import getmembers, ismodule
 
 from karpenter_constructs._checks import rules, versions
+from karpenter_constructs._checks.rules.references import NO_NAME
 from karpenter_constructs._checks.subjects import Subject
 from karpenter_constructs._model.findings import Code, Finding, Place
 from karpenter_constructs._model.suggestions import nearest
@@ -43,11 +44,14 @@ OTHER_AREAS = frozenset(
 
 
 def silence(findings: Iterable[Finding], codes: Collection[str]) -> list[Finding]:
-    """The findings that are left. Those under `schema/` always are."""
+    """The findings that are left. Those under `schema/` always are, and a missing name."""
     return [
         finding
         for finding in findings
-        if finding.code not in codes or finding.code.startswith("schema/")
+        if finding.code not in codes
+        or finding.code.startswith("schema/")
+        # An object is delivered under its name.
+        or finding.code == NO_NAME.name
     ]
 
 

@@ -1,5 +1,6 @@
 """The `karpenter-constructs` program."""
 
+import gc
 from importlib import import_module
 
 import click
@@ -22,11 +23,15 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> object:
+        # A command keeps nearly all that it allocates, so looking for garbage only costs time.
+        gc.disable()
         try:
             return super().invoke(ctx)
         except ConfigurationError as error:
             click.echo(str(error), err=True)
             ctx.exit(1)
+        finally:
+            gc.enable()
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

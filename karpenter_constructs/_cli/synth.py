@@ -106,13 +106,13 @@ def _of_component(
 def _write(stack: "TerraformStack", out: Path | None, *, module: bool, check: bool) -> None:
     from karpenter_constructs._constructs.from_files.stack import publish_app
     from karpenter_constructs._constructs.stacks import record_of
-    from karpenter_constructs._constructs.vendoring import stale_lines, vendor
+    from karpenter_constructs._constructs.vendoring import stale_lines, write_vendored
 
     report(record_of(stack).warnings, err=True)
     if out is None:
         click.echo(f"Wrote {publish_app(stack)}.", err=True)
     elif not check:
-        vendor(stack, out, module)
+        write_vendored(stack, out, module)
         click.echo(f"Wrote {out}.", err=True)
     elif lines := stale_lines(stack, out, module):
         click.echo("\n".join(map(printable, lines)))

@@ -5,8 +5,6 @@ import re
 
 from karpenter_constructs._model.unknowns import is_token
 
-DISCOVERY_TAG = "karpenter.sh/discovery"
-
 
 def identifier(text: str) -> str:
     """`EuWest-1` as `eu_west_1`: a part of a Terraform address."""

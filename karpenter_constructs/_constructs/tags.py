@@ -7,7 +7,7 @@ from cdktf import Fn, Token
 
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.faults import INVALID_ARGUMENT, Faults
-from karpenter_constructs._constructs.names import DISCOVERY_TAG
+from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 

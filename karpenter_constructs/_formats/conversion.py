@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from karpenter_constructs._formats.source import copied
+from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.documents import Document, Origin
 from karpenter_constructs._model.findings import Code, FieldPath, Finding, Place
 
@@ -13,7 +14,6 @@ NO_EQUIVALENT = Code("convert/no-equivalent", "warning")
 NO_SUBNETS = Code("convert/no-subnets", "error")
 
 CLASS_GROUP = "karpenter.k8s.aws"
-DISCOVERY_TAG = "karpenter.sh/discovery"
 CLUSTER_NAME_PLACEHOLDER = "${CLUSTER_NAME}"
 ROLE_PLACEHOLDER = "${KARPENTER_NODE_ROLE}"
 

@@ -18,6 +18,7 @@ from karpenter_constructs import (
     NodeOverlay,
     NodePool,
     Providers,
+    vendor,
 )
 from karpenter_constructs.testing import new_stack, synthesize
 
@@ -260,6 +261,24 @@ def test_text_that_terraform_respells_is_a_warning():
 
 def test_extra_is_delivered_and_not_judged():
     assert class_of(alone(node_pools=[pool(extra={"spec": {"future": 1}})]))["future"] == 1
+
+
+def test_vendoring_shows_the_warnings(tmp_path, capsys):
+    stack = bare_stack()
+    alone(stack, take_over=True)
+    vendor(stack, tmp_path)
+    assert "test/pools: warning [delivery/taking-over]" in capsys.readouterr().err
+
+
+def test_an_object_with_no_name_is_refused_even_if_that_is_silenced():
+    nameless = pool().to_manifest() | {"metadata": {"generateName": "a-"}}
+    found = refused(node_pools=[], manifests=[nameless], ignore=["names/missing"])
+    assert [code for code, _ in found] == ["names/missing"]
+
+
+def test_a_class_with_no_spec_is_delivered_if_that_is_silenced():
+    empty = pool().node_class.to_manifest() | {"spec": None}
+    assert class_of(alone(node_pools=[], manifests=[empty], ignore=["instance/no-spec"])) is None
 
 
 def test_codes_can_be_silenced():

@@ -12,6 +12,11 @@ from cdktf import (
     TerraformResourceLifecycle,
     Token,
 )
+from cdktf_cdktf_provider_aws.data_aws_caller_identity import DataAwsCallerIdentity
+from cdktf_cdktf_provider_aws.data_aws_iam_session_context import DataAwsIamSessionContext
+from cdktf_cdktf_provider_aws.eks_access_entry import EksAccessEntry
+from cdktf_cdktf_provider_aws.eks_access_policy_association import EksAccessPolicyAssociation
+from cdktf_cdktf_provider_aws.iam_openid_connect_provider import IamOpenidConnectProvider
 
 from karpenter_constructs._constructs.cluster.site import ClusterSite
 from karpenter_constructs._constructs.faults import Faults
@@ -49,8 +54,6 @@ def check_admins(faults: Faults, creator_admin: bool, admins: Sequence[str]) -> 
 def add_admins(
     site: ClusterSite, cluster_name: str, creator_admin: bool, admins: Sequence[str]
 ) -> list[TerraformResource]:
-    from cdktf_cdktf_provider_aws.eks_access_entry import EksAccessEntry
-    from cdktf_cdktf_provider_aws.eks_access_policy_association import EksAccessPolicyAssociation
 
     made: list[TerraformResource] = []
 
@@ -101,7 +104,6 @@ def add_admins(
 
 
 def add_oidc_provider(site: ClusterSite, issuer_url: str) -> str:
-    from cdktf_cdktf_provider_aws.iam_openid_connect_provider import IamOpenidConnectProvider
 
     # With no thumbprint, IAM checks the issuer against the authorities that it trusts.
     return site.builder.add(
@@ -115,8 +117,6 @@ def add_oidc_provider(site: ClusterSite, issuer_url: str) -> str:
 
 def _caller(site: ClusterSite) -> str:
     """The user who runs Terraform, or the role behind the session, with its path."""
-    from cdktf_cdktf_provider_aws.data_aws_caller_identity import DataAwsCallerIdentity
-    from cdktf_cdktf_provider_aws.data_aws_iam_session_context import DataAwsIamSessionContext
 
     identity = site.builder.add(DataAwsCallerIdentity, "")
     return site.builder.add(DataAwsIamSessionContext, "", arn=identity.arn).issuer_arn

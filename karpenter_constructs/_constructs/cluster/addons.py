@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cdktf import TerraformResource
+from cdktf_cdktf_provider_aws.data_aws_eks_addon_version import DataAwsEksAddonVersion
+from cdktf_cdktf_provider_aws.eks_addon import EksAddon, EksAddonPodIdentityAssociation
 
 from karpenter_constructs._constructs.arguments import read_structure
 from karpenter_constructs._constructs.cluster.site import ClusterSite
@@ -143,7 +145,6 @@ class AddonSet:
                 self._add(name, [node_group])
 
     def _add(self, name: str, after: list[TerraformResource] | None = None) -> TerraformResource:
-        from cdktf_cdktf_provider_aws.eks_addon import EksAddon, EksAddonPodIdentityAssociation
 
         addon, builder = self._addons[name], self._site.builder
         configuration = None
@@ -174,7 +175,6 @@ class AddonSet:
 
     def _default_version(self, name: str) -> str:
         """EKS's default, kept in the state: it moves with Kubernetes, not when AWS publishes."""
-        from cdktf_cdktf_provider_aws.data_aws_eks_addon_version import DataAwsEksAddonVersion
 
         builder, kubernetes = self._site.builder, self._kubernetes_version
         default = builder.add(

@@ -6,7 +6,12 @@ from ipaddress import IPv4Network, ip_network
 from typing import Literal, get_args
 
 from cdktf import TerraformResource, TerraformResourceLifecycle
+from cdktf_cdktf_provider_aws.cloudwatch_log_group import CloudwatchLogGroup
+from cdktf_cdktf_provider_aws.eks_cluster import EksCluster
+from cdktf_cdktf_provider_aws.iam_policy import IamPolicy
 from cdktf_cdktf_provider_aws.iam_role import IamRole
+from cdktf_cdktf_provider_aws.kms_alias import KmsAlias
+from cdktf_cdktf_provider_aws.kms_key import KmsKey
 
 from karpenter_constructs._constructs.cluster.site import ClusterSite
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Faults
@@ -73,8 +78,6 @@ class ControlPlane:
     def build(
         self, site: ClusterSite, security_group_id: str, rules: list[TerraformResource]
     ) -> TerraformResource:
-        from cdktf_cdktf_provider_aws.cloudwatch_log_group import CloudwatchLogGroup
-        from cdktf_cdktf_provider_aws.eks_cluster import EksCluster
 
         role = site.add_role(
             "control_plane", "cluster", "eks", ["sts:AssumeRole", "sts:TagSession"]
@@ -222,8 +225,6 @@ class ControlPlane:
 
 
 def _add_key(site: ClusterSite) -> str:
-    from cdktf_cdktf_provider_aws.kms_alias import KmsAlias
-    from cdktf_cdktf_provider_aws.kms_key import KmsKey
 
     # KMS's default policy names the account and no caller, so IAM alone says who may use the key.
     key = site.builder.add(
@@ -249,7 +250,6 @@ def _refuse_another_key(site: ClusterSite, cluster: TerraformResource, given: st
 
 
 def _allow_key(site: ClusterSite, role: IamRole, key_arn: str) -> TerraformResource:
-    from cdktf_cdktf_provider_aws.iam_policy import IamPolicy
 
     actions = ["kms:Decrypt", "kms:DescribeKey", "kms:Encrypt", "kms:ListGrants"]
     policy = site.builder.add(

@@ -5,7 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from cdktf import ITerraformDependable, Op, TerraformResource, TerraformResourceLifecycle, Token
+from cdktf_cdktf_provider_aws.eks_node_group import EksNodeGroup
 from cdktf_cdktf_provider_aws.iam_role import IamRole
+from cdktf_cdktf_provider_aws.launch_template import (
+    LaunchTemplate,
+    LaunchTemplateTagSpecifications,
+)
 
 from karpenter_constructs._constructs.arguments import read_structure
 from karpenter_constructs._constructs.cluster.machines import check_release, choose_ami_type
@@ -108,11 +113,6 @@ class ControllerGroup:
         security_group_id: str,
         after: list[ITerraformDependable],
     ) -> TerraformResource:
-        from cdktf_cdktf_provider_aws.eks_node_group import EksNodeGroup
-        from cdktf_cdktf_provider_aws.launch_template import (
-            LaunchTemplate,
-            LaunchTemplateTagSpecifications,
-        )
 
         nodes = self._nodes
         tags = site.tags.plus(_AT, {"Name": f"{site.name}-controller"})

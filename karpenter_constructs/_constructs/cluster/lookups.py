@@ -5,9 +5,9 @@ from functools import cached_property
 from cdktf import Fn, TerraformIterator, Token
 
 from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.names import DISCOVERY_TAG
 from karpenter_constructs._constructs.neighbours import detached
 from karpenter_constructs._constructs.network.foreign import PRIVATE_ROLE, PUBLIC_ROLE, find_subnets
+from karpenter_constructs._model.discovery import DISCOVERY_TAG
 
 
 class Lookups:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from cdktf import TerraformResource, TerraformResourceLifecycle, Token
+from cdktf_cdktf_provider_aws.security_group import SecurityGroup
+from cdktf_cdktf_provider_aws.security_group_rule import SecurityGroupRule
 
 from karpenter_constructs._constructs.arguments import read_structure
 from karpenter_constructs._constructs.cluster.site import ClusterSite
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT, Faults
-from karpenter_constructs._constructs.names import DISCOVERY_TAG, identifier
+from karpenter_constructs._constructs.names import identifier
 from karpenter_constructs._constructs.shapes import (
     GROUP_ID,
     check_range,
@@ -17,6 +19,7 @@ from karpenter_constructs._constructs.shapes import (
     items,
     parse_cidr,
 )
+from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.unknowns import is_token
 
 Protocol = Literal["tcp", "udp", "all"]
@@ -148,7 +151,6 @@ class SecurityGroups:
         return made
 
     def _add_group(self, name: str, purpose: str, tags: Mapping[str, str]) -> str:
-        from cdktf_cdktf_provider_aws.security_group import SecurityGroup
 
         site = self._site
         return site.builder.add(
@@ -165,7 +167,6 @@ class SecurityGroups:
     def _admit(
         self, name: str, group_id: str, rule: NodeIngress, direction: str = "ingress"
     ) -> TerraformResource:
-        from cdktf_cdktf_provider_aws.security_group_rule import SecurityGroupRule
 
         known = {"nodes": self.nodes_id, "control_plane": self.control_plane_id}
         source = rule.source and known.get(rule.source, rule.source)

@@ -10,10 +10,10 @@ from constructs import Construct
 from karpenter_constructs._constructs.arguments import check_provider, require_types
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT, Faults
-from karpenter_constructs._constructs.names import DISCOVERY_TAG
 from karpenter_constructs._constructs.neighbours import detached
 from karpenter_constructs._constructs.network import foreign
 from karpenter_constructs._constructs.network.layout import Layout, Tier
+from karpenter_constructs._constructs.network.vpc import VpcResources
 from karpenter_constructs._constructs.shapes import (
     CLUSTER_NAME,
     SUBNET_ID,
@@ -23,6 +23,7 @@ from karpenter_constructs._constructs.shapes import (
     items,
 )
 from karpenter_constructs._constructs.tags import Tags, by_discovery_tag, check_tags
+from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.unknowns import is_token
 
 IpFamily = Literal["ipv4", "ipv6"]
@@ -120,9 +121,6 @@ class ClusterNetwork(Construct):
             _refuse_public(faults, "public_subnet_cidrs", public_subnet_cidrs)
             _refuse_public(faults, "public_subnet_tags", public_subnet_tags)
         faults.settle()
-
-        # Imported here, since a stack on a VPC that exists needs none of its ten bindings.
-        from karpenter_constructs._constructs.network.vpc import VpcResources
 
         self._builder = Builder(self, provider)
         shared = Tags(self._builder, tags)

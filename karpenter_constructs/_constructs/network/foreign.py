@@ -14,8 +14,8 @@ from cdktf import (
 
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.faults import Faults
-from karpenter_constructs._constructs.names import DISCOVERY_TAG
 from karpenter_constructs._constructs.neighbours import spelt
+from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 

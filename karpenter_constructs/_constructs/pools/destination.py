@@ -8,9 +8,9 @@ from functools import cache
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import MISSING_ARGUMENT, Faults
 from karpenter_constructs._constructs.infra import KarpenterInfra
-from karpenter_constructs._constructs.names import DISCOVERY_TAG
 from karpenter_constructs._formats.conversion import NO_SUBNETS, Terms
 from karpenter_constructs._formats.defaults import IDENTITY, SECURITY_GROUPS, SUBNETS, Defaults
+from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.unknowns import is_unknown, variable

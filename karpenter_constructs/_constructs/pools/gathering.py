@@ -10,7 +10,6 @@ from karpenter_constructs._constructs.pools.destination import Destination
 from karpenter_constructs._formats import maps
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, Variable
 from karpenter_constructs._formats.defaults import SUBNETS, with_defaults
-from karpenter_constructs._formats.inputs import read_for_deploying
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code
@@ -58,14 +57,20 @@ def gather(faults: Faults, given: Given, destination: Destination, *, by_argocd:
     where = faults.construct_path
     facts = ClusterFacts(cluster_name=destination.cluster_name, public_subnets=_PUBLIC_SUBNETS)
     converted = _convert_maps(faults, given, facts)
-    manifests = [
-        os.fspath(item)
-        if isinstance(item, str | os.PathLike)
-        else Source(item, construct=where, prefix=("manifests", index))
-        for index, item in enumerate(given.manifests)
-    ]
-    inputs = read_for_deploying(manifests, facts, given.substitute, by_argocd=by_argocd)
-    converted.extend(inputs)
+    variables: list[Variable] = []
+    if given.manifests:
+        # Typed pools have no need of the YAML parser.
+        from karpenter_constructs._formats.inputs import read_for_deploying
+
+        manifests = [
+            os.fspath(item)
+            if isinstance(item, str | os.PathLike)
+            else Source(item, construct=where, prefix=("manifests", index))
+            for index, item in enumerate(given.manifests)
+        ]
+        inputs = read_for_deploying(manifests, facts, given.substitute, by_argocd=by_argocd)
+        converted.extend(inputs)
+        variables = inputs.variables
     converted.extend(given.from_file.converted)
     faults.extend(converted.findings)
 
@@ -79,7 +84,7 @@ def gather(faults: Faults, given: Given, destination: Destination, *, by_argocd:
         ]
         for extra in (True, False)
     )
-    return Gathered(documents, judged, inputs.variables)
+    return Gathered(documents, judged, variables)
 
 
 def _convert_maps(faults: Faults, given: Given, facts: ClusterFacts) -> Conversion:

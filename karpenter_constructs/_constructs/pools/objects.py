@@ -42,12 +42,12 @@ class _SelectorsById:
         self._terms: dict[str, str] = {}
 
     def expand(self, node_class: Manifest) -> Manifest:
-        spec = dict(node_class["spec"])
-        for field, terms in node_class["spec"].items():
+        spec, expanded = node_class.get("spec"), {}
+        for field, terms in spec.items() if isinstance(spec, dict) else ():
             match terms:
                 case [{"id": list() as ids}] if is_token(ids):
-                    spec[field] = self._for_each(ids)
-        return {**node_class, "spec": spec}
+                    expanded[field] = self._for_each(ids)
+        return deep_merge(node_class, {"spec": expanded}) if expanded else node_class
 
     def _for_each(self, ids: list[str]) -> str:
         if ids[0] not in self._terms:

@@ -1,6 +1,7 @@
 """What the vendored files of a stack hold."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from karpenter_constructs._constructs.rendering import (
     is_default_state,
     render,
 )
+from karpenter_constructs._constructs.stacks import read_record
 from karpenter_constructs._constructs.vendoring.child_module import render_module
 from karpenter_constructs._constructs.vendoring.folder import folder_diff, write_folder
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
@@ -24,14 +26,21 @@ def vendor(stack: TerraformStack, directory: str | os.PathLike[str], module: boo
     """Write a stack into a folder of a plain Terraform repository.
 
     The bytes are the same on every run and machine. Only files that an earlier call wrote are
-    replaced or removed, and a failure leaves the folder as it was.
+    replaced or removed, and a failure leaves the folder as it was. The constructs' warnings go to
+    standard error, since no cdktf CLI is there to show them.
 
     Args:
         stack: The stack to write. There is no need to call `app.synth()`.
         directory: Where to write. It is made if it is missing, and holds one stack.
         module: Write a child module, whose caller supplies the providers and the backend.
     """
-    write_folder(Path(directory), _files(stack, module))
+    for warning in read_record(stack).warnings:
+        print(warning, file=sys.stderr)
+    write_vendored(stack, Path(directory), module)
+
+
+def write_vendored(stack: TerraformStack, directory: Path, module: bool) -> None:
+    write_folder(directory, _files(stack, module))
 
 
 def stale_lines(stack: TerraformStack, directory: Path, module: bool) -> list[str]:

@@ -9,16 +9,11 @@ from karpenter_constructs._formats.cloudposse.labels import Context, inherited, 
 from karpenter_constructs._formats.cloudposse.lookups import Lookups
 from karpenter_constructs._formats.cloudposse.pools import convert_valid_pools
 from karpenter_constructs._formats.cloudposse.respelling import respelt_values
-from karpenter_constructs._formats.conversion import (
-    DISCOVERY_TAG,
-    ClusterFacts,
-    Conversion,
-    Terms,
-    Variable,
-)
+from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, Terms, Variable
 from karpenter_constructs._formats.fields import KnownText, Record, Text, TextList
 from karpenter_constructs._formats.keyed import validate
 from karpenter_constructs._formats.source import Layers, Source, Within
+from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding
 from karpenter_constructs._model.unknowns import VARIABLE, is_token

@@ -3,11 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from karpenter_constructs._formats.conversion import DISCOVERY_TAG, ClusterFacts, Conversion
+from karpenter_constructs._formats.conversion import ClusterFacts, Conversion
 from karpenter_constructs._formats.fields import Flag, Record, Text
 from karpenter_constructs._formats.keyed import validate
 from karpenter_constructs._formats.sak.pools import convert_provisioners
 from karpenter_constructs._formats.source import Source
+from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.unknowns import is_token, variable
 

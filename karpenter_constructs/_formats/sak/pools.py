@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from karpenter_constructs._formats.conversion import (
-    DISCOVERY_TAG,
     TRANSLATED,
     ClusterFacts,
     Conversion,
@@ -19,6 +18,7 @@ from karpenter_constructs._formats.older.v1alpha5 import upgrade_node_template, 
 from karpenter_constructs._formats.sak.inputs import Provisioner, Provisioners
 from karpenter_constructs._formats.source import Within
 from karpenter_constructs._formats.syntax import DUPLICATE_KEY
+from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding
 

@@ -1,0 +1,3 @@
+"""The tag by which a class finds its cluster's subnets and security groups."""
+
+DISCOVERY_TAG = "karpenter.sh/discovery"
