@@ -1,5 +1,6 @@
 """Print the table of docs/performance.md. Exits with 1 if a target is missed."""
 
+import compileall
 import os
 import platform
 import subprocess
@@ -13,7 +14,8 @@ from benchmarks.inputs import write_inputs
 from benchmarks.measuring import Command, Cost, medians, megabytes_together, run
 
 _RUNS = 5
-_APP = Path(__file__).parent.parent / "apps" / "complete.py"
+_ROOT = Path(__file__).parent.parent
+_APP = _ROOT / "apps" / "complete.py"
 _PROGRAM = Path(sys.executable).with_name("karpenter-constructs")
 _EMPTY_APP = "import cdktf; app = cdktf.App(); cdktf.TerraformStack(app, 'empty'); app.synth()"
 _IMPORTS = "from pydantic import BaseModel; import yaml"
@@ -80,6 +82,8 @@ def _machine() -> str:
 
 
 def main() -> int:
+    # As pip does on install, and Python on first use unless it is told not to.
+    compileall.compile_dir(_ROOT / "karpenter_constructs", quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         commands = _commands(Path(scratch))
         rows = list(_rows(medians(commands, _RUNS)))

@@ -4,6 +4,7 @@ Each name is imported on first use, so that the model and `explain` start no Nod
 """
 
 import gc
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -88,12 +89,18 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _HOME_OF:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        # An import makes many objects and no garbage, so collecting would only cost time.
+        home = f"{__name__}.{_HOME_OF[name]}"
+        return getattr(import_module(home) if home in sys.modules else _import_for_good(home), name)
+
+    def _import_for_good(module: str) -> object:
+        """Classes are never garbage, and scanning the bindings' would take a tenth of a synth."""
         was_collecting = gc.isenabled()
         gc.disable()
         try:
-            return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)
+            return import_module(module)
         finally:
+            if "._constructs." in module:
+                gc.freeze()
             if was_collecting:
                 gc.enable()
 

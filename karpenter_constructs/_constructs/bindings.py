@@ -30,19 +30,7 @@ _PACKAGE = "cdktf_cdktf_provider_aws"
 _FIRST_RUN = "karpenter-constructs: unpacking the AWS bindings. This is a one-time wait."
 _HOOK_NAME = "karpenter-constructs-lazy-aws"
 _HOOK_VERSION = "1.0.0"
-
-# The package ships a lazy index that nothing uses.
-_HOOK = """
-const fs = require("fs"), path = require("path"), Module = require("module");
-const eager = path.join("@cdktf", "provider-aws");
-const resolve = Module._resolveFilename;
-Module._resolveFilename = function (request, ...rest) {
-  const file = resolve.call(this, request, ...rest);
-  if (!request.endsWith(eager) || path.basename(file) !== "index.js") return file;
-  const lazy = path.join(path.dirname(file), "lazy-index.js");
-  return fs.existsSync(lazy) ? lazy : file;
-};
-"""
+_HOOK_SCRIPT = Path(__file__).with_name("lazy_bindings.js")
 
 
 def load_bindings() -> None:
@@ -133,7 +121,7 @@ def _hook_node(link: Any) -> None:
     files = {
         "package.json": json.dumps({**identity, "main": "index.js"}),
         ".jsii": json.dumps(assembly),
-        "index.js": _HOOK,
+        "index.js": _HOOK_SCRIPT.read_text(encoding="utf-8"),
     }
     with tempfile.TemporaryDirectory() as folder:
         tarball = Path(folder, "hook.tgz")

@@ -139,11 +139,23 @@ def test_another_stacks_release_is_never_upgraded(take_over, server, workspace, 
     assert live(server) == before
 
 
+def release_size(server, construct):
+    """The bytes that Helm stored, after showing that synth had computed about the same."""
+    (secret,) = server.list("Secret")
+    stored = len(base64.b64decode(secret["data"]["release"]))
+    estimated = by_helm.stored_size(by_kind(construct.manifests, {}))
+    print(f"{len(construct.manifests)} objects: stored {stored} bytes, computed {estimated}")
+    # The chart and Helm's own record of the release add a kilobyte or two.
+    assert estimated == pytest.approx(stored, rel=0.02, abs=2500)
+    return stored
+
+
 def test_500_pools_apply(server, workspace, tmp_path):
     (tmp_path / "pools.yaml").write_text(manifests(500))
-    write_pools(tmp_path, server, manifests=[tmp_path / "pools.yaml"])
+    construct = write_pools(tmp_path, server, manifests=[tmp_path / "pools.yaml"])
     workspace(tmp_path).apply()
     assert (len(server.names("NodePool")), len(server.names("EC2NodeClass"))) == (500, 50)
+    assert release_size(server, construct) < 2**20
 
 
 def heavy_classes(count):
@@ -170,10 +182,4 @@ def test_the_largest_set_that_synth_allows_fits_in_a_release(server, workspace, 
             count -= 1
     assert count < 45
     workspace(tmp_path).apply()
-
-    (secret,) = server.list("Secret")
-    stored = len(base64.b64decode(secret["data"]["release"]))
-    estimated = by_helm.stored_size(by_kind(construct.manifests, {}))
-    print(f"{count} classes: stored {stored} bytes, estimated {estimated}")
-    assert 0.9 * 2**20 < stored <= 2**20
-    assert estimated == pytest.approx(stored, rel=0.02)
+    assert 0.9 * 2**20 < release_size(server, construct) <= 2**20
