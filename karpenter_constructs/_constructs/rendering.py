@@ -12,6 +12,8 @@ from typing import Any
 import jsii
 from cdktf import App, AssetType, ISynthesisSession, Manifest, TerraformAsset, TerraformStack
 
+from karpenter_constructs._constructs.stacks import read_record
+
 CONFIG_FILE = "cdk.tf.json"
 
 
@@ -54,6 +56,7 @@ class _Session:
 def render(stack: TerraformStack) -> Rendered:
     """The stack with no metadata, and no backend but one that the user declared."""
     require_stack(stack)
+    read_record(stack).warnings_handled = True
     _link_stacks(stack)
     with tempfile.TemporaryDirectory() as outdir:
         stack.synthesizer.synthesize(_Session(outdir))
@@ -78,6 +81,7 @@ def require_stack(stack: object) -> None:
 
 def write_app(stack: TerraformStack) -> Path:
     """Synthesize the stack's app as CDKTF does, and say where the stack went."""
+    read_record(stack).warnings_handled = True
     app = App.of(stack)
     app.synth()
     return Path(app.outdir, "stacks", stack.node.id)

@@ -1,6 +1,7 @@
 """What our constructs share within one stack."""
 
 import os
+import sys
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +27,7 @@ _PREBUILT = {
     "helm": {"source": "hashicorp/helm", "version": ">= 3.1, < 4"},
 }
 _REQUIREMENTS_ID = "karpenter-constructs-requirements"
+_SET_BY_CDKTF_CLI = "CDKTF_CONTINUE_SYNTH_ON_ERROR_ANNOTATIONS"
 
 
 @dataclass
@@ -36,6 +38,8 @@ class StackRecord:
     owners: dict[object, str] = field(default_factory=dict)
     """The construct behind each Terraform address, and each other name that must be unique."""
     warnings: list[Finding] = field(default_factory=list)
+    warnings_handled: bool = False
+    """Whether they are shown in some other way, so that `app.synth()` need not print them."""
     variables: dict[str, TerraformVariable] = field(default_factory=dict)
     adopters: list[str] = field(default_factory=list)
     """The constructs that take resources over from other addresses."""
@@ -75,6 +79,20 @@ class _RequireVersions:
         RawBlocks(stack, _REQUIREMENTS_ID, {"terraform": settings})
 
 
+@jsii.implements(IAspect)
+class _PrintWarnings:
+    """Only the cdktf CLI shows annotations, so a plain `python app.py` would lose them."""
+
+    def __init__(self, record: StackRecord) -> None:
+        self._record = record
+
+    def visit(self, node: IConstruct) -> None:
+        if not self._record.warnings_handled and _SET_BY_CDKTF_CLI not in os.environ:
+            for warning in self._record.warnings:
+                print(warning, file=sys.stderr)
+        self._record.warnings_handled = True
+
+
 def _is_prebuilt(provider: TerraformProvider) -> bool:
     return getattr(provider, "__jsii_type__", "").startswith("@cdktf/provider-")
 
@@ -96,8 +114,10 @@ def record_of(stack: TerraformStack) -> StackRecord:
     if stack not in _RECORDS:
         _refuse_hcl_output()
         _RECORDS[stack] = record = StackRecord(stack)
-        # On a childless construct the aspect is called once, not once for every resource.
-        Aspects.of(Construct(stack, "karpenter-constructs")).add(_RequireVersions(record))
+        # On a childless construct an aspect is called once, not once for every resource.
+        aspects = Aspects.of(Construct(stack, "karpenter-constructs"))
+        aspects.add(_RequireVersions(record))
+        aspects.add(_PrintWarnings(record))
     return _RECORDS[stack]
 
 
