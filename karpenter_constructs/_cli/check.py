@@ -5,6 +5,7 @@ import click
 from karpenter_constructs._checks.judge import judge
 from karpenter_constructs._checks.silencing import silence
 from karpenter_constructs._cli.ignoring import ignore_option
+from karpenter_constructs._cli.nothing_read import hint_for
 from karpenter_constructs._cli.options import (
     files_argument,
     karpenter_version_option,
@@ -60,6 +61,7 @@ def check(
         outcome = f"Checked nothing, since the input cannot be read: {tally(findings)}."
     else:
         outcome = "Found nothing to check: no NodePool, EC2NodeClass or NodeOverlay was read."
+        outcome += hint_for(files)
     click.echo(outcome, err=True)
     if errors_in(findings) or (strict and findings):
         raise click.exceptions.Exit(1)

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from karpenter_constructs._cli.explain_text import lines_of
+from karpenter_constructs._cli.nothing_read import hint_for
 from karpenter_constructs._cli.options import files_argument, karpenter_version_option
 from karpenter_constructs._cli.report import report
 from karpenter_constructs._explain import explanation
@@ -77,7 +78,8 @@ def explain(
     elif text := "\n".join(lines_of(answer)).strip("\n"):
         click.echo(text, color=False if os.environ.get("NO_COLOR") else None)
     if not answer.pools:
-        click.echo("Found nothing to explain: no NodePool of an EC2NodeClass was read.", err=True)
+        outcome = "Found nothing to explain: no NodePool of an EC2NodeClass was read."
+        click.echo(outcome + hint_for(files), err=True)
 
 
 def _check_week(week: date | None, time_zone: str) -> None:

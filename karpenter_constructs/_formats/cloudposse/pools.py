@@ -70,7 +70,9 @@ def convert_node_pools(pools: Any, origin: Origin, facts: ClusterFacts) -> Conve
     try:
         return convert_valid_pools(validate(NodePools, pools, origin), origin, facts)
     except ConfigurationError as error:
-        return Conversion(findings=list(error.findings))
+        from karpenter_constructs._formats.cloudposse.typed_keys import redirected
+
+        return Conversion(findings=list(redirected(error.findings, pools, origin)))
 
 
 def convert_valid_pools(
@@ -146,7 +148,7 @@ def _class_spec(
         conversion.findings.append(
             NO_SUBNETS.at(
                 origin.locate(("private_subnets_enabled",)),
-                f"The pool asks for {tier} subnets",
+                f"the pool asks for {tier} subnets",
                 "the ids of none are given",
                 f"Give {tier}_subnet_ids, or change private_subnets_enabled.",
             )

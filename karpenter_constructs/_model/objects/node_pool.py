@@ -9,7 +9,7 @@ from karpenter_constructs._model.objects.base import Arguments, KubernetesObject
 from karpenter_constructs._model.objects.node_class import EC2NodeClass
 from karpenter_constructs._model.objects.scheduling import Budget, Requirement, Taint
 
-_SHORTCUT_LABELS = {
+SHORTCUT_LABELS = {
     "capacity_types": "karpenter.sh/capacity-type",
     "architectures": "kubernetes.io/arch",
     "instance_categories": "karpenter.k8s.aws/instance-category",
@@ -113,11 +113,11 @@ class NodePool(KubernetesObject):
         "startup_taints": Taint,
         "budgets": Budget,
     }
-    _SHORTCUTS = tuple(_SHORTCUT_LABELS)
+    _SHORTCUTS = tuple(SHORTCUT_LABELS)
     _SHORTCUTS_OF = "requirements"
 
     def _expand(self, shortcut: str) -> Requirement:
-        label, value = _SHORTCUT_LABELS[shortcut], getattr(self, shortcut)
+        label, value = SHORTCUT_LABELS[shortcut], getattr(self, shortcut)
         if shortcut == "generation_above":
             return Requirement(label, "Gt", [value])
         return Requirement(label, "In", value)
