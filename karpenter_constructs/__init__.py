@@ -21,7 +21,13 @@ _HOMES = {
     "_constructs.providers": ("AssumeRole", "Providers", "Registry"),
     "_constructs.release": ("KarpenterRelease",),
     "_constructs.vendoring": ("vendor",),
-    "_explain.answers": ("Explanation", "PoolExplanation"),
+    "_explain.answers": (
+        "BudgetChart",
+        "Explanation",
+        "Placement",
+        "PoolExplanation",
+        "WorkloadExplanation",
+    ),
     "_explain.explanation": ("explain",),
     "_model.findings": ("ConfigurationError", "Finding"),
     "_model.objects": (
@@ -60,8 +66,11 @@ if TYPE_CHECKING:
     from karpenter_constructs._constructs.providers import Registry as Registry
     from karpenter_constructs._constructs.release import KarpenterRelease as KarpenterRelease
     from karpenter_constructs._constructs.vendoring import vendor as vendor
+    from karpenter_constructs._explain.answers import BudgetChart as BudgetChart
     from karpenter_constructs._explain.answers import Explanation as Explanation
+    from karpenter_constructs._explain.answers import Placement as Placement
     from karpenter_constructs._explain.answers import PoolExplanation as PoolExplanation
+    from karpenter_constructs._explain.answers import WorkloadExplanation as WorkloadExplanation
     from karpenter_constructs._explain.explanation import explain as explain
     from karpenter_constructs._model.findings import ConfigurationError as ConfigurationError
     from karpenter_constructs._model.findings import Finding as Finding

@@ -12,6 +12,7 @@ from karpenter_constructs._constructs.expressions import unescape
 from karpenter_constructs._constructs.rendering import as_text, render
 from karpenter_constructs._constructs.stacks import read_record
 from karpenter_constructs._model.findings import Finding
+from karpenter_constructs._model.plain_data import map_texts
 
 if TYPE_CHECKING:
     from cdktf import TerraformStack
@@ -40,16 +41,12 @@ class SynthesizedStack:
     def resources(self, resource_type: str) -> dict[str, dict[str, Any]]:
         """The resources of a type by name, with policies and Helm values decoded in place."""
         found: dict[str, dict[str, Any]] = self.config.get("resource", {}).get(resource_type, {})
-        return {name: self._decode(arguments) for name, arguments in found.items()}
+        return {name: map_texts(arguments, self._decode) for name, arguments in found.items()}
 
-    def _decode(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {unescape(key): self._decode(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._decode(item) for item in value]
-        if isinstance(value, str) and (match := _ENCODED_LOCAL.fullmatch(value)):
-            return self._decode(self.config["locals"][match[1]])
-        return unescape(value)
+    def _decode(self, text: str) -> Any:
+        if match := _ENCODED_LOCAL.fullmatch(text):
+            return map_texts(self.config["locals"][match[1]], self._decode)
+        return unescape(text)
 
 
 def new_stack(name: str = "test") -> "TerraformStack":

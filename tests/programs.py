@@ -1,11 +1,19 @@
-"""Run the command line as a user does, in a process of its own."""
+"""Run the command line: in this process, or as a user does, in one of its own."""
 
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+from click.testing import CliRunner
+
+from karpenter_constructs._cli.main import main
+
 PROGRAM = Path(sys.executable).with_name("karpenter-constructs")
+
+
+def invoke(arguments, **options):
+    return CliRunner().invoke(main, arguments, catch_exceptions=False, **options)
 
 
 def run_cli(*arguments, cwd, env=None):

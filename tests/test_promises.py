@@ -9,38 +9,125 @@ import re
 import shutil
 import subprocess
 import sys
+from typing import Literal, get_args, get_origin, get_type_hints
 
 import click
 import pytest
 
 import karpenter_constructs
 from karpenter_constructs import testing
+from karpenter_constructs._checks.silencing import ANNOTATION
 from karpenter_constructs._cli.main import main
+from karpenter_constructs._constructs.faults import IGNORE_CONTEXT
 from karpenter_constructs._model.findings import Code
+from tests.applied.option_stacks import add_clusters, add_infras
+from tests.cli.configs import FOUR_LINES, written
+from tests.constructs.cluster_support import POLICY, ROLE, aws_stack, given_network, make_cluster
+from tests.constructs.whole_stacks import pools_stack
+from tests.formats.samples import PROVISIONER
+from tests.programs import invoke
 from tests.reference import ROOT
 
 APPS = sorted(path.name for path in (ROOT / "apps").glob("*.py"))
+# Users read these and never make one, so their fields are promised and their constructors are not.
+MADE_BY_US = (
+    karpenter_constructs.BudgetChart,
+    karpenter_constructs.ConfigurationError,
+    karpenter_constructs.Explanation,
+    karpenter_constructs.Finding,
+    karpenter_constructs.Placement,
+    karpenter_constructs.PoolExplanation,
+    karpenter_constructs.WorkloadExplanation,
+    testing.SynthesizedStack,
+)
+IDENTITIES = (
+    "addon_name",
+    "availability_zone",
+    "cidr_block",
+    "from_port",
+    "policy_arn",
+    "principal_arn",
+    "resource_id",
+    "service_name",
+)
+# The first fits and the second does not, so that no list in the answer is empty.
+PODS = "---\n".join(
+    f"kind: Pod\nmetadata: {{name: p{cpu}}}\n"
+    f"spec: {{containers: [{{name: c, resources: {{requests: {{cpu: {cpu}}}}}}}]}}\n"
+    for cpu in (1, 9999)
+)
 
 
 def described(name, member):
     """A line for the name, for each argument with its default, and for each attribute."""
     yield name
-    if callable(member) and not (isinstance(member, type) and issubclass(member, Exception)):
-        function = member.__init__ if isinstance(member, type) else member
-        for parameter in inspect.signature(function).parameters.values():
-            if parameter.name != "self":
-                yield f"{name}({parameter.replace(annotation=parameter.empty)})"
+    if member in MADE_BY_US:
+        yield from (f"{name}.{field}" for field in fields_of(member))
+    elif callable(member):
+        yield from arguments_of(name, member.__init__ if isinstance(member, type) else member)
     if isinstance(member, type):
         ours = [base for base in member.__mro__ if base.__module__.startswith("karpenter_")]
         names = {n for base in ours for n in (*vars(base), *inspect.get_annotations(base))}
-        fields = (
-            {f.name for f in dataclasses.fields(member)} if dataclasses.is_dataclass(member) else ()
-        )
-        for attribute in sorted(n for n in names if not n.startswith("_") and n not in fields):
-            if inspect.ismethod(method := getattr(member, attribute, None)):
-                yield from described(f"{name}.{attribute}", method)
-            else:
-                yield f"{name}.{attribute}"
+        for attribute in sorted(n for n in names - {*fields_of(member)} if not n.startswith("_")):
+            yield f"{name}.{attribute}"
+            if callable(method := getattr(member, attribute, None)):
+                yield from arguments_of(f"{name}.{attribute}", method)
+
+
+def arguments_of(name, function):
+    """One that may be given by position has its position, since that is promised too."""
+    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    for index, parameter in enumerate(parameters):
+        position = "" if parameter.kind is parameter.KEYWORD_ONLY else f"{index}: "
+        yield f"{name}({position}{parameter.replace(annotation=parameter.empty)})"
+
+
+def fields_of(kind):
+    return [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+
+
+def attribute_paths(annotation, path):
+    """Every way down through a result, whatever the classes along it are called."""
+    for argument in get_args(annotation):
+        yield from attribute_paths(argument, path)
+    if get_origin(annotation) is Literal:
+        yield from (f"{path} = {word}" for word in get_args(annotation))
+    for name in fields_of(annotation):
+        yield f"{path}.{name}"
+        yield from attribute_paths(get_type_hints(annotation)[name], f"{path}.{name}")
+
+
+def config_keys(part, definitions, path=""):
+    """Each key by its path in the file, with the words that it takes if they are few."""
+    if "$ref" in part:
+        part = definitions[part["$ref"].rpartition("/")[2]]
+    yield from (f"{path} = {word}" for word in {*part.get("enum", ())} - {"true", "false"})
+    for choice in part.get("anyOf", ()):
+        yield from config_keys(choice, definitions, path)
+    for key, below in part.get("properties", {}).items():
+        yield f"{path}.{key}"
+        yield from config_keys(below, definitions, f"{path}.{key}")
+    unnamed = [part.get("additionalProperties"), *part.get("patternProperties", {}).values()]
+    for step, below in [("[]", part.get("items")), *((".*", each) for each in unnamed)]:
+        if isinstance(below, dict):
+            yield from config_keys(below, definitions, path + step)
+
+
+def json_keys(data, path=""):
+    for item in data if isinstance(data, list) else ():
+        yield from json_keys(item, f"{path}[]")
+    for key, item in data.items() if isinstance(data, dict) else ():
+        yield f"{path}.{key}"
+        yield from json_keys(item, f"{path}.{key}")
+
+
+def as_lines(paths):
+    return "\n".join(sorted({path.removeprefix(".") for path in paths}))
+
+
+def addresses_in(config):
+    resources = [f"{kind}.{name}" for kind, named in config["resource"].items() for name in named]
+    return "\n".join([*resources, *(f"output.{name}" for name in config.get("output", ()))])
 
 
 def every_code():
@@ -63,15 +150,36 @@ def test_type_checkers_see_the_same_names():
 def test_flags(snapshot):
     context = click.Context(main)
     commands = {name: main.get_command(context, name) for name in main.list_commands(context)}
-    flags = [f"{name} {p.opts[0]}" for name, command in commands.items() for p in command.params]
+    flags = []
+    for name, command in commands.items():
+        for parameter in command.params:
+            flag = f"{name} {parameter.opts[0]}"
+            if isinstance(parameter, click.Argument):
+                flag = f"{name} {parameter.human_readable_name}"
+            flags += [flag, *(f"{flag} {word}" for word in getattr(parameter.type, "choices", ()))]
     assert "\n".join(flags) == snapshot
+
+
+def test_settings_outside_the_arguments():
+    assert ANNOTATION == "karpenter-constructs/ignore"
+    assert IGNORE_CONTEXT == "karpenter-constructs:ignore"
 
 
 def test_config_keys(snapshot):
     schema = json.loads((ROOT / "karpenter_constructs" / "config.schema.json").read_text())
-    sections = {"": schema, **schema["$defs"]}
-    keys = [f"{name}: {key}" for name, part in sections.items() for key in part["properties"]]
-    assert "\n".join(sorted(keys)) == snapshot
+    assert as_lines(config_keys(schema, schema["$defs"])) == snapshot
+
+
+def test_what_explain_returns(snapshot):
+    assert as_lines(attribute_paths(karpenter_constructs.Explanation, "")) == snapshot
+
+
+@pytest.mark.parametrize("call", ["check", "explain --pod pods.yaml"], ids=["check", "explain"])
+def test_json_keys(call, tmp_path, monkeypatch, snapshot):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pods.yaml").write_text(PODS)
+    result = invoke([*call.split(), "--format", "json", "-"], input=PROVISIONER)
+    assert as_lines(json_keys(json.loads(result.stdout))) == snapshot
 
 
 @pytest.mark.slow
@@ -94,7 +202,64 @@ def test_terraform_addresses(app, tmp_path, monkeypatch, snapshot):
     (tmp_path / "node").symlink_to(shutil.which("node"))
     monkeypatch.setenv("PATH", str(tmp_path))
     subprocess.run([sys.executable, ROOT / "apps" / app], cwd=tmp_path, check=True)
-    (written,) = tmp_path.glob("out/stacks/*/cdk.tf.json")
-    resources = json.loads(written.read_text())["resource"]
-    addresses = [f"{kind}.{name}" for kind, named in resources.items() for name in named]
-    assert "\n".join(addresses) == snapshot
+    (output,) = tmp_path.glob("out/stacks/*/cdk.tf.json")
+    assert addresses_in(json.loads(output.read_text())) == snapshot
+
+
+@pytest.mark.slow
+def test_terraform_addresses_of_a_config_file(tmp_path, monkeypatch, snapshot):
+    monkeypatch.chdir(tmp_path)
+    config, _ = written(FOUR_LINES)
+    assert addresses_in(config) == snapshot
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("add", [add_clusters, add_infras])
+def test_terraform_addresses_of_other_options(add, snapshot):
+    stack = aws_stack()
+    add(stack)
+    assert addresses_in(testing.synthesize(stack).config) == snapshot
+
+
+@pytest.mark.parametrize("delivery", ["kubernetes", "argocd"])
+def test_terraform_addresses_of_other_deliveries(delivery, snapshot):
+    argocd = {"repository": "https://example.com/a.git", "path": "pools"}
+    stack = pools_stack(delivery=delivery, argocd=argocd if delivery == "argocd" else None)
+    assert addresses_in(testing.synthesize(stack).config) == snapshot
+
+
+@pytest.mark.slow
+def test_no_address_depends_on_the_order_or_the_number_of_entries():
+    def addresses(arranged):
+        stack = aws_stack()
+        network = karpenter_constructs.ClusterNetwork(
+            stack,
+            "network",
+            cluster_name="prod",
+            zones=arranged(["eu-west-1a", "eu-west-1b", "eu-west-1c"]),
+            nat_gateways="per_zone",
+            endpoints=arranged(["logs", "s3", "sts"]),
+        )
+        make_cluster(
+            stack,
+            network=network,
+            admins=arranged([f"{ROLE}a", f"{ROLE}b", f"{ROLE}c"]),
+            addons={name: {} for name in arranged(["metrics-server", "adot", "cert-manager"])},
+            node_ingress={
+                f"port_{port}": {"source": "nodes", "port": port} for port in arranged([1, 2, 3])
+            },
+            controller_nodes={"additional_policies": {n: POLICY + n for n in arranged("abc")}},
+        )
+        subnets = arranged(["subnet-a", "subnet-b", "subnet-c"])
+        given_network(stack, "old", private_subnet_ids=subnets, tag_subnets=True, cluster_name="x")
+        config = testing.synthesize(stack).config
+        # An address has to keep its meaning too, so each comes with what tells it from its like.
+        return {
+            (kind, name, *(str(arguments.get(key)) for key in IDENTITIES))
+            for kind, named in config["resource"].items()
+            for name, arguments in named.items()
+        }
+
+    whole = addresses(list)
+    assert addresses(lambda entries: entries[::-1]) == whole
+    assert addresses(lambda entries: entries[1:]) < whole

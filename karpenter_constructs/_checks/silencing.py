@@ -30,7 +30,6 @@ OTHER_AREAS = frozenset(
         "construct",
         "convert",
         "delivery",
-        "explain",
         "input",
         "karpenter",
         "network",
@@ -70,7 +69,7 @@ def why_not_silenceable(code: str) -> tuple[str, str] | None:
 def judge_codes(codes: Iterable[str], place: Place) -> Iterator[Finding]:
     for code in codes:
         if objection := why_not_silenceable(code):
-            yield CANNOT_SILENCE.at(place, "A code cannot be silenced", *objection)
+            yield CANNOT_SILENCE.at(place, "a code cannot be silenced", *objection)
 
 
 def split_codes(text: str) -> list[str]:

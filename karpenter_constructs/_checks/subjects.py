@@ -10,10 +10,11 @@ from karpenter_constructs._model.ami_families import alias_family, family_of, ru
 from karpenter_constructs._model.catalogue import TypeSet
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import FieldPath
+from karpenter_constructs._model.releases.crds import CLASS_GROUP
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.selection import Constraint, allowed_by
 
-EC2_GROUP, EC2_KIND = "karpenter.k8s.aws", "EC2NodeClass"
+CLASS_KIND = "EC2NodeClass"
 _TYPE_KEYS = ("apiVersion", "kind")
 
 
@@ -135,6 +136,6 @@ class Pool(Selecting):
         self.class_ref = self.node_spec["nodeClassRef"]
         self.class_kind = (self.class_ref["group"].text, self.class_ref["kind"].text)
         # Pools of EKS Auto Mode and of other clouds have other labels and instance types.
-        self.on_ec2 = self.class_kind == (EC2_GROUP, EC2_KIND)
+        self.on_ec2 = self.class_kind == (CLASS_GROUP, CLASS_KIND)
         # None if it is defined elsewhere, or in more than one way.
         self.node_class: NodeClass | None = None

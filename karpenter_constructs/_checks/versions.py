@@ -15,7 +15,7 @@ from karpenter_constructs._model.releases.versions import (
 )
 from karpenter_constructs._model.unknowns import is_token
 
-MALFORMED = Code("version/malformed", "error")
+INVALID_VERSION = Code("version/invalid", "error")
 TOO_OLD = Code("version/too-old", "error")
 NEWER_THAN_KNOWN = Code("version/newer-than-known", "warning")
 DISCOURAGED_PATCH = Code("version/discouraged", "warning")
@@ -65,9 +65,9 @@ def _read(
     minor = parse_minor(text) if isinstance(text, str) else None
     if minor is None:
         findings.append(
-            MALFORMED.at(
+            INVALID_VERSION.at(
                 place,
-                f"The {product} version cannot be read",
+                f"the {product} version cannot be read",
                 f"{text!r} is not the text of a version",
                 f'Give it as text, such as "{example}".',
             )

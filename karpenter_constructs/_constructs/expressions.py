@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, TypeVar, cast
 
+from karpenter_constructs._model.plain_data import map_texts
 from karpenter_constructs._model.unknowns import TOKEN
 
 T = TypeVar("T")
@@ -13,6 +14,8 @@ _OPENER = re.compile(r"([$%]+)\{")
 # Next to a token, a last `$` would escape it, and CDKTF takes `$${` for an open expression.
 _OPENER_BESIDE_TOKEN = re.compile(r"[$%]+(?=\{)|\$+\Z")
 _AROUND_TOKENS = re.compile(f"({TOKEN.pattern})")
+_ESCAPED = re.compile(r'\$(\$\{)|%(%\{)|\$\{"([$%]+)"\}')
+_NULL = "${null}"
 
 
 def literal(value: T) -> T:
@@ -25,7 +28,7 @@ def literal(value: T) -> T:
 
 def literal_data(value: object) -> object:
     """Like `literal`, and `None` arrives as null, where the bridge to Node would drop it."""
-    return _escape(value, "${null}")
+    return _escape(value, _NULL)
 
 
 def _escape(value: Any, null: str | None) -> Any:
@@ -63,12 +66,8 @@ def _quote(signs: re.Match[str]) -> str:
 
 def unescape(value: Any) -> Any:
     """Undo `literal_data` on synthesized JSON. References stay as `${...}`."""
-    if isinstance(value, dict):
-        return {unescape(key): unescape(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [unescape(item) for item in value]
-    if value == "${null}":
-        return None
-    if isinstance(value, str):
-        return re.sub(r'\$(\$\{)|%(%\{)|\$\{"([$%]+)"\}', lambda m: m[m.lastindex or 0], value)
-    return value
+    return map_texts(value, _unescape_text)
+
+
+def _unescape_text(text: str) -> str | None:
+    return None if text == _NULL else _ESCAPED.sub(lambda found: found[found.lastindex or 0], text)

@@ -8,6 +8,7 @@ from cdktf import Annotations, TerraformStack
 from constructs import Construct
 
 from karpenter_constructs._constructs.stacks import record_of
+from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT, MISSING_ARGUMENT
 from karpenter_constructs._model.findings import (
     Code,
     ConfigurationError,
@@ -20,12 +21,6 @@ from karpenter_constructs._model.suggestions import nearest
 T = TypeVar("T")
 
 IGNORE_CONTEXT = "karpenter-constructs:ignore"
-
-INVALID_ARGUMENT = Code("argument/invalid", "error")
-"""A value that the argument cannot take, whatever the others are."""
-MISSING_ARGUMENT = Code("argument/missing", "error")
-CONFLICTING_ARGUMENTS = Code("argument/conflict", "error")
-"""Values that are fine alone, and cannot work together."""
 
 
 class Faults:

@@ -6,7 +6,8 @@ from typing import Any
 from cdktf import Fn, Token
 
 from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.faults import INVALID_ARGUMENT, Faults
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token

@@ -8,7 +8,7 @@ from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_unknown
 
-MALFORMED = Code("pod/malformed", "error")
+INVALID_POD = Code("pod/invalid", "error")
 
 # Fields that are often indented too far, or not far enough.
 OF_THE_POD = dict.fromkeys(
@@ -24,7 +24,7 @@ class Fields:
         self.findings: list[Finding] = []
 
     def refuse(self, at: Source, cause: str, remedy: str) -> None:
-        finding = MALFORMED.at(at.place(), f"{self._title} cannot be read", cause, remedy)
+        finding = INVALID_POD.at(at.place(), f"{self._title} cannot be read", cause, remedy)
         if finding not in self.findings:
             self.findings.append(finding)
 

@@ -14,11 +14,10 @@ from karpenter_constructs._model.allocatable import NodeSettings, Resources, amo
 from karpenter_constructs._model.ami_families import FAMILIES, AmiFamily, alias_family, family_of
 from karpenter_constructs._model.catalogue import TypeSet
 from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.releases.crds import CLASS_GROUP
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.selection import Allowed, Constraint, values_among
 from karpenter_constructs._model.unknowns import is_unknown
-
-_OUR_GROUP = "karpenter.k8s.aws"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -70,8 +69,8 @@ def join_pools(documents: Sequence[Document], versions: Versions) -> tuple[list[
 
 def _has_our_class(pool: Known) -> bool:
     """False for the pools of EKS Auto Mode and of other clouds, whose labels are not ours."""
-    group = pool.spec["template"]["spec"]["nodeClassRef"].get("group", _OUR_GROUP)
-    return group == _OUR_GROUP or is_unknown(group)
+    group = pool.spec["template"]["spec"]["nodeClassRef"].get("group", CLASS_GROUP)
+    return group == CLASS_GROUP or is_unknown(group)
 
 
 def _join(

@@ -15,6 +15,7 @@ from karpenter_constructs._formats.manifests import karpenter_objects
 from karpenter_constructs._formats.source import Source, copied
 from karpenter_constructs._formats.text import display_name
 from karpenter_constructs._formats.yaml_text import read_yaml
+from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import (
     Code,
@@ -29,7 +30,6 @@ from karpenter_constructs._model.objects import EC2NodeClass, NodeOverlay, NodeP
 from karpenter_constructs._model.objects.origin import ArgumentOrigin
 
 NO_POD = Code("pod/not-found", "error")
-WRONG_ARGUMENT = Code("explain/wrong-argument", "error")
 
 PodSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 PoolSource: TypeAlias = PodSource | NodePool | EC2NodeClass | NodeOverlay
@@ -135,7 +135,7 @@ def _read_pods(source: object, path: FieldPath) -> list[Workload]:
         return workloads
     cause = "nothing in it holds a pod spec with containers"
     remedy = "Give a Pod, or a workload with a pod template, such as a Deployment."
-    raise ConfigurationError([NO_POD.at(place, "There is no pod to place", cause, remedy)])
+    raise ConfigurationError([NO_POD.at(place, "there is no pod to place", cause, remedy)])
 
 
 def _as_source(manifest: Mapping[str, Any], path: FieldPath) -> Source:
@@ -152,7 +152,7 @@ def _refused(argument: str, cause: str, remedy: str) -> ConfigurationError:
 
 def _argument_fault(path: str, cause: str, remedy: str) -> Finding:
     place = Place(construct=_CALL, path=path)
-    return WRONG_ARGUMENT.at(place, "An argument cannot be read", cause, remedy)
+    return INVALID_ARGUMENT.at(place, "an argument cannot be read", cause, remedy)
 
 
 def _of_type(given: object) -> str:

@@ -29,7 +29,7 @@ def with_selected_ami(
     conversion.findings.append(
         TRANSLATED.at(
             place,
-            f"The AMI family {family} became the alias {alias}",
+            f"the AMI family {family} became the alias {alias}",
             "v1 needs a selector, and this one picks the images that the family did",
             "Pin a version when you are ready.",
         )
@@ -52,7 +52,7 @@ def _ubuntu(spec: dict[str, Any], place: Place, conversion: Conversion) -> dict[
     conversion.findings.append(
         AMI_FAMILY.at(
             place,
-            "The AMI family Ubuntu became AL2, with your Ubuntu images",
+            "the AMI family Ubuntu became AL2, with your Ubuntu images",
             "v1 has no Ubuntu family, and AL2's user data starts those images in the same way",
             "Try a node. If it does not join, use the family Custom with your own user data.",
         )

@@ -5,10 +5,11 @@ from typing import Any
 
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.syntax import NOT_EVALUABLE
-from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.findings import Code, FieldPath, Finding
+from karpenter_constructs._model.plain_data import map_scalars
 from karpenter_constructs._model.suggestions import nearest
 
-BAD_BACKEND = Code("config/bad-backend", "error")
+INVALID_BACKEND = Code("config/invalid-backend", "error")
 
 CLOUD = "cloud"
 """HCP Terraform, which has a block of its own in place of a backend."""
@@ -35,7 +36,7 @@ def judge_backend(backend: Source) -> Iterator[Finding]:
         return
     if unknown := next((kind for kind in backend.data if kind not in _KINDS), None):
         guess = nearest(unknown, _KINDS)
-        yield BAD_BACKEND.at(
+        yield INVALID_BACKEND.at(
             backend.place(unknown),
             f"Terraform has no backend named {unknown}",
             "the key under backend is the backend's type",
@@ -43,19 +44,18 @@ def judge_backend(backend: Source) -> Iterator[Finding]:
         )
     elif len(backend.data) > 1:
         cause = f"it names {', '.join(backend.data)}"
-        yield BAD_BACKEND.at(backend.place(), "A stack has one backend", cause, "Keep one.")
+        yield INVALID_BACKEND.at(backend.place(), "a stack has one backend", cause, "Keep one.")
     if "${var." in str(backend.data):
-        summary, cause = "A backend takes no variables", "Terraform reads it before it has them"
+        summary, cause = "a backend takes no variables", "Terraform reads it before it has them"
         remedy = "Write the value, or leave it to `terraform init -backend-config`."
         yield NOT_EVALUABLE.at(backend.place(), summary, cause, remedy)
 
 
 def settings_as_typed(settings: Source) -> Any:
     """An account id keeps its leading zero: Terraform makes a number of text where it wants one."""
-    data = settings.data
-    if isinstance(data, dict):
-        return {key: settings_as_typed(settings.child(key)) for key in data}
-    if isinstance(data, list):
-        return [settings_as_typed(settings.child(index)) for index in range(len(data))]
-    text = settings.as_typed()
-    return text if type(data) in (int, float) and text and text != str(data) else data
+
+    def as_typed(value: Any, path: FieldPath) -> Any:
+        text = settings.as_typed(*path)
+        return text if type(value) in (int, float) and text and text != str(value) else value
+
+    return map_scalars(settings.data, as_typed)

@@ -12,9 +12,9 @@ from typing import Any, Literal
 from pydantic import Field
 
 from karpenter_constructs._formats.backends import judge_backend
-from karpenter_constructs._formats.fields import KnownText, Record, Text
 from karpenter_constructs._formats.keyed import validate
 from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.terraform_types import KnownText, Record, Text
 from karpenter_constructs._formats.text import STANDARD_INPUT
 from karpenter_constructs._formats.variables import References, Variable, judge_variable
 from karpenter_constructs._formats.yaml_text import tag_findings
@@ -123,7 +123,7 @@ def read_config(source: Source) -> Config:
         raise ConfigurationError(tag_findings(source))
     references = References(source)
     data = {key: value for key, value in source.data.items() if not UNREAD_KEYS.match(key)}
-    resolved = replace(source, data=references.resolve(data, ()))
+    resolved = replace(source, data=references.resolve(data))
     findings = [*references.findings, *judge_backend(source.child("backend"))]
     try:
         config = Config(resolved, validate(Settings, resolved.data, resolved))

@@ -8,12 +8,12 @@ from karpenter_constructs._formats.source import copied
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.documents import Document, Origin
 from karpenter_constructs._model.findings import Code, FieldPath, Finding, Place
+from karpenter_constructs._model.releases.crds import CLASS_GROUP
 
 TRANSLATED = Code("convert/translated", "warning")
 NO_EQUIVALENT = Code("convert/no-equivalent", "warning")
 NO_SUBNETS = Code("convert/no-subnets", "error")
 
-CLASS_GROUP = "karpenter.k8s.aws"
 CLUSTER_NAME_PLACEHOLDER = "${CLUSTER_NAME}"
 ROLE_PLACEHOLDER = "${KARPENTER_NODE_ROLE}"
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from karpenter_constructs._formats import folders, manifests, maps, shapes, syntax, text
+from karpenter_constructs._formats import folders, manifests, maps, readers, syntax, text
 from karpenter_constructs._formats.conversion import ClusterFacts
 from karpenter_constructs._formats.defaults import defaults_from, with_defaults
-from karpenter_constructs._formats.shapes import Inputs, Reading
+from karpenter_constructs._formats.readers import Inputs, Reading
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding
@@ -84,7 +84,7 @@ def _read_files(paths: Sequence[str], reading: Reading) -> dict[Path | None, Inp
 def _read_file(path: str, reading: Reading) -> None:
     try:
         if reading.is_named or folders.may_be_karpenters(path):
-            shapes.read_file(text.read_text(path), text.display_name(path), reading)
+            readers.read_file(text.read_text(path), text.display_name(path), reading)
     except ConfigurationError as error:
         is_template = error.findings[0].code == syntax.TEMPLATE.name
         if reading.is_named or not is_template:
@@ -131,10 +131,10 @@ def _other_clusters(configs: list["Config"], own_file: str | None) -> list[Findi
     return [
         SEVERAL_CONFIGS.at(
             config.source.place(),
-            "This config file is not read",
+            "this config file is not read",
             "it describes a cluster of its own, and these files are one cluster's set",
             "Give each config file in a call of its own, and list only pools under manifests.",
         )
-        for config in configs
-        if config.source.file != own_file
+        for file, config in {config.source.file: config for config in configs}.items()
+        if file != own_file
     ]

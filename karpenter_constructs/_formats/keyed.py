@@ -17,7 +17,7 @@ from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token
 
 MISSING_KEY = Code("input/missing-key", "error")
-WRONG_VALUE = Code("input/wrong-value", "error")
+INVALID_VALUE = Code("input/invalid-value", "error")
 
 # What was wanted, by the first word of pydantic's name for the error.
 _WANTED = {
@@ -108,7 +108,7 @@ def _finding(
     path: FieldPath, errors: list[ErrorDetails], annotation: Any, origin: Origin
 ) -> Finding:
     place, value, kind = origin.locate(path), errors[0]["input"], errors[0]["type"]
-    whole = origin.locate(()).path.rpartition(".")[2] or "The input"
+    whole = origin.locate(()).path.rpartition(".")[2] or "the input"
     name = next((step for step in reversed(path) if isinstance(step, str)), whole)
     if kind == "missing":
         return MISSING_KEY.at(place, f"{name} is missing", "it has no default", f"Add {name}.")
@@ -126,7 +126,7 @@ def _finding(
         if finding:
             return finding
     remedy = _remedy_for_value(errors)
-    return WRONG_VALUE.at(place, f"{name} cannot take this value", _described(value), remedy)
+    return INVALID_VALUE.at(place, f"{name} cannot take this value", _described(value), remedy)
 
 
 def _remedy_for_key(key: str, annotation: Any, parent: FieldPath) -> str:

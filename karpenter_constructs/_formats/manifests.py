@@ -68,7 +68,7 @@ def undelivered(source: Source) -> Iterator[Finding]:
         if kind and not _is_karpenters(each.data) and kind not in _RUNTIME_KINDS:
             yield NOT_DELIVERED.at(
                 each.place("kind"),
-                f"This {kind} is not delivered",
+                f"this {kind} is not delivered",
                 "only NodePools, EC2NodeClasses and NodeOverlays are",
                 "Apply it in another way.",
             )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from karpenter_constructs._formats.config import Config, read_config
 from karpenter_constructs._formats.folders import HCL_SUFFIXES
-from karpenter_constructs._formats.shapes import is_atmos_stack, is_config
+from karpenter_constructs._formats.readers import is_atmos_stack, is_config
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.text import display_name
 from karpenter_constructs._formats.yaml_text import read_yaml
@@ -40,7 +40,7 @@ def read_stack_file(path: str, component_name: str | None) -> "Config | Componen
 
 def _not_a_config(place: Place, cause: str) -> ConfigurationError:
     return ConfigurationError(
-        [NOT_A_CONFIG.at(place, "This is not a config file", cause, _WRAP_IT)]
+        [NOT_A_CONFIG.at(place, "this is not a config file", cause, _WRAP_IT)]
     )
 
 
@@ -55,7 +55,7 @@ def _read_component(source: Source, name: str | None) -> "Component":
         names = ", ".join(stack.components)
         cause = f"its node-pool components are {names}" if names else "none has node_pools"
         remedy = "Choose one with --component." if names else "Give the file that has them."
-        summary = "It is not clear which component to write"
+        summary = "it is not clear which component to write"
         fault = WHICH_COMPONENT.at(source.place("components"), summary, cause, remedy)
         raise ConfigurationError([*stack.findings, fault])
     component = read_component(stack.components[name])

@@ -28,7 +28,7 @@ _ASSIGNMENT = re.compile(r"""\s*(?:- )?("[^"]+"|[\w./-]+)\s*=\s*(\S.*)""")
 def curly_quotes(place: Place, text: str) -> Finding:
     return CURLY_QUOTES.at(
         place,
-        "Curly quotes are not quotes",
+        "curly quotes are not quotes",
         f"{excerpt(text)} was probably pasted from a web page",
         'Replace them with straight quotes (").',
     )
@@ -37,7 +37,7 @@ def curly_quotes(place: Place, text: str) -> Finding:
 def invisible_character(place: Place, char: str) -> Finding:
     return INVISIBLE.at(
         place,
-        "The line holds a character that editors do not show",
+        "the line holds a character that editors do not show",
         f"U+{ord(char):04X} is not an ordinary space",
         "Delete it, or type a space in its place.",
     )
@@ -48,22 +48,22 @@ def duplicate_key(place: Place, key: str, first_line: int) -> Finding:
     remedy = "Keep one of the two."
     if key in ("apiVersion", "kind"):
         remedy = "Put a line with --- between the two objects."
-    return DUPLICATE_KEY.at(place, f'The key "{excerpt(key)}" is given twice', cause, remedy)
+    return DUPLICATE_KEY.at(place, f'the key "{excerpt(key)}" is given twice', cause, remedy)
 
 
 def unknown_key(place: Place, key: str, remedy: str) -> Finding:
-    return UNKNOWN_KEY.at(place, f'The key "{excerpt(key)}" is unknown', "nothing reads it", remedy)
+    return UNKNOWN_KEY.at(place, f'the key "{excerpt(key)}" is unknown', "nothing reads it", remedy)
 
 
 def too_deep(place: Place) -> Finding:
     cause = f"it has more than {MAX_DEPTH} levels"
-    return TOO_DEEP.at(place, "The input is nested too deeply", cause, "Flatten it.")
+    return TOO_DEEP.at(place, "the input is nested too deeply", cause, "Flatten it.")
 
 
 def template(place: Place) -> Finding:
     return TEMPLATE.at(
         place,
-        "The file is a template",
+        "the file is a template",
         "{{ ... }} has yet to be filled in",
         "Render it first, as with `helm template`, and pass the result; quote literal braces.",
     )
@@ -75,7 +75,7 @@ def hcl_in_yaml(place: Place, line: str) -> Finding | None:
         return None
     return HCL_IN_YAML.at(
         place,
-        "This line is HCL, not YAML",
+        "this line is HCL, not YAML",
         "YAML puts a colon between a key and its value",
         f"Write {excerpt(f'{assignment[1]}: {assignment[2]}')}",
     )
@@ -85,10 +85,10 @@ def pasting_mistake(place: Place, line: str) -> Finding | None:
     """What a browser, a word processor or git left in a line that does not parse."""
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         cause = "this line is one of git's markers"
-        return SYNTAX.at(place, "The file holds a merge conflict", cause, "Resolve the conflict.")
+        return SYNTAX.at(place, "the file holds a merge conflict", cause, "Resolve the conflict.")
     if line.startswith("```"):
         cause = "this line is the fence of a block of code"
-        return SYNTAX.at(place, "The file holds Markdown", cause, "Delete both fences.")
+        return SYNTAX.at(place, "the file holds Markdown", cause, "Delete both fences.")
     if any(char in line for char in CURLY):
         return curly_quotes(place, line)
     space = next((char for char in SPACES if char in line), None)

@@ -26,7 +26,7 @@ _MARKS = (
 
 def refusal(code: Code, place: Place, cause: str, remedy: str) -> ConfigurationError:
     """The error for input that cannot be read any further."""
-    return ConfigurationError([code.at(place, "The file cannot be read", cause, remedy)])
+    return ConfigurationError([code.at(place, "the file cannot be read", cause, remedy)])
 
 
 def display_name(path: str) -> str:

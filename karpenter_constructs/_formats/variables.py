@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from karpenter_constructs._formats.fields import KnownText, Record
 from karpenter_constructs._formats.keyed import validate
 from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.terraform_types import KnownText, Record
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding
+from karpenter_constructs._model.plain_data import map_scalars
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import list_variable, variable
 
 UNDECLARED_VARIABLE = Code("config/undeclared-variable", "error")
-BAD_VARIABLE = Code("config/bad-variable", "error")
+INVALID_VARIABLE = Code("config/invalid-variable", "error")
 
 _REFERENCE = re.compile(r"(?P<escape>\$?)\$\{var\.(?P<name>[\w-]+)\}", re.ASCII)
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
@@ -42,7 +43,7 @@ class Variable(Record):
 
 def judge_variable(name: str, declared: Variable, source: Source) -> Iterator[Finding]:
     if not _NAME.fullmatch(name) or name in _RESERVED_NAMES:
-        yield BAD_VARIABLE.at(
+        yield INVALID_VARIABLE.at(
             source.place(),
             f"Terraform refuses a variable named {name}",
             "the name is reserved, or is not an identifier",
@@ -63,13 +64,12 @@ class References:
         self._source = source
         self.findings: list[Finding] = []
 
-    def resolve(self, data: Any, path: FieldPath) -> Any:
-        if len(path) == 1 and path[0] in _WITHOUT_REFERENCES:
+    def resolve(self, data: Any) -> Any:
+        return map_scalars(data, self._resolve_scalar)
+
+    def _resolve_scalar(self, data: Any, path: FieldPath) -> Any:
+        if path and path[0] in _WITHOUT_REFERENCES:
             return data
-        if isinstance(data, dict):
-            return {key: self.resolve(item, (*path, key)) for key, item in data.items()}
-        if isinstance(data, list):
-            return [self.resolve(item, (*path, index)) for index, item in enumerate(data)]
         if not isinstance(data, str) or "${var." not in data:
             return data
         whole = _REFERENCE.fullmatch(data)
@@ -90,10 +90,10 @@ class References:
             guess = nearest(name, self._declared)
             remedy = f"Write {guess}" if guess else "Declare it under variables"
             remedy += f", or write ${reference[0]} for the text itself."
-            summary, cause = f"There is no variable {name}", f"{reference[0]} refers to it"
+            summary, cause = f"there is no variable {name}", f"{reference[0]} refers to it"
             self.findings.append(UNDECLARED_VARIABLE.at(place, summary, cause, remedy))
         elif self._is_list(name):
-            summary, cause = f"The variable {name} is a list", "it stands where text is wanted"
+            summary, cause = f"the variable {name} is a list", "it stands where text is wanted"
             remedy = f"Make it the whole value of a key, as in `key: {reference[0]}`."
-            self.findings.append(BAD_VARIABLE.at(place, summary, cause, remedy))
+            self.findings.append(INVALID_VARIABLE.at(place, summary, cause, remedy))
         return variable(name)

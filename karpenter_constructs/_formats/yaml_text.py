@@ -67,7 +67,7 @@ def tag_findings(source: Source) -> list[Finding]:
     return [
         TAG.at(
             Place(file=source.file, line=tagged.line),
-            f"The tag {tagged.tag} means nothing here",
+            f"the tag {tagged.tag} means nothing here",
             "only plain data is read",
             "Write the value itself, in quotes if it starts with an exclamation mark.",
         )
@@ -113,18 +113,18 @@ def _diagnose(error: yaml.YAMLError, text: str, file: str) -> Finding:
     if error.context:
         cause += f" {error.context} that starts on line {since + 1}"
     remedy = "Check the indentation, brackets and quotes here and on the line before."
-    return syntax.SYNTAX.at(Place(file=file, line=at + 1), "This is not valid YAML", cause, remedy)
+    return syntax.SYNTAX.at(Place(file=file, line=at + 1), "this is not valid YAML", cause, remedy)
 
 
 def _mistake_in(line: str, place: Place) -> Finding | None:
     if re.match(r"[ -]*\t", line):
         cause = "YAML is indented with spaces only"
-        return syntax.TAB.at(place, "The line is indented with a tab", cause, "Use spaces.")
+        return syntax.TAB.at(place, "the line is indented with a tab", cause, "Use spaces.")
     if line.lstrip().startswith("#"):
         return None
     if line.lstrip().startswith(("//", "/*")):
         cause = "JSON has none, and YAML's start with #"
-        return syntax.SYNTAX.at(place, "This comment is not allowed", cause, "Delete it.")
+        return syntax.SYNTAX.at(place, "this comment is not allowed", cause, "Delete it.")
     if "{{" in line or line.lstrip().startswith(("{%", "%{")):
         return syntax.template(place)
     return syntax.hcl_in_yaml(place, line) or syntax.pasting_mistake(place, line)

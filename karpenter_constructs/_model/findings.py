@@ -72,7 +72,11 @@ class Code:
     severity: Severity
 
     def at(self, place: Place, summary: str, cause: str, remedy: str) -> Finding:
-        """Report this mistake. Only the remedy is a full sentence, with its full stop."""
+        """Report this mistake.
+
+        Only the remedy is a sentence. The summary and the cause have no full stop, and start with
+        a capital only where they start with a name.
+        """
         return Finding(
             severity=self.severity,
             code=self.name,
@@ -92,6 +96,8 @@ def errors_in(findings: Iterable[Finding]) -> list[Finding]:
 
 class ConfigurationError(ValueError):
     """Every mistake found in a construct's arguments or in a file, raised together."""
+
+    findings: tuple[Finding, ...]
 
     def __init__(self, findings: Iterable[Finding]) -> None:
         self.findings = tuple(findings)

@@ -13,6 +13,7 @@ ZONE_ID = "topology.k8s.aws/zone-id"
 NODE_POOL = "karpenter.sh/nodepool"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
 NODE_CLASS = AWS + "ec2nodeclass"
+UNREGISTERED = "karpenter.sh/unregistered"  # The taint that a new node starts with.
 
 FAMILY = AWS + "instance-family"
 CATEGORY = AWS + "instance-category"

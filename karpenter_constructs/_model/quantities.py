@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from karpenter_constructs._model.unknowns import is_token
 
-KI, MI, GI, TI = 2**10, 2**20, 2**30, 2**40
+MI, GI = 2**20, 2**30
 
 _BINARY = {f"{letter}i": Fraction(1024) ** power for power, letter in enumerate("KMGTPE", 1)}
 _DECIMAL = {

@@ -99,9 +99,6 @@ class Schedule:
                 break
         return windows[::-1]
 
-    def is_active(self, duration: timedelta, moment: datetime) -> bool:
-        return bool(self.windows(duration, moment, moment + timedelta(microseconds=1)))
-
     def _openings_backwards(self, before: datetime, after: datetime) -> Iterator[datetime]:
         for ordinal in range(before.toordinal(), after.toordinal() - 1, -1):
             day = date.fromordinal(ordinal)

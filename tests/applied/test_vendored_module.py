@@ -5,12 +5,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 from karpenter_constructs import ConfigurationError, KarpenterInfra, vendor
-from karpenter_constructs._cli.main import main
 from karpenter_constructs.testing import new_stack
 from tests.applied import old_module
+from tests.programs import invoke
 from tests.reference import needs_reference
 
 pytestmark = pytest.mark.bed
@@ -44,7 +43,7 @@ def module(tmp_path_factory):
     folder = tmp_path_factory.mktemp("source")
     (folder / "cluster.yaml").write_text(CONFIG)
     call = ["synth", str(folder / "cluster.yaml"), "--out", str(folder / "out"), "--module"]
-    result = CliRunner().invoke(main, call, catch_exceptions=False)
+    result = invoke(call)
     assert result.exit_code == 0, result.output
     return folder / "out"
 

@@ -5,7 +5,7 @@ import pytest
 from karpenter_constructs._model.releases.versions import Minor
 from tests.checks.manifests import TOKEN, codes, findings, node_class, overlay, pool
 
-UNREADABLE = "values/unreadable"
+UNREADABLE = "fields/unreadable"
 
 
 def places(*manifests, **options):
@@ -104,11 +104,11 @@ def test_the_keys_of_a_templates_annotations(key, expected):
 @pytest.mark.parametrize(
     ("field", "terms", "expected"),
     [
-        ("subnet", [{"id": "subnet-0a,subnet-0b"}], "selectors/finds-nothing"),
+        ("subnet", [{"id": "subnet-0a,subnet-0b"}], "selectors/matches-nothing"),
         ("subnet", [{"id": "subnet-0a"}, {"id": " subnet-0b"}], "selectors/idle-term"),
-        ("securityGroup", [{"name": "sg-0123456789abcdef0"}], "selectors/finds-nothing"),
+        ("securityGroup", [{"name": "sg-0123456789abcdef0"}], "selectors/matches-nothing"),
         ("securityGroup", [{"name": "nodes"}, {"id": TOKEN}], ""),
-        ("ami", [{"name": "ami-0123abcd"}], "selectors/finds-nothing"),
+        ("ami", [{"name": "ami-0123abcd"}], "selectors/matches-nothing"),
         ("ami", [{"name": "ami-for-nodes"}], ""),
     ],
 )

@@ -13,7 +13,7 @@ from tests.checks.manifests import TOKEN
         ("1.5.0", "v1.33.2-eks-5e0fdde", ((1, 5), (1, 33)), []),
         (None, None, (NEWEST, None), []),
         (TOKEN, TOKEN, (NEWEST, None), []),
-        ("latest", 1.3, (NEWEST, None), ["version/malformed"] * 2),
+        ("latest", 1.3, (NEWEST, None), ["version/invalid"] * 2),
         ("0.37.0", "1.33", (OLDEST, (1, 33)), ["version/too-old"]),
         ("1.99.0", "1.50", (NEWEST, (1, 50)), ["version/newer-than-known"]),
         (None, "1.50", (NEWEST, (1, 50)), ["version/newer-than-known"]),

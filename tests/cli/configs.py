@@ -3,9 +3,7 @@
 import json
 from pathlib import Path
 
-from click.testing import CliRunner
-
-from karpenter_constructs._cli.main import main
+from tests.programs import invoke
 
 FOUR_LINES = "name: prod\nregion: eu-west-1\nkubernetes_version: 1.30\nkarpenter_version: v1.14.1\n"
 ON_EXISTING = FOUR_LINES + "cluster: {existing: true}\n"
@@ -15,7 +13,7 @@ POOL = "node_pools:\n  a:\n    ami_selector_terms: [{alias: al2023@v20250915}]\n
 
 def run(command, text, *arguments):
     Path("cluster.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return CliRunner().invoke(main, [command, "cluster.yaml", *arguments], catch_exceptions=False)
+    return invoke([command, "cluster.yaml", *arguments])
 
 
 def written(text, *arguments):

@@ -4,12 +4,11 @@ import sys
 
 import pytest
 import yaml
-from click.testing import CliRunner
 
-from karpenter_constructs._cli.main import main
 from karpenter_constructs._cli.report import report
 from karpenter_constructs._model.findings import Code, Place
 from tests.checks.manifests import node_class, pool
+from tests.programs import invoke
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +25,7 @@ def files(tmp_path, monkeypatch):
 
 
 def check(line, **options):
-    return CliRunner().invoke(main, ["check", *line.split()], catch_exceptions=False, **options)
+    return invoke(["check", *line.split()], **options)
 
 
 @pytest.mark.parametrize(

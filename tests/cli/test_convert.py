@@ -4,14 +4,13 @@ import sys
 
 import pytest
 import yaml
-from click.testing import CliRunner
 
-from karpenter_constructs._cli.main import main
 from tests.formats.samples import MODULE, POOL, PROVISIONER, STACK
+from tests.programs import invoke
 
 
 def run(*arguments, text):
-    return CliRunner().invoke(main, [*arguments, "-"], input=text, catch_exceptions=False)
+    return invoke([*arguments, "-"], input=text)
 
 
 @pytest.mark.parametrize("text", [STACK, MODULE, PROVISIONER], ids=["atmos", "sak", "v1alpha5"])

@@ -8,11 +8,10 @@ from pathlib import Path
 import click
 import pytest
 import yaml
-from click.testing import CliRunner
 
-from karpenter_constructs._cli.main import main
 from karpenter_constructs._explain.explanation import explain
 from tests.explain.builders import ARCH, AWS, node_class, pod, pool, rule
+from tests.programs import invoke
 
 BUDGETS = [{"nodes": "3"}, {"nodes": "0", "schedule": "30 9 * * 1", "duration": "2h"}]
 POOLS = [
@@ -36,7 +35,7 @@ def files(tmp_path, monkeypatch):
 
 
 def run(*arguments, **options):
-    return CliRunner().invoke(main, ["explain", *arguments], catch_exceptions=False, **options)
+    return invoke(["explain", *arguments], **options)
 
 
 @pytest.mark.parametrize("more", [[], ["--pod", "pods.yaml"], ["--time-zone", "Asia/Tokyo"]])

@@ -7,12 +7,11 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from click.testing import CliRunner
 
-from karpenter_constructs._cli.main import main
 from karpenter_constructs._constructs.from_files.schema import config_schema
 from tests.cli.configs import FOUR_LINES, ON_EXISTING, POOL, POOLS_ONLY, objects, run, written
 from tests.formats.samples import MODULE
+from tests.programs import invoke
 from tests.reference import REFERENCE, needs_reference
 
 EVERYTHING = """\
@@ -184,7 +183,7 @@ def test_saks_default_subnets_are_not_those_of_a_new_network():
 def test_other_kinds_among_the_manifests_are_not_dropped_in_silence():
     Path("all.yaml").write_text("apiVersion: v1\nkind: List\nitems:\n- kind: DaemonSet\n")
     said = written(POOLS_ONLY + POOL + "manifests: [all.yaml]")[1]
-    assert "all.yaml:4: warning [delivery/other-kind] This DaemonSet" in said
+    assert "all.yaml:4: warning [delivery/other-kind] this DaemonSet" in said
 
 
 def test_pools_alone_make_nothing_in_aws():
@@ -201,13 +200,13 @@ def test_manifests_are_found_from_the_config_file():
     )
     config = Path("infra/c.yaml")
     config.write_text(POOLS_ONLY + "manifests: [pools]\n")
-    result = CliRunner().invoke(main, ["synth", "infra/c.yaml", "--out", "out"])
+    result = invoke(["synth", "infra/c.yaml", "--out", "out"])
     assert "infra/pools/class.yaml:4: error [placeholders/left-in]" in result.stderr
 
     config.write_text(config.read_text() + "substitute: {CLUSTER_NAME: prod}\n")
-    assert CliRunner().invoke(main, ["synth", "infra/c.yaml", "--out", "out"]).exit_code == 0
+    assert invoke(["synth", "infra/c.yaml", "--out", "out"]).exit_code == 0
     assert '"role": "Node-prod"' in Path("out/cdk.tf.json").read_text()
-    assert CliRunner().invoke(main, ["check", "infra/c.yaml", "--strict"]).exit_code == 0
+    assert invoke(["check", "infra/c.yaml", "--strict"]).exit_code == 0
 
 
 @pytest.mark.parametrize(
@@ -237,10 +236,18 @@ def test_untidy_files_read_like_a_clean_one(encode):
         (FOUR_LINES.replace("kubernetes_version: 1.30\n", ""), ":1: error", "existing: true"),
         ("name: prod\nregion: eu-west-1\n", ":1: error [input/missing-key]", "karpenter_version"),
         (FOUR_LINES + "tags: {a: '${var.b}'}", ":5: error [config/undeclared", "$${var.b}"),
-        (FOUR_LINES + "variables: {count: {}}", ":5: error [config/bad-variable]", "reserved"),
-        (FOUR_LINES + "backend: {s3: {}, gcs: {}}", ":5: error [config/bad-backend]", "Keep one"),
-        (FOUR_LINES + "backend: {S3: {}}", ":5: error [config/bad-backend]", "Write s3."),
-        (FOUR_LINES + "backend: {bucket: b}", ":5: error [config/bad-backend]", "under their type"),
+        (FOUR_LINES + "variables: {count: {}}", ":5: error [config/invalid-variable]", "reserved"),
+        (
+            FOUR_LINES + "backend: {s3: {}, gcs: {}}",
+            ":5: error [config/invalid-backend]",
+            "Keep one",
+        ),
+        (FOUR_LINES + "backend: {S3: {}}", ":5: error [config/invalid-backend]", "Write s3."),
+        (
+            FOUR_LINES + "backend: {bucket: b}",
+            ":5: error [config/invalid-backend]",
+            "under their type",
+        ),
         (FOUR_LINES + "vars: {a: b}", ":5: error [input/unknown-key]", '"vars"'),
         (FOUR_LINES + "cluster: {name: a}", ":5: error [input/unknown-key]", "top of the file"),
         (FOUR_LINES + "release: {node_role: a}", ":5: error [argument/conflict]", "existing: true"),
@@ -250,7 +257,7 @@ def test_untidy_files_read_like_a_clean_one(encode):
             "a cluster that exists",
         ),
         (ON_EXISTING + "release: {existing: true}", ":6: error [argument/missing]", "node_role"),
-        (POOLS_ONLY + "node_pools: [a]", ":7: error [input/wrong-value]", "node_pools cannot"),
+        (POOLS_ONLY + "node_pools: [a]", ":7: error [input/invalid-value]", "node_pools cannot"),
         (POOLS_ONLY + POOL + "    user_data: ${TfToken[T.1]}", "[setup/cdktf-refused]", "T.1"),
         (FOUR_LINES + "delivery: argo", ":5: error", "argocd"),
         (POOLS_ONLY + "delivery: argocd", "error [argument/missing]", "argocd:"),
@@ -307,14 +314,12 @@ def test_a_folder_with_a_config_file_counts_its_manifests_once():
     Path("other-tool.yaml").write_text("karpenter_version: 1.14.1\nanything: else\n")
     config, _ = written(POOLS_ONLY + "manifests: [.]\n")
     assert list(objects(config, "EC2NodeClass")) == ["a"]
-    result = CliRunner().invoke(main, ["check", ".", "--strict"])
+    result = invoke(["check", ".", "--strict"])
     assert (result.exit_code, result.stdout) == (0, "")
     assert "Checked 1 object" in result.stderr
 
     Path("second.yaml").write_text(FOUR_LINES)
-    assert (
-        "second.yaml:1: error [config/several]" in CliRunner().invoke(main, ["check", "."]).stdout
-    )
+    assert "second.yaml:1: error [config/several]" in invoke(["check", "."]).stdout
 
 
 def test_the_shipped_schema_is_current():

@@ -59,7 +59,9 @@ def test_a_variable_has_the_type_of_its_place():
 def test_a_variable_of_another_type_is_refused(text, wanted):
     text = POOLS_ONLY + VARIABLES + text
     said = run("synth", text, "--out", "out").stderr
-    assert said.startswith(f"cluster.yaml:{len(text.splitlines())}: error [config/bad-variable]")
+    assert said.startswith(
+        f"cluster.yaml:{len(text.splitlines())}: error [config/invalid-variable]"
+    )
     assert f"`type: {wanted}`" in said
 
 
@@ -72,7 +74,7 @@ def test_defaults_are_read_as_typed():
 @pytest.mark.parametrize("kind", ["number", "bool", "list(string)"])
 def test_a_default_of_another_type_is_refused(kind):
     said = run("check", f"{POOLS_ONLY}variables: {{a: {{type: {kind}, default: some}}}}").stdout
-    assert said.startswith("cluster.yaml:7: error [input/wrong-value]")
+    assert said.startswith("cluster.yaml:7: error [input/invalid-value]")
     assert "variables.a.default" in said
 
 

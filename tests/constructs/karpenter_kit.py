@@ -3,9 +3,7 @@
 import json
 from itertools import product
 
-import pytest
-
-from karpenter_constructs import ConfigurationError, KarpenterInfra
+from karpenter_constructs import KarpenterInfra
 from karpenter_constructs.testing import SynthesizedStack, new_stack, synthesize
 from tests.reference import REFERENCE
 
@@ -35,17 +33,6 @@ def synthesize_infra(**arguments) -> SynthesizedStack:
     stack = stack_with_providers()
     make_infra(stack, **arguments)
     return synthesize(stack)
-
-
-def refusals(make, **arguments) -> list[tuple[str, str]]:
-    """The code and the argument of each error."""
-    with pytest.raises(ConfigurationError) as raised:
-        make(**arguments)
-    return [(finding.code, finding.path) for finding in raised.value.findings]
-
-
-def warnings_of(result: SynthesizedStack) -> list[tuple[str, str]]:
-    return [(finding.code, finding.path) for finding in result.warnings]
 
 
 def controller_policies(result: SynthesizedStack) -> dict[str, dict]:

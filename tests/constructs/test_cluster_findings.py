@@ -191,7 +191,7 @@ def test_warns():
     synthesized = synthesize(stack)
     assert warnings_of(synthesized) == [
         ("cluster/endpoint-unreachable", "endpoint_public_access"),
-        ("cluster/unknown-instance-type", "controller_nodes.instance_types[0]"),
+        ("cluster/not-in-catalogue", "controller_nodes.instance_types[0]"),
         ("cluster/addon-without-role", "addons.aws-ebs-csi-driver"),
     ]
     assert "BOTTLEROCKET_ARM_64" in synthesized.text

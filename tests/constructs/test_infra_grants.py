@@ -8,6 +8,7 @@ from itertools import pairwise
 import pytest
 
 from karpenter_constructs._model.releases.versions import NEWEST, RELEASES
+from tests.constructs.cluster_support import warnings_of
 from tests.constructs.karpenter_kit import (
     ACCOUNT,
     KEY,
@@ -17,7 +18,6 @@ from tests.constructs.karpenter_kit import (
     synthesize_infra,
     upstream_permissions,
     upstream_release,
-    warnings_of,
 )
 from tests.reference import ROOT, needs_reference
 

@@ -11,16 +11,15 @@ from karpenter_constructs import (
     Providers,
 )
 from karpenter_constructs.testing import new_stack, synthesize
+from tests.constructs.cluster_support import errors_of, warnings_of
 from tests.constructs.karpenter_kit import (
     KEY,
     OIDC,
     POLICY,
     ROLE,
     make_infra,
-    refusals,
     stack_with_providers,
     synthesize_infra,
-    warnings_of,
 )
 
 INVALID, MISSING, CONFLICT = "argument/invalid", "argument/missing", "argument/conflict"
@@ -43,7 +42,7 @@ def buckets(count):
         ("create", "false", INVALID, {}),
         ("region", "Ireland", INVALID, {}),
         ("karpenter_version", 1.1, INVALID, {}),
-        ("karpenter_version", "latest", "version/malformed", {}),
+        ("karpenter_version", "latest", "version/invalid", {}),
         ("karpenter_version", "0.37.0", "version/too-old", {}),
         ("adopt_from", "karpenter", INVALID, {}),
         ("adopt_from", "module.karpenter", CONFLICT, {"create": False}),
@@ -82,7 +81,7 @@ def buckets(count):
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
 def test_a_refusal_names_the_argument(argument, value, code, beside):
-    assert refusals(make_infra, **{argument: value}, **beside) == [(code, argument)]
+    assert errors_of(make_infra, **{argument: value}, **beside) == [(code, argument)]
 
 
 @pytest.mark.parametrize(
@@ -107,18 +106,18 @@ def test_a_refusal_names_the_argument(argument, value, code, beside):
     ],
 )
 def test_a_refusal_names_the_place_within_an_argument(argument, value, code, path):
-    assert refusals(make_infra, **{argument: value}) == [(code, argument + path)]
+    assert errors_of(make_infra, **{argument: value}) == [(code, argument + path)]
 
 
 def test_faults_are_raised_together():
-    found = refusals(make_infra, queue_name="q" * 81, create_node_iam_role=False)
+    found = errors_of(make_infra, queue_name="q" * 81, create_node_iam_role=False)
     assert found == [(TOO_LONG, "queue_name"), (MISSING, "node_iam_role_arn")]
 
 
 def test_a_flag_cannot_be_a_token():
     stack = stack_with_providers()
     flag = TerraformVariable(stack, "flag", type="bool").boolean_value
-    assert refusals(make_infra, stack=stack, create=flag) == [(INVALID, "create")]
+    assert errors_of(make_infra, stack=stack, create=flag) == [(INVALID, "create")]
 
 
 @pytest.mark.parametrize(
@@ -133,7 +132,7 @@ def test_a_flag_cannot_be_a_token():
 @pytest.mark.slow
 def test_an_argument_with_no_effect_is_named(argument, value, beside):
     result = synthesize_infra(**{argument: value}, **beside)
-    assert warnings_of(result) == [("argument/ignored", argument)]
+    assert warnings_of(result) == [("argument/no-effect", argument)]
 
 
 @pytest.mark.parametrize(("count", "warned"), [(7, False), (8, True)])
@@ -153,7 +152,7 @@ def test_two_in_a_stack_may_not_share_an_exact_name():
     stack = stack_with_providers()
     KarpenterInfra(stack, "a", cluster_name="a")
     KarpenterInfra(stack, "b", cluster_name="b", iam_role_use_name_prefix=False)
-    found = refusals(make_infra, stack=stack, cluster_name="a", iam_role_use_name_prefix=False)
+    found = errors_of(make_infra, stack=stack, cluster_name="a", iam_role_use_name_prefix=False)
     assert found == [("construct/name-taken", name) for name in ("iam_role_name", "queue_name")]
 
 
@@ -180,7 +179,7 @@ def test_a_cluster_supplies_its_name_provider_family_and_identity_provider():
 def test_what_contradicts_the_cluster_is_refused(arguments):
     stack = stack_with_providers()
     cluster = Cluster.existing(stack, "cluster", name="dev")
-    assert refusals(make_infra, stack=stack, cluster=cluster, **arguments) == [
+    assert errors_of(make_infra, stack=stack, cluster=cluster, **arguments) == [
         (CONFLICT, *arguments)
     ]
 

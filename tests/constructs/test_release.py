@@ -16,13 +16,8 @@ from karpenter_constructs import (
 from karpenter_constructs._model.releases import chart
 from karpenter_constructs._model.releases.versions import parse_minor
 from karpenter_constructs.testing import new_stack, synthesize
-from tests.constructs.karpenter_kit import (
-    OIDC,
-    make_infra,
-    refusals,
-    stack_with_providers,
-    warnings_of,
-)
+from tests.constructs.cluster_support import errors_of, warnings_of
+from tests.constructs.karpenter_kit import OIDC, make_infra, stack_with_providers
 from tests.reference import REFERENCE, needs_reference
 
 INVALID, MISSING, CONFLICT = "argument/invalid", "argument/missing", "argument/conflict"
@@ -180,8 +175,8 @@ def test_the_controller_nodes_taints_are_always_tolerated(given, expected):
 
 def test_more_replicas_than_nodes_are_refused():
     refused = [("karpenter/too-many-replicas", "values.replicas")]
-    assert refusals(on_cluster, nodes=1) == refused
-    assert refusals(on_cluster, nodes=2, values={"replicas": 3}) == refused
+    assert errors_of(on_cluster, nodes=1) == refused
+    assert errors_of(on_cluster, nodes=2, values={"replicas": 3}) == refused
 
 
 @pytest.mark.parametrize(
@@ -277,7 +272,7 @@ def test_a_version_given_once_is_warned_of_once():
     ("make", "arguments", "code", "path"),
     [
         (alone, {"karpenter_version": None}, MISSING, "karpenter_version"),
-        (alone, {"karpenter_version": "1.14"}, "version/malformed", "karpenter_version"),
+        (alone, {"karpenter_version": "1.14"}, "version/invalid", "karpenter_version"),
         (alone, {"cluster_name": None}, MISSING, "cluster_name"),
         (alone, {"name": "r" * 50}, INVALID, "name"),
         (alone, {"repository": "mirror.example.com/karpenter"}, INVALID, "repository"),
@@ -312,7 +307,7 @@ def test_a_version_given_once_is_warned_of_once():
     ],
 )
 def test_a_refusal_names_the_argument(make, arguments, code, path):
-    assert refusals(make, **arguments) == [(code, path)]
+    assert errors_of(make, **arguments) == [(code, path)]
 
 
 def test_adoption_moves_the_old_releases():
@@ -341,7 +336,7 @@ def test_a_release_is_not_sent_to_another_cluster():
     Providers(
         stack, "providers", region="eu-west-1", cluster=Cluster.existing(stack, "a", name="a")
     )
-    found = refusals(
+    found = errors_of(
         lambda: KarpenterRelease(stack, "release", cluster_name="b", karpenter_version="1.14.1")
     )
     assert found == [("karpenter/wrong-cluster", "provider")]
@@ -350,7 +345,7 @@ def test_a_release_is_not_sent_to_another_cluster():
 def test_two_releases_may_not_share_a_name_and_a_provider():
     stack = stack_with_providers()
     KarpenterRelease(stack, "a", cluster_name="a", karpenter_version="1.14.1")
-    found = refusals(
+    found = errors_of(
         lambda: KarpenterRelease(stack, "b", cluster_name="b", karpenter_version="1.14.1")
     )
     assert found == [("construct/name-taken", "provider")]

@@ -6,13 +6,12 @@ import os
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 from karpenter_constructs import ConfigurationError, vendor
-from karpenter_constructs._cli.main import main
 from karpenter_constructs._constructs.rendering import File
 from karpenter_constructs._constructs.vendoring.folder import folder_diff, write_folder
 from tests.constructs.whole_stacks import FOUR_LINES, LEDGER, pools_stack, tree
+from tests.programs import invoke
 
 OLD = {"assets/old/a": File(b"a\n"), "assets/both": File(b"1\n"), "cdk.tf.json": File(b"1\n")}
 NEW = {"assets/new/b": File(b"b\n"), "assets/both": File(b"2\n"), "cdk.tf.json": File(b"2\n")}
@@ -137,7 +136,7 @@ def synth(tmp_path, monkeypatch):
     def run(config, *options):
         (tmp_path / "cluster.yaml").write_text(config)
         call = ["synth", "cluster.yaml", "--out", "out", *options]
-        return CliRunner().invoke(main, call, catch_exceptions=False)
+        return invoke(call)
 
     return run
 

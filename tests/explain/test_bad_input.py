@@ -127,7 +127,7 @@ def refusals(pools, **arguments):
 )
 def test_a_malformed_pod_is_named_with_its_place(spec, path, words):
     [finding] = refusals(pool(), pod=pod(**spec))
-    assert finding.code == "pod/malformed"
+    assert finding.code == "pod/invalid"
     assert finding.path.endswith(path)
     assert words in finding.message
 
@@ -148,10 +148,10 @@ def test_real_fields_that_look_like_misspellings_pass():
 @pytest.mark.parametrize(
     ("arguments", "code"),
     [
-        ({"time_zone": "Berlin/Europe"}, "explain/wrong-argument"),
-        ({"time_zone": 2}, "explain/wrong-argument"),
-        ({"week": "2026-01-01"}, "explain/wrong-argument"),
-        ({"karpenter_version": 1.1}, "version/malformed"),
+        ({"time_zone": "Berlin/Europe"}, "argument/invalid"),
+        ({"time_zone": 2}, "argument/invalid"),
+        ({"week": "2026-01-01"}, "argument/invalid"),
+        ({"karpenter_version": 1.1}, "version/invalid"),
         ({"karpenter_version": "0.37"}, "version/too-old"),
     ],
 )
@@ -161,7 +161,7 @@ def test_a_wrong_option_is_a_finding_too(arguments, code):
 
 def test_errors_of_pools_and_pods_come_together():
     findings = refusals([pool(weight=500), 7], pod={"kind": "Service", "spec": {}})
-    assert {finding.code.partition("/")[0] for finding in findings} == {"explain", "schema", "pod"}
+    assert {finding.code.partition("/")[0] for finding in findings} == {"argument", "schema", "pod"}
     assert {finding.path for finding in findings} == {"pools[0].spec.weight", "pools[1]", "pod"}
 
 

@@ -203,7 +203,7 @@ def test_pools_that_agree_keep_one_class(convert):
     [
         (old("Provisioner", providerRef=None), "input/missing-key"),
         (old("Provisioner", ttlSecondsAfterEmpy=1), "input/unknown-key"),
-        (old("NodePool", template=["a"]), "input/wrong-value"),
+        (old("NodePool", template=["a"]), "input/invalid-value"),
     ],
 )
 def test_a_malformed_object_is_refused(convert, body, code):

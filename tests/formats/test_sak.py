@@ -100,7 +100,7 @@ def test_each_key(key, given, path, value):
         ({"container_runtime": "containerd"}, "convert/no-equivalent"),
         ({"ami_family": "Ubuntu"}, "convert/ubuntu"),
         ({"instace_profile": "a", "instance_profile": "b"}, "input/duplicate-key"),
-        ({"ttl_seconds_after_empty": -1}, "input/wrong-value"),
+        ({"ttl_seconds_after_empty": -1}, "input/invalid-value"),
         ({"lables": {}}, "input/unknown-key"),
     ],
 )

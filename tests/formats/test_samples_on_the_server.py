@@ -2,10 +2,9 @@
 
 import pytest
 import yaml
-from click.testing import CliRunner
 
-from karpenter_constructs._cli.convert import convert
 from karpenter_constructs._model.releases.versions import NEWEST
+from tests.programs import invoke
 from tests.reference import REFERENCE, needs_reference
 
 pytestmark = [pytest.mark.bed, needs_reference]
@@ -26,7 +25,7 @@ def server(kube):
 
 def run(path):
     arguments = [str(path), "--cluster-name", "shop", "--role", "nodes"]
-    return CliRunner().invoke(convert, arguments, catch_exceptions=False)
+    return invoke(["convert", *arguments])
 
 
 def accepted(server, path):

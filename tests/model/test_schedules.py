@@ -11,6 +11,10 @@ MONDAY = datetime(2026, 6, 1, tzinfo=UTC)
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 
 
+def is_active(schedule, duration, moment):
+    return bool(schedule.windows(duration, moment, moment + timedelta(microseconds=1)))
+
+
 @pytest.mark.parametrize(
     ("text", "field", "values"),
     [
@@ -51,7 +55,7 @@ def test_what_it_refuses(text, words):
 def test_a_window_holds_its_start_and_not_its_end():
     schedule = parse_schedule("0 9 * * *")
     moments = [MONDAY + 9 * HOUR + minutes * MINUTE for minutes in (-1, 0, 59, 60)]
-    assert [schedule.is_active(HOUR, moment) for moment in moments] == [False, True, True, False]
+    assert [is_active(schedule, HOUR, moment) for moment in moments] == [False, True, True, False]
 
 
 @pytest.mark.parametrize(
@@ -64,8 +68,8 @@ def test_two_restricted_day_fields_are_alternatives(text, days):
 
 
 def test_a_date_that_never_comes_is_always_active():
-    assert parse_schedule("0 0 30 2 *").is_active(MINUTE, MONDAY)
-    assert not parse_schedule("0 0 29 2 *").is_active(MINUTE, MONDAY)
+    assert is_active(parse_schedule("0 0 30 2 *"), MINUTE, MONDAY)
+    assert not is_active(parse_schedule("0 0 29 2 *"), MINUTE, MONDAY)
 
 
 def test_windows_are_the_hours_that_follow_an_opening():

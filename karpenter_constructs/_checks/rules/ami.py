@@ -12,7 +12,7 @@ from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.releases.versions import RELEASES
 
 LATEST = Code("ami/latest", "warning")
-NO_SUCH_VERSION = Code("ami/malformed-version", "error")
+NO_SUCH_VERSION = Code("ami/invalid-version", "error")
 UNSUPPORTED_KUBERNETES = Code("ami/unsupported-kubernetes", "error")
 DEPENDS_ON_KUBERNETES = Code("ami/depends-on-kubernetes", "warning")
 WRONG_FAMILY = Code("ami/wrong-family", "error")
@@ -91,7 +91,7 @@ def wrong_family(node_class: NodeClass) -> Iterator[Finding]:
     if len(images) == 1 and (image := images.pop()) not in (None, stated_family):
         yield WRONG_FAMILY.at(
             node_class.spec["amiFamily"].place,
-            f"Nodes of {node_class.title} cannot join the cluster",
+            f"nodes of {node_class.title} cannot join the cluster",
             f"Karpenter writes user data for {family.name}, and the image is {image}",
             f"Name the image's family, or select an image of {family.name}.",
         )

@@ -60,13 +60,13 @@ def _schedule_faults(pool: Pool, field: Field) -> Iterator[Finding]:
     try:
         schedule = parse_schedule(text)
     except ScheduleError as error:
-        summary = f"An unreadable schedule blocks all voluntary disruption in {pool.title}"
+        summary = f"an unreadable schedule blocks all voluntary disruption in {pool.title}"
         yield UNREADABLE_SCHEDULE.at(field.place, summary, error.cause, error.remedy)
         return
     if schedule.never_fires:
         yield IMPOSSIBLE_DATE.at(
             field.place,
-            f"A budget of {pool.title} is always active",
+            f"a budget of {pool.title} is always active",
             f'"{text}" matches no date, and Karpenter takes such a window to be open',
             "Write a date that exists.",
         )
@@ -101,7 +101,7 @@ def _no_effect(pool: Pool, budget: _Budget, budgets: Sequence[_Budget]) -> Itera
         remedy = "Confine the stricter budget to the other hours or reasons."
     else:
         return
-    summary = f"A budget of {pool.title} never has an effect"
+    summary = f"a budget of {pool.title} never has an effect"
     yield NO_EFFECT.at(budget.field.place, summary, cause, remedy)
 
 
@@ -167,7 +167,7 @@ def short_life(pool: Pool) -> Iterator[Finding]:
     if life is not None and life < _SHORTEST_LIFE:
         yield SHORT_LIFE.at(
             field.place,
-            f"The nodes of {pool.title} expire almost as soon as they are ready",
+            f"the nodes of {pool.title} expire almost as soon as they are ready",
             f"each is drained {field.text} after its launch, whatever the budgets say",
             "Write a longer time, such as 720h, or Never.",
         )

@@ -33,7 +33,7 @@ def profile_not_a_name(node_class: NodeClass) -> Iterator[Finding]:
         name = (field.text or "").rpartition("/")[2]
         yield PROFILE_NOT_A_NAME.at(
             field.place,
-            f"Every launch with {node_class.title} fails",
+            f"every launch with {node_class.title} fails",
             f"EC2 is given this as a name, and it {'is an ARN' if is_arn else 'has a path'}",
             f"Write the name alone{f': {name}' if name else ''}.",
         )
@@ -44,7 +44,7 @@ def metadata_service_off(node_class: NodeClass) -> Iterator[Finding]:
     if node_class.stock_image and field.text == "disabled":
         yield METADATA_SERVICE_OFF.at(
             field.place,
-            f"Nodes of {node_class.title} cannot join the cluster",
+            f"nodes of {node_class.title} cannot join the cluster",
             "they read their user data and credentials from the metadata service",
             "Leave it enabled: httpPutResponseHopLimit: 1 keeps pods away from it.",
         )
@@ -53,7 +53,7 @@ def metadata_service_off(node_class: NodeClass) -> Iterator[Finding]:
 def invalid_tags(node_class: NodeClass) -> Iterator[Finding]:
     tags = node_class.spec["tags"]
     entries = tags.entries()
-    summary = f"Every launch with {node_class.title} fails"
+    summary = f"every launch with {node_class.title} fails"
     if len(entries) > _MOST_TAGS:
         cause = f"EC2 takes 50 tags, and Karpenter adds its own to these {len(entries)}"
         yield INVALID_TAG.at(tags.place, summary, cause, f"Keep at most {_MOST_TAGS}.")

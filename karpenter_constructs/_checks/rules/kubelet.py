@@ -39,7 +39,7 @@ def _entries(node_class: NodeClass, *maps: str) -> Iterator[tuple[str, Field]]:
 def negative_grace_periods(node_class: NodeClass) -> Iterator[Finding]:
     for _, field in _entries(node_class, "evictionSoftGracePeriod"):
         if (period := parse_duration(field.text)) and period.total_seconds() < 0:
-            summary = f"The kubelet of {node_class.title} does not start"
+            summary = f"the kubelet of {node_class.title} does not start"
             yield INVALID.at(field.place, summary, f"{field.text} is negative", "Write 0s or more.")
 
 
@@ -48,7 +48,7 @@ def no_pods(node_class: NodeClass) -> Iterator[Finding]:
     if field.integer == 0:
         yield NO_ROOM.at(
             field.place,
-            f"No pod fits on a node of {node_class.title}",
+            f"no pod fits on a node of {node_class.title}",
             "Karpenter takes 0 as it stands, not for the default",
             "Leave maxPods out, or write a number such as 110.",
         )
@@ -67,7 +67,7 @@ def image_thresholds(node_class: NodeClass) -> Iterator[Finding]:
             if in_force[_LOW] >= in_force[_HIGH]:
                 yield INVALID.at(
                     kubelet[given].place,
-                    f"The kubelet of {node_class.title} does not start",
+                    f"the kubelet of {node_class.title} does not start",
                     f"the low threshold must be below the high one, and {other} is "
                     f"{in_force[other]} by default",
                     f"Set {other} too.",
@@ -89,7 +89,7 @@ def without_effect(node_class: NodeClass) -> Iterator[Finding]:
     kubelet, family = node_class.spec["kubelet"], node_class.family
     if kubelet.absent:
         return
-    summary = f"A kubelet setting of {node_class.title} has no effect"
+    summary = f"a kubelet setting of {node_class.title} has no effect"
     if family and not family.honours_pods_per_core and kubelet["podsPerCore"].integer:
         cause = f"{family.name} has no such setting"
         yield NO_EFFECT.at(kubelet["podsPerCore"].place, summary, cause, "Use maxPods.")
@@ -118,7 +118,7 @@ def no_room_for_pods(pool: Pool) -> Iterator[Finding]:
     if used_up := _used_up(types_to_size(pool), node_class.settings):
         yield NO_ROOM.at(
             node_class.spec["kubelet"].place,
-            f"No pod fits on a node of {pool.title}",
+            f"no pod fits on a node of {pool.title}",
             f"{node_class.title} sets aside all the {listed(used_up, 'or')} of every instance type "
             "that the pool allows",
             "Reserve less (a CPU amount with no m counts whole cores), or allow larger nodes.",
@@ -128,7 +128,7 @@ def no_room_for_pods(pool: Pool) -> Iterator[Finding]:
         if name == CPU and (field.quantity or 0) >= _TOO_MANY_CORES:
             yield MISSING_UNIT.at(
                 field.place,
-                f"Pods fit only on the very largest nodes of {pool.title}",
+                f"pods fit only on the very largest nodes of {pool.title}",
                 f"{node_class.title} sets aside {field.raw} whole cores on each",
                 "Write thousandths of a core with m, as in 100m.",
             )

@@ -75,7 +75,7 @@ def wrong_domain(pool: Pool) -> Iterator[Finding]:
         if not is_label and (meant := _label_meant(constraint.key)):
             yield WRONG_DOMAIN.at(
                 field["key"].place,
-                f"A requirement of {pool.title} filters nothing",
+                f"a requirement of {pool.title} filters nothing",
                 f"Karpenter takes {constraint.key} for a label of your own, and just sets it",
                 f"Write {meant}.",
             )
@@ -108,7 +108,7 @@ def _contradiction(pool: Pool, conditions: list[Condition]) -> Iterator[Finding]
         others = listed(stated(condition.constraint) for condition in conditions[:-1])
         yield AGAINST_REQUIREMENT.at(
             field.place,
-            f"No node of {pool.title} can meet the pool's requirements",
+            f"no node of {pool.title} can meet the pool's requirements",
             f'the label is "{last.values[0]}", but the pool requires that {others}',
             "Make the two agree, or remove one.",
         )

@@ -108,7 +108,7 @@ def unknown_resources(pool: Pool) -> Iterator[Finding]:
             cause = f"no node has a resource named {name}"
         else:
             continue
-        yield NO_EFFECT.at(field.place, f"A limit of {pool.title} has no effect", cause, remedy)
+        yield NO_EFFECT.at(field.place, f"a limit of {pool.title} has no effect", cause, remedy)
 
 
 @lru_cache(maxsize=256)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.subjects import NodeClass
 from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.plain_data import texts_in
 from karpenter_constructs._model.unknowns import PLACEHOLDER
 
 LEFT_IN = Code("placeholders/left-in", "error")
@@ -26,23 +26,13 @@ _BLANK = re.compile(r"<+[\w .-]+>+|\{\{[^{}]*\}\}")
 
 def left_in(node_class: NodeClass) -> Iterator[Finding]:
     for name in _NAMING_FIELDS if node_class.target.deploying else ():
-        for field, text in _texts(node_class.spec[name]):
+        field = node_class.spec[name]
+        for path, text in texts_in(field.raw, field.path):
             if found := PLACEHOLDER.search(text) or _BLANK.search(text):
                 remedy = "Write the value."
                 if found.re is PLACEHOLDER:
-                    name = found["name"] or found["bare"]
-                    remedy = f"Write the value, or give {name} under substitute."
+                    variable = found["name"] or found["bare"]
+                    remedy = f"Write the value, or give {variable} under substitute."
                 summary = f"{node_class.title} would be deployed with a placeholder in it"
-                yield LEFT_IN.at(field.place, summary, f"nothing fills in {found[0]}", remedy)
-
-
-def _texts(field: Field) -> Iterator[tuple[Field, str]]:
-    """Every key and string at or below a field."""
-    if isinstance(field.raw, str):
-        yield field, field.raw
-    for item in field.items():
-        yield from _texts(item)
-    for key in field.raw if isinstance(field.raw, dict) else ():
-        if isinstance(key, str):
-            yield field[key], key
-            yield from _texts(field[key])
+                place = node_class.document.place(*path)
+                yield LEFT_IN.at(place, summary, f"nothing fills in {found[0]}", remedy)

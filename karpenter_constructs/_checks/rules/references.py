@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from karpenter_constructs._checks.subjects import EC2_GROUP, EC2_KIND, NodeClass, Pool, Subject
+from karpenter_constructs._checks.subjects import CLASS_KIND, NodeClass, Pool, Subject
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.releases.crds import CLASS_GROUP
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import has_placeholder
 
@@ -40,7 +41,7 @@ def generated_name(subject: Subject) -> Iterator[Finding]:
     if subject.target.deploying and metadata["name"].absent and metadata["generateName"].raw:
         yield NO_NAME.at(
             metadata["generateName"].place,
-            f"This {subject.title} cannot be deployed",
+            f"this {subject.title} cannot be deployed",
             "Terraform keeps track of an object by its name, and it has only a generateName",
             "Give it a name in metadata.name.",
         )
@@ -61,12 +62,12 @@ def foreign_class_kind(pool: Pool) -> Iterator[Finding]:
     group, kind = pool.class_kind
     if pool.on_ec2 or not (group and kind):
         return
-    if group == EC2_GROUP or kind.lower() == EC2_KIND.lower():
+    if group == CLASS_GROUP or kind.lower() == CLASS_KIND.lower():
         yield WRONG_KIND.at(
-            pool.class_ref["kind" if group == EC2_GROUP else "group"].place,
+            pool.class_ref["kind" if group == CLASS_GROUP else "group"].place,
             f"Karpenter passes over {pool.title}",
             f"no controller serves the kind {kind} in the group {group}",
-            f"Write group: {EC2_GROUP} and kind: {EC2_KIND}.",
+            f"Write group: {CLASS_GROUP} and kind: {CLASS_KIND}.",
         )
 
 
@@ -87,7 +88,7 @@ def missing_classes(
             finding = MISSING_CLASS.at(
                 field.place,
                 f"{pool.title} never becomes ready",
-                f'no {EC2_KIND} here is named "{name}"',
+                f'no {CLASS_KIND} here is named "{name}"',
                 f"Name {choice}, or add the class.",
             )
             yield pool, finding

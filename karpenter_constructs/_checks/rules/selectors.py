@@ -7,7 +7,7 @@ from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.subjects import NodeClass
 from karpenter_constructs._model.findings import Code, Finding
 
-FINDS_NOTHING = Code("selectors/finds-nothing", "error")
+MATCHES_NOTHING = Code("selectors/matches-nothing", "error")
 IDLE_TERM = Code("selectors/idle-term", "warning")
 
 # What each list selects, and how the id of such a thing starts.
@@ -24,9 +24,9 @@ def idle_terms(node_class: NodeClass) -> Iterator[Finding]:
         faults = [fault for term in terms if (fault := _term_fault(term, prefix))]
         for field, cause, remedy in faults:
             if len(faults) == len(terms):
-                code, summary = FINDS_NOTHING, f"{node_class.title} finds no {what}"
+                code, summary = MATCHES_NOTHING, f"{node_class.title} finds no {what}"
             else:
-                code, summary = IDLE_TERM, f"A term of {node_class.title} finds no {what}"
+                code, summary = IDLE_TERM, f"a term of {node_class.title} finds no {what}"
             yield code.at(field.place, summary, cause, remedy)
 
 

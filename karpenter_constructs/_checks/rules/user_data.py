@@ -11,6 +11,7 @@ from karpenter_constructs._checks.subjects import NodeClass
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.ami_families import AL2, AL2023, BOTTLEROCKET, CUSTOM, AmiFamily
 from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.node_labels import UNREGISTERED
 from karpenter_constructs._model.unknowns import PLACEHOLDER, is_token, is_unknown
 
 UNREADABLE = Code("user-data/unreadable", "error")
@@ -20,7 +21,6 @@ MISSING = Code("user-data/missing", "error")
 INCOMPLETE_BOOTSTRAP = Code("user-data/incomplete-bootstrap", "warning")
 
 _MOST_BYTES = 16 * 1024
-_UNREGISTERED = "karpenter.sh/unregistered"
 _NODE_CONFIG_TYPE = "application/node.eks.aws"
 
 # How to tell each format by its looks. The first that matches counts.
@@ -66,16 +66,16 @@ def missing_bootstrap(node_class: NodeClass) -> Iterator[Finding]:
         # An image of the user's own may know its cluster already.
         yield (MISSING if image else INCOMPLETE_BOOTSTRAP).at(
             node_class.spec["amiFamily"].place,
-            f"Nothing tells the nodes of {node_class.title} to join the cluster",
+            f"nothing tells the nodes of {node_class.title} to join the cluster",
             "with the family Custom, Karpenter writes no bootstrap settings, and userData is empty",
             f"Name the image's family{f', {image.name}' if image else ''}, or add userData.",
         )
-    elif (text := _written(field)) and _UNREGISTERED not in text:
+    elif (text := _written(field)) and UNREGISTERED not in text:
         yield INCOMPLETE_BOOTSTRAP.at(
             field.place,
-            f"Nodes of {node_class.title} may take pods before Karpenter has set them up",
-            f"with the family Custom, the kubelet must register with the taint {_UNREGISTERED}",
-            f"Pass it --register-with-taints={_UNREGISTERED}:NoExecute, unless the image does.",
+            f"nodes of {node_class.title} may take pods before Karpenter has set them up",
+            f"with the family Custom, the kubelet must register with the taint {UNREGISTERED}",
+            f"Pass it --register-with-taints={UNREGISTERED}:NoExecute, unless the image does.",
         )
 
 
@@ -87,7 +87,7 @@ def too_large(node_class: NodeClass) -> Iterator[Finding]:
         if size > _MOST_BYTES:
             yield TOO_LARGE.at(
                 field.place,
-                f"Every launch with {node_class.title} fails",
+                f"every launch with {node_class.title} fails",
                 f"it has {size:,} bytes, and EC2 takes {_MOST_BYTES:,} with Karpenter's own part",
                 "Put the bulk in the image, or have a short script fetch it.",
             )
@@ -99,7 +99,7 @@ def against_family(node_class: NodeClass) -> Iterator[Finding]:
         return
     for code, cause, remedy in _faults(family, text):
         outcome = "gives no working node" if code is UNREADABLE else "does not do what it says"
-        yield code.at(field.place, f"The user data of {node_class.title} {outcome}", cause, remedy)
+        yield code.at(field.place, f"the user data of {node_class.title} {outcome}", cause, remedy)
 
 
 @lru_cache(maxsize=256)

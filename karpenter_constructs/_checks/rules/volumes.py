@@ -50,7 +50,7 @@ def judge_volumes(node_class: NodeClass) -> Iterator[Finding]:
     mappings = node_class.spec["blockDeviceMappings"].items()
     if not mappings:
         return
-    fails = f"Every launch with {node_class.title} fails"
+    fails = f"every launch with {node_class.title} fails"
     devices: dict[str, Field] = {}
     for mapping in mappings:
         name, ebs = mapping["deviceName"], mapping["ebs"]
@@ -120,7 +120,7 @@ def _left_behind(node_class: NodeClass, delete: Field) -> Iterator[Finding]:
     if delete.raw is False:
         yield LEFT_BEHIND.at(
             delete.place,
-            f"Each node of {node_class.title} leaves a volume behind",
+            f"each node of {node_class.title} leaves a volume behind",
             "nothing deletes it or attaches it again, and it is billed until someone does",
             "Write true, and keep lasting data on PersistentVolumes.",
         )
@@ -169,7 +169,7 @@ def _pod_storage(node_class: NodeClass, devices: dict[str, Field]) -> Iterator[F
         return
     yield UNUSED.at(
         unused["deviceName"].place,
-        f"Pods on {node_class.title} do not get this volume",
+        f"pods on {node_class.title} do not get this volume",
         f"{family.name} keeps images and pods' storage on {wanted}, not here",
         f"Give {wanted} the size that pods need.",
     )

@@ -4,14 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from karpenter_constructs._checks.schema.faults import RESTRICTED_KEY, Fault, quoted, too_new
+from karpenter_constructs._model.node_labels import CAPACITY_TYPE, HOSTNAME, NODE_POOL
 from karpenter_constructs._model.releases import crds
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.suggestions import nearest
 
-_AWS = "karpenter.k8s.aws"
-_CAPACITY_TYPE = "karpenter.sh/capacity-type"
-_NODE_POOL = "karpenter.sh/nodepool"
-_HOSTNAME = "kubernetes.io/hostname"
 _CURRENT = (
     "kubernetes.io/arch",
     "kubernetes.io/os",
@@ -26,7 +23,7 @@ _DEPRECATED = (
     "failure-domain.beta.kubernetes.io/region",
     "failure-domain.beta.kubernetes.io/zone",
 )
-_ALWAYS_ALLOWED = frozenset({_CAPACITY_TYPE, *_CURRENT, *_DEPRECATED})
+_ALWAYS_ALLOWED = frozenset({CAPACITY_TYPE, *_CURRENT, *_DEPRECATED})
 # The CRDs compare the end of the domain, with no regard for dots.
 _KUBERNETES_DOMAINS = ("kubernetes.io", "k8s.io")
 _OPEN_DOMAINS = ("node.kubernetes.io", "node-restriction.kubernetes.io", "kops.k8s.io")
@@ -41,12 +38,12 @@ class LabelPolicy(NamedTuple):
         domain, _, name = key.partition("/")
         if key in self.reserved:
             yield Fault(RESTRICTED_KEY, f"{key} is set on each node for you", "Leave it out.")
-        elif key in _ALWAYS_ALLOWED or key == _NODE_POOL:
+        elif key in _ALWAYS_ALLOWED or key == NODE_POOL:
             return
-        elif domain == _AWS and name in self.aws_labels:
+        elif domain == crds.CLASS_GROUP and name in self.aws_labels:
             if release < self.aws_labels[name]:
                 yield too_new(f"the label {key}", self.aws_labels[name], release)
-        elif domain.endswith((_AWS, "karpenter.sh")):
+        elif domain.endswith((crds.CLASS_GROUP, "karpenter.sh")):
             cause = f"{quoted(key)} is in Karpenter's domain, but is no label that it allows here"
             yield Fault(RESTRICTED_KEY, cause, self._suggest(name) or _OWN_DOMAIN)
         elif release < crds.KUBERNETES_LABELS_SINCE and _is_kubernetes(domain):
@@ -58,7 +55,11 @@ class LabelPolicy(NamedTuple):
         return (fault._replace(below=(key,)) for key in labels for fault in self.key(key, release))
 
     def _suggest(self, name: str) -> str | None:
-        known = (_CAPACITY_TYPE, *_CURRENT, *(f"{_AWS}/{label}" for label in self.aws_labels))
+        known = (
+            CAPACITY_TYPE,
+            *_CURRENT,
+            *(f"{crds.CLASS_GROUP}/{label}" for label in self.aws_labels),
+        )
         by_name = {key.partition("/")[2]: key for key in known}
         meant = nearest(name, by_name, cutoff=0.8)
         return f"Did you mean {by_name[meant]}?" if meant else None
@@ -68,5 +69,5 @@ def _is_kubernetes(domain: str) -> bool:
     return domain.endswith(_KUBERNETES_DOMAINS) and not domain.endswith(_OPEN_DOMAINS)
 
 
-POOL_LABELS = LabelPolicy(crds.POOL_AWS_LABELS, reserved=(_HOSTNAME, _NODE_POOL))
-OVERLAY_LABELS = LabelPolicy(crds.OVERLAY_AWS_LABELS, reserved=(_HOSTNAME,))
+POOL_LABELS = LabelPolicy(crds.POOL_AWS_LABELS, reserved=(HOSTNAME, NODE_POOL))
+OVERLAY_LABELS = LabelPolicy(crds.OVERLAY_AWS_LABELS, reserved=(HOSTNAME,))

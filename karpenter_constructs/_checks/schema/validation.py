@@ -67,7 +67,7 @@ class _Walk:
 
     def report(self, path: FieldPath, fault: Fault) -> None:
         place = self.document.place(*path, *fault.below)
-        summary = f"{self.document.title or 'The object'} {SUMMARIES[fault.code]}"
+        summary = f"{self.document.title or 'the object'} {SUMMARIES[fault.code]}"
         self.findings.append(fault.code.at(place, summary, fault.cause, fault.remedy))
 
     def visit(self, value: Any, shape: Shape, path: FieldPath) -> Any:

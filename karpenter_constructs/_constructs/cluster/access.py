@@ -18,16 +18,16 @@ from cdktf_cdktf_provider_aws.eks_access_entry import EksAccessEntry
 from cdktf_cdktf_provider_aws.eks_access_policy_association import EksAccessPolicyAssociation
 from cdktf_cdktf_provider_aws.iam_openid_connect_provider import IamOpenidConnectProvider
 
+from karpenter_constructs._constructs.arguments.forms import Form
 from karpenter_constructs._constructs.cluster.site import ClusterSite
 from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.neighbours import spelt
-from karpenter_constructs._constructs.shapes import Shape
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
 NO_ADMIN = Code("cluster/no-admin", "error")
 
-_PRINCIPAL = Shape(
+_PRINCIPAL = Form(
     "a role or user that EKS admits",
     r"arn:[\w-]+:iam::\d{12}:(root|(role(?!/aws-service-role/)|user)/[\w+=,.@/-]+)",
     "Write arn:<partition>:iam::<account>:role/<name> or user/<name>, with its path if it has "

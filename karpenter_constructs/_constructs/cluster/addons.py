@@ -8,10 +8,12 @@ from cdktf import TerraformResource
 from cdktf_cdktf_provider_aws.data_aws_eks_addon_version import DataAwsEksAddonVersion
 from cdktf_cdktf_provider_aws.eks_addon import EksAddon, EksAddonPodIdentityAssociation
 
-from karpenter_constructs._constructs.arguments import read_structure
+from karpenter_constructs._constructs.arguments.forms import ROLE_ARN, Form
+from karpenter_constructs._constructs.arguments.types import read_structure
+from karpenter_constructs._constructs.arguments.values import entries
 from karpenter_constructs._constructs.cluster.site import ClusterSite
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, Faults
-from karpenter_constructs._constructs.shapes import ROLE_ARN, Shape, entries
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token
@@ -33,8 +35,8 @@ _COREDNS_TOLERATIONS = (
     {"key": "CriticalAddonsOnly", "operator": "Exists"},
     {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"},
 )
-_NAME = Shape("an add-on's name", r"[A-Za-z0-9][\w.-]*", "Write a name such as metrics-server.")
-_VERSION = Shape(
+_NAME = Form("an add-on's name", r"[A-Za-z0-9][\w.-]*", "Write a name such as metrics-server.")
+_VERSION = Form(
     "an add-on's version",
     r"v\d+\.\d+\.\d+(-[\w.-]+)?",
     "Write it whole, such as v1.19.2-eksbuild.1.",

@@ -12,7 +12,15 @@ from cdktf import (
 )
 from constructs import Construct
 
-from karpenter_constructs._constructs.arguments import check_provider, require_types
+from karpenter_constructs._constructs.arguments.forms import (
+    CLUSTER_NAME,
+    GROUP_ID,
+    OIDC_PROVIDER_ARN,
+    POLICY_ARN,
+    Form,
+)
+from karpenter_constructs._constructs.arguments.types import check_provider, require_types
+from karpenter_constructs._constructs.arguments.values import check_range, entries
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import access
 from karpenter_constructs._constructs.cluster.addons import Addon, AddonSet, read_addons
@@ -30,27 +38,19 @@ from karpenter_constructs._constructs.cluster.security_groups import (
 )
 from karpenter_constructs._constructs.cluster.site import ClusterSite
 from karpenter_constructs._constructs.cluster.taints import VALUE, read_taints, tolerations_of
-from karpenter_constructs._constructs.faults import MISSING_ARGUMENT, Faults
+from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.neighbours import in_same_stack
 from karpenter_constructs._constructs.network import foreign
 from karpenter_constructs._constructs.network.construct import ClusterNetwork, IpFamily
-from karpenter_constructs._constructs.shapes import (
-    CLUSTER_NAME,
-    GROUP_ID,
-    OIDC_PROVIDER_ARN,
-    POLICY_ARN,
-    Shape,
-    check_range,
-    entries,
-)
 from karpenter_constructs._constructs.tags import by_discovery_tag, check_tags
+from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
 from karpenter_constructs._model.objects.scheduling import Taint
 from karpenter_constructs._model.releases.versions import Minor, parse_minor
 
 if TYPE_CHECKING:
     from karpenter_constructs._constructs.providers import Providers
 
-_KUBERNETES_VERSION = Shape(
+_KUBERNETES_VERSION = Form(
     "a Kubernetes version",
     r"1\.[1-9]\d",
     'Write the minor version alone, such as "1.30".',

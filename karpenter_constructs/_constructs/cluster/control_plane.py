@@ -13,16 +13,12 @@ from cdktf_cdktf_provider_aws.iam_role import IamRole
 from cdktf_cdktf_provider_aws.kms_alias import KmsAlias
 from cdktf_cdktf_provider_aws.kms_key import KmsKey
 
+from karpenter_constructs._constructs.arguments.forms import SUBNET_ID, Form
+from karpenter_constructs._constructs.arguments.values import items, parse_cidr, parse_ipv4_cidr
 from karpenter_constructs._constructs.cluster.site import ClusterSite
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Faults
+from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.network import ClusterNetwork
-from karpenter_constructs._constructs.shapes import (
-    SUBNET_ID,
-    Shape,
-    items,
-    parse_cidr,
-    parse_ipv4_cidr,
-)
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
@@ -36,12 +32,12 @@ _RETENTION_DAYS = (
     *(365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653),
 )
 _PRIVATE_RANGES = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
-_TIER = Shape(
+_TIER = Form(
     "a scaling tier",
     r"standard|tier-\d*xl",
     "Write standard, or a tier such as tier-xl or tier-2xl.",
 )
-_KEY_ARN = Shape(
+_KEY_ARN = Form(
     "a KMS key's ARN",
     r"arn:[\w-]+:kms:[\w-]+:\d{12}:key/[\w-]+",
     "Write arn:<partition>:kms:<region>:<account>:key/<id>.",

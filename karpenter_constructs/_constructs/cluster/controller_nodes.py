@@ -12,18 +12,15 @@ from cdktf_cdktf_provider_aws.launch_template import (
     LaunchTemplateTagSpecifications,
 )
 
-from karpenter_constructs._constructs.arguments import read_structure
+from karpenter_constructs._constructs.arguments.forms import POLICY_ARN, SUBNET_ID
+from karpenter_constructs._constructs.arguments.types import read_structure
+from karpenter_constructs._constructs.arguments.values import check_range, entries
 from karpenter_constructs._constructs.cluster.machines import check_release, choose_ami_type
 from karpenter_constructs._constructs.cluster.site import ClusterSite
 from karpenter_constructs._constructs.cluster.taints import EFFECTS, KEY, VALUE, read_taints
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, Faults
+from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.iam import allow_ipv6_cni
-from karpenter_constructs._constructs.shapes import (
-    POLICY_ARN,
-    SUBNET_ID,
-    check_range,
-    entries,
-)
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.objects.scheduling import Taint
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.unknowns import is_token

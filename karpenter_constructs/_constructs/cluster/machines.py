@@ -3,14 +3,15 @@
 import re
 from collections.abc import Sequence
 
-from karpenter_constructs._constructs.faults import (
+from karpenter_constructs._constructs.arguments.forms import Form
+from karpenter_constructs._constructs.arguments.values import items
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._model import node_labels
+from karpenter_constructs._model.argument_codes import (
     CONFLICTING_ARGUMENTS,
     INVALID_ARGUMENT,
     MISSING_ARGUMENT,
-    Faults,
 )
-from karpenter_constructs._constructs.shapes import Shape, items
-from karpenter_constructs._model import node_labels
 from karpenter_constructs._model.catalogue import types_by_value
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.releases.versions import Minor
@@ -18,7 +19,7 @@ from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token
 
 WRONG_ARCHITECTURE = Code("cluster/wrong-architecture", "error")
-UNKNOWN_INSTANCE_TYPE = Code("cluster/unknown-instance-type", "warning")
+NOT_IN_CATALOGUE = Code("cluster/not-in-catalogue", "warning")
 UNSUITABLE_INSTANCE_TYPE = Code("cluster/unsuitable-instance-type", "error")
 RETIRED_AMI = Code("cluster/retired-ami", "error")
 
@@ -29,19 +30,17 @@ _DEFAULT_AMI_TYPES = {"amd64": "BOTTLEROCKET_x86_64", "arm64": "BOTTLEROCKET_ARM
 _FIRST_WITHOUT_AL2 = Minor(1, 33)
 # The controller, CoreDNS and the three DaemonSets do not fit in less.
 _LEAST_MEMORY_MIB = 2048
-_AMI_TYPE = Shape(
+_AMI_TYPE = Form(
     "a Linux AMI type that EKS supplies",
     r"(BOTTLEROCKET|AL2)_(x86_64|ARM_64)(_[A-Z]+)*|AL2023_(x86_64|ARM_64)(_[A-Z]+)+",
     "Write one such as BOTTLEROCKET_x86_64, BOTTLEROCKET_ARM_64 or AL2023_x86_64_STANDARD.",
 )
-_AMI_RELEASE = Shape(
+_AMI_RELEASE = Form(
     "an AMI's release",
     r"\d+\.\d+\.\d+-\w+",
     "Write one such as 1.42.0-5ed15786 for Bottlerocket, or 1.33.0-20250704 for AL2023.",
 )
-_INSTANCE_TYPE = Shape(
-    "an instance type", r"[a-z0-9-]+\.[a-z0-9-]+", "Write one such as m7g.large."
-)
+_INSTANCE_TYPE = Form("an instance type", r"[a-z0-9-]+\.[a-z0-9-]+", "Write one such as m7g.large.")
 
 
 def choose_ami_type(
@@ -103,7 +102,7 @@ def _check_type(faults: Faults, at: str, name: str, ip_family: str) -> str:
         guess = nearest(name, filter(None, catalogue), cutoff=0.8)
         remedy = f"Check its spelling{f' (the nearest is {guess})' if guess else ''}."
         summary, cause = f"{name} is not in the catalogue", "it is misspelt, or newer"
-        faults.add(UNKNOWN_INSTANCE_TYPE, at, summary, cause, remedy)
+        faults.add(NOT_IN_CATALOGUE, at, summary, cause, remedy)
         # AWS marks Graviton with a g after the generation.
         return "arm64" if re.match(r"[a-z]+\d+g", name) else "amd64"
 

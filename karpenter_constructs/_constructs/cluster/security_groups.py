@@ -8,17 +8,18 @@ from cdktf import TerraformResource, TerraformResourceLifecycle, Token
 from cdktf_cdktf_provider_aws.security_group import SecurityGroup
 from cdktf_cdktf_provider_aws.security_group_rule import SecurityGroupRule
 
-from karpenter_constructs._constructs.arguments import read_structure
-from karpenter_constructs._constructs.cluster.site import ClusterSite
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT, Faults
-from karpenter_constructs._constructs.names import identifier
-from karpenter_constructs._constructs.shapes import (
-    GROUP_ID,
+from karpenter_constructs._constructs.arguments.forms import GROUP_ID
+from karpenter_constructs._constructs.arguments.types import read_structure
+from karpenter_constructs._constructs.arguments.values import (
     check_range,
     entries,
     items,
     parse_cidr,
 )
+from karpenter_constructs._constructs.cluster.site import ClusterSite
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.names import identifier
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.unknowns import is_token
 

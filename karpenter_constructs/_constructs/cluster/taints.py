@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from karpenter_constructs._constructs.arguments import read_structure
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, Faults
-from karpenter_constructs._constructs.shapes import Shape, check_known, items
+from karpenter_constructs._constructs.arguments.forms import Form
+from karpenter_constructs._constructs.arguments.types import read_structure
+from karpenter_constructs._constructs.arguments.values import check_known, items
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.objects.scheduling import Taint
 
 # As Kubernetes spells each effect, and as EKS does.
@@ -16,12 +18,12 @@ EFFECTS = {
 }
 
 _WORD = r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?"
-KEY = Shape(
+KEY = Form(
     "a key that EKS accepts",
     rf"(?=.{{1,63}}\Z)([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?{_WORD}",
     "Use at most 63 letters, digits, hyphens, underscores and dots, after an optional domain/.",
 )
-VALUE = Shape(
+VALUE = Form(
     "a value that Kubernetes accepts",
     rf"(?=.{{0,63}}\Z)({_WORD})?",
     "Write text of at most 63 letters, digits, hyphens, underscores and dots.",

@@ -5,7 +5,6 @@ from typing import Any
 from cdktf import App, TerraformStack
 
 from karpenter_constructs._constructs.cluster import Cluster
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS
 from karpenter_constructs._constructs.from_files.backend import AnyBackend
 from karpenter_constructs._constructs.from_files.keywords import POOL_MAPS
 from karpenter_constructs._constructs.from_files.places import in_config
@@ -21,6 +20,7 @@ from karpenter_constructs._constructs.stacks import record_of
 from karpenter_constructs._constructs.variables import declare_variable
 from karpenter_constructs._formats.backends import settings_as_typed
 from karpenter_constructs._formats.config import Config
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import ConfigurationError
 
 

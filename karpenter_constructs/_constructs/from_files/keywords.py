@@ -92,7 +92,8 @@ def _as_data(kind: Any) -> Any:
     if origin is Mapping:
         return dict[str, item] if (item := _as_data(arguments[1])) else None  # type: ignore[valid-type]
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        return section_type(Keywords(f"{kind.__name__}Keywords", kind, without=("extra",)))
+        only_for_manifests = ("extra", "time_added")
+        return section_type(Keywords(f"{kind.__name__}Keywords", kind, without=only_for_manifests))
     return kind if origin is Literal or kind in (str, int, bool, Any) else None
 
 

@@ -12,7 +12,7 @@ from cdktf import Fn, TerraformStack, Token
 from karpenter_constructs._constructs.stacks import record_of
 from karpenter_constructs._formats.config import Config
 from karpenter_constructs._formats.keyed import types_at
-from karpenter_constructs._formats.variables import BAD_VARIABLE
+from karpenter_constructs._formats.variables import INVALID_VARIABLE
 from karpenter_constructs._model.findings import ConfigurationError, FieldPath, Finding
 from karpenter_constructs._model.unknowns import VARIABLE, is_token
 
@@ -45,9 +45,9 @@ class Variables:
             if "string" in wanted and self._types[name] in _STAND_INS:
                 return Token.as_string(Fn.tostring(self._declared[name].value))
             findings.append(
-                BAD_VARIABLE.at(
+                INVALID_VARIABLE.at(
                     self._source.place(key, *path),
-                    f"The variable {name} is a {self._types[name]}",
+                    f"the variable {name} is a {self._types[name]}",
                     f"this takes a {wanted[0]}",
                     f"Declare it with `type: {wanted[0]}`.",
                 )

@@ -6,7 +6,6 @@ from typing import Any
 
 from cdktf import TerraformStack
 
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS
 from karpenter_constructs._constructs.from_files.keywords import (
     POOL_MAPS,
     SECTIONS,
@@ -20,6 +19,7 @@ from karpenter_constructs._formats.config import Config, Settings
 from karpenter_constructs._formats.keyed import validate
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.syntax import unknown_key
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import ConfigurationError, Finding
 
 _VALUES = ("name", "region", "kubernetes_version", "tags")

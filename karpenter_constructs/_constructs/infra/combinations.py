@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT, Faults
+from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.iam import Statement
 from karpenter_constructs._constructs.infra import limits
 from karpenter_constructs._constructs.infra.options import Options
@@ -14,12 +14,13 @@ from karpenter_constructs._constructs.infra.policies import (
     size_of,
 )
 from karpenter_constructs._constructs.infra.queue import OWN_STATEMENTS
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
 POLICY_TOO_LARGE = Code("karpenter/policy-too-large", "error")
 TOO_MANY_POLICIES = Code("karpenter/too-many-policies", "warning")
-IGNORED_ARGUMENT = Code("argument/ignored", "warning")
+NO_EFFECT = Code("argument/no-effect", "warning")
 
 # The argument that can make each policy grow.
 _GROWS_WITH = {
@@ -98,7 +99,7 @@ def _check_ignored(faults: Faults, options: Options) -> None:
     for cause, (holds, arguments) in cases.items():
         for argument in (name for name, value in arguments.items() if holds and value):
             remedy = f"Leave it out, or change {cause.split()[0]}."
-            faults.add(IGNORED_ARGUMENT, argument, f"{argument} has no effect", cause, remedy)
+            faults.add(NO_EFFECT, argument, f"{argument} has no effect", cause, remedy)
 
 
 def _check_queue(faults: Faults, options: Options) -> None:

@@ -7,13 +7,12 @@ from cdktf import TerraformProvider, TerraformResource
 from constructs import Construct
 
 from karpenter_constructs._checks.versions import judge_versions
-from karpenter_constructs._constructs.arguments import check_provider, require_types
+from karpenter_constructs._constructs.arguments.types import check_provider, require_types
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, Faults
+from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.infra.combinations import check_combinations
 from karpenter_constructs._constructs.infra.controller import add_controller
-from karpenter_constructs._constructs.infra.formats import check_formats
 from karpenter_constructs._constructs.infra.node import add_nodes, existing_nodes
 from karpenter_constructs._constructs.infra.options import (
     NodeOptions,
@@ -26,6 +25,7 @@ from karpenter_constructs._constructs.infra.options import (
 from karpenter_constructs._constructs.infra.outputs import Outputs
 from karpenter_constructs._constructs.infra.preconditions import Preconditions
 from karpenter_constructs._constructs.infra.queue import add_interruptions
+from karpenter_constructs._constructs.infra.single_arguments import check_single_arguments
 from karpenter_constructs._constructs.infra.site import InfraSite
 from karpenter_constructs._constructs.infra.statements import (
     GivenStatement,
@@ -38,6 +38,7 @@ from karpenter_constructs._constructs.infra.wiring import (
     wire_to_cluster,
 )
 from karpenter_constructs._constructs.neighbours import in_same_stack
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.unknowns import is_token
 
 
@@ -279,7 +280,7 @@ class KarpenterInfra(Construct, Outputs):
         if provider is None and (near := in_same_stack(self, self.cluster)):
             provider = near.provider
         builder = Builder(self, provider)
-        check_formats(faults, options)
+        check_single_arguments(faults, options)
         check_provider(faults, provider, "aws")
         check_combinations(faults, options)
         check_access_entry(faults, self, options, self.cluster)

@@ -6,6 +6,7 @@ from typing import Any
 
 from karpenter_constructs._constructs.iam import Statement, document
 from karpenter_constructs._constructs.infra.options import PolicyOptions
+from karpenter_constructs._model.plain_data import map_texts
 from karpenter_constructs._model.releases.grants import (
     OPTIONAL_GRANTS,
     PUBLIC_IMAGE_PARAMETERS,
@@ -71,8 +72,4 @@ def _statement(grant: Grant, resources: Sequence[str], where: Mapping[str, str])
 
 
 def _fill(template: Any, where: Mapping[str, str]) -> Any:
-    if isinstance(template, str):
-        return template.format_map(where)
-    if isinstance(template, Mapping):
-        return {_fill(key, where): _fill(value, where) for key, value in template.items()}
-    return [_fill(item, where) for item in template]
+    return map_texts(template, lambda text: text.format_map(where))

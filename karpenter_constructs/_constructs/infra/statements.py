@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from karpenter_constructs._constructs.arguments import read_structure
-from karpenter_constructs._constructs.faults import (
+from karpenter_constructs._constructs.arguments.types import read_structure
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.iam import Statement
+from karpenter_constructs._model.argument_codes import (
     CONFLICTING_ARGUMENTS,
     INVALID_ARGUMENT,
     MISSING_ARGUMENT,
-    Faults,
 )
-from karpenter_constructs._constructs.iam import Statement
 from karpenter_constructs._model.unknowns import is_token
 
 # The data source's spelling of an IAM policy variable, such as &{aws:username}.

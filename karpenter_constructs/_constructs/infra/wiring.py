@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from constructs import Construct
 
-from karpenter_constructs._constructs.arguments import agreed
+from karpenter_constructs._constructs.arguments.values import agreed
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, Faults
+from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.infra.options import Options
 from karpenter_constructs._constructs.neighbours import claim_name, spelt
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 

@@ -7,22 +7,17 @@ from typing import Any, Literal, get_args
 from cdktf import Fn, ITerraformDependable, TerraformProvider, TerraformResource
 from constructs import Construct
 
-from karpenter_constructs._constructs.arguments import check_provider, require_types
+from karpenter_constructs._constructs.arguments.forms import CLUSTER_NAME, SUBNET_ID, VPC_ID, Form
+from karpenter_constructs._constructs.arguments.types import check_provider, require_types
+from karpenter_constructs._constructs.arguments.values import check_known, items
 from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT, Faults
+from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.neighbours import detached
 from karpenter_constructs._constructs.network import foreign
 from karpenter_constructs._constructs.network.layout import Layout, Tier
 from karpenter_constructs._constructs.network.vpc import VpcResources
-from karpenter_constructs._constructs.shapes import (
-    CLUSTER_NAME,
-    SUBNET_ID,
-    VPC_ID,
-    Shape,
-    check_known,
-    items,
-)
 from karpenter_constructs._constructs.tags import Tags, by_discovery_tag, check_tags
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.unknowns import is_token
 
@@ -31,7 +26,7 @@ NatGateways = Literal["single", "per_zone", "none"]
 
 # What nodes need to join and pull images, and the controller to get credentials and launch.
 _ISOLATED_ENDPOINTS = ("ec2", "ecr.api", "ecr.dkr", "eks", "eks-auth", "s3", "sqs", "ssm", "sts")
-_SERVICE = Shape(
+_SERVICE = Form(
     "a service's name",
     r"[a-z0-9][a-z0-9.-]*",
     "Write its short name, such as logs, or its full name.",

@@ -9,14 +9,15 @@ from ipaddress import IPv4Network
 from itertools import combinations, islice
 from typing import Literal, NamedTuple
 
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Faults
-from karpenter_constructs._constructs.shapes import (
-    Shape,
+from karpenter_constructs._constructs.arguments.forms import Form
+from karpenter_constructs._constructs.arguments.values import (
     check_known,
     check_range,
     items,
     parse_ipv4_cidr,
 )
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
@@ -50,7 +51,7 @@ COMPACT: dict[Tier, Cut] = {
 _ZONE_LETTERS = "abcdef"
 _LARGEST, _SMALLEST = 16, 28
 _SMALLEST_FOR_LOAD_BALANCERS = 27
-_ZONE = Shape(
+_ZONE = Form(
     "an availability zone",
     rf"[a-z]+(-[a-z]+)+-\d+[{_ZONE_LETTERS}]",
     "Write a name such as eu-west-1a. Zone ids and local zones do not serve.",

@@ -10,9 +10,10 @@ from cdktf import Fn, ITerraformDependable, TerraformLocal
 
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.expressions import literal
-from karpenter_constructs._constructs.faults import INVALID_ARGUMENT, Faults
+from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.pools.objects import ByKind, Manifest
 from karpenter_constructs._constructs.raw import LocalFile
+from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from cdktf import ITerraformDependable, TerraformLocal, TerraformProvider
 
 from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, Faults
+from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.pools.objects import ByKind
 from karpenter_constructs._constructs.providers.connection import KUBERNETES_REQUIREMENT
 from karpenter_constructs._constructs.raw import KubernetesManifest
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.unknowns import is_token
 
 _RESOURCE_NAMES = {

@@ -6,7 +6,8 @@ from typing import Any, get_args
 from cdktf import ITerraformDependable, TerraformProvider, TerraformResource
 from constructs import Construct
 
-from karpenter_constructs._constructs.arguments import agreed, require_types
+from karpenter_constructs._constructs.arguments.types import require_types
+from karpenter_constructs._constructs.arguments.values import agreed
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import Faults

@@ -6,18 +6,17 @@ from typing import Literal
 
 from cdktf import ITerraformDependable, TerraformProvider
 
-from karpenter_constructs._constructs.arguments import NAMESPACE
+from karpenter_constructs._constructs.arguments.forms import NAMESPACE, Form
 from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.faults import (
-    CONFLICTING_ARGUMENTS,
-    INVALID_ARGUMENT,
-    MISSING_ARGUMENT,
-    Faults,
-)
+from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.neighbours import claim_name
 from karpenter_constructs._constructs.pools import by_argocd, by_helm, by_kubernetes
 from karpenter_constructs._constructs.pools.objects import ByKind, declare
-from karpenter_constructs._constructs.shapes import Shape
+from karpenter_constructs._model.argument_codes import (
+    CONFLICTING_ARGUMENTS,
+    INVALID_ARGUMENT,
+    MISSING_ARGUMENT,
+)
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
@@ -28,7 +27,7 @@ TAKING_OVER = Code("delivery/taking-over", "warning")
 NEEDS_LIVE_CRDS = Code("delivery/needs-live-crds", "warning")
 NO_OBJECTS = Code("pools/none", "warning")
 
-_RELEASE_NAME = Shape(
+_RELEASE_NAME = Form(
     "a Helm release's name",
     r"[a-z0-9]([-a-z0-9]{0,51}[a-z0-9])?",
     "Use up to 53 lower-case letters, digits and hyphens.",

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from karpenter_constructs._constructs.faults import INVALID_ARGUMENT, Faults
+from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.pools.destination import Destination
 from karpenter_constructs._formats import maps
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, Variable
 from karpenter_constructs._formats.defaults import SUBNETS, with_defaults
 from karpenter_constructs._formats.source import Source
+from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.objects import EC2NodeClass, NodeOverlay, NodePool, documents_of

@@ -7,12 +7,13 @@ from cdktf import TerraformStack
 
 from karpenter_constructs._checks.judge import judge
 from karpenter_constructs._checks.versions import Versions, judge_versions
-from karpenter_constructs._constructs.arguments import agreed
+from karpenter_constructs._constructs.arguments.values import agreed
 from karpenter_constructs._constructs.cluster import Cluster
-from karpenter_constructs._constructs.faults import MISSING_ARGUMENT, Faults
+from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.neighbours import NAME_TAKEN
 from karpenter_constructs._constructs.release import KarpenterRelease
 from karpenter_constructs._constructs.release.values import value_at
+from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, FieldPath, Finding, Place
 

@@ -4,10 +4,10 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from karpenter_constructs._model.documents import Document
-from karpenter_constructs._model.findings import Code, FieldPath, Finding
+from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.plain_data import texts_in
 
 UNCARRIED = Code("delivery/uncarried-character", "error")
 NORMALIZED = Code("delivery/text-normalized", "warning")
@@ -24,7 +24,7 @@ def judge_text(documents: Sequence[Document], *, by_helm: bool) -> Iterator[Find
         whole = json.dumps(document.body, ensure_ascii=False, skipkeys=True, default=str)
         if whole.isascii() and "\x7f" not in whole:
             continue
-        for path, text in _texts(document.body, ()):
+        for path, text in texts_in(document.body):
             if found := uncarried.search(text):
                 yield UNCARRIED.at(
                     document.place(*path),
@@ -39,15 +39,3 @@ def judge_text(documents: Sequence[Document], *, by_helm: bool) -> Iterator[Find
                     "Terraform joins each letter with its accents (Unicode's NFC)",
                     "Write the joined form, or encode the text if its bytes matter.",
                 )
-
-
-def _texts(data: Any, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
-    if isinstance(data, str):
-        yield path, data
-    elif isinstance(data, list):
-        for index, item in enumerate(data):
-            yield from _texts(item, (*path, index))
-    elif isinstance(data, dict):
-        for key, item in data.items():
-            yield from _texts(key, (*path, key))
-            yield from _texts(item, (*path, key))

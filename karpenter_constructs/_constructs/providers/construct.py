@@ -10,15 +10,13 @@ from cdktf_cdktf_provider_aws.provider import AwsProvider, AwsProviderAssumeRole
 from cdktf_cdktf_provider_helm.provider import HelmProvider
 from constructs import Construct
 
-from karpenter_constructs._constructs.arguments import read_structure, require_types
+from karpenter_constructs._constructs.arguments.forms import REGION, ROLE_ARN, Form
+from karpenter_constructs._constructs.arguments.types import read_structure, require_types
+from karpenter_constructs._constructs.arguments.values import check_known
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.expressions import literal
-from karpenter_constructs._constructs.faults import (
-    CONFLICTING_ARGUMENTS,
-    INVALID_ARGUMENT,
-    Faults,
-)
+from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.neighbours import find_provider, in_same_stack
 from karpenter_constructs._constructs.providers.connection import (
     KubernetesProvider,
@@ -31,13 +29,8 @@ from karpenter_constructs._constructs.providers.logins import (
     check_public_login,
     read_registries,
 )
-from karpenter_constructs._constructs.shapes import (
-    REGION,
-    ROLE_ARN,
-    Shape,
-    check_known,
-)
 from karpenter_constructs._constructs.tags import check_tags
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 from karpenter_constructs._model.unknowns import is_token
 
@@ -45,8 +38,8 @@ DUPLICATE = Code("providers/duplicate", "error")
 NOT_CONNECTED = Code("providers/not-connected", "error")
 WRONG_REGION = Code("providers/wrong-region", "error")
 
-_ALIAS = Shape("an alias", r"[A-Za-z][\w-]*", "Use letters, digits, hyphens and underscores.")
-_ACCOUNT = Shape("an account's id", r"\d{12}", "Write its 12 digits as text, in quotes.")
+_ALIAS = Form("an alias", r"[A-Za-z][\w-]*", "Use letters, digits, hyphens and underscores.")
+_ACCOUNT = Form("an account's id", r"\d{12}", "Write its 12 digits as text, in quotes.")
 
 
 @dataclass(frozen=True, kw_only=True)

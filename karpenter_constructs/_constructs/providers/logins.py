@@ -5,18 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from karpenter_constructs._constructs.arguments import read_structure
+from karpenter_constructs._constructs.arguments.forms import Form
+from karpenter_constructs._constructs.arguments.types import read_structure
+from karpenter_constructs._constructs.arguments.values import check_known, items
 from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.faults import (
-    CONFLICTING_ARGUMENTS,
-    MISSING_ARGUMENT,
-    Faults,
-)
-from karpenter_constructs._constructs.shapes import (
-    Shape,
-    check_known,
-    items,
-)
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
@@ -27,7 +21,7 @@ _PUBLIC_ECR_REGION = "us-east-1"
 _OTHER_PARTITIONS = ("cn-", "us-gov-", "us-iso", "eu-iso", "eusc-")
 _PRIVATE_ECR = re.compile(r"oci://\d{12}\.dkr\.ecr(?:-fips)?\.(?P<region>[\w-]+)\.")
 
-_REGISTRY_URL = Shape("a registry's address", r"oci://[^\s/]+(/\S*)?", "Write oci://<host>.")
+_REGISTRY_URL = Form("a registry's address", r"oci://[^\s/]+(/\S*)?", "Write oci://<host>.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,30 +1,32 @@
 """Read KarpenterRelease's arguments, each from itself or from the cluster and the infra."""
 
-from karpenter_constructs._checks.versions import MALFORMED, judge_versions
-from karpenter_constructs._constructs.arguments import (
+from karpenter_constructs._checks.versions import INVALID_VERSION, judge_versions
+from karpenter_constructs._constructs.arguments.forms import (
+    CLUSTER_NAME,
     NAMESPACE,
     QUEUE_NAME,
     SERVICE_ACCOUNT,
-    agreed,
+    Form,
     check_address,
 )
+from karpenter_constructs._constructs.arguments.values import agreed, check_range
 from karpenter_constructs._constructs.cluster import Cluster
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT, Faults
+from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.infra import KarpenterInfra
 from karpenter_constructs._constructs.release.values import Home, Wiring
-from karpenter_constructs._constructs.shapes import CLUSTER_NAME, Shape, check_range
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT
 from karpenter_constructs._model.releases.versions import Minor, parse_minor
 
 # Helm allows 53 characters, and the CRDs' release adds four.
-_RELEASE_NAME = Shape(
+_RELEASE_NAME = Form(
     "a release's name",
     r"[a-z0-9]([a-z0-9-]{0,47}[a-z0-9])?",
     "Use at most 49 lower-case letters, digits and hyphens.",
 )
-_REPOSITORY = Shape(
+_REPOSITORY = Form(
     "a chart repository", r"[\w+-]+://\S+|[\w-]+", "Write one such as oci://<host>/karpenter."
 )
-_ENDPOINT = Shape("an API server's address", r"https://\S+", "Write it with https://.")
+_ENDPOINT = Form("an API server's address", r"https://\S+", "Write it with https://.")
 
 
 def read_version(
@@ -48,7 +50,7 @@ def read_version(
     release, granted_release = parse_minor(version), parse_minor(granted or "")
     if release and version.count(".") < 2:
         summary, cause = f"Karpenter {version} names no chart", "it has no patch number"
-        faults.add(MALFORMED, argument, summary, cause, f"Write one such as {version}.0.")
+        faults.add(INVALID_VERSION, argument, summary, cause, f"Write one such as {version}.0.")
     if release and granted_release and release != granted_release:
         summary = f"Karpenter {release} would run with the grants of {granted_release}"
         cause = "infra has another karpenter_version"

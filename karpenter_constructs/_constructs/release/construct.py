@@ -7,7 +7,7 @@ from cdktf import ITerraformDependable, TerraformProvider, TerraformResource
 from cdktf_cdktf_provider_helm.release import Release
 from constructs import Construct
 
-from karpenter_constructs._constructs.arguments import check_provider, require_types
+from karpenter_constructs._constructs.arguments.types import check_provider, require_types
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import Faults

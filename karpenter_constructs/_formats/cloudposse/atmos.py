@@ -147,5 +147,5 @@ def _find(name: str, importer: str | None) -> list[Path]:
 
 
 def _not_inherited(place: Place, cause: str) -> Finding:
-    summary = "Inherited variables may be missing, and with them the tags that nodes have"
+    summary = "inherited variables may be missing, and with them the tags that nodes have"
     return NOT_INHERITED.at(place, summary, cause, DESCRIBE)

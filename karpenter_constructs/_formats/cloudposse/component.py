@@ -10,9 +10,9 @@ from karpenter_constructs._formats.cloudposse.lookups import Lookups
 from karpenter_constructs._formats.cloudposse.pools import convert_valid_pools
 from karpenter_constructs._formats.cloudposse.respelling import respelt_values
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, Terms, Variable
-from karpenter_constructs._formats.fields import KnownText, Record, Text, TextList
 from karpenter_constructs._formats.keyed import validate
 from karpenter_constructs._formats.source import Layers, Source, Within
+from karpenter_constructs._formats.terraform_types import KnownText, Record, Text, TextList
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding
@@ -226,7 +226,7 @@ def _access(given: Vars) -> KubeAccess:
 def _disabled(origin: Origin) -> Finding:
     return DISABLED.at(
         origin.locate(("enabled",)),
-        "The component is disabled",
+        "the component is disabled",
         "it has no pools, and applying that deletes those that it had",
         "Set enabled to true to get its pools.",
     )
@@ -237,7 +237,7 @@ def _notes(given: Vars, source: Source | Layers) -> Iterator[Finding]:
     if given.account_map_enabled and (is_stated or not given.eks.eks_cluster_id):
         yield ACCOUNT_MAP.at(
             source.locate(("account_map_enabled",)),
-            "The cluster and its subnets are not looked up",
+            "the cluster and its subnets are not looked up",
             "account_map_enabled, true by default and deprecated, reads other components' state",
             "Set it to false, and pass eks.eks_cluster_id, eks.karpenter_iam_role_name and "
             "vpc.private_subnet_ids, as values or with !terraform.state.",
@@ -250,7 +250,7 @@ def _discovery_notes(given: Vars, origin: Origin) -> Iterator[Finding]:
         if not _is_known(getattr(given.vpc, name)):
             yield BY_DISCOVERY.at(
                 origin.locate(("vpc", name)),
-                f"Subnets are selected by the tag {DISCOVERY_TAG}",
+                f"subnets are selected by the tag {DISCOVERY_TAG}",
                 "the component selected them by id, and the ids are not in this file",
                 f"Tag the subnets, or write their ids in vpc.{name}.",
             )

@@ -6,7 +6,7 @@ here: without them a pool is in private subnets, with no limits and its family's
 
 from typing import Any
 
-from karpenter_constructs._formats.fields import (
+from karpenter_constructs._formats.terraform_types import (
     Flag,
     Number,
     Record,

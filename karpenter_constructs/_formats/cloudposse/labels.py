@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
 
-from karpenter_constructs._formats.fields import KnownNumber, KnownText, Record, Text
+from karpenter_constructs._formats.terraform_types import KnownNumber, KnownText, Record, Text
 
 # ruff: noqa: RUF012
 

@@ -8,6 +8,7 @@ from karpenter_constructs._formats.source import Tagged
 from karpenter_constructs._formats.syntax import NOT_EVALUABLE, excerpt
 from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.findings import FieldPath, Finding
+from karpenter_constructs._model.plain_data import map_scalars
 from karpenter_constructs._model.unknowns import list_variable, variable
 
 DESCRIBE = "Pass the output of `atmos describe component NAME -s STACK`, which has every value."
@@ -26,11 +27,10 @@ class Lookups:
         self.variables: dict[str, Variable] = {}
         self.findings: list[Finding] = []
 
-    def resolve(self, data: Any, path: FieldPath = ()) -> Any:
-        if isinstance(data, dict):
-            return {key: self.resolve(value, (*path, key)) for key, value in data.items()}
-        if isinstance(data, list):
-            return [self.resolve(item, (*path, index)) for index, item in enumerate(data)]
+    def resolve(self, data: Any) -> Any:
+        return map_scalars(data, self._resolve_scalar)
+
+    def _resolve_scalar(self, data: Any, path: FieldPath) -> Any:
         if isinstance(data, Tagged) and data.tag in _LOOKUPS:
             return self.variable_for(path, f"What Atmos read with {data.tag} {data.value}")
         if isinstance(data, Tagged):
@@ -52,5 +52,5 @@ class Lookups:
     def _refuse(self, path: FieldPath, cause: str) -> None:
         place = self._origin.locate(path)
         self.findings.append(
-            NOT_EVALUABLE.at(place, "Only Atmos can work this value out", cause, DESCRIBE)
+            NOT_EVALUABLE.at(place, "only Atmos can work this value out", cause, DESCRIBE)
         )

@@ -26,7 +26,7 @@ def _final_newline(source: Source | Layers, path: FieldPath, text: Any) -> Itera
     if isinstance(text, str) and source.as_typed(*path) == text[:-1]:
         yield FINAL_NEWLINE.at(
             source.locate(path),
-            "The user data gets a final newline",
+            "the user data gets a final newline",
             "the file ends without one, so the component wrote none, and that would replace nodes",
             "Write |- in place of | to keep the nodes, or end the file with a newline.",
         )

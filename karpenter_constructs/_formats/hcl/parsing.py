@@ -74,11 +74,11 @@ def _mistakes(code: str, text: str, file: str) -> Iterator[Finding]:
             yield found
         elif '"' in bare:
             cause = f"{syntax.excerpt(line)} has an odd number of them"
-            yield syntax.SYNTAX.at(place, "A quote is not closed", cause, "Add the missing quote.")
+            yield syntax.SYNTAX.at(place, "a quote is not closed", cause, "Add the missing quote.")
         elif "<<" in bare:
             cause = "its first line has to end right after the marker, and a later line repeat it"
             remedy = "Remove any space after the marker, and check the closing one."
-            yield syntax.SYNTAX.at(place, "A heredoc is not closed", cause, remedy)
+            yield syntax.SYNTAX.at(place, "a heredoc is not closed", cause, remedy)
         elif word := _BARE_VALUE.search(bare):
             yield unquoted(place, word[1])
 
@@ -90,7 +90,7 @@ def _unexpected(error: UnexpectedInput, text: str, file: str) -> Finding:
     cause = f"{syntax.excerpt(lines[number - 1])} is not expected here"
     return syntax.SYNTAX.at(
         Place(file=file, line=number),
-        "This is not valid HCL",
+        "this is not valid HCL",
         "the file ends inside a bracket or a heredoc" if at_end else cause,
         "Check the brackets, commas and quotes here and on the line before.",
     )

@@ -207,7 +207,7 @@ class Evaluator:
                 raise _UnevaluableError(
                     syntax.NOT_EVALUABLE.at(
                         place,
-                        "This line of the heredoc cannot be evaluated",
+                        "this line of the heredoc cannot be evaluated",
                         "Terraform reads ${ and %{ in it as the start of a template",
                         "Write $${ or %%{ for the characters themselves, or write the value out.",
                     )

@@ -7,6 +7,7 @@ from karpenter_constructs._formats.amis import with_selected_ami
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, present
 from karpenter_constructs._model.documents import Document, Origin
 from karpenter_constructs._model.findings import Code, Place
+from karpenter_constructs._model.node_labels import UNREGISTERED
 
 OLDER_API = Code("convert/older-api", "warning")
 FORCEFUL_EXPIRY = Code("convert/forceful-expiry", "warning")
@@ -19,7 +20,6 @@ OLD_METADATA_OPTIONS = {
     "httpPutResponseHopLimit": 2,
     "httpTokens": "required",
 }
-_UNREGISTERED = "karpenter.sh/unregistered"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ def note_expiry(expire_after: Any, place: Place, conversion: Conversion) -> None
         conversion.findings.append(
             FORCEFUL_EXPIRY.at(
                 place,
-                f"Nodes that expire after {expire_after} are now drained at once",
+                f"nodes that expire after {expire_after} are now drained at once",
                 "v1 waits for neither a replacement node nor the disruption budgets",
                 "Give workloads PodDisruptionBudgets, or turn expiry off.",
             )
@@ -53,13 +53,13 @@ def completed_class(
         "securityGroupSelectorTerms": facts.security_groups,
     }
     spec = spec | present({key: value for key, value in needed.items() if key not in spec})
-    if spec.get("amiFamily") == "Custom" and _UNREGISTERED not in str(spec.get("userData")):
+    if spec.get("amiFamily") == "Custom" and UNREGISTERED not in str(spec.get("userData")):
         conversion.findings.append(
             UNREGISTERED_TAINT.at(
                 origin.locate(("spec", "userData")),
-                "Nodes of the Custom family now have to register with a taint",
+                "nodes of the Custom family now have to register with a taint",
                 "without it, pods can land on a node before its labels and taints do",
-                f"Pass --register-with-taints={_UNREGISTERED}:NoExecute to the kubelet.",
+                f"Pass --register-with-taints={UNREGISTERED}:NoExecute to the kubelet.",
             )
         )
     return with_selected_ami(spec, origin.locate(("spec", "amiFamily")), conversion)

@@ -25,7 +25,7 @@ def terms_of(selector: dict[str, str], place: Place, conversion: Conversion) -> 
             conversion.findings.append(
                 NO_EQUIVALENT.at(
                     place,
-                    "Only the ids of this selector are kept",
+                    "only the ids of this selector are kept",
                     f"a v1 term with an id can hold nothing else, such as {next(iter(choices))}",
                     "Select by ids or by tags, not both.",
                 )
@@ -34,7 +34,7 @@ def terms_of(selector: dict[str, str], place: Place, conversion: Conversion) -> 
     for key, values in choices.items():
         if values == [""]:
             choices[key] = ["*"]
-            summary = f'The empty value of the tag {key} became "*"'
+            summary = f'the empty value of the tag {key} became "*"'
             cause = "that is how v1 says that any value will do"
             conversion.findings.append(TRANSLATED.at(place, summary, cause, 'Write "*".'))
     combinations = islice(product(*choices.values()), _MOST_TERMS) if choices else ()

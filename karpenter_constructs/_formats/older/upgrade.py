@@ -71,7 +71,7 @@ def move_kubelets(upgraded: list[Upgraded], conversion: Conversion) -> None:
             conversion.findings.append(
                 NO_EQUIVALENT.at(
                     pool.kubelet_origin.locate(()),
-                    f"The kubelet settings of {pool.document.title} are left out",
+                    f"the kubelet settings of {pool.document.title} are left out",
                     f'v1 keeps them on the class, and "{name}" is not among the objects read',
                     "Convert the pool together with its class.",
                 )

@@ -19,7 +19,6 @@ from karpenter_constructs._formats.conversion import (
     node_class,
     node_pool,
 )
-from karpenter_constructs._formats.fields import KnownNumber, Record, Selector, Text
 from karpenter_constructs._formats.keyed import MISSING_KEY, validate
 from karpenter_constructs._formats.kubelet import v1_kubelet
 from karpenter_constructs._formats.older.changes import (
@@ -30,9 +29,11 @@ from karpenter_constructs._formats.older.changes import (
 )
 from karpenter_constructs._formats.older.selectors import terms_of
 from karpenter_constructs._formats.source import Within
+from karpenter_constructs._formats.terraform_types import KnownNumber, Record, Selector, Text
 from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.durations import format_duration
 from karpenter_constructs._model.findings import ConfigurationError
+from karpenter_constructs._model.node_labels import CATEGORY, FAMILY, GENERATION
 from karpenter_constructs._model.quantities import parse_quantity
 
 # ruff: noqa: N815, RUF012
@@ -40,21 +41,20 @@ from karpenter_constructs._model.quantities import parse_quantity
 # Go's durations end at about 292 years.
 Seconds = Annotated[KnownNumber, Field(ge=0, le=9 * 10**9)]
 
-_AWS = "karpenter.k8s.aws"
 _SIZING_KEYS = (
     "node.kubernetes.io/instance-type",
     "beta.kubernetes.io/instance-type",
-    f"{_AWS}/instance-family",
-    f"{_AWS}/instance-category",
-    f"{_AWS}/instance-generation",
+    FAMILY,
+    CATEGORY,
+    GENERATION,
 )
 # Each default requirement, after the keys that turn it off.
 _DEFAULT_REQUIREMENTS = (
     (("beta.kubernetes.io/os",), "kubernetes.io/os", "In", ["linux"]),
     (("beta.kubernetes.io/arch",), "kubernetes.io/arch", "In", ["amd64"]),
     ((), "karpenter.sh/capacity-type", "In", ["on-demand"]),
-    (_SIZING_KEYS, f"{_AWS}/instance-category", "In", ["c", "m", "r"]),
-    (_SIZING_KEYS, f"{_AWS}/instance-generation", "Gt", ["2"]),
+    (_SIZING_KEYS, CATEGORY, "In", ["c", "m", "r"]),
+    (_SIZING_KEYS, GENERATION, "Gt", ["2"]),
 )
 # A block that was there but incomplete got EC2's defaults, not Karpenter's.
 _EC2_METADATA_OPTIONS = OLD_METADATA_OPTIONS | {
@@ -199,7 +199,7 @@ def _requirements(old: _Provisioner, origin: Origin, conversion: Conversion) -> 
         conversion.findings.append(
             TRANSLATED.at(
                 origin.locate(("requirements",)),
-                f"The old default requirements were added for {names}",
+                f"the old default requirements were added for {names}",
                 "a Provisioner had them without saying so, and v1 would allow any value",
                 "Write requirements of your own for these keys to change that.",
             )
@@ -215,7 +215,7 @@ def _disruption(old: _Provisioner, origin: Origin, conversion: Conversion) -> di
         conversion.findings.append(
             TRANSLATED.at(
                 origin.locate(("ttlSecondsAfterEmpty",)),
-                "The wait for empty nodes now holds for underused nodes too",
+                "the wait for empty nodes now holds for underused nodes too",
                 "consolidation is on as well, a pair that the old API refused",
                 "Turn consolidation off to remove empty nodes only.",
             )
@@ -231,7 +231,7 @@ def _kubelet(old: dict[str, Any], origin: Origin, conversion: Conversion) -> dic
         conversion.findings.append(
             NO_EQUIVALENT.at(
                 origin.locate(("containerRuntime",)),
-                f"The container runtime {runtime} is left out",
+                f"the container runtime {runtime} is left out",
                 "v1 has no such setting, and nodes always run containerd",
                 "Remove it." if same else "Remove it, once no pod needs Docker's socket.",
             )
@@ -249,7 +249,7 @@ def upgrade_node_template(
         conversion.findings.append(
             NO_EQUIVALENT.at(
                 within.locate(("launchTemplate",)),
-                f"The launch template {old.launchTemplate} is left out",
+                f"the launch template {old.launchTemplate} is left out",
                 f"v1 takes none, so nodes get {old.amiFamily} and nothing of the template's",
                 "Copy its image, user data, disks, profile and security groups into the class.",
             )

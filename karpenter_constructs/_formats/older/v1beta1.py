@@ -3,7 +3,6 @@
 from typing import Any
 
 from karpenter_constructs._formats.conversion import (
-    CLASS_GROUP,
     NO_EQUIVALENT,
     ClusterFacts,
     Conversion,
@@ -24,6 +23,7 @@ from karpenter_constructs._formats.older.changes import (
 )
 from karpenter_constructs._formats.source import Within
 from karpenter_constructs._model.documents import Origin
+from karpenter_constructs._model.releases.crds import CLASS_GROUP
 
 _NODE = ("spec", "template", "spec")
 _POOL_MOVES = moves({"": "", "spec.template.spec.expireAfter": "spec.disruption.expireAfter"})

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, WithJsonSchema
 
-from karpenter_constructs._formats.fields import (
+from karpenter_constructs._formats.older.v1alpha5 import Seconds
+from karpenter_constructs._formats.terraform_types import (
     Flag,
     KnownNumber,
     Number,
@@ -16,7 +17,6 @@ from karpenter_constructs._formats.fields import (
     TextList,
     TextMap,
 )
-from karpenter_constructs._formats.older.v1alpha5 import Seconds
 from karpenter_constructs._model.durations import parse_duration
 
 # ruff: noqa: N815, RUF012

@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion
-from karpenter_constructs._formats.fields import Flag, Record, Text
 from karpenter_constructs._formats.keyed import validate
 from karpenter_constructs._formats.sak.pools import convert_provisioners
 from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.terraform_types import Flag, Record, Text
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.unknowns import is_token, variable
@@ -65,7 +65,7 @@ def read_module(source: Source, facts: ClusterFacts, *, by_argocd: bool) -> Conv
 def _argocd_left_out(source: Source, key: str) -> Finding:
     return ARGOCD_LEFT_OUT.at(
         source.place(key),
-        "The module's Argo CD settings are not used",
+        "the module's Argo CD settings are not used",
         "only its provisioners are read, so no Application and no files in Git are written",
         "Set delivery to argocd, with these values under argocd, in the config file or on "
         "KarpenterNodePools.",

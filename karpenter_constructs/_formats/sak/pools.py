@@ -135,7 +135,7 @@ def _upgrade(
         conversion.findings.append(
             METADATA_ACCESS.at(
                 entry.origin.locate(("metadata_options",)),
-                "The metadata service now requires tokens, and allows two hops",
+                "the metadata service now requires tokens, and allows two hops",
                 "sak wrote an empty block, which left IMDSv1 open and allowed one hop",
                 'Set httpTokens = "optional" in metadata_options to keep the old behaviour.',
             )

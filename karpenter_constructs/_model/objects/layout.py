@@ -100,7 +100,7 @@ def write(
 
 
 def _cannot_merge(part: "Part", cause: str, remedy: str) -> ConfigurationError:
-    summary = f"This {type(part).__name__} cannot be written as a manifest"
+    summary = f"this {type(part).__name__} cannot be written as a manifest"
     return ConfigurationError([CANNOT_MERGE.at(Place(), summary, cause, remedy)])
 
 

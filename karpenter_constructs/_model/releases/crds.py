@@ -11,9 +11,10 @@ def _always(*names: str) -> dict[str, Minor]:
     return dict.fromkeys(names, OLDEST)
 
 
+CLASS_GROUP = "karpenter.k8s.aws"
 API_VERSIONS = {
     "NodePool": "karpenter.sh/v1",
-    "EC2NodeClass": "karpenter.k8s.aws/v1",
+    "EC2NodeClass": f"{CLASS_GROUP}/v1",
     "NodeOverlay": "karpenter.sh/v1alpha1",
 }
 KINDS = _always("NodePool", "EC2NodeClass") | _since(7, "NodeOverlay")

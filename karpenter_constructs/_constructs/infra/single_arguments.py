@@ -3,49 +3,48 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from karpenter_constructs._constructs.arguments import (
-    NAMESPACE,
-    QUEUE_NAME,
-    SERVICE_ACCOUNT,
-    check_address,
-)
-from karpenter_constructs._constructs.faults import INVALID_ARGUMENT, Faults
-from karpenter_constructs._constructs.infra import limits
-from karpenter_constructs._constructs.infra.options import Options, RoleOptions
-from karpenter_constructs._constructs.shapes import (
+from karpenter_constructs._constructs.arguments.forms import (
     CLUSTER_NAME,
+    NAMESPACE,
     OIDC_PROVIDER_ARN,
     POLICY_ARN,
+    QUEUE_NAME,
     REGION,
     ROLE_ARN,
-    Shape,
-    check_range,
+    SERVICE_ACCOUNT,
+    Form,
+    check_address,
 )
+from karpenter_constructs._constructs.arguments.values import check_range
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.infra import limits
+from karpenter_constructs._constructs.infra.options import Options, RoleOptions
 from karpenter_constructs._constructs.tags import check_tags
+from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.releases.events import EVENTS
 from karpenter_constructs._model.unknowns import TOKEN, is_token
 
 NAME_TOO_LONG = Code("karpenter/name-too-long", "error")
 
-_IAM_NAME = Shape("a name in IAM", r"[\w+=,.@-]+", "Use letters, digits and + = , . @ _ - only.")
-_IAM_PATH = Shape("a path in IAM", r"/([!-~]{1,510}/)?", "Begin and end it with a slash.")
-_RULE_PREFIX = Shape("a rule's name", r"[\w.-]*", "Use letters, digits, dots, - and _ only.")
-_KEY_ARN = Shape(
+_IAM_NAME = Form("a name in IAM", r"[\w+=,.@-]+", "Use letters, digits and + = , . @ _ - only.")
+_IAM_PATH = Form("a path in IAM", r"/([!-~]{1,510}/)?", "Begin and end it with a slash.")
+_RULE_PREFIX = Form("a rule's name", r"[\w.-]*", "Use letters, digits, dots, - and _ only.")
+_KEY_ARN = Form(
     "a key's ARN",
     r"arn:[\w*-]+:kms:[^:]+:[^:]+:key/\S+",
     "Write arn:<partition>:kms:<region>:<account>:key/<id>: a policy cannot name an alias.",
 )
-_PARAMETER_ARN = Shape(
+_PARAMETER_ARN = Form(
     "a parameter's ARN",
     r"\*|arn:\S+",
     "Write arn:<partition>:ssm:<region>:<account>:parameter/<name>.",
 )
 
 
-def check_formats(faults: Faults, options: Options) -> None:
-    for argument, value, shape in _texts(options):
-        shape.check_given(faults, argument, value)
+def check_single_arguments(faults: Faults, options: Options) -> None:
+    for argument, value, form in _texts(options):
+        form.check_given(faults, argument, value)
     _KEY_ARN.check_each(faults, "ebs_kms_key_arns", options.policy.volume_keys)
     _PARAMETER_ARN.check_each(faults, "ami_id_ssm_parameter_arns", options.policy.image_parameters)
     check_address(faults, "adopt_from", options.adopt_from, "module")
@@ -66,7 +65,7 @@ def check_formats(faults: Faults, options: Options) -> None:
     _check_documents(faults, "iam_role_override_assume_policy_documents", trust.override_documents)
 
 
-def _texts(options: Options) -> Iterator[tuple[str, object, Shape]]:
+def _texts(options: Options) -> Iterator[tuple[str, object, Form]]:
     yield "cluster_name", options.cluster_name or None, CLUSTER_NAME
     yield "region", options.region, REGION
     yield "namespace", options.trust.namespace, NAMESPACE
@@ -83,7 +82,7 @@ def _texts(options: Options) -> Iterator[tuple[str, object, Shape]]:
 
 def _role_texts(
     role: RoleOptions, boundary: str, policies: str
-) -> Iterator[tuple[str, object, Shape]]:
+) -> Iterator[tuple[str, object, Form]]:
     yield f"{role.argument}_name", role.name, _IAM_NAME
     yield f"{role.argument}_path", role.path, _IAM_PATH
     yield f"{role.argument}_{boundary}", role.permissions_boundary, POLICY_ARN

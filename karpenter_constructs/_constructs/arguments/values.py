@@ -1,69 +1,14 @@
-"""What AWS's names, ids and address ranges look like. Tokens are never judged."""
+"""Lists, maps, numbers and address ranges, and values that two constructs must agree on."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import TypeVar
 
-from karpenter_constructs._constructs.faults import INVALID_ARGUMENT, Faults
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.unknowns import is_token
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Shape:
-    """A kind of text, and how to write it."""
-
-    noun: str
-    pattern: str
-    remedy: str
-
-    def check(self, faults: Faults, argument: str, value: object) -> bool:
-        """Report a value of another shape. True for a plain value that fits."""
-        if is_token(value):
-            return False
-        if isinstance(value, str) and re.fullmatch(self.pattern, value, re.ASCII):
-            return True
-        summary = f"{argument} is not {self.noun}"
-        faults.add(INVALID_ARGUMENT, argument, summary, f"it is {value!r}", self.remedy)
-        return False
-
-    def check_given(self, faults: Faults, argument: str, value: object) -> bool:
-        return value is not None and self.check(faults, argument, value)
-
-    def check_each(self, faults: Faults, argument: str, values: Sequence[str] | None) -> list[str]:
-        """Check a list, and return those of its items that are plain and fit."""
-        return [
-            item for at, item in items(faults, argument, values) if self.check(faults, at, item)
-        ]
-
-
-CLUSTER_NAME = Shape(
-    "a cluster's name",
-    r"[0-9A-Za-z][\w-]{0,99}",
-    "Use at most 100 letters, digits, hyphens and underscores, and start with a letter or digit.",
-)
-REGION = Shape("a region", r"[a-z]+(-[a-z]+)+-\d+", "Write one such as eu-west-1.")
-VPC_ID = Shape("a VPC's id", r"vpc-\w+", "Write an id such as vpc-0a1b2c3d.")
-SUBNET_ID = Shape("a subnet's id", r"subnet-\w+", "Write an id such as subnet-0a1b2c3d.")
-GROUP_ID = Shape("a security group's id", r"sg-\w+", "Write an id such as sg-0a1b2c3d.")
-ROLE_ARN = Shape(
-    "a role's ARN",
-    r"arn:[\w-]+:iam::\d{12}:role/[\w+=,.@/-]+",
-    "Write arn:<partition>:iam::<account>:role/<name>.",
-)
-POLICY_ARN = Shape(
-    "a policy's ARN",
-    r"arn:[\w-]+:iam::(\d{12}|aws):policy/[\w+=,.@/-]+",
-    "Write arn:<partition>:iam::<account or aws>:policy/<name>.",
-)
-OIDC_PROVIDER_ARN = Shape(
-    "an OIDC provider's ARN",
-    r"arn:[\w-]+:iam::\d{12}:oidc-provider/\S+",
-    "Write arn:<partition>:iam::<account>:oidc-provider/<issuer without https://>.",
-)
 
 
 def items(faults: Faults, argument: str, values: Sequence[T] | None) -> Iterator[tuple[str, T]]:
@@ -145,3 +90,15 @@ def parse_ipv4_cidr(
     remedy = f"Write an IPv4 block from /{largest} to /{smallest}."
     faults.add(INVALID_ARGUMENT, argument, f"AWS refuses this {argument}", f"it is {block}", remedy)
     return None
+
+
+def agreed(
+    faults: Faults, argument: str, given: str | None, source: str, theirs: str | None
+) -> str | None:
+    """A value that another construct may supply too. Refuses two that are known to differ."""
+    if given and theirs and given != theirs and not is_token(given) and not is_token(theirs):
+        summary = f"{argument} differs from that of {source}"
+        cause = f"one is {given!r}, the other {theirs!r}"
+        remedy = f"Leave {argument} out here, and give it to {source} alone."
+        faults.add(CONFLICTING_ARGUMENTS, argument, summary, cause, remedy)
+    return given or theirs

@@ -1,4 +1,4 @@
-"""Checks of single arguments that several constructs share."""
+"""Whether an argument is of the type that its annotation names."""
 
 from collections.abc import Collection, Mapping, Sequence
 from types import NoneType, UnionType
@@ -7,25 +7,11 @@ from typing import Any, TypeVar, get_args, get_origin
 from cdktf import ITerraformDependable, TerraformProvider
 from constructs import Construct
 
-from karpenter_constructs._constructs.faults import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Faults
-from karpenter_constructs._constructs.shapes import Shape, check_known
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.unknowns import is_token
 
 T = TypeVar("T")
-
-NAMESPACE = Shape(
-    "a namespace",
-    r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?",
-    "Use at most 63 lower-case letters, digits and hyphens.",
-)
-SERVICE_ACCOUNT = Shape(
-    "a service account's name",
-    r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?",
-    "Use lower-case letters, digits, hyphens and dots.",
-)
-QUEUE_NAME = Shape("a queue's name", r"[\w-]+", "Use letters, digits, hyphens and underscores.")
-
-_NAME = r'[A-Za-z_][\w-]*(\[(\d+|"[^"\\{]*")\])?'
 _REMEDIES: dict[type, str] = {
     bool: "Write True or False.",
     str: "Put it in quotes. Token.as_string makes text of a token.",
@@ -111,23 +97,3 @@ def check_provider(faults: Faults, provider: TerraformProvider | None, kind: str
     if provider and (found := provider.terraform_resource_type) != kind:
         summary, remedy = f"provider is not for {kind}", f"Pass one such as providers.{kind}."
         faults.add(INVALID_ARGUMENT, "provider", summary, f"it is for {found}", remedy)
-
-
-def check_address(faults: Faults, argument: str, address: str | None, kind: str) -> None:
-    """Refuse what is not the address of a `module` or a `helm_release`."""
-    pattern = rf"(module\.{_NAME}\.)*{kind}\.{_NAME}"
-    remedy = f"Write it as `terraform state list` does, such as {kind}.karpenter."
-    check_known(faults, argument, address)
-    Shape(f"a {kind}'s address", pattern, remedy).check_given(faults, argument, address)
-
-
-def agreed(
-    faults: Faults, argument: str, given: str | None, source: str, theirs: str | None
-) -> str | None:
-    """A value that another construct may supply too. Refuses two that are known to differ."""
-    if given and theirs and given != theirs and not is_token(given) and not is_token(theirs):
-        summary = f"{argument} differs from that of {source}"
-        cause = f"one is {given!r}, the other {theirs!r}"
-        remedy = f"Leave {argument} out here, and give it to {source} alone."
-        faults.add(CONFLICTING_ARGUMENTS, argument, summary, cause, remedy)
-    return given or theirs
