@@ -40,7 +40,8 @@ infra = KarpenterInfra(
 )
 release = KarpenterRelease(stack, "release", cluster=cluster, infra=infra)
 
-# The class gets its role, subnets and security group from the release.
+# The class gets its role, subnets and security group from the release. It follows the newest
+# image, as terraform-aws-eks's example does, and synth warns of that: pin a version for production.
 pool = NodePool(
     name="default",
     node_class=EC2NodeClass(

@@ -3,23 +3,28 @@
 A page's blocks run in order, in an empty folder. A `python` block is executed, and so is each
 `test_` function that it defines. A block whose first line is `# name.ext` is written to that file.
 In a `console` block, what follows each `$` line must be its output, where `...` is any lines.
+Terraform validates the `hcl` blocks that no command reads. No block but `sh` may go unexercised.
 """
 
 import inspect
+import json
 import os
 import re
 import shlex
 from pathlib import Path
 
 import pytest
+import yaml
 from click.testing import CliRunner
 
 from karpenter_constructs._cli.main import main
+from tests.cli.configs import FOUR_LINES
 from tests.reference import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"# ([\w./-]+\.\w+)\n")
+VENDORING, CDKTF = ROOT / "docs" / "vendoring.md", ROOT / "docs" / "cdktf.md"
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
@@ -39,11 +44,16 @@ def run_python(text, namespace, page):
             function(*(FirstRun() for _ in inspect.signature(function).parameters))
 
 
+def run_command(command):
+    program, *arguments = shlex.split(command)
+    assert program == "karpenter-constructs"
+    return CliRunner().invoke(main, arguments, catch_exceptions=False, prog_name=program)
+
+
 def run_console(text):
     for command, wanted in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
-        program, *arguments = shlex.split(command)
-        assert program == "karpenter-constructs"
-        result = CliRunner().invoke(main, arguments, catch_exceptions=False, prog_name=program)
+        result = run_command(command)
+        assert result.exit_code == bool(re.search(r"\berror\b", wanted)), result.output
         lines = (
             "(?:.*\n)*?" if line == "..." else f"{re.escape(line)}\n"
             for line in wanted.splitlines()
@@ -51,10 +61,73 @@ def run_console(text):
         assert re.fullmatch("".join(lines), result.output), f"$ {command}\n{result.output}"
 
 
+def block_of(page, start):
+    (text,) = (text for _, text in BLOCK.findall(page.read_text()) if text.startswith(start))
+    return text
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("CDKTF_OUTDIR", raising=False)
+
+
 @pytest.mark.slow
 @each_page
 def test_examples(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+    run_page(page, tmp_path, monkeypatch)
+
+
+def test_terraform_accepts_the_callers_of_modules(workspace, tmp_path, monkeypatch):
+    run_page(VENDORING, tmp_path, monkeypatch)
+    terraform = workspace(tmp_path)
+    terraform.init()
+    assert [each for each in terraform.validate() if each["severity"] == "error"] == []
+
+
+@pytest.mark.slow
+def test_the_app_of_cdktf_json_writes_a_stack():
+    Path("cluster.yaml").write_text(FOUR_LINES)
+    assert run_command(json.loads(block_of(CDKTF, "{"))["app"]).exit_code == 0
+    assert Path("cdktf.out/stacks/prod/cdk.tf.json").is_file()
+
+
+def test_the_hooks_check_their_folders():
+    (ours,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    (repository,) = yaml.safe_load(block_of(VENDORING, "# .pre-commit"))["repos"]
+    for hook in repository["hooks"]:
+        folder = Path(hook["args"][0])
+        folder.mkdir(parents=True)
+        (folder / "cluster.yaml").write_text(block_of(VENDORING, "# cluster.yaml"))
+        result = run_command(f"{ours['entry']} {shlex.join(hook['args'])}")
+        assert (hook["id"], result.exit_code) == (ours["id"], 0)
+        assert "Checked 2 objects" in result.stderr
+
+
+# The blocks that have a test of their own above, by their page and first line.
+TESTED_APART = {
+    (VENDORING, "# cluster.tf"),
+    (VENDORING, "# karpenter.tf"),
+    (VENDORING, "# .pre-commit-config.yaml"),
+    (CDKTF, "{"),
+}
+
+
+@each_page
+def test_no_block_goes_unexercised(page):
+    blocks = BLOCK.findall(page.read_text())
+    assert len(re.findall(r"^\s*```", page.read_text(), re.MULTILINE)) == 2 * len(blocks)
+    for index, (language, text) in enumerate(blocks):
+        if language == "console":
+            assert text.startswith("$ ")
+        elif language not in ("python", "sh") and (page, text.split("\n")[0]) not in TESTED_APART:
+            name = FILE_NAME.match(text)
+            assert name, text
+            later = "".join(text for kind, text in blocks[index + 1 :] if kind != "sh")
+            assert Path(name[1]).parts[0] in later, f"nothing reads {name[1]}"
+
+
+def run_page(page, tmp_path, monkeypatch):
     # Node keeps the working directory that it started in, so an App is told where to write.
     monkeypatch.setattr("cdktf.App.__init__", writing_under(tmp_path))
     namespace = {"__name__": "example"}
