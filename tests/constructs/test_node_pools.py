@@ -1,7 +1,9 @@
 """KarpenterNodePools at synth."""
 
+import json
+
 import pytest
-from cdktf import TerraformVariable
+from cdktf import App, TerraformVariable
 from cdktf_cdktf_provider_helm.provider import HelmProvider
 from constructs import Construct
 
@@ -355,3 +357,33 @@ def test_ids_that_give_one_address_are_refused():
     alone(stack, "a-b")
     with pytest.raises(ConfigurationError, match="construct/duplicate-address"):
         KarpenterNodePools(Construct(stack, "a"), "b", karpenter_version="1.14.1", name="other")
+
+
+def test_a_role_that_a_file_looks_up_is_not_the_one_that_the_stack_makes(tmp_path):
+    component = tmp_path / "stack.yaml"
+    component.write_text(json.dumps({"vars": {"node_pools": CLOUD_POSSE}}))
+    arguments = {"node_pools": [], "manifests": [component]}
+
+    def codes(**infra):
+        return [warning.code for warning in with_release(infra=infra, **arguments).warnings]
+
+    assert "pools/role-not-passable" in codes()
+    given = {"create_node_iam_role": False, "node_iam_role_arn": "arn:aws:iam::111122223333:role/a"}
+    assert "pools/role-not-passable" not in codes(**given)
+
+
+@pytest.mark.parametrize(("by_cdktf_cli", "times"), [(False, 1), (True, 0)])
+def test_an_app_prints_its_warnings_unless_the_cdktf_cli_will(
+    by_cdktf_cli, times, monkeypatch, capsys
+):
+    if by_cdktf_cli:
+        monkeypatch.setenv("CDKTF_CONTINUE_SYNTH_ON_ERROR_ANNOTATIONS", "true")
+    stack = bare_stack()
+    KarpenterNodePools(stack, "pools", karpenter_version="1.14.1")
+    App.of(stack).synth()
+    assert capsys.readouterr().err.count("[pools/none]") == times
+
+
+def test_synthesize_returns_warnings_and_prints_none(capsys):
+    assert warned(alone(node_pools=[])) == ["pools/none"]
+    assert "pools/none" not in capsys.readouterr().err

@@ -6,14 +6,15 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from karpenter_constructs._constructs.cluster import Cluster
-from karpenter_constructs._constructs.faults import MISSING_ARGUMENT, Faults
+from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.infra import KarpenterInfra
 from karpenter_constructs._formats.conversion import NO_SUBNETS, Terms
 from karpenter_constructs._formats.defaults import IDENTITY, SECURITY_GROUPS, SUBNETS, Defaults
+from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, Finding
-from karpenter_constructs._model.unknowns import is_unknown, variable
+from karpenter_constructs._model.unknowns import VARIABLE, is_unknown, variable
 
 ROLE_NOT_PASSABLE = Code("pools/role-not-passable", "warning")
 ROLE_WITHOUT_IAM = Code("pools/role-in-isolated-vpc", "warning")
@@ -54,7 +55,7 @@ class Destination:
             else ("there is no cluster or release to find them by", "Pass one of those")
         )
         place = node_class.place("spec", SUBNETS)
-        summary, remedy = "The pool asks for public subnets", f"{remedy}, or use private ones."
+        summary, remedy = "the pool asks for public subnets", f"{remedy}, or use private ones."
         faults.extend([NO_SUBNETS.at(place, summary, cause, remedy)])
         return [{"id": _REPORTED}]
 
@@ -113,11 +114,12 @@ class Destination:
                 "the controller has no route to IAM, to make an instance profile for it",
                 "Name an instance profile, or let KarpenterInfra make one and name neither.",
             )
-        if self.infra and not is_unknown(role) and (ours := _if_other(self.infra, role)):
+        if self.infra and (ours := _if_other(self.infra, role)):
+            theirs = "looked up elsewhere" if is_unknown(role) else role
             yield ROLE_NOT_PASSABLE.at(
                 document.place("spec", "role"),
                 f"{document.title} names a role that the controller may not pass",
-                f"it is {role}, and the nodes' role is {ours}",
+                f"it is {theirs}, and the nodes' role is {ours}",
                 "Leave the role out, or give it to KarpenterInfra as node_iam_role_arn.",
             )
 
@@ -125,7 +127,10 @@ class Destination:
 def _if_other(infra: KarpenterInfra, role: str) -> str | None:
     """How to call the nodes' role, if it is certainly not this one."""
     if exact := infra._known_node_iam_role_name:
-        return None if role == exact else exact
+        return None if role == exact or is_unknown(role) else exact
+    # A token may be this very role. What a file looks up cannot be one that is yet to be named.
+    if is_unknown(role) and not VARIABLE.fullmatch(role):
+        return None
     prefix = infra.node_iam_role.name_prefix_input if infra.node_iam_role else None
     if not prefix or is_unknown(prefix) or (role.startswith(prefix) and role != prefix):
         return None
