@@ -29,6 +29,7 @@ DATA = {
     "py.typed",
     "config.schema.json",
     "_model/instance_types.csv",
+    "_constructs/lazy_bindings.js",
     "_constructs/pools/chart/Chart.yaml",
     "_constructs/pools/chart/templates/objects.yaml",
 }
