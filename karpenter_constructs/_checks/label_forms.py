@@ -6,14 +6,13 @@ from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.releases.versions import NEWEST, Minor
 
 RESERVED_SINCE = Minor(1, 3)
-_REGION = r"[a-z]+(-[a-z]+)+-\d+"
 _WORDS = r"[a-z0-9][-a-z0-9_.]*"
 
 # The form of every value, those that AWS has yet to add included, and an example.
 FORMS = {
-    known.ZONE: (rf"{_REGION}([a-z]|-.+)", "eu-west-1a"),
+    known.ZONE: (rf"{known.REGION_PATTERN}([a-z]|-.+)", "eu-west-1a"),
     known.ZONE_ID: (r"[a-z]+\d+(-[a-z0-9]+)+", "euw1-az1"),
-    known.REGION: (_REGION, "eu-west-1"),
+    known.REGION: (known.REGION_PATTERN, "eu-west-1"),
     known.INSTANCE_TYPE: (r"[-a-z0-9]+\.[-a-z0-9]+", "m7g.large"),
     known.FAMILY: (r"[-a-z]+\d[-a-z0-9]*", "m7g"),
     known.CATEGORY: (r"[a-z]+", "m"),
@@ -40,5 +39,5 @@ def closed_values(key: str, release: Minor) -> tuple[str, ...]:
 
 
 def region_of(zone: str) -> str | None:
-    match = re.match(_REGION, zone)
+    match = re.match(known.REGION_PATTERN, zone)
     return match[0] if match else None

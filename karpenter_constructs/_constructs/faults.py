@@ -1,14 +1,12 @@
 """Collect what is wrong with a construct's arguments, and raise it all together."""
 
-import dataclasses
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterable
 
 from cdktf import Annotations, TerraformStack
 from constructs import Construct
 
 from karpenter_constructs._constructs.stacks import record_of
-from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT, MISSING_ARGUMENT
+from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.findings import (
     Code,
     ConfigurationError,
@@ -17,8 +15,6 @@ from karpenter_constructs._model.findings import (
     errors_in,
 )
 from karpenter_constructs._model.suggestions import nearest
-
-T = TypeVar("T")
 
 IGNORE_CONTEXT = "karpenter-constructs:ignore"
 
@@ -49,32 +45,6 @@ class Faults:
             remedy = f"Write {guess}." if guess else f"Write one of {', '.join(words)}."
             summary = f"{argument} has a value that does not exist"
             self.add(INVALID_ARGUMENT, argument, summary, f"it is {value!r}", remedy)
-
-    def structure(self, kind: type[T], value: T | Mapping[str, Any], argument: str) -> T:
-        """A dataclass, from itself or from a mapping of its fields. Raises if it cannot be one."""
-        if isinstance(value, kind):
-            return value
-        summary = f"{argument} is not a {kind.__name__}"
-        if isinstance(value, Mapping):
-            before = len(self._findings)
-            self._check_keys(kind, value, argument, summary)
-            if len(self._findings) == before:
-                return kind(**value)
-        else:
-            remedy = f"Pass a {kind.__name__}, or a mapping of its fields."
-            self.add(INVALID_ARGUMENT, argument, summary, f"it is {value!r}", remedy)
-        raise ConfigurationError(errors_in(self._findings))
-
-    def _check_keys(self, kind: Any, given: Mapping[str, Any], argument: str, summary: str) -> None:
-        fields = {field.name: field for field in dataclasses.fields(kind)}
-        for key in given:
-            if key not in fields:
-                guess = nearest(str(key), fields)
-                remedy = f"Write {guess}." if guess else f"Its keys are {', '.join(fields)}."
-                self.add(INVALID_ARGUMENT, f"{argument}.{key}", summary, "no such key", remedy)
-        for name, field in fields.items():
-            if name not in given and field.default is field.default_factory is dataclasses.MISSING:
-                self.add(MISSING_ARGUMENT, argument, summary, f"it lacks {name}", f"Add {name}.")
 
     def ignored_codes(self) -> list[str]:
         """The codes that this construct, or the app's context, silences."""

@@ -1,6 +1,7 @@
 """The labels that Karpenter knows, their aliases, and the values that some of them can take."""
 
 AWS = "karpenter.k8s.aws/"
+REGION_PATTERN = r"[a-z]+(-[a-z]+)+-\d+"
 
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 ARCH = "kubernetes.io/arch"

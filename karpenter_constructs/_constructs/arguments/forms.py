@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from karpenter_constructs._constructs.arguments.values import check_known, items
 from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
+from karpenter_constructs._model.node_labels import REGION_PATTERN
 from karpenter_constructs._model.unknowns import is_token
 
 
@@ -43,7 +44,7 @@ CLUSTER_NAME = Form(
     r"[0-9A-Za-z][\w-]{0,99}",
     "Use at most 100 letters, digits, hyphens and underscores, and start with a letter or digit.",
 )
-REGION = Form("a region", r"[a-z]+(-[a-z]+)+-\d+", "Write one such as eu-west-1.")
+REGION = Form("a region", REGION_PATTERN, "Write one such as eu-west-1.")
 VPC_ID = Form("a VPC's id", r"vpc-\w+", "Write an id such as vpc-0a1b2c3d.")
 SUBNET_ID = Form("a subnet's id", r"subnet-\w+", "Write an id such as subnet-0a1b2c3d.")
 GROUP_ID = Form("a security group's id", r"sg-\w+", "Write an id such as sg-0a1b2c3d.")

@@ -1,14 +1,17 @@
 """Whether an argument is of the type that its annotation names."""
 
-from collections.abc import Collection, Mapping, Sequence
+import dataclasses
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from types import NoneType, UnionType
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, TypeVar, cast, get_args, get_origin
 
 from cdktf import ITerraformDependable, TerraformProvider
 from constructs import Construct
 
 from karpenter_constructs._constructs.faults import Faults
-from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
+from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT, MISSING_ARGUMENT
+from karpenter_constructs._model.findings import Code
+from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token
 
 T = TypeVar("T")
@@ -53,10 +56,39 @@ def read_structure(
     passed_on: Collection[str] = (),
 ) -> T:
     """A dataclass, from itself or from a mapping, with the types of its fields checked."""
-    part = faults.structure(kind, given, argument)
+    part = as_dataclass(faults, kind, given, argument)
     fields = kind.__annotations__
     require_types(faults, fields, vars(part), within=f"{argument}.", passed_on=passed_on)
     return part
+
+
+def as_dataclass(faults: Faults, kind: type[T], given: T | Mapping[str, Any], argument: str) -> T:
+    """A dataclass, from itself or from a mapping of its fields. Raises if it cannot be one."""
+    if isinstance(given, kind):
+        return given
+    flaws = list(_flaws_of_keys(kind, given, argument))
+    for code, at, cause, remedy in flaws:
+        faults.add(code, at, f"{argument} is not a {kind.__name__}", cause, remedy)
+    if flaws:
+        faults.settle()
+    return kind(**cast(Mapping[str, Any], given))
+
+
+def _flaws_of_keys(kind: Any, given: object, argument: str) -> Iterator[tuple[Code, str, str, str]]:
+    """The code, the argument, the cause and the remedy of each."""
+    if not isinstance(given, Mapping):
+        remedy = f"Pass a {kind.__name__}, or a mapping of its fields."
+        yield INVALID_ARGUMENT, argument, f"it is {given!r}", remedy
+        return
+    fields = {field.name: field for field in dataclasses.fields(kind)}
+    for key in given:
+        if key not in fields:
+            guess = nearest(str(key), fields)
+            remedy = f"Write {guess}." if guess else f"Its keys are {', '.join(fields)}."
+            yield INVALID_ARGUMENT, f"{argument}.{key}", "no such key", remedy
+    for name, field in fields.items():
+        if name not in given and field.default is field.default_factory is dataclasses.MISSING:
+            yield MISSING_ARGUMENT, argument, f"it lacks {name}", f"Add {name}."
 
 
 def _flaw_of(value: object, annotation: Any) -> tuple[str, str] | None:

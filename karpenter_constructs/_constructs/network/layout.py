@@ -19,6 +19,7 @@ from karpenter_constructs._constructs.arguments.values import (
 from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
+from karpenter_constructs._model.node_labels import REGION_PATTERN
 from karpenter_constructs._model.unknowns import is_token
 
 Tier = Literal["private", "public", "intra"]
@@ -53,7 +54,7 @@ _LARGEST, _SMALLEST = 16, 28
 _SMALLEST_FOR_LOAD_BALANCERS = 27
 _ZONE = Form(
     "an availability zone",
-    rf"[a-z]+(-[a-z]+)+-\d+[{_ZONE_LETTERS}]",
+    f"{REGION_PATTERN}[{_ZONE_LETTERS}]",
     "Write a name such as eu-west-1a. Zone ids and local zones do not serve.",
 )
 

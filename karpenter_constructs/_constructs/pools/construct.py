@@ -6,7 +6,7 @@ from typing import Any, get_args
 from cdktf import ITerraformDependable, TerraformProvider, TerraformResource
 from constructs import Construct
 
-from karpenter_constructs._constructs.arguments.types import require_types
+from karpenter_constructs._constructs.arguments.types import as_dataclass, require_types
 from karpenter_constructs._constructs.arguments.values import agreed
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
@@ -146,7 +146,7 @@ class KarpenterNodePools(Construct):
             method=delivery,
             retain=deletion_policy == "retain",
             take_over=take_over,
-            argocd=None if argocd is None else faults.structure(ArgoCd, argocd, "argocd"),
+            argocd=None if argocd is None else as_dataclass(faults, ArgoCd, argocd, "argocd"),
             name=name,
             namespace=namespace or (release.namespace if release else "kube-system"),
             timeout=timeout,
