@@ -98,7 +98,7 @@ def test_overlays_at_equal_weight(other, expected):
 @pytest.mark.slow
 def test_thousands_of_equal_pools_are_one_finding():
     (finding,) = findings(*(pool("category In c m", name=f"p{n}") for n in range(5000)))
-    assert finding.summary.endswith('overlaps "p1", "p2", "p3" and 4,996 more at equal weight')
+    assert finding.summary.endswith('"p1" overlaps "p0", "p2", "p3" and 4,996 more at equal weight')
 
 
 @pytest.mark.slow

@@ -90,7 +90,7 @@ def overlapping_pools(pools: Sequence[Pool]) -> Iterator[tuple[Subject, Finding]
     for first, others in claims.rivals.items():
         finding = POOLS_OVERLAP.at(
             others[0].spec["weight"].place,
-            f"{first.title} overlaps {_names(others)} at equal weight",
+            f"{others[0].title} overlaps {_names([first, *others[1:]])} at equal weight",
             "they offer the same nodes to the same pods, so only their names decide which is used",
             "Give them different weights, or set them apart by taints, labels or requirements.",
         )
@@ -110,7 +110,7 @@ def conflicting_overlays(overlays: Sequence[Overlay]) -> Iterator[tuple[Subject,
     for first, others in claims.rivals.items():
         finding = OVERLAYS_CONFLICT.at(
             others[0].spec["weight"].place,
-            f"{first.title} conflicts with {_names(others)}",
+            f"{others[0].title} conflicts with {_names([first, *others[1:]])}",
             "they change the same thing on the same types at equal weight, so Karpenter drops one",
             "Give them different weights, or requirements that do not meet.",
         )
