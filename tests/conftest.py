@@ -4,11 +4,12 @@ import os
 
 import pytest
 
-from tests.bed.tools import NODE_BIN
+from tests.bed.tools import BED_BIN, NODE_BIN
 from tests.reference import REFERENCE
 
-if NODE_BIN.is_dir():
-    os.environ["PATH"] = f"{NODE_BIN}{os.pathsep}{os.environ['PATH']}"
+# Node inherits these when it starts. CDKTF's `import_from` has it run `terraform version`.
+os.environ["PATH"] = os.pathsep.join([str(NODE_BIN), str(BED_BIN), os.environ["PATH"]])
+os.environ["CHECKPOINT_DISABLE"] = "1"
 
 
 def _refuse_skip(report):

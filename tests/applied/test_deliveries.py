@@ -22,6 +22,7 @@ from tests.applied.pool_stacks import (
     write_pools,
 )
 from tests.bed.terraform import TerraformError
+from tests.reference import needs_reference
 
 UNKNOWN = 'a "quoted" ${value}\n: {x}'
 
@@ -114,6 +115,8 @@ def test_removing_a_pool_touches_no_other(delivery, server, workspace, tmp_path)
     assert live(server) == {}
 
 
+# The kubernetes provider replaces, rather than updates, an object whose CRD has no schema.
+@needs_reference
 def test_delivery_by_kubernetes_shows_drift(server, workspace, tmp_path):
     write_pools(tmp_path, server, node_pools=[pool("a", weight=10)], delivery="kubernetes")
     terraform = workspace(tmp_path)

@@ -17,6 +17,7 @@ from tests.applied.pool_stacks import (
 )
 from tests.bed.terraform import TerraformError
 from tests.programs import run_cli
+from tests.reference import needs_reference
 
 POOLS = [pool("a"), pool("b", weight=10), pool("c")]
 
@@ -59,8 +60,8 @@ def test_pools_that_exist_are_not_taken_unasked(server, step):
 def test_a_take_over_that_fails_half_way_deletes_nothing(server, step, terraform):
     before = create_by_hand(server, POOLS)
     # `extra` is not judged, so only the API server refuses this, after Helm has claimed "a".
-    refused = [POOLS[0], pool("b", extra={"spec": {"weight": 500}}), POOLS[2]]
-    with pytest.raises(TerraformError, match=r"spec\.weight"):
+    refused = [POOLS[0], pool("b", extra={"metadata": {"labels": {"no key!": "x"}}}), POOLS[2]]
+    with pytest.raises(TerraformError, match=r"metadata\.labels"):
         step(node_pools=refused, take_over=True)
     assert "meta.helm.sh/release-name" in server.get("NodePool", "a")["metadata"]["annotations"]
     assert identities(server) == before
@@ -114,6 +115,8 @@ def test_splitting_a_release(server, step, terraform):
     assert identities(server) == before
 
 
+# The kubernetes provider replaces, rather than updates, an object whose CRD has no schema.
+@needs_reference
 def test_changing_delivery_to_kubernetes_and_back(server, step, terraform):
     step(deletion_policy="retain")
     before = identities(server)

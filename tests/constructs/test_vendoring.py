@@ -152,7 +152,7 @@ def own_import():
     [
         (lambda: karpenter_stack(adopt_from="module.old"), "test/karpenter"),
         (lambda: pools_stack(delivery="kubernetes", take_over=True), "test/pools"),
-        (own_import, "test"),
+        pytest.param(own_import, "test", marks=pytest.mark.bed),
     ],
     ids=["adopt_from", "take_over", "import_from"],
 )
