@@ -18,6 +18,13 @@ _ROOT = Path(__file__).parent.parent
 _APP = _ROOT / "apps" / "complete.py"
 _PROGRAM = Path(sys.executable).with_name("karpenter-constructs")
 _EMPTY_APP = "import cdktf; app = cdktf.App(); cdktf.TerraformStack(app, 'empty'); app.synth()"
+# What is compared runs in turn, with nothing else between to cool its caches.
+_GROUPS = (
+    ("complete", "empty", "eager"),
+    ("check 1", "imports"),
+    ("check 500", "check 5000"),
+    ("synth 1", "synth 500", "synth 5000"),
+)
 _IMPORTS = "from pydantic import BaseModel; import yaml"
 
 
@@ -86,7 +93,10 @@ def main() -> int:
     compileall.compile_dir(_ROOT / "karpenter_constructs", quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         commands = _commands(Path(scratch))
-        rows = list(_rows(medians(commands, _RUNS)))
+        costs: dict[str, Cost] = {}
+        for group in _GROUPS:
+            costs |= medians({name: commands[name] for name in group}, _RUNS)
+        rows = list(_rows(costs))
         app, empty = commands["complete"], commands["empty"]
         together = megabytes_together(app), megabytes_together(empty)
         cold_cache = {"JSII_RUNTIME_PACKAGE_CACHE_ROOT": f"{scratch}/cold"}
