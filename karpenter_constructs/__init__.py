@@ -3,10 +3,9 @@
 Each name is imported on first use, so that the model and `explain` start no Node process.
 """
 
-import gc
-import sys
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from karpenter_constructs._importing import import_for_good
 
 _HOMES = {
     "_constructs.cluster": ("Addon", "Cluster", "ControllerNodes", "NodeIngress"),
@@ -98,20 +97,7 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _HOME_OF:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        home = f"{__name__}.{_HOME_OF[name]}"
-        return getattr(import_module(home) if home in sys.modules else _import_for_good(home), name)
-
-    def _import_for_good(module: str) -> object:
-        """Classes are never garbage, and scanning the bindings' would take a tenth of a synth."""
-        was_collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return import_module(module)
-        finally:
-            if "._constructs." in module:
-                gc.freeze()
-            if was_collecting:
-                gc.enable()
+        return getattr(import_for_good(f"{__name__}.{_HOME_OF[name]}"), name)
 
     def __dir__() -> list[str]:
         return __all__

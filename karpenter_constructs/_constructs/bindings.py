@@ -22,6 +22,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from karpenter_constructs._importing import wants_ordinary_import
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 
 NO_NODE = Code("setup/no-node", "error")
@@ -43,7 +44,7 @@ def load_bindings() -> None:
         return
     if _is_first_run(version):
         print(_FIRST_RUN, file=sys.stderr, flush=True)
-    if os.environ.get("KARPENTER_CONSTRUCTS_EAGER") != "1" and (node := _HeadStart.install()):
+    if not wants_ordinary_import() and (node := _HeadStart.install()):
         node.attempt(_hook_node)
         sys.modules[_PACKAGE] = _lazy_package(spec, node)
 

@@ -16,13 +16,14 @@ Module._resolveFilename = function (request, ...rest) {
 const load = Module._load;
 Module._load = function (request, parent, ...rest) {
   if (/[\\/]cdktf[\\/]lib[\\/]/.test(parent?.filename ?? "")) {
-    // CDKTF loads a hundred files of its zip library, which only an archive asset needs.
+    // CDKTF loads its whole zip library, which only an archive asset needs.
     if (request === "archiver") return (...given) => load.call(this, request, parent)(...given);
     // It also records a stack for every token. From Python, that is always jsii's own.
     if (request.endsWith("/stack-trace")) return { captureStackTrace: () => [] };
   }
   return load.call(this, request, parent, ...rest);
 };
+
 // Two thirds of each of CDKTF's files is a source map in a comment, which is slow to parse.
 const loadFile = Module._extensions[".js"];
 Module._extensions[".js"] = function (module, file) {

@@ -66,14 +66,18 @@ def test_users_imports_work_before_ours(lazy):
 
 def test_the_eager_switch_gives_the_same_bytes(tmp_path):
     app = f"import runpy, sys; runpy.run_path({str(ROOT / 'apps' / 'complete.py')!r});"
-    count = "print('{\"loaded\": %d}' % len(sys.modules))"
-    loaded, written = {}, {}
+    count = (
+        "import gc, json;"
+        "print(json.dumps({'loaded': len(sys.modules), 'frozen': gc.get_freeze_count()}))"
+    )
+    seen, written = {}, {}
     for eager in "01":
         out = tmp_path / eager
         process = start(app + count, KARPENTER_CONSTRUCTS_EAGER=eager, CDKTF_OUTDIR=str(out))
-        loaded[eager] = finish(process)["loaded"]
+        seen[eager] = finish(process)
         written[eager] = (out / "stacks" / "ex-karpenter" / "cdk.tf.json").read_bytes()
-    assert loaded["1"] > loaded["0"] + 2000
+    assert seen["1"]["loaded"] > seen["0"]["loaded"] + 2000
+    assert seen["1"]["frozen"] < 10_000 < seen["0"]["frozen"]
     assert written["1"] == written["0"]
 
 
