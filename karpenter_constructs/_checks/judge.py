@@ -11,7 +11,7 @@ from karpenter_constructs._checks.silencing import judge_codes, read_annotation,
 from karpenter_constructs._checks.subjects import NodeClass, Overlay, Pool, Subject, Target
 from karpenter_constructs._checks.versions import known_release
 from karpenter_constructs._model.documents import Document, Origin
-from karpenter_constructs._model.findings import FieldPath, Finding, Place
+from karpenter_constructs._model.findings import FieldPath, Finding, Place, by_line
 from karpenter_constructs._model.releases.versions import NEWEST, Minor
 
 S = TypeVar("S", bound=Subject)
@@ -56,8 +56,7 @@ def judge(
 
     findings = list(judge_codes(ignore, Place(path="ignore")))
     for subject, its_findings in found.items():
-        its_findings.sort(key=lambda finding: finding.line or 0)
-        findings += silence(its_findings, subject.silenced)
+        findings += silence(by_line(its_findings), subject.silenced)
     return silence(findings, ignore)
 
 

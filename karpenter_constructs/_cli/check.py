@@ -45,6 +45,8 @@ def check(
     input. Exits with 1 if there are errors.
     """
     inputs = read_inputs(files)
+    for config in inputs.configs:
+        inputs.findings += config.unknown_section_keys()
     versions = versions_of(inputs, karpenter_version, kubernetes_version)
     ignore += inputs.ignored_codes
     findings = silence([*inputs.findings, *versions.findings], ignore) + judge(

@@ -13,12 +13,13 @@ from pydantic import Field
 
 from karpenter_constructs._formats.backends import judge_backend
 from karpenter_constructs._formats.keyed import validate
+from karpenter_constructs._formats.section_keys import unknown_section_keys
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.terraform_types import KnownText, Record, Text
 from karpenter_constructs._formats.text import STANDARD_INPUT
 from karpenter_constructs._formats.variables import References, Variable, judge_variable
 from karpenter_constructs._formats.yaml_text import tag_findings
-from karpenter_constructs._model.findings import Code, ConfigurationError, Finding
+from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, by_line
 
 MISSING_VERSION = Code("config/missing-kubernetes-version", "error")
 
@@ -110,6 +111,10 @@ class Config:
             return Source(DEFAULT_POOLS, file=self.source.file, prefix=(key,))
         return self.source.child(key) if self.source.data.get(key) is not None else None
 
+    def unknown_section_keys(self) -> list[Finding]:
+        """What can be said of the constructs' keywords without the constructs."""
+        return unknown_section_keys(self.source)
+
     @property
     def manifest_paths(self) -> list[str]:
         folder = Path(self.source.file or "").parent
@@ -131,7 +136,7 @@ def read_config(source: Source) -> Config:
     except ConfigurationError as error:
         findings += error.findings
     if findings:
-        raise ConfigurationError(sorted(findings, key=lambda finding: finding.line or 0))
+        raise ConfigurationError(by_line(findings))
     return config
 
 

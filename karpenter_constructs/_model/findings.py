@@ -94,6 +94,10 @@ def errors_in(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity == "error"]
 
 
+def by_line(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: finding.line or 0)
+
+
 class ConfigurationError(ValueError):
     """Every mistake found in a construct's arguments or in a file, raised together."""
 

@@ -8,6 +8,7 @@ import yaml
 from karpenter_constructs._cli.report import report
 from karpenter_constructs._model.findings import Code, Place
 from tests.checks.manifests import node_class, pool
+from tests.cli.configs import FOUR_LINES, POOL
 from tests.programs import invoke
 
 
@@ -117,16 +118,18 @@ def test_it_says_when_there_is_nothing_to_check():
 
 
 @pytest.mark.slow
-def test_it_starts_no_node_nor_any_other_process():
+@pytest.mark.parametrize("file", ["clean.yaml", "cluster.yaml"])
+def test_it_starts_no_node_nor_any_other_process(file, tmp_path):
+    (tmp_path / "cluster.yaml").write_text(FOUR_LINES + POOL + "network: {cidr: 10.1.0.0/16}")
     program = """if True:
         import sys
         started = []
         spawning = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.fork", "os.system")
         sys.addaudithook(lambda event, _: event in spawning and started.append(event))
         from karpenter_constructs._cli.main import main
-        main(["check", "clean.yaml"], standalone_mode=False)
+        main(["check", sys.argv[1]], standalone_mode=False)
         print(started, {"jsii", "cdktf", "constructs"} & set(sys.modules))
     """
-    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    result = subprocess.run([sys.executable, "-c", program, file], capture_output=True, text=True)
     assert result.stderr.startswith("Checked 2 objects")
     assert result.stdout == "[] set()\n"

@@ -1,6 +1,7 @@
 """`synth`, and the config file."""
 
 import json
+import re
 from importlib.resources import files
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import jsonschema
 import pytest
 import yaml
 
+from karpenter_constructs._constructs.from_files.keywords import SECTIONS
 from karpenter_constructs._constructs.from_files.schema import config_schema
 from tests.cli.configs import FOUR_LINES, ON_EXISTING, POOL, POOLS_ONLY, objects, run, written
 from tests.formats.samples import MODULE
@@ -304,6 +306,30 @@ def test_check_and_explain_read_a_config_file():
     (pool,) = json.loads(run("explain", FOUR_LINES, "--format", "json").stdout)["pools"]
     assert pool["name"] == "default"
     assert "m7i.large" in pool["instance_types"]
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        *(f"{name}: {{tgas: {{}}}}" for name in SECTIONS if name != "argocd"),
+        "argocd: {repository: a, brnach: b}",
+        "cluster:\n  controller_nodes:\n    taints: [{key: a, efect: NoSchedule}]",
+        "cluster:\n  addons:\n    coredns: {verison: v1}",
+        "cluster:\n  instance_types: [m5.large]",
+        "karpenter:\n  iam_policy_statements: [{action: [a]}]",
+    ],
+)
+def test_check_finds_the_unknown_keys_that_synth_does(section):
+    checked = run("check", FOUR_LINES + section)
+    refused = run("synth", FOUR_LINES + section, "--out", "out")
+    assert checked.exit_code == refused.exit_code == 1
+    (unknown,) = re.findall(r".*\[input/unknown-key\].*\n.*\n", checked.stdout)
+    assert unknown in refused.stderr
+
+
+@pytest.mark.parametrize("text", [EVERYTHING, EMPTY_KEYS, ANCHORS])
+def test_check_accepts_the_keys_that_synth_does(text):
+    assert run("check", text).exit_code == 0
 
 
 def test_a_folder_with_a_config_file_counts_its_manifests_once():

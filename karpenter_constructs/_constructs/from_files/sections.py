@@ -20,7 +20,7 @@ from karpenter_constructs._formats.keyed import validate
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.syntax import unknown_key
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
-from karpenter_constructs._model.findings import ConfigurationError, Finding
+from karpenter_constructs._model.findings import ConfigurationError, Finding, by_line
 
 _VALUES = ("name", "region", "kubernetes_version", "tags")
 _VPC_IDS = ("vpc_id", "private_subnet_ids", "public_subnet_ids", "intra_subnet_ids")
@@ -65,7 +65,7 @@ def read_arguments(stack: TerraformStack, config: Config) -> dict[str, Any]:
         except ConfigurationError as error:
             findings += error.findings
     if findings:
-        raise ConfigurationError(sorted(findings, key=lambda finding: finding.line or 0))
+        raise ConfigurationError(by_line(findings))
     return arguments
 
 
