@@ -35,7 +35,7 @@ node: .venv/runtime.stamp
 	$(BIN)/python scripts/install_tools.py node
 
 tools: .venv/dev.stamp node
-	$(BIN)/python scripts/install_tools.py bed cdktf
+	$(BIN)/python scripts/install_tools.py bed aws cdktf
 
 # Pin the versions that are in .venv now.
 constraints:

@@ -1,6 +1,6 @@
 """Install the programs that synthesis and the tests need into .tools/, with no conda or root.
 
-    python scripts/install_tools.py node bed cdktf
+    python scripts/install_tools.py node bed aws cdktf
 
 A set is installed again only when its pins change.
 """
@@ -20,6 +20,7 @@ CONDA_SETS = {
     "node": ("nodejs=22",),
     "bed": (
         "etcd=3.4.16",
+        "jq=1.8.2",
         "kubernetes-client=1.34.3",
         "kubernetes-helm=4.2.0",
         "kubernetes-server=1.34.3",
@@ -30,6 +31,8 @@ CONDA_SETS = {
         "terraform-provider-kubernetes=3.1.0",
         "terraform-provider-local=2.9.0",
     ),
+    # Apart from the bed, whose PATH must have no Python.
+    "aws": ("awscli=2.36.47",),
 }
 NPM_SETS = {"cdktf": ("cdktf-cli@0.21.0",)}
 

@@ -3,7 +3,8 @@
 A page's blocks run in order, in an empty folder. A `python` block is executed, and so is each
 `test_` function that it defines. A block whose first line is `# name.ext` is written to that file.
 In a `console` block, what follows each `$` line must be its output, where `...` is any lines.
-Terraform validates the `hcl` blocks that no command reads. No block but `sh` may go unexercised.
+Terraform validates the `hcl` blocks that no command reads. The `sh` blocks are run by the tests
+that tests/manual.py leads to. No block may go unexercised.
 """
 
 import inspect
@@ -19,12 +20,10 @@ from click.testing import CliRunner
 
 from karpenter_constructs._cli.main import main
 from tests.cli.configs import FOUR_LINES
+from tests.manual import BLOCK, CDKTF, PAGES, SHELL_EXAMPLES, VENDORING, block_of, shell_example
 from tests.reference import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"# ([\w./-]+\.\w+)\n")
-VENDORING, CDKTF = ROOT / "docs" / "vendoring.md", ROOT / "docs" / "cdktf.md"
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
@@ -59,11 +58,6 @@ def run_console(text):
             for line in wanted.splitlines()
         )
         assert re.fullmatch("".join(lines), result.output), f"$ {command}\n{result.output}"
-
-
-def block_of(page, start):
-    (text,) = (text for _, text in BLOCK.findall(page.read_text()) if text.startswith(start))
-    return text
 
 
 @pytest.fixture(autouse=True)
@@ -104,6 +98,16 @@ def test_the_hooks_check_their_folders():
         assert "Checked 2 objects" in result.stderr
 
 
+def test_ci_runs_the_readmes_first_commands():
+    targets = re.findall(r"^make (\w+)", shell_example("make"), re.MULTILINE)
+    assert (ROOT / ".ci" / "run").read_text().endswith(f"\nmake {' '.join(targets)}\n")
+
+
+def test_each_shell_example_has_a_test():
+    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
+    assert set(re.findall(r'shell_example\("([\w ]+)"\)', tests)) == set(SHELL_EXAMPLES)
+
+
 # The blocks that have a test of their own above, by their page and first line.
 TESTED_APART = {
     (VENDORING, "# cluster.tf"),
@@ -120,7 +124,9 @@ def test_no_block_goes_unexercised(page):
     for index, (language, text) in enumerate(blocks):
         if language == "console":
             assert text.startswith("$ ")
-        elif language not in ("python", "sh") and (page, text.split("\n")[0]) not in TESTED_APART:
+        elif language == "sh":
+            assert text in map(shell_example, SHELL_EXAMPLES)
+        elif language != "python" and (page, text.split("\n")[0]) not in TESTED_APART:
             name = FILE_NAME.match(text)
             assert name, text
             later = "".join(text for kind, text in blocks[index + 1 :] if kind != "sh")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from karpenter_constructs import Cluster, KarpenterInfra, KarpenterRelease, Providers
+from karpenter_constructs import Cluster, KarpenterInfra, KarpenterRelease, Providers, vendor
 from karpenter_constructs.testing import new_stack, synthesize
 from tests.applied import old_module
 from tests.applied.old_module import CLUSTER, instances
@@ -13,6 +13,7 @@ from tests.constructs.karpenter_kit import (
     permissions,
     upstream_permissions,
 )
+from tests.manual import shell_example
 from tests.reference import needs_reference
 
 pytestmark = [pytest.mark.bed, needs_reference]
@@ -24,6 +25,14 @@ NEW_POLICIES = {
     for kind in ("aws_iam_policy", "aws_iam_role_policy_attachment")
     for policy in ("profiles", "discovery")
 }
+CALLER = """
+provider "aws" {
+  region = "eu-west-1"
+}
+module "karpenter" {
+  source = "./modules/karpenter"
+}
+"""
 POOL = {
     "apiVersion": "karpenter.sh/v1",
     "kind": "NodePool",
@@ -75,6 +84,13 @@ def old_release_stack(kube):
     return stack
 
 
+def infra_stack(**arguments):
+    stack = new_stack()
+    Providers(stack, "providers", region="eu-west-1")
+    KarpenterInfra(stack, "karpenter", cluster_name=CLUSTER, **old_module.INPUTS, **arguments)
+    return stack
+
+
 def new_release_stack(*, adopting: bool):
     stack = new_stack()
     cluster = Cluster.existing(stack, "cluster", name=CLUSTER)
@@ -97,7 +113,10 @@ def assert_adopts_everything(plan, state: dict, created: set[str]) -> None:
     assert {each for each, actions in changes.items() if actions != ["update"]} == created
     assert all(changes[each] == ["create"] for each in created)
     # Rules change in their descriptions alone.
-    updated = {each.partition(".")[0] for each in changes.keys() - created}
+    updated = {
+        each.removeprefix("module.karpenter.").partition(".")[0]
+        for each in changes.keys() - created
+    }
     assert updated <= {"aws_iam_policy", "aws_cloudwatch_event_rule", "helm_release"}
     moved = [each for each in plan.json["resource_changes"] if "previous_address" in each]
     managed = [each for each in state["resources"] if each["mode"] == "managed"]
@@ -124,13 +143,20 @@ def permissions_over_time(state: dict, writes: list):
 
 
 def test_the_plan_from_the_recorded_state_destroys_and_replaces_nothing(terraform):
-    stack, state = new_stack(), old_module.recorded_state()
-    Providers(stack, "providers", region="eu-west-1")
-    KarpenterInfra(
-        stack, "karpenter", cluster_name=CLUSTER, adopt_from="module.karpenter", **old_module.INPUTS
-    )
-    write(terraform, stack, state)
+    state = old_module.recorded_state()
+    write(terraform, infra_stack(adopt_from="module.karpenter"), state)
     assert_adopts_everything(terraform.plan("-refresh=false"), state, NEW_POLICIES)
+
+
+def test_a_child_module_adopts_by_the_blocks_in_its_caller(bed, tmp_path):
+    terraform, state = bed.workspace(tmp_path), old_module.recorded_state()
+    vendor(infra_stack(adopt_from="module.karpenter"), tmp_path / "scratch")
+    terraform.shell(shell_example("adopt into a module"))
+    vendor(infra_stack(), tmp_path / "modules" / "karpenter", module=True)
+    (tmp_path / "main.tf").write_text(CALLER)
+    (tmp_path / "terraform.tfstate").write_text(json.dumps(state))
+    created = {f"module.karpenter.{each}" for each in NEW_POLICIES}
+    assert_adopts_everything(terraform.plan("-refresh=false"), state, created)
 
 
 def test_a_running_karpenter_is_adopted_with_no_lapse_of_its_permissions(bed, terraform):
@@ -143,9 +169,12 @@ def test_a_running_karpenter_is_adopted_with_no_lapse_of_its_permissions(bed, te
     pool = bed.kube.create(POOL)
 
     write(terraform, new_release_stack(adopting=True), state)
-    assert_adopts_everything(terraform.plan(), state, {*NEW_POLICIES, "helm_release.release_crds"})
     bed.aws.clear_calls()
-    terraform.apply_plan()
+    *planning, applying = shell_example("adopt").splitlines()
+    assert "0 to destroy" in terraform.shell("\n".join(planning))
+    plan = terraform.saved_plan("adopt.tfplan")
+    assert_adopts_everything(plan, state, {*NEW_POLICIES, "helm_release.release_crds"})
+    terraform.shell(applying)
 
     needed = upstream_permissions(
         "1.6",

@@ -2,17 +2,20 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests import manual
 from tests.bed.aws.inventory import inventory
 from tests.bed.overrides import redirect_charts
 from tests.bed.sandbox import write_launcher
 from tests.bed.terraform import Run
-from tests.bed.tools import CDKTF, NODE_BIN
+from tests.bed.tools import CDKTF, NODE_BIN, TOOLS
+from tests.manual import block_of, shell_example
 from tests.reference import ROOT
 
 pytestmark = pytest.mark.bed
@@ -31,7 +34,7 @@ class Project:
         # The CLI asks for Python's version, and for pip's.
         write_launcher(folder / "bin" / "python3", sys.executable)
         write_launcher(folder / "bin" / "pip", sys.executable, "-m", "pip")
-        self._environment = {
+        self.environment = {
             **bed.environment,
             "PATH": f"{folder / 'bin'}:{NODE_BIN}:{bed.environment['PATH']}",
             "CHECKPOINT_DISABLE": "1",
@@ -45,7 +48,7 @@ class Project:
     def cdktf(self, command: str, *args: str) -> str:
         # Locking would ask the public registry for checksums, whatever mirror is set.
         options = () if command == "synth" else ("--skip-provider-lock", "--parallelism=30")
-        run = Run([CDKTF, command, *options, *args], self.folder, self._environment)
+        run = Run([CDKTF, command, *options, *args], self.folder, self.environment)
         try:
             return run.finish()
         finally:
@@ -78,29 +81,32 @@ def test_this_repositorys_app_is_synthesized_planned_deployed_and_destroyed(bed,
     assert inventory(bed.aws) == empty_account
 
 
-def test_a_project_whose_app_is_the_synth_command(bed, tmp_path):
-    settings = {
-        "language": "python",
-        "app": "karpenter-constructs synth cluster.yaml",
-        "output": "elsewhere",
-        "projectId": "3f0e8a52-6c1d-4b7e-9a34-5d2c8f1b7e60",
-        "sendCrashReports": "false",
-    }
+def test_the_manuals_commands_in_a_project_whose_app_is_the_synth_command(clean_bed, tmp_path):
+    bed, empty_account = clean_bed, inventory(clean_bed.aws)
+    settings = {**json.loads(block_of(manual.CDKTF, "{")), "output": "elsewhere"}
     (tmp_path / "cdktf.json").write_text(json.dumps(settings))
-    config = {
-        "name": "prod",
-        "region": "eu-west-1",
-        "kubernetes_version": "1.33",
-        "karpenter_version": "1.14.1",
-        "release": {"repository": bed.registry.url},
-    }
-    (tmp_path / "cluster.yaml").write_text(json.dumps(config))
+    config = block_of(manual.README, "# cluster.yaml")
+    (tmp_path / "cluster.yaml").write_text(f"{config}release: {{repository: '{bed.registry.url}'}}")
+    project = Project(bed, tmp_path)
 
-    plan = Project(bed, tmp_path).cdktf("diff")
+    # `make tools` has run the first line, into a folder of its own.
+    install, export, *commands = filter(None, shell_example("cdktf").splitlines())
+    assert install.split()[-1] == (TOOLS / "cdktf" / "pins.txt").read_text().strip()
+    assert dict(re.findall(r"(\w+)=(\w+)", export)).items() <= project.environment.items()
+    synth, diff, deploy, destroy = (line.removeprefix("cdktf ") for line in commands)
 
-    assert "[ami/latest]" in plan
+    assert "[ami/latest]" in project.cdktf(synth)
+    assert (tmp_path / "elsewhere" / "stacks" / "prod" / "cdk.tf.json").is_file()
+    assert not (tmp_path / "cdktf.out").exists()
+
+    plan = project.cdktf(diff, "--skip-synth")
     assert "aws_eks_cluster.cluster" in plan
     assert "helm_release.pools" in plan
     assert "0 to change, 0 to destroy" in plan
-    assert (tmp_path / "elsewhere" / "stacks" / "prod" / "cdk.tf.json").is_file()
-    assert not (tmp_path / "cdktf.out").exists()
+
+    project.cdktf(deploy, "--auto-approve")
+    assert bed.kube.names("NodePool") == ["default"]
+
+    project.cdktf(destroy, "--auto-approve", "--skip-synth")
+    assert bed.kube.helm_releases() == []
+    assert inventory(bed.aws) == empty_account

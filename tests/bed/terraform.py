@@ -85,7 +85,10 @@ class Workspace:
     def plan(self, *args: str, env: Mapping[str, str] | None = None) -> Plan:
         """Plan, and save the plan for `apply_plan`."""
         text = self.run("plan", "-out=bed.tfplan", "-parallelism=30", *args, env=env)
-        return Plan(json.loads(self.run("show", "-json", "bed.tfplan", env=env)), text)
+        return self.saved_plan("bed.tfplan", text)
+
+    def saved_plan(self, file: str, text: str = "") -> Plan:
+        return Plan(json.loads(self.run("show", "-json", file)), text)
 
     def plan_is_empty(self, *args: str, env: Mapping[str, str] | None = None) -> bool:
         """Quicker than `plan`, and counts outputs too. Prints any changes for the report."""
@@ -125,17 +128,23 @@ class Workspace:
 
     def start(self, *args: str, env: Mapping[str, str] | None = None) -> Run:
         """Start any command in the background."""
-        if self._registry_host:
-            redirect_charts(self.directory, self._registry_host)
         if not self._initialised:
             self.init()
-        run = Run([self._program, *args], self.directory, {**self.environment, **(env or {})})
-        self._runs.append(run)
-        return run
+        return self._launch([self._program, *args], env)
+
+    def shell(self, script: str, env: Mapping[str, str] | None = None) -> str:
+        """Run commands as a user types them, up to the first that fails, with no `init` before."""
+        return self._launch(["/bin/sh", "-ec", script], env).finish()
 
     def stop(self) -> None:
         for run in self._runs:
             run.stop()
+
+    def _launch(self, command: list[str | Path], env: Mapping[str, str] | None) -> Run:
+        if self._registry_host:
+            redirect_charts(self.directory, self._registry_host)
+        self._runs.append(Run(command, self.directory, {**self.environment, **(env or {})}))
+        return self._runs[-1]
 
     def _state(self) -> dict:
         return json.loads(self.run("state", "pull"))

@@ -8,6 +8,7 @@ TOOLS = ROOT / ".tools"
 NODE_BIN = TOOLS / "node" / "bin"
 BED_BIN = TOOLS / "bed" / "bin"
 PROVIDERS = TOOLS / "bed" / "plugins"
+AWS_CLI = TOOLS / "aws" / "bin" / "aws"
 CDKTF = TOOLS / "cdktf" / "bin" / "cdktf"
 
 

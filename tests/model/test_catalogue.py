@@ -2,16 +2,30 @@
 
 import csv
 import runpy
+import shlex
 import shutil
 import subprocess
+import sys
+import zipfile
+from importlib.metadata import distribution
+from pathlib import Path
 
 import pytest
 
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.catalogue import TABLE, all_types, instance_types, members
 from karpenter_constructs._model.releases.versions import RELEASES
+from tests.manual import shell_example
 from tests.model import catalogue_agreement as agreement
 from tests.reference import ROOT, needs_reference
+
+SCRIPT = "scripts/build_catalogue.py"
+RECORDING = "moto/ec2/resources/instance_types.json.gz"
+
+
+def words(line, program):
+    assert line.startswith(f"{program} ")
+    return shlex.split(line.removeprefix(program))
 
 
 def share(verdicts):
@@ -44,7 +58,10 @@ def test_labels_differ_only_where_ec2_has_revised_a_clock_speed():
 @pytest.mark.slow
 def test_the_docs_give_the_measured_figures():
     page = (ROOT / "docs" / "catalogue.md").read_text(encoding="utf-8")
-    assert agreement.table() in page
+    command = [sys.executable, *words(shell_example("agreement"), "python")]
+    table = subprocess.check_output(command, cwd=ROOT, text=True)
+    assert table.count("\n") == 6
+    assert table in page
     assert f"{len(instance_types()):,} instance types" in page
 
 
@@ -61,7 +78,7 @@ def test_a_set_of_types_is_one_bit_a_row():
 
 @pytest.fixture(scope="module")
 def build():
-    return runpy.run_path(str(ROOT / "scripts" / "build_catalogue.py"))["main"]
+    return runpy.run_path(str(ROOT / SCRIPT))["main"]
 
 
 FROM_KARPENTER = ("network-bandwidth", "bandwidth-since", "pod-enis", "vpc-limits-since")
@@ -98,11 +115,21 @@ def commit_tables(git, folder, bandwidths, trunks):
 
 
 @pytest.mark.slow
-def test_karpenters_tables_give_the_newest_figure_and_the_first_release(build, tmp_path):
-    def git(*arguments):
-        subprocess.run(["git", "-C", tmp_path, *arguments], check=True, capture_output=True)
+def test_karpenters_tables_give_the_newest_figure_and_the_first_release(
+    build, tmp_path, monkeypatch
+):
+    # The manual's two downloads are replaced by files of the names that they leave.
+    download, from_wheel, clone, from_clone = shell_example("rebuild the catalogue").splitlines()
+    monkeypatch.chdir(tmp_path)
+    name, version = words(download, "pip download --no-deps")[0].split("==")
+    with zipfile.ZipFile(f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+        wheel.write(distribution(name).locate_file(RECORDING), RECORDING)
+    checkout = Path(Path(words(clone, "git clone")[0]).name)
 
-    (folder := tmp_path / "pkg/providers/instancetype").mkdir(parents=True)
+    def git(*arguments):
+        subprocess.run(["git", "-C", checkout, *arguments], check=True, capture_output=True)
+
+    (folder := checkout / "pkg/providers/instancetype").mkdir(parents=True)
     git("init")
     commit_tables(git, folder, {"m5.large": 1}, [("m5.large", "true", 9)])
     for release in RELEASES:
@@ -111,7 +138,10 @@ def test_karpenters_tables_give_the_newest_figure_and_the_first_release(build, t
     commit_tables(git, folder, {"m5.large": 2, "t3.large": 3}, trunks)
     git("tag", f"v{max(RELEASES)}.10")
 
-    build(["--karpenter", str(tmp_path), "--out", str(out := tmp_path / "table.csv")])
+    build([*words(from_wheel, f"python {SCRIPT}"), "--out", str(out := tmp_path / "table.csv")])
+    assert len(rows_of(out)) > 1000
+    assert rows_of(out) <= rows_of(TABLE)
+    build([*words(from_clone, f"python {SCRIPT}"), "--out", str(out)])
     found = {row["type"]: [row[column] for column in FROM_KARPENTER] for row in read_table(out)}
     assert found["m5.large"] == ["2", str(min(RELEASES)), "9", str(min(RELEASES))]
     assert found["t3.large"] == ["3", str(max(RELEASES)), "", str(max(RELEASES))]
@@ -126,6 +156,7 @@ def test_an_account_gives_the_same_rows_as_the_recording(build, tmp_path, monkey
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     with mock_aws():  # It sets fake credentials, and answers within this process.
-        build(["--region", "us-east-1", "--out", str(out := tmp_path / "account.csv")])
+        regions = words(shell_example("ask an account"), f"python {SCRIPT}")
+        build([*regions, "--out", str(out := tmp_path / "account.csv")])
     assert len(rows_of(out)) > 1000
     assert rows_of(out) <= rows_of(TABLE)
