@@ -20,11 +20,12 @@ _PROGRAM = Path(sys.executable).with_name("karpenter-constructs")
 _EMPTY_APP = "import cdktf; app = cdktf.App(); cdktf.TerraformStack(app, 'empty'); app.synth()"
 # What is compared runs in turn, with nothing else between to cool its caches.
 _GROUPS = (
-    ("complete", "empty", "eager"),
+    ("complete", "empty", "eager", "eager, no collector"),
     ("check 1", "imports"),
     ("check 500", "check 5000"),
     ("synth 1", "synth 500", "synth 5000"),
 )
+_UNCOLLECTED = f"import gc, runpy; gc.disable(); runpy.run_path({str(_APP)!r}, None, '__main__')"
 _IMPORTS = "from pydantic import BaseModel; import yaml"
 
 
@@ -38,9 +39,11 @@ class Row(NamedTuple):
 
 def _commands(folder: Path) -> dict[str, Command]:
     outdir = {"CDKTF_OUTDIR": str(folder / "cdktf.out")}
+    eager = {**outdir, "KARPENTER_CONSTRUCTS_EAGER": "1"}
     commands = {
         "complete": Command([sys.executable, _APP], outdir),
-        "eager": Command([sys.executable, _APP], {**outdir, "KARPENTER_CONSTRUCTS_EAGER": "1"}),
+        "eager": Command([sys.executable, _APP], eager),
+        "eager, no collector": Command([sys.executable, "-c", _UNCOLLECTED], eager),
         "empty": Command([sys.executable, "-c", _EMPTY_APP], outdir),
         "imports": Command([sys.executable, "-c", _IMPORTS]),
     }
@@ -107,6 +110,9 @@ def main() -> int:
     print(f"\nMedians of {_RUNS} runs on {_machine()}.")
     print(f"All processes of the app together: {together[0]:.0f} MB (empty: {together[1]:.0f} MB).")
     print(f"The first run, with jsii's cache empty: {cold.seconds:.1f} s.")
+    uncollected = costs["eager, no collector"].seconds
+    gain = uncollected / costs["complete"].seconds
+    print(f"Against the ordinary import with no collector: {gain:.1f} times ({uncollected:.2f} s).")
     return 0 if all(row.met for row in rows) else 1
 
 
