@@ -33,7 +33,15 @@ from karpenter_constructs._formats.terraform_types import KnownNumber, Record, S
 from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.durations import format_duration
 from karpenter_constructs._model.findings import ConfigurationError
-from karpenter_constructs._model.node_labels import CATEGORY, FAMILY, GENERATION
+from karpenter_constructs._model.node_labels import (
+    ARCH,
+    CAPACITY_TYPE,
+    CATEGORY,
+    FAMILY,
+    GENERATION,
+    INSTANCE_TYPE,
+    OS,
+)
 from karpenter_constructs._model.quantities import parse_quantity
 
 # ruff: noqa: N815, RUF012
@@ -41,18 +49,12 @@ from karpenter_constructs._model.quantities import parse_quantity
 # Go's durations end at about 292 years.
 Seconds = Annotated[KnownNumber, Field(ge=0, le=9 * 10**9)]
 
-_SIZING_KEYS = (
-    "node.kubernetes.io/instance-type",
-    "beta.kubernetes.io/instance-type",
-    FAMILY,
-    CATEGORY,
-    GENERATION,
-)
+_SIZING_KEYS = (INSTANCE_TYPE, "beta.kubernetes.io/instance-type", FAMILY, CATEGORY, GENERATION)
 # Each default requirement, after the keys that turn it off.
 _DEFAULT_REQUIREMENTS = (
-    (("beta.kubernetes.io/os",), "kubernetes.io/os", "In", ["linux"]),
-    (("beta.kubernetes.io/arch",), "kubernetes.io/arch", "In", ["amd64"]),
-    ((), "karpenter.sh/capacity-type", "In", ["on-demand"]),
+    (("beta.kubernetes.io/os",), OS, "In", ["linux"]),
+    (("beta.kubernetes.io/arch",), ARCH, "In", ["amd64"]),
+    ((), CAPACITY_TYPE, "In", ["on-demand"]),
     (_SIZING_KEYS, CATEGORY, "In", ["c", "m", "r"]),
     (_SIZING_KEYS, GENERATION, "Gt", ["2"]),
 )
