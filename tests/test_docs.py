@@ -16,11 +16,10 @@ from pathlib import Path
 
 import pytest
 import yaml
-from click.testing import CliRunner
 
-from karpenter_constructs._cli.main import main
 from tests.cli.configs import FOUR_LINES
 from tests.manual import BLOCK, CDKTF, PAGES, SHELL_EXAMPLES, VENDORING, block_of, shell_example
+from tests.programs import invoke
 from tests.reference import ROOT
 
 FILE_NAME = re.compile(r"# ([\w./-]+\.\w+)\n")
@@ -46,7 +45,7 @@ def run_python(text, namespace, page):
 def run_command(command):
     program, *arguments = shlex.split(command)
     assert program == "karpenter-constructs"
-    return CliRunner().invoke(main, arguments, catch_exceptions=False, prog_name=program)
+    return invoke(arguments, prog_name=program)
 
 
 def run_console(text):

@@ -3,10 +3,9 @@
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from karpenter_constructs._cli.main import main
 from tests.cli.configs import FOUR_LINES, POOL, run
+from tests.programs import invoke
 
 POD = "kind: Pod\nmetadata: {name: a}\nspec: {containers: [{name: a}]}\n"
 
@@ -40,7 +39,7 @@ def test_an_app_or_its_output_is_said_not_to_be_read(command, named):
     Path("out/cdk.tf.json").write_text("{}")
     Path("app.py").write_text("import os\n")
     Path("pod.yaml").write_text(POD)
-    result = CliRunner().invoke(main, [*command, named])
+    result = invoke([*command, named])
     assert (result.exit_code, result.stdout) == (0, "")
     assert ("are not read" in result.stderr) == (named != "pod.yaml")
 
@@ -48,4 +47,4 @@ def test_an_app_or_its_output_is_said_not_to_be_read(command, named):
 def test_a_second_config_file_is_named_once():
     Path("a.yaml").write_text(FOUR_LINES)
     Path("b.yaml").write_text(FOUR_LINES)
-    assert CliRunner().invoke(main, ["check", "."]).stdout.count("[config/several]") == 1
+    assert invoke(["check", "."]).stdout.count("[config/several]") == 1
