@@ -19,6 +19,7 @@ from karpenter_constructs import testing
 from karpenter_constructs._checks.silencing import ANNOTATION
 from karpenter_constructs._cli.main import main
 from karpenter_constructs._constructs.faults import IGNORE_CONTEXT
+from karpenter_constructs._model.codes import all_entries
 from karpenter_constructs._model.findings import Code
 from tests.applied.option_stacks import add_clusters, add_infras
 from tests.cli.configs import FOUR_LINES, written
@@ -182,16 +183,14 @@ def test_json_keys(call, tmp_path, monkeypatch, snapshot):
     assert as_lines(json_keys(json.loads(result.stdout))) == snapshot
 
 
-@pytest.mark.slow
 def test_finding_codes(snapshot):
-    assert "\n".join(sorted(f"{code.name} {code.severity}" for code in every_code())) == snapshot
+    lines = (f"{code} {entry.severity}" for code, entry in all_entries().items())
+    assert "\n".join(sorted(lines)) == snapshot
 
 
 @pytest.mark.slow
-def test_the_docs_have_an_entry_for_each_code_and_no_other():
-    pages = "\n".join(page.read_text() for page in (ROOT / "docs" / "findings").glob("*.md"))
-    entries = re.findall(r"^(?:\||#+) `([a-z-]+/[a-z0-9-]+)`", pages, re.MULTILINE)
-    assert sorted(entries) == sorted(code.name for code in every_code())
+def test_the_registry_has_an_entry_for_each_code_and_no_other():
+    assert {code.name for code in every_code()} == set(all_entries())
 
 
 @pytest.mark.slow

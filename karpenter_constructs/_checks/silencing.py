@@ -12,7 +12,7 @@ from karpenter_constructs._model.unknowns import is_unknown
 
 ANNOTATION = "karpenter-constructs/ignore"
 
-CANNOT_SILENCE = Code("ignore/invalid-code", "warning")
+CANNOT_SILENCE = Code("ignore/invalid-code")
 
 CODES = frozenset(
     value.name

@@ -15,11 +15,11 @@ from karpenter_constructs._model.releases.versions import (
 )
 from karpenter_constructs._model.unknowns import is_token
 
-INVALID_VERSION = Code("version/invalid", "error")
-TOO_OLD = Code("version/too-old", "error")
-NEWER_THAN_KNOWN = Code("version/newer-than-known", "warning")
-DISCOURAGED_PATCH = Code("version/discouraged", "warning")
-UNSUPPORTED_KUBERNETES = Code("version/unsupported-kubernetes", "error")
+INVALID_VERSION = Code("version/invalid")
+TOO_OLD = Code("version/too-old")
+NEWER_THAN_KNOWN = Code("version/newer-than-known")
+DISCOURAGED_PATCH = Code("version/discouraged")
+UNSUPPORTED_KUBERNETES = Code("version/unsupported-kubernetes")
 
 _NOWHERE = Place()
 

@@ -25,7 +25,7 @@ from typing import Any
 from karpenter_constructs._importing import wants_ordinary_import
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 
-NO_NODE = Code("setup/no-node", "error")
+NO_NODE = Code("setup/no-node")
 
 _PACKAGE = "cdktf_cdktf_provider_aws"
 _FIRST_RUN = "karpenter-constructs: unpacking the AWS bindings. This is a one-time wait."

@@ -23,7 +23,7 @@ from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 P = ParamSpec("P")
 Element = TypeVar("Element", bound=TerraformElement)
 
-DUPLICATE_ADDRESS = Code("construct/duplicate-address", "error")
+DUPLICATE_ADDRESS = Code("construct/duplicate-address")
 
 # Terraform's own arguments hold expressions and elements, never a user's text.
 _META_ARGUMENTS = frozenset({"count", "depends_on", "for_each", "lifecycle", "provider"})

@@ -16,7 +16,7 @@ from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
-NAME_TAKEN = Code("construct/name-taken", "error")
+NAME_TAKEN = Code("construct/name-taken")
 
 Other = TypeVar("Other", bound=Construct)
 

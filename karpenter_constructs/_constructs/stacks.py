@@ -18,7 +18,7 @@ from constructs import Construct, IConstruct
 
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
 
-HCL_OUTPUT = Code("setup/hcl-output", "error")
+HCL_OUTPUT = Code("setup/hcl-output")
 
 _TERRAFORM_VERSION = ">= 1.5.7"
 # The bindings pin one exact version each, under short names that OpenTofu does not resolve.

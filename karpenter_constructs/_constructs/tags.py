@@ -12,7 +12,7 @@ from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
-SHARED_DISCOVERY_TAG = Code("network/shared-discovery-tag", "error")
+SHARED_DISCOVERY_TAG = Code("network/shared-discovery-tag")
 
 _KEY_LIMIT = 128
 _VALUE_LIMIT = 256

@@ -8,7 +8,7 @@ from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_unknown
 
-INVALID_POD = Code("pod/invalid", "error")
+INVALID_POD = Code("pod/invalid")
 
 # Fields that are often indented too far, or not far enough.
 OF_THE_POD = dict.fromkeys(

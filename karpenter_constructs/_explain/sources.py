@@ -29,7 +29,7 @@ from karpenter_constructs._model.findings import (
 from karpenter_constructs._model.objects import EC2NodeClass, NodeOverlay, NodePool, documents_of
 from karpenter_constructs._model.objects.origin import ArgumentOrigin
 
-NO_POD = Code("pod/not-found", "error")
+NO_POD = Code("pod/not-found")
 
 PodSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 PoolSource: TypeAlias = PodSource | NodePool | EC2NodeClass | NodeOverlay

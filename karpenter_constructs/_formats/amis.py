@@ -5,8 +5,8 @@ from typing import Any
 from karpenter_constructs._formats.conversion import TRANSLATED, Conversion, present
 from karpenter_constructs._model.findings import Code, Place
 
-UBUNTU = Code("convert/ubuntu", "error")
-AMI_FAMILY = Code("convert/ami-family", "warning")
+UBUNTU = Code("convert/ubuntu")
+AMI_FAMILY = Code("convert/ami-family")
 
 _ALIASED = ("AL2", "AL2023", "Bottlerocket", "Windows2019", "Windows2022", "Windows2025")
 _UBUNTU_DISK = {

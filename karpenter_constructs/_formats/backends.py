@@ -9,7 +9,7 @@ from karpenter_constructs._model.findings import Code, FieldPath, Finding
 from karpenter_constructs._model.plain_data import map_scalars
 from karpenter_constructs._model.suggestions import nearest
 
-INVALID_BACKEND = Code("config/invalid-backend", "error")
+INVALID_BACKEND = Code("config/invalid-backend")
 
 CLOUD = "cloud"
 """HCP Terraform, which has a block of its own in place of a backend."""

@@ -21,7 +21,7 @@ from karpenter_constructs._formats.variables import References, Variable, judge_
 from karpenter_constructs._formats.yaml_text import tag_findings
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, by_line
 
-MISSING_VERSION = Code("config/missing-kubernetes-version", "error")
+MISSING_VERSION = Code("config/missing-kubernetes-version")
 
 UNREAD_KEYS = re.compile(r"^(\$schema$|x-)")
 """For editors, and for YAML's anchors."""

@@ -10,9 +10,9 @@ from karpenter_constructs._model.documents import Document, Origin
 from karpenter_constructs._model.findings import Code, FieldPath, Finding, Place
 from karpenter_constructs._model.releases.crds import CLASS_GROUP
 
-TRANSLATED = Code("convert/translated", "warning")
-NO_EQUIVALENT = Code("convert/no-equivalent", "warning")
-NO_SUBNETS = Code("convert/no-subnets", "error")
+TRANSLATED = Code("convert/translated")
+NO_EQUIVALENT = Code("convert/no-equivalent")
+NO_SUBNETS = Code("convert/no-subnets")
 
 CLUSTER_NAME_PLACEHOLDER = "${CLUSTER_NAME}"
 ROLE_PLACEHOLDER = "${KARPENTER_NODE_ROLE}"

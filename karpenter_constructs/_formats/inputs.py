@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Inputs", "read_for_deploying", "read_inputs"]
 
-SEVERAL_CONFIGS = Code("config/several", "error")
+SEVERAL_CONFIGS = Code("config/several")
 
 
 def read_inputs(

@@ -16,8 +16,8 @@ from karpenter_constructs._model.findings import Code, ConfigurationError, Field
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token
 
-MISSING_KEY = Code("input/missing-key", "error")
-INVALID_VALUE = Code("input/invalid-value", "error")
+MISSING_KEY = Code("input/missing-key")
+INVALID_VALUE = Code("input/invalid-value")
 
 # What was wanted, by the first word of pydantic's name for the error.
 _WANTED = {

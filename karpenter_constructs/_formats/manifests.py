@@ -10,7 +10,7 @@ from karpenter_constructs._formats.yaml_scalars import typed
 from karpenter_constructs._model.findings import Code, FieldPath, Finding
 from karpenter_constructs._model.unknowns import PLACEHOLDER
 
-NOT_DELIVERED = Code("delivery/other-kind", "warning")
+NOT_DELIVERED = Code("delivery/other-kind")
 
 _GROUPS = ("karpenter.sh", "karpenter.k8s.aws")
 _KINDS = ("NodePool", "EC2NodeClass", "NodeOverlay", "Provisioner", "AWSNodeTemplate")

@@ -14,8 +14,8 @@ from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 if TYPE_CHECKING:
     from karpenter_constructs._formats.cloudposse.component import Component
 
-NOT_A_CONFIG = Code("config/not-a-config", "error")
-WHICH_COMPONENT = Code("config/which-component", "error")
+NOT_A_CONFIG = Code("config/not-a-config")
+WHICH_COMPONENT = Code("config/which-component")
 
 _WRAP_IT = (
     "Write a config file with name, region, kubernetes_version and karpenter_version, "

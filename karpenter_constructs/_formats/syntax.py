@@ -4,16 +4,16 @@ import re
 
 from karpenter_constructs._model.findings import Code, Finding, Place
 
-SYNTAX = Code("input/syntax", "error")
-TAB = Code("input/tab", "error")
-CURLY_QUOTES = Code("input/curly-quotes", "error")
-INVISIBLE = Code("input/invisible-character", "error")
-HCL_IN_YAML = Code("input/hcl-in-yaml", "error")
-TEMPLATE = Code("input/template", "error")
-DUPLICATE_KEY = Code("input/duplicate-key", "error")
-TOO_DEEP = Code("input/too-deep", "error")
-UNKNOWN_KEY = Code("input/unknown-key", "error")
-NOT_EVALUABLE = Code("input/not-evaluable", "error")
+SYNTAX = Code("input/syntax")
+TAB = Code("input/tab")
+CURLY_QUOTES = Code("input/curly-quotes")
+INVISIBLE = Code("input/invisible-character")
+HCL_IN_YAML = Code("input/hcl-in-yaml")
+TEMPLATE = Code("input/template")
+DUPLICATE_KEY = Code("input/duplicate-key")
+TOO_DEEP = Code("input/too-deep")
+UNKNOWN_KEY = Code("input/unknown-key")
+NOT_EVALUABLE = Code("input/not-evaluable")
 
 MAX_DEPTH = 100
 MAX_EXPANDED_VALUES = 3_000_000

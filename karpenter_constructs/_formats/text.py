@@ -7,10 +7,10 @@ from pathlib import Path
 
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 
-UNREADABLE = Code("input/unreadable", "error")
-EMPTY = Code("input/empty", "error")
-NOT_TEXT = Code("input/not-text", "error")
-TOO_LARGE = Code("input/too-large", "error")
+UNREADABLE = Code("input/unreadable")
+EMPTY = Code("input/empty")
+NOT_TEXT = Code("input/not-text")
+TOO_LARGE = Code("input/too-large")
 
 STANDARD_INPUT = "-"
 MAX_BYTES = 64 * 2**20

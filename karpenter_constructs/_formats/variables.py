@@ -12,8 +12,8 @@ from karpenter_constructs._model.plain_data import map_scalars
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import list_variable, variable
 
-UNDECLARED_VARIABLE = Code("config/undeclared-variable", "error")
-INVALID_VARIABLE = Code("config/invalid-variable", "error")
+UNDECLARED_VARIABLE = Code("config/undeclared-variable")
+INVALID_VARIABLE = Code("config/invalid-variable")
 
 _REFERENCE = re.compile(r"(?P<escape>\$?)\$\{var\.(?P<name>[\w-]+)\}", re.ASCII)
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)

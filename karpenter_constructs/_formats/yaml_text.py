@@ -17,8 +17,8 @@ from karpenter_constructs._formats.text import display_name, ended, read_text, r
 from karpenter_constructs._formats.yaml_scalars import typed
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
 
-ALIAS = Code("input/alias", "error")
-TAG = Code("input/tag", "error")
+ALIAS = Code("input/alias")
+TAG = Code("input/tag")
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _CORE = "tag:yaml.org,2002:"

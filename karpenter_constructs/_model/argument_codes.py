@@ -2,8 +2,8 @@
 
 from karpenter_constructs._model.findings import Code
 
-INVALID_ARGUMENT = Code("argument/invalid", "error")
+INVALID_ARGUMENT = Code("argument/invalid")
 """A value that the argument cannot take, whatever the others are."""
-MISSING_ARGUMENT = Code("argument/missing", "error")
-CONFLICTING_ARGUMENTS = Code("argument/conflict", "error")
+MISSING_ARGUMENT = Code("argument/missing")
+CONFLICTING_ARGUMENTS = Code("argument/conflict")
 """Values that are fine alone, and cannot work together."""

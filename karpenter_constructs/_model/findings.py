@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
 
-Severity = Literal["error", "warning"]
+from karpenter_constructs._model.codes import Severity, entry_of
+
 FieldPath = tuple[str | int, ...]
 
 
@@ -66,10 +66,13 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Code:
-    """A kind of mistake. Its name is public, and has an entry under docs/findings."""
+    """A kind of mistake. Its name is public, and has an entry in `_model/codes`."""
 
     name: str
-    severity: Severity
+
+    @property
+    def severity(self) -> Severity:
+        return entry_of(self.name).severity
 
     def at(self, place: Place, summary: str, cause: str, remedy: str) -> Finding:
         """Report this mistake.

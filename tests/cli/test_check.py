@@ -86,9 +86,9 @@ def test_json():
 
 def test_users_text_cannot_break_out_of_a_github_annotation(capsys):
     place = Place(file="a,b:c%\n.yaml", line=3, path="spec")
-    report([Code("a/b", "warning").at(place, "50%", "x\n::error::y\x1b", "Mend it.")], "github")
+    report([Code("ami/latest").at(place, "50%", "x\n::error::y\x1b", "Mend it.")], "github")
     assert capsys.readouterr().out == (
-        "::warning file=a%2Cb%3Ac%25%0A.yaml,line=3,title=a/b::"
+        "::warning file=a%2Cb%3Ac%25%0A.yaml,line=3,title=ami/latest::"
         "50%25%0Aspec: x\\n::error::y\\x1b%0AMend it.\n"
     )
 

@@ -11,12 +11,12 @@ from karpenter_constructs._model.ami_families import CUSTOM
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.releases.versions import RELEASES
 
-LATEST = Code("ami/latest", "warning")
-NO_SUCH_VERSION = Code("ami/invalid-version", "error")
-UNSUPPORTED_KUBERNETES = Code("ami/unsupported-kubernetes", "error")
-DEPENDS_ON_KUBERNETES = Code("ami/depends-on-kubernetes", "warning")
-WRONG_FAMILY = Code("ami/wrong-family", "error")
-OTHER_SYSTEM = Code("ami/other-system", "error")
+LATEST = Code("ami/latest")
+NO_SUCH_VERSION = Code("ami/invalid-version")
+UNSUPPORTED_KUBERNETES = Code("ami/unsupported-kubernetes")
+DEPENDS_ON_KUBERNETES = Code("ami/depends-on-kubernetes")
+WRONG_FAMILY = Code("ami/wrong-family")
+OTHER_SYSTEM = Code("ami/other-system")
 
 # The form of the versions that AWS publishes for an alias, and an example. Windows has none.
 _DATED = (r"v\d{8}", "v20250915")

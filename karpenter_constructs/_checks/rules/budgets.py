@@ -13,12 +13,12 @@ from karpenter_constructs._model.durations import parse_duration
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.schedules import Schedule, ScheduleError, parse_schedule
 
-UNREADABLE_SCHEDULE = Code("budgets/unreadable-schedule", "warning")
-IMPOSSIBLE_DATE = Code("budgets/impossible-date", "warning")
-NO_EFFECT = Code("budgets/no-effect", "warning")
-ALWAYS_BLOCKED = Code("budgets/always-blocked", "warning")
-UNLIMITED = Code("budgets/unlimited", "warning")
-SHORT_LIFE = Code("disruption/short-life", "warning")
+UNREADABLE_SCHEDULE = Code("budgets/unreadable-schedule")
+IMPOSSIBLE_DATE = Code("budgets/impossible-date")
+NO_EFFECT = Code("budgets/no-effect")
+ALWAYS_BLOCKED = Code("budgets/always-blocked")
+UNLIMITED = Code("budgets/unlimited")
+SHORT_LIFE = Code("disruption/short-life")
 
 _REASONS = ("Underutilized", "Empty", "Drifted")
 _NODES = re.compile(r"(\d{1,18})(%?)", re.ASCII)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from karpenter_constructs._checks.subjects import NodeClass
 from karpenter_constructs._model.findings import Code, Finding
 
-NO_SPEC = Code("instance/no-spec", "error")
-PROFILE_NOT_A_NAME = Code("instance/profile-not-a-name", "error")
-METADATA_SERVICE_OFF = Code("instance/metadata-service-off", "error")
-INVALID_TAG = Code("instance/invalid-tag", "error")
+NO_SPEC = Code("instance/no-spec")
+PROFILE_NOT_A_NAME = Code("instance/profile-not-a-name")
+METADATA_SERVICE_OFF = Code("instance/metadata-service-off")
+INVALID_TAG = Code("instance/invalid-tag")
 
 _LONGEST_KEY, _LONGEST_VALUE = 128, 256
 _MOST_TAGS = 50 - 4  # Karpenter adds two for the cluster, one for the pool and one for the class.

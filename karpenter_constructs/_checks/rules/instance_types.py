@@ -24,10 +24,10 @@ from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.selection import Allowed, Constraint, allowed_by, values_among
 from karpenter_constructs._model.suggestions import nearest
 
-NO_INSTANCE_TYPE = Code("requirements/no-instance-type", "error")
-NOT_IN_CATALOGUE = Code("requirements/not-in-catalogue", "warning")
-NO_RESERVATION = Code("requirements/no-reservation", "error")
-MIN_VALUES = Code("requirements/min-values", "error")
+NO_INSTANCE_TYPE = Code("requirements/no-instance-type")
+NOT_IN_CATALOGUE = Code("requirements/not-in-catalogue")
+NO_RESERVATION = Code("requirements/no-reservation")
+MIN_VALUES = Code("requirements/min-values")
 
 _IF_NEW = "If AWS does offer it, silence this code."
 

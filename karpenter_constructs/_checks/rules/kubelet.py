@@ -16,10 +16,10 @@ from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.quantities import MI
 from karpenter_constructs._model.releases.versions import Minor
 
-INVALID = Code("kubelet/invalid", "error")
-NO_ROOM = Code("kubelet/no-room-for-pods", "error")
-MISSING_UNIT = Code("kubelet/missing-unit", "warning")
-NO_EFFECT = Code("kubelet/no-effect", "warning")
+INVALID = Code("kubelet/invalid")
+NO_ROOM = Code("kubelet/no-room-for-pods")
+MISSING_UNIT = Code("kubelet/missing-unit")
+NO_EFFECT = Code("kubelet/no-effect")
 
 _HIGH, _LOW = "imageGCHighThresholdPercent", "imageGCLowThresholdPercent"
 _DEFAULT_THRESHOLDS = {_HIGH: 85, _LOW: 80}

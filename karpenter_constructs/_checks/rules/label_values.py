@@ -20,9 +20,9 @@ from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.selection import Allowed, Constraint
 from karpenter_constructs._model.suggestions import nearest
 
-NO_POSSIBLE_VALUE = Code("requirements/impossible-value", "error")
-IDLE_VALUE = Code("requirements/idle-value", "warning")
-MEANT_AS_GIB = Code("requirements/meant-as-gib", "warning")
+NO_POSSIBLE_VALUE = Code("requirements/impossible-value")
+IDLE_VALUE = Code("requirements/idle-value")
+MEANT_AS_GIB = Code("requirements/meant-as-gib")
 
 _LEAST_MIB = 512
 

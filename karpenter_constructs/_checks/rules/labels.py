@@ -12,10 +12,10 @@ from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.selection import Allowed, Constraint, types_allowing
 from karpenter_constructs._model.suggestions import nearest
 
-INVALID = Code("labels/invalid", "error")
-WRONG_DOMAIN = Code("requirements/wrong-domain", "warning")
-AGAINST_REQUIREMENT = Code("labels/contradicts-requirement", "error")
-CONTRADICTION = Code("requirements/contradiction", "warning")
+INVALID = Code("labels/invalid")
+WRONG_DOMAIN = Code("requirements/wrong-domain")
+AGAINST_REQUIREMENT = Code("labels/contradicts-requirement")
+CONTRADICTION = Code("requirements/contradiction")
 
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"

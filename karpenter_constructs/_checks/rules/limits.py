@@ -14,10 +14,10 @@ from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.quantities import MI, format_bytes
 from karpenter_constructs._model.suggestions import nearest
 
-BELOW_ONE_NODE = Code("limits/below-one-node", "error")
-ZERO = Code("limits/zero", "warning")
-NO_EFFECT = Code("limits/no-effect", "warning")
-REPLICAS = Code("limits/replicas", "warning")
+BELOW_ONE_NODE = Code("limits/below-one-node")
+ZERO = Code("limits/zero")
+NO_EFFECT = Code("limits/no-effect")
+REPLICAS = Code("limits/replicas")
 
 _IN_BYTES = (resources.MEMORY, resources.STORAGE)
 _DEPEND_ON_CLASS = (resources.STORAGE, resources.PODS, resources.EFA)

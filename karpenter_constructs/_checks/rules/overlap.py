@@ -15,8 +15,8 @@ from karpenter_constructs._model.catalogue import TypeSet
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.selection import Allowed
 
-POOLS_OVERLAP = Code("weight/pools-overlap", "warning")
-OVERLAYS_CONFLICT = Code("weight/overlays-conflict", "warning")
+POOLS_OVERLAP = Code("weight/pools-overlap")
+OVERLAYS_CONFLICT = Code("weight/overlays-conflict")
 
 # Labels that split an instance type into offerings, besides the zone.
 _OFFERING_KEYS = (known.CAPACITY_TYPE, known.OS)

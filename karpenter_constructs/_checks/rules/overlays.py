@@ -10,8 +10,8 @@ from karpenter_constructs._model.allocatable import EFA, GPU_RESOURCES, NEURON, 
 from karpenter_constructs._model.catalogue import all_types
 from karpenter_constructs._model.findings import Code, Finding
 
-REJECTED = Code("overlays/rejected", "warning")
-MATCHES_NOTHING = Code("overlays/matches-nothing", "warning")
+REJECTED = Code("overlays/rejected")
+MATCHES_NOTHING = Code("overlays/matches-nothing")
 
 _KARPENTERS_OWN = (EFA, NEURON, NEURON_CORE, POD_ENI, GPU_RESOURCES["habana"])
 

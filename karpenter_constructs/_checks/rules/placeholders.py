@@ -8,7 +8,7 @@ from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.plain_data import texts_in
 from karpenter_constructs._model.unknowns import PLACEHOLDER
 
-LEFT_IN = Code("placeholders/left-in", "error")
+LEFT_IN = Code("placeholders/left-in")
 
 # The fields that name something in AWS. Elsewhere, as in user data and tags, `$` may be meant.
 _NAMING_FIELDS = (

@@ -10,12 +10,12 @@ from karpenter_constructs._model.releases.crds import CLASS_GROUP
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import has_placeholder
 
-DUPLICATE_NAME = Code("names/duplicate", "error")
-NO_NAME = Code("names/missing", "error")
-LONG_NAME = Code("names/too-long", "error")
-REPEATED_CLASS = Code("names/repeated-class", "warning")
-MISSING_CLASS = Code("class-ref/missing-class", "error")
-WRONG_KIND = Code("class-ref/wrong-kind", "error")
+DUPLICATE_NAME = Code("names/duplicate")
+NO_NAME = Code("names/missing")
+LONG_NAME = Code("names/too-long")
+REPEATED_CLASS = Code("names/repeated-class")
+MISSING_CLASS = Code("class-ref/missing-class")
+WRONG_KIND = Code("class-ref/wrong-kind")
 
 # Looking among every class for every pool would be quadratic.
 _MOST_GUESSES = 5

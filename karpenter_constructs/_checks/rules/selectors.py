@@ -7,8 +7,8 @@ from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.subjects import NodeClass
 from karpenter_constructs._model.findings import Code, Finding
 
-MATCHES_NOTHING = Code("selectors/matches-nothing", "error")
-IDLE_TERM = Code("selectors/idle-term", "warning")
+MATCHES_NOTHING = Code("selectors/matches-nothing")
+IDLE_TERM = Code("selectors/idle-term")
 
 # What each list selects, and how the id of such a thing starts.
 _SELECTORS = {

@@ -7,9 +7,9 @@ from karpenter_constructs._checks.rules.labels import NAME_SYNTAX, is_qualified_
 from karpenter_constructs._checks.subjects import Pool
 from karpenter_constructs._model.findings import Code, Finding
 
-INVALID = Code("taints/invalid", "error")
-DUPLICATE = Code("taints/duplicate", "error")
-NOT_AT_STARTUP = Code("taints/meant-for-startup", "warning")
+INVALID = Code("taints/invalid")
+DUPLICATE = Code("taints/duplicate")
+NOT_AT_STARTUP = Code("taints/meant-for-startup")
 
 # How the agents of Cilium and of the EBS, EFS, FSx and S3 drivers end the taints that they remove.
 _STARTUP_SUFFIX = "/agent-not-ready"

@@ -8,7 +8,7 @@ from karpenter_constructs._checks.subjects import NodeClass, Pool, Subject
 from karpenter_constructs._model.durations import parse_duration
 from karpenter_constructs._model.findings import Code, Finding
 
-UNREADABLE = Code("fields/unreadable", "error")
+UNREADABLE = Code("fields/unreadable")
 
 _INT32 = 2**31 - 1
 _FRACTION_IN_EXPONENT = re.compile(r"[eE][+-]?\d*\.")

@@ -14,11 +14,11 @@ from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.node_labels import UNREGISTERED
 from karpenter_constructs._model.unknowns import PLACEHOLDER, is_token, is_unknown
 
-UNREADABLE = Code("user-data/unreadable", "error")
-NO_EFFECT = Code("user-data/no-effect", "warning")
-TOO_LARGE = Code("user-data/too-large", "error")
-MISSING = Code("user-data/missing", "error")
-INCOMPLETE_BOOTSTRAP = Code("user-data/incomplete-bootstrap", "warning")
+UNREADABLE = Code("user-data/unreadable")
+NO_EFFECT = Code("user-data/no-effect")
+TOO_LARGE = Code("user-data/too-large")
+MISSING = Code("user-data/missing")
+INCOMPLETE_BOOTSTRAP = Code("user-data/incomplete-bootstrap")
 
 _MOST_BYTES = 16 * 1024
 _NODE_CONFIG_TYPE = "application/node.eks.aws"

@@ -10,13 +10,13 @@ from karpenter_constructs._model.ami_families import BOTTLEROCKET, CUSTOM
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.quantities import GI
 
-INCOMPLETE = Code("volumes/incomplete", "error")
-DUPLICATE_DEVICE = Code("volumes/duplicate-device", "error")
-REFUSED_BY_EBS = Code("volumes/refused-by-ebs", "error")
-SMALLER_THAN_IMAGE = Code("volumes/smaller-than-image", "error")
-UNUSED = Code("volumes/unused", "warning")
-ROOT_FLAG = Code("volumes/root-flag-on-os-volume", "warning")
-LEFT_BEHIND = Code("volumes/left-behind", "warning")
+INCOMPLETE = Code("volumes/incomplete")
+DUPLICATE_DEVICE = Code("volumes/duplicate-device")
+REFUSED_BY_EBS = Code("volumes/refused-by-ebs")
+SMALLER_THAN_IMAGE = Code("volumes/smaller-than-image")
+UNUSED = Code("volumes/unused")
+ROOT_FLAG = Code("volumes/root-flag-on-os-volume")
+LEFT_BEHIND = Code("volumes/left-behind")
 
 
 class _VolumeType(NamedTuple):

@@ -8,14 +8,14 @@ from karpenter_constructs._model.findings import Code, FieldPath
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.suggestions import nearest
 
-UNKNOWN_KIND = Code("schema/unknown-kind", "error")
-UNKNOWN_FIELD = Code("schema/unknown-field", "error")
-MISSING_FIELD = Code("schema/missing-field", "error")
-WRONG_TYPE = Code("schema/wrong-type", "error")
-INVALID_VALUE = Code("schema/invalid-value", "error")
-CONFLICTING_FIELDS = Code("schema/conflicting-fields", "error")
-RESTRICTED_KEY = Code("schema/restricted-key", "error")
-NEEDS_NEWER_RELEASE = Code("schema/needs-newer-release", "error")
+UNKNOWN_KIND = Code("schema/unknown-kind")
+UNKNOWN_FIELD = Code("schema/unknown-field")
+MISSING_FIELD = Code("schema/missing-field")
+WRONG_TYPE = Code("schema/wrong-type")
+INVALID_VALUE = Code("schema/invalid-value")
+CONFLICTING_FIELDS = Code("schema/conflicting-fields")
+RESTRICTED_KEY = Code("schema/restricted-key")
+NEEDS_NEWER_RELEASE = Code("schema/needs-newer-release")
 
 # Each follows the object's title.
 SUMMARIES = {

@@ -25,7 +25,7 @@ from karpenter_constructs._constructs.neighbours import spelt
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
-NO_ADMIN = Code("cluster/no-admin", "error")
+NO_ADMIN = Code("cluster/no-admin")
 
 _PRINCIPAL = Form(
     "a role or user that EKS admits",

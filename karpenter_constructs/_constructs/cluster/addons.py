@@ -18,8 +18,8 @@ from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token
 
-MISSPELT_ADDON = Code("cluster/misspelt-addon", "error")
-ADDON_WITHOUT_ROLE = Code("cluster/addon-without-role", "warning")
+MISSPELT_ADDON = Code("cluster/misspelt-addon")
+ADDON_WITHOUT_ROLE = Code("cluster/addon-without-role")
 
 # Each with whether it comes before the nodes. A node is not ready without its network, and
 # CoreDNS is not ready without a node.

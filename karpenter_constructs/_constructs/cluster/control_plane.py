@@ -22,8 +22,8 @@ from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, IN
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
-UNREACHABLE = Code("cluster/endpoint-unreachable", "warning")
-TOO_FEW_SUBNETS = Code("cluster/too-few-subnets", "error")
+UNREACHABLE = Code("cluster/endpoint-unreachable")
+TOO_FEW_SUBNETS = Code("cluster/too-few-subnets")
 
 LogType = Literal["api", "audit", "authenticator", "controllerManager", "scheduler"]
 

@@ -18,10 +18,10 @@ from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token
 
-WRONG_ARCHITECTURE = Code("cluster/wrong-architecture", "error")
-NOT_IN_CATALOGUE = Code("cluster/not-in-catalogue", "warning")
-UNSUITABLE_INSTANCE_TYPE = Code("cluster/unsuitable-instance-type", "error")
-RETIRED_AMI = Code("cluster/retired-ami", "error")
+WRONG_ARCHITECTURE = Code("cluster/wrong-architecture")
+NOT_IN_CATALOGUE = Code("cluster/not-in-catalogue")
+UNSUITABLE_INSTANCE_TYPE = Code("cluster/unsuitable-instance-type")
+RETIRED_AMI = Code("cluster/retired-ami")
 
 _TYPES = "controller_nodes.instance_types"
 _AMI = "controller_nodes.ami_type"

@@ -17,7 +17,7 @@ from karpenter_constructs._constructs.rendering import write_app
 from karpenter_constructs._constructs.vendoring.folder import UNWRITABLE
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 
-CDKTF_REFUSED = Code("setup/cdktf-refused", "error")
+CDKTF_REFUSED = Code("setup/cdktf-refused")
 
 
 @contextmanager

@@ -18,9 +18,9 @@ from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, MI
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
-POLICY_TOO_LARGE = Code("karpenter/policy-too-large", "error")
-TOO_MANY_POLICIES = Code("karpenter/too-many-policies", "warning")
-NO_EFFECT = Code("argument/no-effect", "warning")
+POLICY_TOO_LARGE = Code("karpenter/policy-too-large")
+TOO_MANY_POLICIES = Code("karpenter/too-many-policies")
+NO_EFFECT = Code("argument/no-effect")
 
 # The argument that can make each policy grow.
 _GROWS_WITH = {

@@ -25,7 +25,7 @@ from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.releases.events import EVENTS
 from karpenter_constructs._model.unknowns import TOKEN, is_token
 
-NAME_TOO_LONG = Code("karpenter/name-too-long", "error")
+NAME_TOO_LONG = Code("karpenter/name-too-long")
 
 _IAM_NAME = Form("a name in IAM", r"[\w+=,.@-]+", "Use letters, digits and + = , . @ _ - only.")
 _IAM_PATH = Form("a path in IAM", r"/([!-~]{1,510}/)?", "Begin and end it with a slash.")

@@ -15,7 +15,7 @@ from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
-SECOND_ACCESS_ENTRY = Code("karpenter/second-access-entry", "error")
+SECOND_ACCESS_ENTRY = Code("karpenter/second-access-entry")
 
 _NODE_GROUP_ROLE = re.compile(r"\baws_eks_node_group\.[^}]+\.node_role_arn\}")
 

@@ -19,7 +19,7 @@ from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
-TAGS_FOREIGN = Code("network/tags-foreign-resource", "warning")
+TAGS_FOREIGN = Code("network/tags-foreign-resource")
 
 PRIVATE_ROLE = {"kubernetes.io/role/internal-elb": "1"}
 PUBLIC_ROLE = {"kubernetes.io/role/elb": "1"}

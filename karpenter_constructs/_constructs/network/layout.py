@@ -24,9 +24,9 @@ from karpenter_constructs._model.unknowns import is_token
 
 Tier = Literal["private", "public", "intra"]
 
-TOO_SMALL = Code("network/too-small", "error")
-OVERLAP = Code("network/subnets-overlap", "error")
-SMALL_SUBNETS = Code("network/small-subnets", "warning")
+TOO_SMALL = Code("network/too-small")
+OVERLAP = Code("network/subnets-overlap")
+SMALL_SUBNETS = Code("network/small-subnets")
 
 
 class Cut(NamedTuple):

@@ -17,7 +17,7 @@ from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
-FILE_COLLISION = Code("delivery/file-collision", "error")
+FILE_COLLISION = Code("delivery/file-collision")
 
 KEEP = {"argocd.argoproj.io/sync-options": "Prune=false,Delete=false"}
 

@@ -22,7 +22,7 @@ from karpenter_constructs._constructs.names import shorten
 from karpenter_constructs._constructs.pools.objects import ByKind
 from karpenter_constructs._model.findings import Code
 
-TOO_LARGE = Code("delivery/too-large", "error")
+TOO_LARGE = Code("delivery/too-large")
 
 KEEP = {"helm.sh/resource-policy": "keep"}
 

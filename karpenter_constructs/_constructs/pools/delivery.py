@@ -23,9 +23,9 @@ from karpenter_constructs._model.unknowns import is_token
 Method = Literal["helm", "kubernetes", "argocd"]
 DeletionPolicy = Literal["delete", "retain"]
 
-TAKING_OVER = Code("delivery/taking-over", "warning")
-NEEDS_LIVE_CRDS = Code("delivery/needs-live-crds", "warning")
-NO_OBJECTS = Code("pools/none", "warning")
+TAKING_OVER = Code("delivery/taking-over")
+NEEDS_LIVE_CRDS = Code("delivery/needs-live-crds")
+NO_OBJECTS = Code("pools/none")
 
 _RELEASE_NAME = Form(
     "a Helm release's name",

@@ -16,9 +16,9 @@ from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.unknowns import VARIABLE, is_unknown, variable
 
-ROLE_NOT_PASSABLE = Code("pools/role-not-passable", "warning")
-ROLE_WITHOUT_IAM = Code("pools/role-in-isolated-vpc", "warning")
-OTHER_DISCOVERY_TAG = Code("pools/other-discovery-tag", "warning")
+ROLE_NOT_PASSABLE = Code("pools/role-not-passable")
+ROLE_WITHOUT_IAM = Code("pools/role-in-isolated-vpc")
+OTHER_DISCOVERY_TAG = Code("pools/other-discovery-tag")
 
 # Fills a gap that has been reported, so that the rules do not report it again for every class.
 _REPORTED = variable("missing")

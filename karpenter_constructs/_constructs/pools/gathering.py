@@ -16,7 +16,7 @@ from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.objects import EC2NodeClass, NodeOverlay, NodePool, documents_of
 
-UNUSED_TAGS = Code("pools/unused-tags", "warning")
+UNUSED_TAGS = Code("pools/unused-tags")
 
 KarpenterObject = NodePool | EC2NodeClass | NodeOverlay
 ManifestSource = str | os.PathLike[str] | Mapping[str, Any]

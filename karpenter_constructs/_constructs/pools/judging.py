@@ -17,7 +17,7 @@ from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, FieldPath, Finding, Place
 
-FEATURE_GATE_OFF = Code("pools/feature-gate-off", "warning")
+FEATURE_GATE_OFF = Code("pools/feature-gate-off")
 
 # The objects that a stack sends to one cluster, by kind and name, each with its construct.
 Delivered = dict[tuple[str, str], tuple[str, Document]]

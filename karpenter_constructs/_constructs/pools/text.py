@@ -9,8 +9,8 @@ from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.plain_data import texts_in
 
-UNCARRIED = Code("delivery/uncarried-character", "error")
-NORMALIZED = Code("delivery/text-normalized", "warning")
+UNCARRIED = Code("delivery/uncarried-character")
+NORMALIZED = Code("delivery/text-normalized")
 
 # Lone surrogates are not text at all. Terraform writes the others raw into JSON, which Helm reads
 # as YAML: that refuses them, or takes U+0085 for a line break.

@@ -34,9 +34,9 @@ from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, IN
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 from karpenter_constructs._model.unknowns import is_token
 
-DUPLICATE = Code("providers/duplicate", "error")
-NOT_CONNECTED = Code("providers/not-connected", "error")
-WRONG_REGION = Code("providers/wrong-region", "error")
+DUPLICATE = Code("providers/duplicate")
+NOT_CONNECTED = Code("providers/not-connected")
+WRONG_REGION = Code("providers/wrong-region")
 
 _ALIAS = Form("an alias", r"[A-Za-z][\w-]*", "Use letters, digits, hyphens and underscores.")
 _ACCOUNT = Form("an account's id", r"\d{12}", "Write its 12 digits as text, in quotes.")

@@ -14,7 +14,7 @@ from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, MI
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
-PLAIN_PASSWORD = Code("providers/plain-password", "warning")
+PLAIN_PASSWORD = Code("providers/plain-password")
 
 _PUBLIC_ECR = "oci://public.ecr.aws"
 _PUBLIC_ECR_REGION = "us-east-1"

@@ -10,7 +10,7 @@ from karpenter_constructs._constructs.providers import Providers
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 
-WRONG_CLUSTER = Code("karpenter/wrong-cluster", "error")
+WRONG_CLUSTER = Code("karpenter/wrong-cluster")
 
 OWN_PROVIDER = "Connect each cluster to Providers of its own, or pass its helm provider."
 

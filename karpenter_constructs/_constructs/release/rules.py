@@ -18,12 +18,12 @@ from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token
 
-UNKNOWN_VALUE = Code("karpenter/unknown-helm-value", "warning")
-TOO_MANY_REPLICAS = Code("karpenter/too-many-replicas", "error")
-CRDS_NOT_KEPT = Code("karpenter/crds-not-kept", "warning")
-PUBLIC_IMAGE = Code("karpenter/public-image", "warning")
-NO_INSTANCE_PROFILE = Code("karpenter/no-instance-profile", "warning")
-NEEDS_IAM = Code("karpenter/needs-route-to-iam", "warning")
+UNKNOWN_VALUE = Code("karpenter/unknown-helm-value")
+TOO_MANY_REPLICAS = Code("karpenter/too-many-replicas")
+CRDS_NOT_KEPT = Code("karpenter/crds-not-kept")
+PUBLIC_IMAGE = Code("karpenter/public-image")
+NO_INSTANCE_PROFILE = Code("karpenter/no-instance-profile")
+NEEDS_IAM = Code("karpenter/needs-route-to-iam")
 
 _SECTIONS = ("", "settings", "settings.featureGates", "controller")
 

@@ -14,7 +14,7 @@ from karpenter_constructs._constructs.rendering import Rendered, render, require
 from karpenter_constructs._constructs.stacks import read_record
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 
-ADOPTION_IN_MODULE = Code("vendor/adoption-in-module", "error")
+ADOPTION_IN_MODULE = Code("vendor/adoption-in-module")
 
 _PROVIDERS = {"aws": AwsProvider, "helm": HelmProvider}
 _STAND_IN_ID = "karpenter-constructs-stand-in-{}"

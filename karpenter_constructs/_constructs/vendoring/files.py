@@ -19,7 +19,7 @@ from karpenter_constructs._constructs.vendoring.child_module import render_modul
 from karpenter_constructs._constructs.vendoring.folder import folder_diff, write_folder
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
 
-LOCAL_STATE_REFERENCE = Code("vendor/local-state-reference", "error")
+LOCAL_STATE_REFERENCE = Code("vendor/local-state-reference")
 
 
 def vendor(stack: TerraformStack, directory: str | os.PathLike[str], module: bool = False) -> None:

@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 from karpenter_constructs._constructs.rendering import CONFIG_FILE, File
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 
-FOREIGN_FILE = Code("vendor/foreign-file", "error")
-UNWRITABLE = Code("vendor/unwritable", "error")
+FOREIGN_FILE = Code("vendor/foreign-file")
+UNWRITABLE = Code("vendor/unwritable")
 
 _LEDGER = ".karpenter-constructs"
 _LEDGER_HEADING = "# Written by karpenter-constructs, which replaces and removes only these files."

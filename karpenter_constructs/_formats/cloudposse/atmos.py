@@ -13,7 +13,7 @@ from karpenter_constructs._formats.syntax import MAX_DEPTH
 from karpenter_constructs._formats.yaml_text import read_yaml
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
 
-NOT_INHERITED = Code("convert/not-inherited", "warning")
+NOT_INHERITED = Code("convert/not-inherited")
 
 _COMPONENTS = ("components", "terraform")
 _SUFFIXES = ("", ".yaml", ".yml", ".yaml.tmpl", ".yml.tmpl")

@@ -20,9 +20,9 @@ from karpenter_constructs._model.unknowns import VARIABLE, is_token
 
 # ruff: noqa: RUF012
 
-ACCOUNT_MAP = Code("convert/account-map", "warning")
-DISABLED = Code("convert/disabled", "warning")
-BY_DISCOVERY = Code("convert/by-discovery", "warning")
+ACCOUNT_MAP = Code("convert/account-map")
+DISABLED = Code("convert/disabled")
+BY_DISCOVERY = Code("convert/by-discovery")
 
 _CLUSTER_TAG = "aws:eks:cluster-name"
 

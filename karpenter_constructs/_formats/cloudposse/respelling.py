@@ -8,8 +8,8 @@ from karpenter_constructs._formats.yaml_scalars import typed
 from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.findings import Code, FieldPath, Finding
 
-RESPELT_NUMBER = Code("convert/respelt-number", "warning")
-FINAL_NEWLINE = Code("convert/final-newline", "warning")
+RESPELT_NUMBER = Code("convert/respelt-number")
+FINAL_NEWLINE = Code("convert/final-newline")
 
 
 def respelt_values(source: Source | Layers) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ from karpenter_constructs._formats import syntax
 from karpenter_constructs._formats.text import TOO_LARGE, refusal
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
 
-UNQUOTED = Code("input/unquoted-word", "error")
+UNQUOTED = Code("input/unquoted-word")
 
 MAX_CHARACTERS = 16 * 2**20
 

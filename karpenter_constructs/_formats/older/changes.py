@@ -9,9 +9,9 @@ from karpenter_constructs._model.documents import Document, Origin
 from karpenter_constructs._model.findings import Code, Place
 from karpenter_constructs._model.node_labels import UNREGISTERED
 
-OLDER_API = Code("convert/older-api", "warning")
-FORCEFUL_EXPIRY = Code("convert/forceful-expiry", "warning")
-UNREGISTERED_TAINT = Code("convert/unregistered-taint", "warning")
+OLDER_API = Code("convert/older-api")
+FORCEFUL_EXPIRY = Code("convert/forceful-expiry")
+UNREGISTERED_TAINT = Code("convert/unregistered-taint")
 
 # What nodes had with no metadataOptions. v1 allows one hop, which shuts pods out.
 OLD_METADATA_OPTIONS = {

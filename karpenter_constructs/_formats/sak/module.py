@@ -14,7 +14,7 @@ from karpenter_constructs._model.unknowns import is_token, variable
 
 # ruff: noqa: RUF012
 
-ARGOCD_LEFT_OUT = Code("convert/argocd", "warning")
+ARGOCD_LEFT_OUT = Code("convert/argocd")
 
 _ARGOCD_INPUTS = ("argocd_enabled", "argocd", "application_name")
 

@@ -22,8 +22,8 @@ from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding
 
-NOW_HONOURED = Code("convert/now-honoured", "warning")
-METADATA_ACCESS = Code("convert/metadata-access", "warning")
+NOW_HONOURED = Code("convert/now-honoured")
+METADATA_ACCESS = Code("convert/metadata-access")
 
 # Each field of the old objects' specs, with the keys that set it. sak read only the first.
 _PROVISIONER_KEYS = {

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 P = TypeVar("P", bound="Part")
 
-CANNOT_MERGE = Code("argument/cannot-merge", "error")
+CANNOT_MERGE = Code("argument/cannot-merge")
 
 _ACRONYMS = {"cfs": "CFS", "dns": "DNS", "gc": "GC", "id": "ID", "ip": "IP", "ipv6": "IPv6"}
 _SCALARS = (str, int, float, type(None))
