@@ -15,7 +15,7 @@ from karpenter_constructs._model.findings import Finding
 from karpenter_constructs._model.plain_data import map_texts
 
 if TYPE_CHECKING:
-    from cdktf import TerraformStack
+    from karpenter_constructs._constructs.framework.core import TerraformStack
 
 __all__ = ["SynthesizedStack", "new_stack", "synthesize"]
 
@@ -51,7 +51,7 @@ class SynthesizedStack:
 
 def new_stack(name: str = "test") -> "TerraformStack":
     """An empty stack in an app of its own, which writes nothing into the working directory."""
-    from cdktf import App, TerraformStack
+    from karpenter_constructs._constructs.framework.core import App, TerraformStack
 
     return TerraformStack(App(outdir=_scratch_folder(), stack_traces=False), name)
 

@@ -12,8 +12,7 @@ from karpenter_constructs._model.findings import printable
 from karpenter_constructs._model.releases.versions import NEWEST
 
 if TYPE_CHECKING:
-    from cdktf import App, TerraformStack
-
+    from karpenter_constructs._constructs.framework.core import App, TerraformStack
     from karpenter_constructs._formats.cloudposse.component import Component
     from karpenter_constructs._formats.config import Config
 

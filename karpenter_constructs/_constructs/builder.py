@@ -4,7 +4,10 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from cdktf import (
+from constructs import Construct
+
+from karpenter_constructs._constructs.expressions import literal, literal_data
+from karpenter_constructs._constructs.framework.core import (
     Fn,
     TerraformDataSource,
     TerraformElement,
@@ -13,9 +16,6 @@ from cdktf import (
     TerraformResource,
     TerraformStack,
 )
-from constructs import Construct
-
-from karpenter_constructs._constructs.expressions import literal, literal_data
 from karpenter_constructs._constructs.names import identifier
 from karpenter_constructs._constructs.stacks import RawBlocks, record_of
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place

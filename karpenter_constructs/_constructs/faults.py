@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from cdktf import Annotations, TerraformStack
 from constructs import Construct
 
+from karpenter_constructs._constructs.framework.core import Annotations, TerraformStack
 from karpenter_constructs._constructs.stacks import record_of
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.findings import (

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from cdktf import TerraformResource
-
 from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.framework.core import TerraformResource
 
 Statement = dict[str, Any]
 
@@ -24,7 +23,7 @@ def document(statements: Iterable[Statement]) -> dict[str, Any]:
 
 def allow_ipv6_cni(builder: Builder, name: str, *, role: str, partition: str) -> TerraformResource:
     """AWS manages no CNI policy for IPv6. Inline, ours cannot collide with another cluster's."""
-    from cdktf_cdktf_provider_aws.iam_role_policy import IamRolePolicy
+    from karpenter_constructs._constructs.framework.aws import IamRolePolicy
 
     interfaces = f"arn:{partition}:ec2:*:*:network-interface/*"
     statements: list[Statement] = [

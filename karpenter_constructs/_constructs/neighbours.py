@@ -2,17 +2,17 @@
 
 from typing import TypeVar
 
-from cdktf import (
+from constructs import Construct
+
+from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.core import (
     DefaultTokenResolver,
     StringConcat,
     TerraformProvider,
     TerraformStack,
     Tokenization,
 )
-from constructs import Construct
-
-from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 

@@ -3,8 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from cdktf import ITerraformDependable, TerraformProvider, TerraformResource
 from constructs import Construct
+
+from karpenter_constructs._constructs.framework.core import (
+    ITerraformDependable,
+    TerraformProvider,
+    TerraformResource,
+)
 
 
 class _Raw(TerraformResource):

@@ -10,8 +10,15 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import jsii
-from cdktf import App, AssetType, ISynthesisSession, Manifest, TerraformAsset, TerraformStack
 
+from karpenter_constructs._constructs.framework.core import (
+    App,
+    AssetType,
+    ISynthesisSession,
+    Manifest,
+    TerraformAsset,
+    TerraformStack,
+)
 from karpenter_constructs._constructs.stacks import read_record
 
 CONFIG_FILE = "cdk.tf.json"

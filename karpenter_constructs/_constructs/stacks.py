@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import jsii
-from cdktf import (
+from constructs import Construct, IConstruct
+
+from karpenter_constructs._constructs.framework.core import (
     Aspects,
     IAspect,
     TerraformElement,
@@ -14,8 +16,6 @@ from cdktf import (
     TerraformStack,
     TerraformVariable,
 )
-from constructs import Construct, IConstruct
-
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
 
 HCL_OUTPUT = Code("setup/hcl-output")

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cdktf import Fn, Token
-
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.core import Fn, Token
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.findings import Code

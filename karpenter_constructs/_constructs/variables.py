@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cdktf import TerraformStack, TerraformVariable
-
+from karpenter_constructs._constructs.framework.core import TerraformStack, TerraformVariable
 from karpenter_constructs._constructs.stacks import record_of
 from karpenter_constructs._formats.conversion import Variable
 from karpenter_constructs._model.unknowns import VARIABLE, is_token

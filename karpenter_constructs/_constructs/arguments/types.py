@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from types import NoneType, UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin
 
-from cdktf import ITerraformDependable, TerraformProvider
 from constructs import Construct
 
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.core import ITerraformDependable, TerraformProvider
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT, MISSING_ARGUMENT
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.suggestions import nearest

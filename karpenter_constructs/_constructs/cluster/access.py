@@ -4,7 +4,17 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from cdktf import (
+from karpenter_constructs._constructs.arguments.forms import Form
+from karpenter_constructs._constructs.cluster.site import ClusterSite
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.aws import (
+    DataAwsCallerIdentity,
+    DataAwsIamSessionContext,
+    EksAccessEntry,
+    EksAccessPolicyAssociation,
+    IamOpenidConnectProvider,
+)
+from karpenter_constructs._constructs.framework.core import (
     Op,
     Precondition,
     TerraformIterator,
@@ -12,15 +22,6 @@ from cdktf import (
     TerraformResourceLifecycle,
     Token,
 )
-from cdktf_cdktf_provider_aws.data_aws_caller_identity import DataAwsCallerIdentity
-from cdktf_cdktf_provider_aws.data_aws_iam_session_context import DataAwsIamSessionContext
-from cdktf_cdktf_provider_aws.eks_access_entry import EksAccessEntry
-from cdktf_cdktf_provider_aws.eks_access_policy_association import EksAccessPolicyAssociation
-from cdktf_cdktf_provider_aws.iam_openid_connect_provider import IamOpenidConnectProvider
-
-from karpenter_constructs._constructs.arguments.forms import Form
-from karpenter_constructs._constructs.cluster.site import ClusterSite
-from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.neighbours import spelt
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token

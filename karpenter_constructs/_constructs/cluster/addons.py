@@ -4,15 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cdktf import TerraformResource
-from cdktf_cdktf_provider_aws.data_aws_eks_addon_version import DataAwsEksAddonVersion
-from cdktf_cdktf_provider_aws.eks_addon import EksAddon, EksAddonPodIdentityAssociation
-
 from karpenter_constructs._constructs.arguments.forms import ROLE_ARN, Form
 from karpenter_constructs._constructs.arguments.types import read_structure
 from karpenter_constructs._constructs.arguments.values import entries
 from karpenter_constructs._constructs.cluster.site import ClusterSite
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.aws import (
+    DataAwsEksAddonVersion,
+    EksAddon,
+    EksAddonPodIdentityAssociation,
+)
+from karpenter_constructs._constructs.framework.core import TerraformResource
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.suggestions import nearest

@@ -4,12 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, get_args
 
-from cdktf import (
-    ITerraformDependable,
-    TerraformDataSource,
-    TerraformProvider,
-    TerraformResource,
-)
 from constructs import Construct
 
 from karpenter_constructs._constructs.arguments.forms import (
@@ -39,6 +33,12 @@ from karpenter_constructs._constructs.cluster.security_groups import (
 from karpenter_constructs._constructs.cluster.site import ClusterSite
 from karpenter_constructs._constructs.cluster.taints import VALUE, read_taints, tolerations_of
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.core import (
+    ITerraformDependable,
+    TerraformDataSource,
+    TerraformProvider,
+    TerraformResource,
+)
 from karpenter_constructs._constructs.neighbours import in_same_stack
 from karpenter_constructs._constructs.network import foreign
 from karpenter_constructs._constructs.network.construct import ClusterNetwork, IpFamily

@@ -5,18 +5,22 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network, ip_network
 from typing import Literal, get_args
 
-from cdktf import TerraformResource, TerraformResourceLifecycle
-from cdktf_cdktf_provider_aws.cloudwatch_log_group import CloudwatchLogGroup
-from cdktf_cdktf_provider_aws.eks_cluster import EksCluster
-from cdktf_cdktf_provider_aws.iam_policy import IamPolicy
-from cdktf_cdktf_provider_aws.iam_role import IamRole
-from cdktf_cdktf_provider_aws.kms_alias import KmsAlias
-from cdktf_cdktf_provider_aws.kms_key import KmsKey
-
 from karpenter_constructs._constructs.arguments.forms import SUBNET_ID, Form
 from karpenter_constructs._constructs.arguments.values import items, parse_cidr, parse_ipv4_cidr
 from karpenter_constructs._constructs.cluster.site import ClusterSite
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.aws import (
+    CloudwatchLogGroup,
+    EksCluster,
+    IamPolicy,
+    IamRole,
+    KmsAlias,
+    KmsKey,
+)
+from karpenter_constructs._constructs.framework.core import (
+    TerraformResource,
+    TerraformResourceLifecycle,
+)
 from karpenter_constructs._constructs.network import ClusterNetwork
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code

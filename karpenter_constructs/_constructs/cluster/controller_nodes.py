@@ -4,14 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cdktf import ITerraformDependable, Op, TerraformResource, TerraformResourceLifecycle, Token
-from cdktf_cdktf_provider_aws.eks_node_group import EksNodeGroup
-from cdktf_cdktf_provider_aws.iam_role import IamRole
-from cdktf_cdktf_provider_aws.launch_template import (
-    LaunchTemplate,
-    LaunchTemplateTagSpecifications,
-)
-
 from karpenter_constructs._constructs.arguments.forms import POLICY_ARN, SUBNET_ID
 from karpenter_constructs._constructs.arguments.types import read_structure
 from karpenter_constructs._constructs.arguments.values import check_range, entries
@@ -19,6 +11,19 @@ from karpenter_constructs._constructs.cluster.machines import check_release, cho
 from karpenter_constructs._constructs.cluster.site import ClusterSite
 from karpenter_constructs._constructs.cluster.taints import EFFECTS, KEY, VALUE, read_taints
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.aws import (
+    EksNodeGroup,
+    IamRole,
+    LaunchTemplate,
+    LaunchTemplateTagSpecifications,
+)
+from karpenter_constructs._constructs.framework.core import (
+    ITerraformDependable,
+    Op,
+    TerraformResource,
+    TerraformResourceLifecycle,
+    Token,
+)
 from karpenter_constructs._constructs.iam import allow_ipv6_cni
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.objects.scheduling import Taint

@@ -2,9 +2,8 @@
 
 from functools import cached_property
 
-from cdktf import Fn, TerraformIterator, Token
-
 from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.framework.core import Fn, TerraformIterator, Token
 from karpenter_constructs._constructs.neighbours import detached
 from karpenter_constructs._constructs.network.foreign import PRIVATE_ROLE, PUBLIC_ROLE, find_subnets
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
@@ -14,7 +13,7 @@ class Lookups:
     """One cluster that exists."""
 
     def __init__(self, builder: Builder, name: str) -> None:
-        from cdktf_cdktf_provider_aws.data_aws_eks_cluster import DataAwsEksCluster
+        from karpenter_constructs._constructs.framework.aws import DataAwsEksCluster
 
         self._builder, self._name = builder, detached(builder, "name", name)
         self.cluster = builder.add(DataAwsEksCluster, "", name=self._name)
@@ -30,8 +29,10 @@ class Lookups:
     @cached_property
     def node_group_role_names(self) -> list[str]:
         """It takes a look-up for each group, so the cluster must be there at plan time."""
-        from cdktf_cdktf_provider_aws.data_aws_eks_node_group import DataAwsEksNodeGroup
-        from cdktf_cdktf_provider_aws.data_aws_eks_node_groups import DataAwsEksNodeGroups
+        from karpenter_constructs._constructs.framework.aws import (
+            DataAwsEksNodeGroup,
+            DataAwsEksNodeGroups,
+        )
 
         builder = self._builder
         listed = builder.add(DataAwsEksNodeGroups, "", cluster_name=self._name)
@@ -73,14 +74,14 @@ class Lookups:
         )
 
     def oidc_provider_arn(self, issuer_url: str) -> str:
-        from cdktf_cdktf_provider_aws.data_aws_iam_openid_connect_provider import (
+        from karpenter_constructs._constructs.framework.aws import (
             DataAwsIamOpenidConnectProvider,
         )
 
         return self._builder.add(DataAwsIamOpenidConnectProvider, "", url=issuer_url).arn
 
     def _find_groups(self, name: str, tags: dict[str, str]) -> list[str]:
-        from cdktf_cdktf_provider_aws.data_aws_security_groups import DataAwsSecurityGroups
+        from karpenter_constructs._constructs.framework.aws import DataAwsSecurityGroups
 
         in_vpc = [{"name": "vpc-id", "values": [self.vpc_id]}]
         return Fn.sort(self._builder.add(DataAwsSecurityGroups, name, filter=in_vpc, tags=tags).ids)

@@ -4,10 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from cdktf import TerraformResource, TerraformResourceLifecycle, Token
-from cdktf_cdktf_provider_aws.security_group import SecurityGroup
-from cdktf_cdktf_provider_aws.security_group_rule import SecurityGroupRule
-
 from karpenter_constructs._constructs.arguments.forms import GROUP_ID
 from karpenter_constructs._constructs.arguments.types import read_structure
 from karpenter_constructs._constructs.arguments.values import (
@@ -18,6 +14,12 @@ from karpenter_constructs._constructs.arguments.values import (
 )
 from karpenter_constructs._constructs.cluster.site import ClusterSite
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.aws import SecurityGroup, SecurityGroupRule
+from karpenter_constructs._constructs.framework.core import (
+    TerraformResource,
+    TerraformResourceLifecycle,
+    Token,
+)
 from karpenter_constructs._constructs.names import identifier
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT
 from karpenter_constructs._model.discovery import DISCOVERY_TAG

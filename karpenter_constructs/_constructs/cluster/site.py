@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cdktf import Fn, TerraformResource
-from cdktf_cdktf_provider_aws.data_aws_partition import DataAwsPartition
-from cdktf_cdktf_provider_aws.iam_role import IamRole
-from cdktf_cdktf_provider_aws.iam_role_policy_attachment import IamRolePolicyAttachment
-
 from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.framework.aws import (
+    DataAwsPartition,
+    IamRole,
+    IamRolePolicyAttachment,
+)
+from karpenter_constructs._constructs.framework.core import Fn, TerraformResource
 from karpenter_constructs._constructs.iam import document
 from karpenter_constructs._constructs.raw import TerraformData
 from karpenter_constructs._constructs.tags import TagMap, Tags

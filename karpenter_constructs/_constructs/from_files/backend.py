@@ -2,8 +2,7 @@
 
 from typing import Any, NoReturn
 
-from cdktf import TerraformBackend, TerraformStack
-
+from karpenter_constructs._constructs.framework.core import TerraformBackend, TerraformStack
 from karpenter_constructs._formats.backends import CLOUD
 
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from cdktf import App, TerraformStack, Token
 from constructs import Construct
 
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.expressions import literal
+from karpenter_constructs._constructs.framework.core import App, TerraformStack, Token
 from karpenter_constructs._constructs.from_files.pools import PoolsOfFile
 from karpenter_constructs._constructs.from_files.stack import add_outputs, new_stack
 from karpenter_constructs._constructs.pools.gathering import FromFile
@@ -93,8 +93,7 @@ def _eks_input(stack: TerraformStack, component: Component, name: str) -> str:
 
 
 def _token(stack: TerraformStack, cluster_name: str, region: str | None) -> str:
-    from cdktf_cdktf_provider_aws.data_aws_eks_cluster_auth import DataAwsEksClusterAuth
-    from cdktf_cdktf_provider_aws.provider import AwsProvider
+    from karpenter_constructs._constructs.framework.aws import AwsProvider, DataAwsEksClusterAuth
 
     AwsProvider(stack, "aws", region=literal(region))
     return Builder(Construct(stack, "eks")).add(DataAwsEksClusterAuth, "", name=cluster_name).token

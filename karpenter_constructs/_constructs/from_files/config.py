@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from cdktf import App, TerraformStack
-
 from karpenter_constructs._constructs.cluster import Cluster
+from karpenter_constructs._constructs.framework.core import App, TerraformStack
 from karpenter_constructs._constructs.from_files.backend import AnyBackend
 from karpenter_constructs._constructs.from_files.keywords import POOL_MAPS
 from karpenter_constructs._constructs.from_files.places import in_config

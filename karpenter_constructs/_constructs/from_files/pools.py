@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from cdktf import TerraformStack
-
+from karpenter_constructs._constructs.framework.core import TerraformStack
 from karpenter_constructs._constructs.pools import KarpenterNodePools
 from karpenter_constructs._constructs.pools.gathering import FromFile
 

@@ -7,8 +7,7 @@ of a label would fail the apply.
 from collections.abc import Callable
 from typing import Any, get_origin
 
-from cdktf import Fn, TerraformStack, Token
-
+from karpenter_constructs._constructs.framework.core import Fn, TerraformStack, Token
 from karpenter_constructs._constructs.stacks import record_of
 from karpenter_constructs._formats.config import Config
 from karpenter_constructs._formats.keyed import types_at

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from cdktf import TerraformStack
-
+from karpenter_constructs._constructs.framework.core import TerraformStack
 from karpenter_constructs._constructs.from_files.keywords import (
     POOL_MAPS,
     SECTIONS,

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from cdktf import App, TerraformOutput, TerraformStack
 from jsii.errors import JavaScriptError
 
 from karpenter_constructs._constructs.faults import IGNORE_CONTEXT
+from karpenter_constructs._constructs.framework.core import App, TerraformOutput, TerraformStack
 from karpenter_constructs._constructs.rendering import write_app
 from karpenter_constructs._constructs.vendoring.folder import UNWRITABLE
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place

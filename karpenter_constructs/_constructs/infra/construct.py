@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from cdktf import TerraformProvider, TerraformResource
 from constructs import Construct
 
 from karpenter_constructs._checks.versions import judge_versions
@@ -11,6 +10,7 @@ from karpenter_constructs._constructs.arguments.types import check_provider, req
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.core import TerraformProvider, TerraformResource
 from karpenter_constructs._constructs.infra.combinations import check_combinations
 from karpenter_constructs._constructs.infra.controller import add_controller
 from karpenter_constructs._constructs.infra.node import add_nodes, existing_nodes

@@ -1,11 +1,12 @@
 """The controller's role, its policies, and the way its pods come by it."""
 
-from cdktf import TerraformResource
-from cdktf_cdktf_provider_aws.eks_pod_identity_association import EksPodIdentityAssociation
-from cdktf_cdktf_provider_aws.iam_policy import IamPolicy
-from cdktf_cdktf_provider_aws.iam_role import IamRole
-from cdktf_cdktf_provider_aws.iam_role_policy_attachment import IamRolePolicyAttachment
-
+from karpenter_constructs._constructs.framework.aws import (
+    EksPodIdentityAssociation,
+    IamPolicy,
+    IamRole,
+    IamRolePolicyAttachment,
+)
+from karpenter_constructs._constructs.framework.core import TerraformResource
 from karpenter_constructs._constructs.iam import Statement, document
 from karpenter_constructs._constructs.infra import limits
 from karpenter_constructs._constructs.infra.policies import MAIN, controller_policies
@@ -63,7 +64,7 @@ def _trust(site: InfraSite) -> str:
     ours = site.builder.json("controller_trust", document(statements))
     if not options.source_documents and not options.override_documents:
         return ours
-    from cdktf_cdktf_provider_aws.data_aws_iam_policy_document import DataAwsIamPolicyDocument
+    from karpenter_constructs._constructs.framework.aws import DataAwsIamPolicyDocument
 
     # By sid, ours replace those of the sources, and the overrides replace ours.
     merged = ours
@@ -97,7 +98,7 @@ def _web_identity(site: InfraSite) -> Statement:
 
 
 def _add_inline_policy(site: InfraSite, role: str, statements: list[Statement]) -> None:
-    from cdktf_cdktf_provider_aws.iam_role_policy import IamRolePolicy
+    from karpenter_constructs._constructs.framework.aws import IamRolePolicy
 
     options = site.options.policy
     policy = site.builder.add(

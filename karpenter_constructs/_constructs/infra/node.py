@@ -3,19 +3,20 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from cdktf import TerraformResource
-from cdktf_cdktf_provider_aws.data_aws_service_principal import DataAwsServicePrincipal
-from cdktf_cdktf_provider_aws.eks_access_entry import EksAccessEntry
-from cdktf_cdktf_provider_aws.iam_role import IamRole
-from cdktf_cdktf_provider_aws.iam_role_policy_attachment import IamRolePolicyAttachment
-
+from karpenter_constructs._constructs.framework.aws import (
+    DataAwsServicePrincipal,
+    EksAccessEntry,
+    IamRole,
+    IamRolePolicyAttachment,
+)
+from karpenter_constructs._constructs.framework.core import TerraformResource
 from karpenter_constructs._constructs.iam import allow_ipv6_cni, document
 from karpenter_constructs._constructs.infra.preconditions import Preconditions
 from karpenter_constructs._constructs.infra.roles import add_role
 from karpenter_constructs._constructs.infra.site import InfraSite, after_last_slash, naming
 
 if TYPE_CHECKING:
-    from cdktf_cdktf_provider_aws.iam_instance_profile import IamInstanceProfile
+    from karpenter_constructs._constructs.framework.aws import IamInstanceProfile
 
 
 @dataclass
@@ -54,7 +55,7 @@ def add_nodes(
         )
         site.adopt(nodes.access_entry, "aws_eks_access_entry.node[0]")
     if options.instance_profile:
-        from cdktf_cdktf_provider_aws.iam_instance_profile import IamInstanceProfile
+        from karpenter_constructs._constructs.framework.aws import IamInstanceProfile
 
         nodes.instance_profile = site.builder.add(
             IamInstanceProfile,

@@ -10,10 +10,12 @@ from karpenter_constructs._constructs.infra.queue import Interruptions
 from karpenter_constructs._model.unknowns import is_token
 
 if TYPE_CHECKING:
-    from cdktf_cdktf_provider_aws.cloudwatch_event_rule import CloudwatchEventRule
-    from cdktf_cdktf_provider_aws.iam_instance_profile import IamInstanceProfile
-    from cdktf_cdktf_provider_aws.iam_role import IamRole
-    from cdktf_cdktf_provider_aws.sqs_queue import SqsQueue
+    from karpenter_constructs._constructs.framework.aws import (
+        CloudwatchEventRule,
+        IamInstanceProfile,
+        IamRole,
+        SqsQueue,
+    )
 
 
 class Outputs:

@@ -2,9 +2,14 @@
 
 from collections.abc import Collection, Mapping
 
-from cdktf import Fn, Op, Precondition, TerraformResourceLifecycle, Token
-
 from karpenter_constructs._constructs.cluster import Cluster
+from karpenter_constructs._constructs.framework.core import (
+    Fn,
+    Op,
+    Precondition,
+    TerraformResourceLifecycle,
+    Token,
+)
 from karpenter_constructs._constructs.infra.options import Options
 from karpenter_constructs._constructs.infra.wiring import SECOND_ACCESS_ENTRY
 from karpenter_constructs._model.unknowns import is_token

@@ -4,11 +4,12 @@ import json
 import re
 from dataclasses import dataclass
 
-from cdktf_cdktf_provider_aws.cloudwatch_event_rule import CloudwatchEventRule
-from cdktf_cdktf_provider_aws.cloudwatch_event_target import CloudwatchEventTarget
-from cdktf_cdktf_provider_aws.sqs_queue import SqsQueue
-from cdktf_cdktf_provider_aws.sqs_queue_policy import SqsQueuePolicy
-
+from karpenter_constructs._constructs.framework.aws import (
+    CloudwatchEventRule,
+    CloudwatchEventTarget,
+    SqsQueue,
+    SqsQueuePolicy,
+)
 from karpenter_constructs._constructs.iam import Statement, document
 from karpenter_constructs._constructs.infra import limits
 from karpenter_constructs._constructs.infra.site import InfraSite
@@ -110,6 +111,6 @@ def queue_key_arn(site: InfraSite) -> str | None:
     key = site.options.queue.key
     if not key or re.fullmatch(r"arn:.*:key/.+", key):
         return key
-    from cdktf_cdktf_provider_aws.data_aws_kms_key import DataAwsKmsKey
+    from karpenter_constructs._constructs.framework.aws import DataAwsKmsKey
 
     return site.builder.add(DataAwsKmsKey, "queue", key_id=key, region=site.options.region).arn

@@ -1,9 +1,11 @@
 """What the controller's role and the nodes' role have in common."""
 
-from cdktf import TerraformIterator, TerraformResourceLifecycle, Token
-from cdktf_cdktf_provider_aws.iam_role import IamRole
-from cdktf_cdktf_provider_aws.iam_role_policy_attachment import IamRolePolicyAttachment
-
+from karpenter_constructs._constructs.framework.aws import IamRole, IamRolePolicyAttachment
+from karpenter_constructs._constructs.framework.core import (
+    TerraformIterator,
+    TerraformResourceLifecycle,
+    Token,
+)
 from karpenter_constructs._constructs.infra.options import RoleOptions
 from karpenter_constructs._constructs.infra.site import InfraSite, naming
 

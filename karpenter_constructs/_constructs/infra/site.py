@@ -3,12 +3,13 @@
 from functools import cached_property
 from typing import TypedDict
 
-from cdktf import Fn, TerraformResource
-from cdktf_cdktf_provider_aws.data_aws_caller_identity import DataAwsCallerIdentity
-from cdktf_cdktf_provider_aws.data_aws_partition import DataAwsPartition
-from cdktf_cdktf_provider_aws.data_aws_region import DataAwsRegion
-
 from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.framework.aws import (
+    DataAwsCallerIdentity,
+    DataAwsPartition,
+    DataAwsRegion,
+)
+from karpenter_constructs._constructs.framework.core import Fn, TerraformResource
 from karpenter_constructs._constructs.infra import limits
 from karpenter_constructs._constructs.infra.options import Options
 from karpenter_constructs._constructs.names import shorten

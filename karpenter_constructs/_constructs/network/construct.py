@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, get_args
 
-from cdktf import Fn, ITerraformDependable, TerraformProvider, TerraformResource
 from constructs import Construct
 
 from karpenter_constructs._constructs.arguments.forms import CLUSTER_NAME, SUBNET_ID, VPC_ID, Form
@@ -12,6 +11,12 @@ from karpenter_constructs._constructs.arguments.types import check_provider, req
 from karpenter_constructs._constructs.arguments.values import check_known, items
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.core import (
+    Fn,
+    ITerraformDependable,
+    TerraformProvider,
+    TerraformResource,
+)
 from karpenter_constructs._constructs.neighbours import detached
 from karpenter_constructs._constructs.network import foreign
 from karpenter_constructs._constructs.network.layout import Layout, Tier
@@ -250,7 +255,7 @@ def _refuse_public(faults: Faults, argument: str, value: object) -> None:
 
 
 def _vpc_of(builder: Builder, subnet_ids: Sequence[str]) -> str:
-    from cdktf_cdktf_provider_aws.data_aws_subnet import DataAwsSubnet
+    from karpenter_constructs._constructs.framework.aws import DataAwsSubnet
 
     first = Fn.element(subnet_ids, 0) if is_token(subnet_ids) else subnet_ids[0]
     return builder.add(DataAwsSubnet, "", id=detached(builder, "first_subnet_id", first)).vpc_id

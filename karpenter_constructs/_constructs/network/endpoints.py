@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-from cdktf import TerraformResource
-from cdktf_cdktf_provider_aws.data_aws_partition import DataAwsPartition
-from cdktf_cdktf_provider_aws.data_aws_region import DataAwsRegion
-from cdktf_cdktf_provider_aws.security_group import SecurityGroup
-from cdktf_cdktf_provider_aws.security_group_rule import SecurityGroupRule
-from cdktf_cdktf_provider_aws.vpc_endpoint import VpcEndpoint
-
 from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.framework.aws import (
+    DataAwsPartition,
+    DataAwsRegion,
+    SecurityGroup,
+    SecurityGroupRule,
+    VpcEndpoint,
+)
+from karpenter_constructs._constructs.framework.core import TerraformResource
 from karpenter_constructs._constructs.network.vpc import VpcResources
 from karpenter_constructs._constructs.tags import Tags
 

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cdktf import (
+from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.core import (
     Fn,
     Postcondition,
     TerraformIterator,
@@ -11,9 +13,6 @@ from cdktf import (
     TerraformResourceLifecycle,
     Token,
 )
-
-from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.neighbours import spelt
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.findings import Code
@@ -34,7 +33,7 @@ def find_subnets(
     builder: Builder, name: str, vpc_id: str, tags: Mapping[str, str], remedy: str = ""
 ) -> list[str]:
     """The VPC's subnets that carry some tags. With a remedy, finding none fails the plan."""
-    from cdktf_cdktf_provider_aws.data_aws_subnets import DataAwsSubnets
+    from karpenter_constructs._constructs.framework.aws import DataAwsSubnets
 
     message = f"No subnet of the VPC has the tag {', '.join(tags)}. {remedy}"
     some = Postcondition(condition="${length(self.ids) > 0}", error_message=message)
@@ -63,7 +62,7 @@ def warn_of_tagging(faults: Faults, argument: str, noun: str) -> None:
 def tag_for_discovery(
     builder: Builder, ids: Sequence[str], cluster_name: str
 ) -> list[TerraformResource]:
-    from cdktf_cdktf_provider_aws.ec2_tag import Ec2Tag
+    from karpenter_constructs._constructs.framework.aws import Ec2Tag
 
     def tag(name: str, target: str, each: TerraformIterator | None = None) -> TerraformResource:
         return builder.add(

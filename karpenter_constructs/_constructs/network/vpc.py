@@ -4,19 +4,25 @@ from collections.abc import Mapping
 from ipaddress import IPv4Network
 from typing import Any
 
-from cdktf import Fn, Postcondition, TerraformResource, TerraformResourceLifecycle
-from cdktf_cdktf_provider_aws.data_aws_availability_zones import DataAwsAvailabilityZones
-from cdktf_cdktf_provider_aws.default_security_group import DefaultSecurityGroup
-from cdktf_cdktf_provider_aws.eip import Eip
-from cdktf_cdktf_provider_aws.internet_gateway import InternetGateway
-from cdktf_cdktf_provider_aws.nat_gateway import NatGateway
-from cdktf_cdktf_provider_aws.route import Route
-from cdktf_cdktf_provider_aws.route_table import RouteTable
-from cdktf_cdktf_provider_aws.route_table_association import RouteTableAssociation
-from cdktf_cdktf_provider_aws.subnet import Subnet
-from cdktf_cdktf_provider_aws.vpc import Vpc
-
 from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.framework.aws import (
+    DataAwsAvailabilityZones,
+    DefaultSecurityGroup,
+    Eip,
+    InternetGateway,
+    NatGateway,
+    Route,
+    RouteTable,
+    RouteTableAssociation,
+    Subnet,
+    Vpc,
+)
+from karpenter_constructs._constructs.framework.core import (
+    Fn,
+    Postcondition,
+    TerraformResource,
+    TerraformResourceLifecycle,
+)
 from karpenter_constructs._constructs.network.layout import (
     ROOMY,
     Layout,
@@ -182,7 +188,7 @@ class VpcResources:
         ).id
 
     def _add_ipv6_gateway(self) -> str:
-        from cdktf_cdktf_provider_aws.egress_only_internet_gateway import EgressOnlyInternetGateway
+        from karpenter_constructs._constructs.framework.aws import EgressOnlyInternetGateway
 
         tags = self._named("ipv6")
         return self._builder.add(EgressOnlyInternetGateway, "", vpc_id=self.id, tags=tags).id

@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
-from cdktf import Fn, ITerraformDependable, TerraformLocal
-
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.expressions import literal
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.core import Fn, ITerraformDependable, TerraformLocal
 from karpenter_constructs._constructs.pools.objects import ByKind, Manifest
 from karpenter_constructs._constructs.raw import LocalFile
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT

@@ -5,7 +5,9 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from cdktf import (
+from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.core import (
     AssetType,
     Fn,
     ITerraformDependable,
@@ -14,10 +16,7 @@ from cdktf import (
     TerraformProvider,
     TerraformStack,
 )
-from cdktf_cdktf_provider_helm.release import Release
-
-from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.helm import Release
 from karpenter_constructs._constructs.names import shorten
 from karpenter_constructs._constructs.pools.objects import ByKind
 from karpenter_constructs._model.findings import Code

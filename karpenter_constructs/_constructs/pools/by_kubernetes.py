@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
-from cdktf import ITerraformDependable, TerraformLocal, TerraformProvider
-
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.core import (
+    ITerraformDependable,
+    TerraformLocal,
+    TerraformProvider,
+)
 from karpenter_constructs._constructs.pools.objects import ByKind
 from karpenter_constructs._constructs.providers.connection import KUBERNETES_REQUIREMENT
 from karpenter_constructs._constructs.raw import KubernetesManifest

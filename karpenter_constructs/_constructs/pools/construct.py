@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
-from cdktf import ITerraformDependable, TerraformProvider, TerraformResource
 from constructs import Construct
 
 from karpenter_constructs._constructs.arguments.types import as_dataclass, require_types
@@ -11,6 +10,11 @@ from karpenter_constructs._constructs.arguments.values import agreed
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.core import (
+    ITerraformDependable,
+    TerraformProvider,
+    TerraformResource,
+)
 from karpenter_constructs._constructs.neighbours import in_same_stack
 from karpenter_constructs._constructs.pools.by_argocd import ArgoCd
 from karpenter_constructs._constructs.pools.delivery import (

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from cdktf import ITerraformDependable, TerraformProvider
-
 from karpenter_constructs._constructs.arguments.forms import NAMESPACE, Form
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.core import ITerraformDependable, TerraformProvider
 from karpenter_constructs._constructs.neighbours import claim_name
 from karpenter_constructs._constructs.pools import by_argocd, by_helm, by_kubernetes
 from karpenter_constructs._constructs.pools.objects import ByKind, declare

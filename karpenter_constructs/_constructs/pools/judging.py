@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from functools import cache
 
-from cdktf import TerraformStack
-
 from karpenter_constructs._checks.judge import judge
 from karpenter_constructs._checks.versions import Versions, judge_versions
 from karpenter_constructs._constructs.arguments.values import agreed
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.core import TerraformStack
 from karpenter_constructs._constructs.neighbours import NAME_TAKEN
 from karpenter_constructs._constructs.release import KarpenterRelease
 from karpenter_constructs._constructs.release.values import value_at

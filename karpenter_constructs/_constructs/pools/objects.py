@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cdktf import TerraformLocal, Token
-
 from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.framework.core import TerraformLocal, Token
 from karpenter_constructs._model.merging import deep_merge
 from karpenter_constructs._model.unknowns import is_token
 

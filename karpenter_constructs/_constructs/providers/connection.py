@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cdktf import Fn, TerraformProvider
-from cdktf_cdktf_provider_helm.provider import HelmProvider, HelmProviderRegistries
 from constructs import Construct
 
 from karpenter_constructs._constructs.expressions import literal
+from karpenter_constructs._constructs.framework.core import Fn, TerraformProvider
+from karpenter_constructs._constructs.framework.helm import HelmProvider, HelmProviderRegistries
 
 KUBERNETES_REQUIREMENT = {"source": "hashicorp/kubernetes", "version": ">= 2.30, < 4"}
 

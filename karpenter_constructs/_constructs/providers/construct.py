@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from cdktf import TerraformProvider
-from cdktf_cdktf_provider_aws.provider import AwsProvider, AwsProviderAssumeRole
-from cdktf_cdktf_provider_helm.provider import HelmProvider
 from constructs import Construct
 
 from karpenter_constructs._constructs.arguments.forms import REGION, ROLE_ARN, Form
@@ -17,6 +14,9 @@ from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.expressions import literal
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.aws import AwsProvider, AwsProviderAssumeRole
+from karpenter_constructs._constructs.framework.core import TerraformProvider
+from karpenter_constructs._constructs.framework.helm import HelmProvider
 from karpenter_constructs._constructs.neighbours import find_provider, in_same_stack
 from karpenter_constructs._constructs.providers.connection import (
     KubernetesProvider,

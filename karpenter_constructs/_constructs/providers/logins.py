@@ -79,7 +79,7 @@ def add_logins(
 
 
 def _public_ecr_login(builder: Builder) -> dict[str, str]:
-    from cdktf_cdktf_provider_aws.data_aws_ecrpublic_authorization_token import (
+    from karpenter_constructs._constructs.framework.aws import (
         DataAwsEcrpublicAuthorizationToken,
     )
 
@@ -88,7 +88,7 @@ def _public_ecr_login(builder: Builder) -> dict[str, str]:
 
 
 def _private_ecr_login(builder: Builder, url: str) -> dict[str, str]:
-    from cdktf_cdktf_provider_aws.data_aws_ecr_authorization_token import (
+    from karpenter_constructs._constructs.framework.aws import (
         DataAwsEcrAuthorizationToken,
     )
 

@@ -3,14 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cdktf import ITerraformDependable, TerraformProvider, TerraformResource
-from cdktf_cdktf_provider_helm.release import Release
 from constructs import Construct
 
 from karpenter_constructs._constructs.arguments.types import check_provider, require_types
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.core import (
+    ITerraformDependable,
+    TerraformProvider,
+    TerraformResource,
+)
+from karpenter_constructs._constructs.framework.helm import Release
 from karpenter_constructs._constructs.infra import KarpenterInfra
 from karpenter_constructs._constructs.neighbours import claim_name, in_same_stack
 from karpenter_constructs._constructs.release import rules

@@ -1,10 +1,10 @@
 """Which helm provider installs a release, and whether it reaches the right cluster."""
 
-from cdktf import TerraformProvider
 from constructs import Construct
 
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.framework.core import TerraformProvider
 from karpenter_constructs._constructs.neighbours import find_provider, in_same_stack
 from karpenter_constructs._constructs.providers import Providers
 from karpenter_constructs._model.findings import Code

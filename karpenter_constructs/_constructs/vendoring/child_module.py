@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from cdktf import TerraformStack
-from cdktf_cdktf_provider_aws.provider import AwsProvider
-from cdktf_cdktf_provider_helm.provider import HelmProvider
-
+from karpenter_constructs._constructs.framework.aws import AwsProvider
+from karpenter_constructs._constructs.framework.core import TerraformStack
+from karpenter_constructs._constructs.framework.helm import HelmProvider
 from karpenter_constructs._constructs.rendering import Rendered, render, require_stack
 from karpenter_constructs._constructs.stacks import read_record
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place

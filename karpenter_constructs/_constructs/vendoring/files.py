@@ -5,8 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from cdktf import TerraformStack
-
+from karpenter_constructs._constructs.framework.core import TerraformStack
 from karpenter_constructs._constructs.rendering import (
     CONFIG_FILE,
     File,
