@@ -28,8 +28,9 @@ lint: .venv/dev.stamp
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# `make bench TOPICS=check` runs one module of benchmarks/topics/.
 bench: tools
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(TOPICS)
 
 node: .venv/runtime.stamp
 	$(BIN)/python scripts/install_tools.py node

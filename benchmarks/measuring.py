@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -10,17 +11,33 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
+ROOT = Path(__file__).parent.parent
+COMPLETE_APP = ROOT / "apps" / "complete.py"
+
 _MEGABYTE = 1000 * 1000
+_FEWEST_ROUNDS, _MOST_ROUNDS, _ENOUGH_SECONDS = 3, 7, 12
+METHOD = f"Medians of {_FEWEST_ROUNDS} to {_MOST_ROUNDS} runs, the more for quicker commands"
 
 
 @dataclass(frozen=True)
 class Command:
     arguments: Sequence[str | Path]
     environment: Mapping[str, str] = field(default_factory=dict)
+    exit_status: int = 0
+    """Any other status stops the benchmark, since a run that failed proves nothing."""
 
     def start(self, output: int) -> subprocess.Popen[bytes]:
         environment = {**os.environ, **self.environment}
         return subprocess.Popen(self.arguments, env=environment, stdout=output, stderr=output)
+
+
+def cli(*arguments: str | Path, exit_status: int = 0) -> Command:
+    program = Path(sys.executable).with_name("karpenter-constructs")
+    return Command([program, *arguments], exit_status=exit_status)
+
+
+def python(*arguments: str | Path, **environment: str) -> Command:
+    return Command([sys.executable, *arguments], environment)
 
 
 @dataclass(frozen=True)
@@ -37,22 +54,25 @@ def run(command: Command) -> Cost:
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
+        if process.returncode != command.exit_status:
             output.seek(0)
             raise SystemExit(f"{command.arguments} failed:\n{output.read().decode()[-2000:]}")
     return Cost(seconds, usage.ru_maxrss * 1024 / _MEGABYTE)
 
 
-def medians(commands: Mapping[str, Command], runs: int) -> dict[str, Cost]:
-    """Run the commands in turn, so that a busy moment falls on all. The first round warms up."""
-    rounds = [{name: run(command) for name, command in commands.items()} for _ in range(runs + 1)]
-    return {
-        name: Cost(
-            median(costs[name].seconds for costs in rounds[1:]),
-            median(costs[name].megabytes for costs in rounds[1:]),
-        )
-        for name in commands
-    }
+def measure(*commands: Command) -> list[Cost]:
+    """The median cost of each command.
+
+    They run in turn, so that a busy moment falls on all. The median leaves out a cold first run.
+    """
+    rounds: list[list[Cost]] = []
+    deadline = time.monotonic() + _ENOUGH_SECONDS
+    while len(rounds) < (_MOST_ROUNDS if time.monotonic() < deadline else _FEWEST_ROUNDS):
+        rounds.append([run(command) for command in commands])
+    return [
+        Cost(median(cost.seconds for cost in costs), median(cost.megabytes for cost in costs))
+        for costs in zip(*rounds, strict=True)
+    ]
 
 
 def megabytes_together(command: Command) -> float:
