@@ -97,6 +97,8 @@ def _joined(by_file: Mapping[Path | None, Inputs], facts: ClusterFacts) -> Input
         inputs.extend(each)
         inputs.configs += each.configs
         inputs.variables += each.variables
+        inputs.others.extend(each.others)
+        inputs.live += each.live
     if any(manifests.is_older(document.body) for document in inputs.documents):
         from karpenter_constructs._formats.older.upgrade import upgrade
 

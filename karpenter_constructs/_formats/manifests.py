@@ -56,16 +56,16 @@ def is_older(body: dict[str, Any]) -> bool:
 
 def karpenter_objects(source: Source) -> Iterator[Source]:
     """The objects in a document or its `List` that are Karpenter's, as their user wrote them."""
-    for each in _objects(source):
-        if _is_karpenters(each.data):
+    for each in objects_in(source):
+        if is_karpenters(each.data):
             yield replace(each, data=_without_server_fields(each.data))
 
 
 def undelivered(source: Source) -> Iterator[Finding]:
     """For a file that is deployed: kubectl would have applied its other objects too."""
-    for each in _objects(source):
+    for each in objects_in(source):
         kind = each.data.get("kind")
-        if kind and not _is_karpenters(each.data) and kind not in _RUNTIME_KINDS:
+        if kind and not is_karpenters(each.data) and kind not in _RUNTIME_KINDS:
             yield NOT_DELIVERED.at(
                 each.place("kind"),
                 f"this {kind} is not delivered",
@@ -74,20 +74,21 @@ def undelivered(source: Source) -> Iterator[Finding]:
             )
 
 
-def _objects(source: Source) -> Iterator[Source]:
+def objects_in(source: Source) -> Iterator[Source]:
+    """The objects of any kind in a document, or in its `List`."""
     data = source.data
     if isinstance(data, list):
         for index in range(len(data)):
-            yield from _objects(source.child(index))
+            yield from objects_in(source.child(index))
     elif not isinstance(data, dict):
         return
     elif str(data.get("kind")).endswith("List") and "items" in data:
-        yield from _objects(source.child("items"))
+        yield from objects_in(source.child("items"))
     else:
         yield replace(source, prefix=())
 
 
-def _is_karpenters(body: dict[str, Any]) -> bool:
+def is_karpenters(body: dict[str, Any]) -> bool:
     """A misspelt kind or group still counts, so that the rules name it."""
     group, kind = str(body.get("apiVersion") or "").partition("/")[0], body.get("kind")
     if group in _GROUPS:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from karpenter_constructs._formats import manifests, syntax
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, Variable
 from karpenter_constructs._formats.folders import HCL_SUFFIXES, YAML_SUFFIXES
+from karpenter_constructs._formats.other_objects import OtherObjects
 from karpenter_constructs._formats.source import Layers, Source
 from karpenter_constructs._formats.yaml_text import parse_yaml, tag_findings
 from karpenter_constructs._model.documents import Document
@@ -38,6 +39,9 @@ class Inputs(Conversion):
     kubernetes_version: Minor | None = None
     configs: list["Config"] = field(default_factory=list)
     variables: list[Variable] = field(default_factory=list)
+    others: OtherObjects = field(default_factory=OtherObjects)
+    live: list[Source] = field(default_factory=list)
+    """The pools, classes and overlays that have a `status`, whole. None of a deployed set."""
 
     @property
     def ignored_codes(self) -> list[str]:
@@ -65,6 +69,12 @@ def _read_manifests(source: Source, reading: Reading) -> None:
     objects = list(manifests.karpenter_objects(source))
     if reading.is_deployed:
         reading.inputs.findings += manifests.undelivered(source)
+    else:
+        for each in manifests.objects_in(source):
+            if not manifests.is_karpenters(each.data):
+                reading.inputs.others.parsed.append(each)
+            elif each.data.get("status"):
+                reading.inputs.live.append(each)
     if objects:
         _refuse_tags(source)
     for found in objects:

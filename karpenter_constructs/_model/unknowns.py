@@ -1,4 +1,4 @@
-"""Values that are not known offline: tokens, Terraform variables and shell placeholders.
+"""Values that are not known offline: tokens, Terraform variables and placeholders.
 
 CDKTF's encodings are recognised by their shape, so that asking starts no Node process.
 """
@@ -8,7 +8,20 @@ from collections.abc import Mapping
 
 TOKEN = re.compile(r"[$#&]\{TfToken\[[^\]]+\]\}")
 VARIABLE = re.compile(r"[$#]\{TfVariable\[(?P<name>[\w-]+)\]\}")
-PLACEHOLDER = re.compile(r"\$\{(?P<name>[A-Za-z_]\w*)(?::?-[^}]*)?\}|\$(?P<bare>[A-Z_][A-Z0-9_]+)")
+
+# What envsubst, Terraform, Helm, sed or the reader of a guide is meant to fill in. No form can
+# run past the start of another of its kind, so a search takes linear time.
+PLACEHOLDER = re.compile(
+    r"""
+      \$\{ (?P<name> (?:var\.[\w-]++ | [A-Za-z_]\w*+) ) (?: :?-[^{}]*+ )? \}  # ${X}, ${var.x}
+    | \$\{ (?!Tf(?:Token|Variable)\[) (?: [^{}] | \{[^{}]*+\} )++ \}          # ${any(expression)}
+    | \$ (?P<bare> [A-Z_][A-Z0-9_]+ )                                         # $NAME
+    | \{\{ [^{}]++ \}\}                                                       # {{ .Values.x }}
+    | (?<![A-Za-z0-9]) __ [A-Z][A-Z0-9]*+ (?:_[A-Z0-9]++)*+ __ (?![A-Za-z0-9])  # __X__
+    | <<? (?!(?i:powershell|persist|script)>) [A-Za-z][\w .-]*+ >>?           # <<X>>, <your role>
+    """,
+    re.VERBOSE | re.ASCII,
+)
 
 # CDKTF hides a number token in a double whose top 16 bits are 0xFDFF, or 0xFBFF for a list.
 _NUMBER_TOKENS_BELOW = -1e289
@@ -44,10 +57,13 @@ def _is_whole_collection(only_item: object) -> bool:
 
 
 def has_placeholder(value: object) -> bool:
-    """Whether this is text with `${NAME}` or `$NAME` in it, left for envsubst."""
-    return isinstance(value, str) and "$" in value and bool(PLACEHOLDER.search(value))
+    """Whether this is text with a placeholder in it, of any of the forms of `PLACEHOLDER`."""
+    if not isinstance(value, str):
+        return False
+    may_have_one = "$" in value or "{{" in value or "__" in value or "<" in value
+    return may_have_one and bool(PLACEHOLDER.search(value))
 
 
 def is_unknown(value: object) -> bool:
-    """Whether no rule may judge this value."""
+    """Whether no rule may check this value."""
     return is_token(value) or has_placeholder(value)
