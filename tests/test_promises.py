@@ -16,7 +16,7 @@ import pytest
 
 import karpenter_constructs
 from karpenter_constructs import testing
-from karpenter_constructs._checks.silencing import ANNOTATION
+from karpenter_constructs._checks.parsed import IGNORE_ANNOTATION
 from karpenter_constructs._cli.main import main
 from karpenter_constructs._constructs.faults import IGNORE_CONTEXT
 from karpenter_constructs._model.codes import all_entries
@@ -162,7 +162,7 @@ def test_flags(snapshot):
 
 
 def test_settings_outside_the_arguments():
-    assert ANNOTATION == "karpenter-constructs/ignore"
+    assert IGNORE_ANNOTATION == "karpenter-constructs/ignore"
     assert IGNORE_CONTEXT == "karpenter-constructs:ignore"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from karpenter_constructs._checks.label_forms import is_possible
-from karpenter_constructs._checks.subjects import Pool
+from karpenter_constructs._checks.parsed import ParsedPool
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.catalogue import (
     InstanceType,
@@ -29,12 +29,12 @@ def types_meeting(constraints: tuple[Constraint, ...]) -> TypeSet:
     return types
 
 
-def class_types(pool: Pool) -> TypeSet:
+def class_types(pool: ParsedPool) -> TypeSet:
     return pool.node_class.runnable if pool.node_class else all_types()
 
 
-def candidates(pool: Pool) -> TypeSet:
-    return types_meeting(pool.constraints) & class_types(pool)
+def candidates(pool: ParsedPool) -> TypeSet:
+    return types_meeting(pool.requirements.constraints) & class_types(pool)
 
 
 def each(types: TypeSet) -> Iterator[InstanceType]:
@@ -44,9 +44,11 @@ def each(types: TypeSet) -> Iterator[InstanceType]:
         types &= types - 1
 
 
-def types_to_size(pool: Pool) -> TypeSet:
+def types_to_size(pool: ParsedPool) -> TypeSet:
     """The types to look among for one that fits: all, where the catalogue cannot tell."""
-    lacking = (names_lacking(c.key, c.values) for c in pool.constraints if c.operator == "In")
+    lacking = (
+        names_lacking(c.key, c.values) for c in pool.requirements.constraints if c.operator == "In"
+    )
     return all_types() if any(lacking) else candidates(pool) or all_types()
 
 

@@ -94,6 +94,24 @@ class Field:
         """Whether the schema accepts this field, and nothing in it is a token or a placeholder."""
         return self.absent or not (self.refused or _holds_unknown(self.raw))
 
+    def known_data(self) -> Any:
+        """This field as plain data, without its nulls and whatever is refused or not known."""
+        if self.path in self._refused or self.raw is _UNREADABLE or is_unknown_value(self.raw):
+            return None
+        if isinstance(self.raw, dict):
+            entries = ((key, field.known_data()) for key, field in self.entries().items())
+            return {key: data for key, data in entries if data is not None}
+        if isinstance(self.raw, list):
+            return [data for field in self.items() if (data := field.known_data()) is not None]
+        return self.raw
+
+    def unknown_paths(self) -> list[FieldPath]:
+        """Where this field holds a token or a placeholder."""
+        if is_unknown_value(self.raw):
+            return [self.path]
+        children = (*self.items(), *self.entries().values())
+        return [path for child in children for path in child.unknown_paths()]
+
     def items(self) -> list["Field"]:
         if not isinstance(self.raw, list) or is_token(self.raw):
             return []

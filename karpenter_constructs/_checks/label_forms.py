@@ -1,9 +1,19 @@
-"""The values that a well-known label can have, on any instance type that AWS may ever add."""
+"""The syntax of labels, and the values that a well-known one can have on any instance type."""
 
 import re
+from functools import lru_cache
 
+from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.releases.versions import NEWEST, Minor
+from karpenter_constructs._model.selection import Constraint
+
+_NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_QUALIFIED_NAME = re.compile(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}")
+_VALUE = re.compile(rf"(?:{_NAME})?")
+NAME_SYNTAX = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
+KEY_REMEDY = f"Write {NAME_SYNTAX}, after an optional lower-case 'domain/'."
 
 RESERVED_SINCE = Minor(1, 3)
 _WORDS = r"[a-z0-9][-a-z0-9_.]*"
@@ -27,10 +37,41 @@ FORMS = {
 }
 
 
+def is_qualified_name(text: str) -> bool:
+    return bool(_QUALIFIED_NAME.fullmatch(text))
+
+
+@lru_cache(maxsize=4096)
+def syntax_error(constraint: Constraint, is_label: bool) -> tuple[str, str] | None:
+    """The cause and the remedy, if Karpenter rejects this after the API server has let it in."""
+    if not is_qualified_name(constraint.key):
+        return f'"{constraint.key}" is not a valid label key', KEY_REMEDY
+    if constraint.key == known.NODE_CLASS:
+        return f"Karpenter sets {known.NODE_CLASS} itself", "Remove it."
+    if not (invalid := [value for value in constraint.values if not _VALUE.fullmatch(value)]):
+        return None
+    cause = "no label can have the value " + listed((f'"{value}"' for value in invalid), "or")
+    if not is_label and re.search(r"[*, ]", invalid[0]):
+        return cause, "List each value in full, as an item of its own."
+    return cause, f"Write {NAME_SYNTAX}."
+
+
 def is_possible(key: str, value: str, release: Minor = NEWEST) -> bool:
     if key in known.CLOSED_VALUES:
         return value in closed_values(key, release)
     return key not in FORMS or bool(re.fullmatch(FORMS[key][0], value))
+
+
+@lru_cache(maxsize=4096)
+def impossible_values(constraint: Constraint, release: Minor) -> tuple[str, ...]:
+    values = constraint.values if constraint.operator in ("In", "NotIn") else ()
+    return tuple(value for value in values if not is_possible(constraint.key, value, release))
+
+
+def is_unsatisfiable(constraint: Constraint, release: Minor) -> bool:
+    """Whether this allows only values that its label can never have."""
+    impossible = impossible_values(constraint, release)
+    return constraint.operator == "In" and 0 < len(impossible) == len(constraint.values)
 
 
 def closed_values(key: str, release: Minor) -> tuple[str, ...]:

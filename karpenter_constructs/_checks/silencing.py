@@ -5,12 +5,8 @@ from inspect import getmembers, ismodule
 
 from karpenter_constructs._checks import rules, versions
 from karpenter_constructs._checks.rules.references import NO_NAME
-from karpenter_constructs._checks.subjects import Subject
 from karpenter_constructs._model.findings import Code, Finding, Place
 from karpenter_constructs._model.suggestions import nearest
-from karpenter_constructs._model.unknowns import is_unknown
-
-ANNOTATION = "karpenter-constructs/ignore"
 
 CANNOT_SILENCE = Code("ignore/invalid-code")
 
@@ -70,15 +66,3 @@ def judge_codes(codes: Iterable[str], place: Place) -> Iterator[Finding]:
     for code in codes:
         if objection := why_not_silenceable(code):
             yield CANNOT_SILENCE.at(place, "a code cannot be silenced", *objection)
-
-
-def split_codes(text: str) -> list[str]:
-    return [code for part in text.split(",") if (code := part.strip()) and not is_unknown(code)]
-
-
-def read_annotation(subject: Subject) -> Iterator[Finding]:
-    """Note the codes that an object silences for itself, and report those that it cannot."""
-    field = subject.metadata["annotations"][ANNOTATION]
-    if isinstance(field.raw, str):
-        subject.silenced = split_codes(field.raw)
-        yield from judge_codes(subject.silenced, field.place)

@@ -32,7 +32,7 @@ class Versions(NamedTuple):
     findings: list[Finding]
 
 
-def judge_versions(
+def check_versions(
     karpenter: str | None,
     kubernetes: str | None = None,
     *,
@@ -45,9 +45,9 @@ def judge_versions(
     release = _read("Karpenter", karpenter, "1.14.1", karpenter_place, findings)
     cluster = _read("Kubernetes", kubernetes, "1.33", kubernetes_place, findings)
     if release and karpenter:
-        findings += _judge_release(release, karpenter.strip().removeprefix("v"), karpenter_place)
+        findings += _check_release(release, karpenter.strip().removeprefix("v"), karpenter_place)
     if cluster and (release is None or release in RELEASES):
-        findings += _judge_pair(release or NEWEST, cluster, kubernetes_place)
+        findings += _check_pair(release or NEWEST, cluster, kubernetes_place)
     return Versions(known_release(release or NEWEST), cluster, findings)
 
 
@@ -75,7 +75,7 @@ def _read(
     return minor
 
 
-def _judge_release(release: Minor, exact: str, place: Place) -> Iterator[Finding]:
+def _check_release(release: Minor, exact: str, place: Place) -> Iterator[Finding]:
     if release < OLDEST:
         yield TOO_OLD.at(
             place,
@@ -99,7 +99,7 @@ def _judge_release(release: Minor, exact: str, place: Place) -> Iterator[Finding
         )
 
 
-def _judge_pair(release: Minor, kubernetes: Minor, place: Place) -> Iterator[Finding]:
+def _check_pair(release: Minor, kubernetes: Minor, place: Place) -> Iterator[Finding]:
     if kubernetes <= RELEASES[release]:
         return
     if release == NEWEST:

@@ -2,7 +2,7 @@
 
 import click
 
-from karpenter_constructs._checks.judge import judge
+from karpenter_constructs._checks.engine import check_documents
 from karpenter_constructs._checks.silencing import silence
 from karpenter_constructs._cli.ignoring import ignore_option
 from karpenter_constructs._cli.nothing_read import hint_for
@@ -49,7 +49,7 @@ def check(
         inputs.findings += config.unknown_section_keys()
     versions = versions_of(inputs, karpenter_version, kubernetes_version)
     ignore += inputs.ignored_codes
-    findings = silence([*inputs.findings, *versions.findings], ignore) + judge(
+    findings = silence([*inputs.findings, *versions.findings], ignore) + check_documents(
         inputs.documents,
         karpenter=versions.karpenter,
         kubernetes=versions.kubernetes,

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from karpenter_constructs._checks.judge import judge
+from karpenter_constructs._checks.engine import check_documents
 from karpenter_constructs._checks.silencing import silence
 from karpenter_constructs._cli.options import (
     files_argument,
@@ -45,7 +45,9 @@ def convert(
     substitute = {"CLUSTER_NAME": cluster_name} if cluster_name else {}
     inputs = read_inputs(files, cluster_name=cluster_name, role=role, substitute=substitute)
     versions = versions_of(inputs, karpenter_version, kubernetes_version)
-    judged = judge(inputs.documents, karpenter=versions.karpenter, kubernetes=versions.kubernetes)
+    judged = check_documents(
+        inputs.documents, karpenter=versions.karpenter, kubernetes=versions.kubernetes
+    )
     findings = [*inputs.findings, *silence([*versions.findings, *judged], inputs.ignored_codes)]
     report(findings, err=True)
     if errors_in(inputs.findings) or any(f.code.startswith("schema/") for f in errors_in(judged)):

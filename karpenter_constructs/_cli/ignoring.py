@@ -2,7 +2,8 @@
 
 import click
 
-from karpenter_constructs._checks.silencing import split_codes, why_not_silenceable
+from karpenter_constructs._checks.parsed import split_codes
+from karpenter_constructs._checks.silencing import why_not_silenceable
 
 
 def _codes(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:

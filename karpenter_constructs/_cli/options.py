@@ -6,7 +6,7 @@ from karpenter_constructs._model.releases.versions import NEWEST, parse_minor
 
 
 def _version(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
-    """Keeps the text, since a patch can matter: `judge_versions` turns it into a release."""
+    """Keeps the text, since a patch can matter: `check_versions` turns it into a release."""
     if text is not None and parse_minor(text) is None:
         raise click.BadParameter(f"{text!r} is not a version such as 1.30 or v1.14.1.")
     return text

@@ -7,7 +7,7 @@ from datetime import date
 from typing import Any, TypeAlias, cast
 
 from karpenter_constructs._checks.schema import schema_findings
-from karpenter_constructs._checks.versions import Versions, judge_versions
+from karpenter_constructs._checks.versions import Versions, check_versions
 from karpenter_constructs._explain.budgets import Week, zone_named, zone_remedy
 from karpenter_constructs._explain.workloads import Workload, workloads_in
 from karpenter_constructs._formats.inputs import Inputs, read_inputs
@@ -72,7 +72,7 @@ def _versions(inputs: Inputs, karpenter: str | None) -> Versions:
     if karpenter is None and inputs.configs:
         karpenter = inputs.configs[0].settings.karpenter_version
         place = inputs.configs[0].source.place("karpenter_version")
-    versions = judge_versions(karpenter, karpenter_place=place)
+    versions = check_versions(karpenter, karpenter_place=place)
     return versions._replace(kubernetes=inputs.kubernetes_version)
 
 

@@ -1,6 +1,6 @@
 """A sound pool and class to plant faults in, and the findings that they then get."""
 
-from karpenter_constructs._checks.judge import judge
+from karpenter_constructs._checks.engine import check_documents
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.documents import Document
 
@@ -71,7 +71,9 @@ def silencing(codes, manifest):
 
 
 def findings(*manifests, **options):
-    return judge([Document(body, Source(body, "pools.yaml")) for body in manifests], **options)
+    return check_documents(
+        [Document(body, Source(body, "pools.yaml")) for body in manifests], **options
+    )
 
 
 def codes(*manifests, **options):

@@ -1,6 +1,6 @@
 import pytest
 
-from karpenter_constructs._checks.versions import judge_versions
+from karpenter_constructs._checks.versions import check_versions
 from karpenter_constructs._model.findings import Place
 from karpenter_constructs._model.releases.versions import NEWEST, OLDEST
 from tests.checks.manifests import TOKEN
@@ -22,13 +22,13 @@ from tests.checks.manifests import TOKEN
     ],
 )
 def test_versions(karpenter, kubernetes, releases, expected):
-    versions = judge_versions(karpenter, kubernetes)
+    versions = check_versions(karpenter, kubernetes)
     assert versions[:2] == releases
     assert [finding.code for finding in versions.findings] == expected
 
 
 def test_an_unsupported_kubernetes_names_the_oldest_release_that_will_do():
     place = Place(file="cluster.yaml", line=3, path="kubernetes_version")
-    (finding,) = judge_versions("1.5.0", "1.35", kubernetes_place=place).findings
+    (finding,) = check_versions("1.5.0", "1.35", kubernetes_place=place).findings
     assert (finding.severity, finding.line) == ("error", 3)
     assert finding.remedy == "Use Karpenter 1.9 or later."

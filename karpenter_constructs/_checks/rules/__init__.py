@@ -1,7 +1,15 @@
-"""Rules for what the API server accepts, one topic a module."""
+"""Rules for what the API server accepts, one topic a module. A rule changes nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
+from karpenter_constructs._checks.parsed import (
+    ParsedClass,
+    ParsedObject,
+    ParsedOverlay,
+    ParsedPool,
+    ParsedSet,
+)
 from karpenter_constructs._checks.rules import (
     ami,
     budgets,
@@ -21,8 +29,10 @@ from karpenter_constructs._checks.rules import (
     user_data,
     volumes,
 )
-from karpenter_constructs._checks.subjects import NodeClass, Overlay, Pool, Subject
 from karpenter_constructs._model.findings import Finding
+
+# A rule that compares objects. Each finding comes with the object that may silence it.
+SetRule = Callable[[ParsedSet], Iterable[tuple[ParsedObject, Finding]]]
 
 # For the pools of any cloud, EKS Auto Mode's included.
 _POOL_RULES = (
@@ -35,16 +45,15 @@ _POOL_RULES = (
     taints.invalid_taints,
     taints.repeated_taints,
     taints.meant_for_startup,
-    budgets.judge_budgets,
+    budgets.check_budgets,
     budgets.short_life,
     limits.unknown_resources,
     limits.replicas_against_limit,
 )
 
-# In this order: a rule sets aside the label that it finds at fault, so one fault is one finding.
 _EC2_POOL_RULES = (
     labels.wrong_domain,
-    label_values.impossible_values,
+    label_values.values_that_never_match,
     label_values.bounds_meant_as_gib,
     label_values.zones_of_other_regions,
     labels.contradictions,
@@ -73,7 +82,7 @@ _CLASS_RULES = (
     user_data.missing_bootstrap,
     user_data.too_large,
     user_data.against_family,
-    volumes.judge_volumes,
+    volumes.check_volumes,
     kubelet.negative_grace_periods,
     kubelet.no_pods,
     kubelet.image_thresholds,
@@ -82,26 +91,19 @@ _CLASS_RULES = (
 )
 
 
-def judge_pool(pool: Pool) -> list[Finding]:
-    rules = _POOL_RULES + _EC2_POOL_RULES if pool.on_ec2 else _POOL_RULES
-    return [finding for rule in rules for finding in rule(pool)]
+_OVERLAY_RULES = (references.generated_name, overlays.rejected, overlays.matches_nothing)
+
+SET_RULES: tuple[SetRule, ...] = (
+    references.duplicate_names,
+    references.missing_classes,
+    overlap.overlapping_pools,
+    overlap.conflicting_overlays,
+)
 
 
-def judge_class(node_class: NodeClass) -> list[Finding]:
-    return [finding for rule in _CLASS_RULES for finding in rule(node_class)]
-
-
-def judge_overlay(overlay: Overlay) -> list[Finding]:
-    idle = list(overlays.rejected(overlay)) or overlays.matches_nothing(overlay)
-    return [*references.generated_name(overlay), *idle]
-
-
-def judge_set(
-    pools: Sequence[Pool], classes: Sequence[NodeClass], all_overlays: Sequence[Overlay]
-) -> Iterator[tuple[Subject, Finding]]:
-    """The rules that compare objects. Each finding comes with the object that may silence it."""
-    for kind in (pools, classes, all_overlays):
-        yield from references.duplicate_names(kind)
-    yield from references.missing_classes(pools, classes)
-    yield from overlap.overlapping_pools(pools)
-    yield from overlap.conflicting_overlays(all_overlays)
+def rules_for(parsed: ParsedObject) -> Sequence[Callable[[Any], Iterable[Finding]]]:
+    if isinstance(parsed, ParsedPool):
+        return _POOL_RULES + _EC2_POOL_RULES if parsed.on_ec2 else _POOL_RULES
+    if isinstance(parsed, ParsedClass):
+        return _CLASS_RULES
+    return _OVERLAY_RULES if isinstance(parsed, ParsedOverlay) else ()

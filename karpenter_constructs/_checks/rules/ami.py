@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.subjects import NodeClass, Pool
+from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool
 from karpenter_constructs._checks.wording import stated
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.ami_families import CUSTOM
@@ -32,7 +32,7 @@ _IMAGES = {
 }
 
 
-def alias_version(node_class: NodeClass) -> Iterator[Finding]:
+def alias_version(node_class: ParsedClass) -> Iterator[Finding]:
     alias, _, version = (node_class.alias.text or "").partition("@")
     if alias not in _VERSIONS:
         return
@@ -53,7 +53,7 @@ def alias_version(node_class: NodeClass) -> Iterator[Finding]:
         )
 
 
-def unsupported_kubernetes(node_class: NodeClass) -> Iterator[Finding]:
+def unsupported_kubernetes(node_class: ParsedClass) -> Iterator[Finding]:
     family, target = node_class.stock_image, node_class.target
     kubernetes = target.kubernetes or RELEASES[target.karpenter]
     # At synth the cluster is real, and if its version is not known it may be any earlier one.
@@ -82,7 +82,7 @@ def unsupported_kubernetes(node_class: NodeClass) -> Iterator[Finding]:
     yield UNSUPPORTED_KUBERNETES.at(node_class.alias.place, summary, cause, f"{remedy}.")
 
 
-def wrong_family(node_class: NodeClass) -> Iterator[Finding]:
+def wrong_family(node_class: ParsedClass) -> Iterator[Finding]:
     family = node_class.family
     if not family or family is CUSTOM or node_class.stock_image:
         return
@@ -104,18 +104,14 @@ def _family_of_image(term: Field) -> str | None:
     return next((name for name, start in _IMAGES.items() if re.match(start, text)), None)
 
 
-def other_system(pool: Pool) -> Iterator[Finding]:
-    if not (pool.node_class and (family := pool.node_class.family)):
-        return
-    facts = {known.OS: family.os, known.WINDOWS_BUILD: family.windows_build}
-    for constraint, field, _ in pool.conditions:
-        if constraint.key in facts and not constraint.allowed.has(fact := facts[constraint.key]):
-            pool.set_aside(known.OS)
-            yield OTHER_SYSTEM.at(
-                field.place,
-                f"{pool.title} can launch nothing",
-                f"{stated(constraint)}, but {pool.node_class.title} is {family.name}, "
-                f"which Karpenter takes for {fact or family.os}",
-                "Change the requirement, or use a class of another AMI family.",
-            )
-            return
+def other_system(pool: ParsedPool) -> Iterator[Finding]:
+    if pool.os_mismatch and pool.node_class and (family := pool.node_class.family):
+        constraint, field, _ = pool.os_mismatch
+        build = family.windows_build if constraint.key == known.WINDOWS_BUILD else None
+        yield OTHER_SYSTEM.at(
+            field.place,
+            f"{pool.title} can launch nothing",
+            f"{stated(constraint)}, but {pool.node_class.title} is {family.name}, "
+            f"which Karpenter takes for {build or family.os}",
+            "Change the requirement, or use a class of another AMI family.",
+        )

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.subjects import Pool
+from karpenter_constructs._checks.parsed import ParsedPool
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.durations import parse_duration
 from karpenter_constructs._model.findings import Code, Finding
@@ -36,7 +36,7 @@ class _Budget(NamedTuple):
     window: _Window | None
 
 
-def judge_budgets(pool: Pool) -> Iterator[Finding]:
+def check_budgets(pool: ParsedPool) -> Iterator[Finding]:
     written = pool.spec["disruption"]["budgets"]
     if written.raw == []:
         yield from _unlimited(pool, [])
@@ -54,7 +54,7 @@ def judge_budgets(pool: Pool) -> Iterator[Finding]:
             yield from _unlimited(pool, budgets)
 
 
-def _schedule_faults(pool: Pool, field: Field) -> Iterator[Finding]:
+def _schedule_faults(pool: ParsedPool, field: Field) -> Iterator[Finding]:
     if (text := field.text) is None:
         return
     try:
@@ -88,7 +88,7 @@ def _read(field: Field) -> _Budget | None:
     return _Budget(field, int(nodes[1]), nodes[2], applies_to, window)
 
 
-def _no_effect(pool: Pool, budget: _Budget, budgets: Sequence[_Budget]) -> Iterator[Finding]:
+def _no_effect(pool: ParsedPool, budget: _Budget, budgets: Sequence[_Budget]) -> Iterator[Finding]:
     if not budget.reasons:
         cause, remedy = "its list of reasons is empty", "Leave reasons out, to cover all of them."
     elif budget.window and not budget.window[1]:
@@ -113,7 +113,7 @@ def _overrules(one: _Budget, other: _Budget) -> bool:
     return comparable and is_lower
 
 
-def _always_blocked(pool: Pool, budgets: Sequence[_Budget]) -> Iterator[Finding]:
+def _always_blocked(pool: ParsedPool, budgets: Sequence[_Budget]) -> Iterator[Finding]:
     zeros = [budget for budget in budgets if budget.nodes == 0]
     blocked = [reason for reason in _REASONS if _always_covered(zeros, reason)]
     # A plain 0 for some of the reasons is the way to turn those off.
@@ -127,7 +127,7 @@ def _always_blocked(pool: Pool, budgets: Sequence[_Budget]) -> Iterator[Finding]
         )
 
 
-def _unlimited(pool: Pool, budgets: Sequence[_Budget]) -> Iterator[Finding]:
+def _unlimited(pool: ParsedPool, budgets: Sequence[_Budget]) -> Iterator[Finding]:
     if exposed := [reason for reason in _REASONS if not _always_covered(budgets, reason)]:
         has_window = any(budget.reasons.intersection(exposed) for budget in budgets)
         yield UNLIMITED.at(
@@ -161,7 +161,7 @@ def _fill(windows: tuple[_Window, ...], span: timedelta) -> bool:
     return reached >= end
 
 
-def short_life(pool: Pool) -> Iterator[Finding]:
+def short_life(pool: ParsedPool) -> Iterator[Finding]:
     field = pool.node_spec["expireAfter"]
     life = parse_duration(field.text)
     if life is not None and life < _SHORTEST_LIFE:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from karpenter_constructs._checks.subjects import NodeClass
+from karpenter_constructs._checks.parsed import ParsedClass
 from karpenter_constructs._model.findings import Code, Finding
 
 NO_SPEC = Code("instance/no-spec")
@@ -14,7 +14,7 @@ _LONGEST_KEY, _LONGEST_VALUE = 128, 256
 _MOST_TAGS = 50 - 4  # Karpenter adds two for the cluster, one for the pool and one for the class.
 
 
-def no_spec(node_class: NodeClass) -> Iterator[Finding]:
+def no_spec(node_class: ParsedClass) -> Iterator[Finding]:
     if node_class.spec.absent:
         yield NO_SPEC.at(
             node_class.spec.place,
@@ -24,7 +24,7 @@ def no_spec(node_class: NodeClass) -> Iterator[Finding]:
         )
 
 
-def profile_not_a_name(node_class: NodeClass) -> Iterator[Finding]:
+def profile_not_a_name(node_class: ParsedClass) -> Iterator[Finding]:
     """A role needs no such rule: Karpenter drops all before its last slash."""
     field = node_class.spec["instanceProfile"]
     # An ARN is one whatever its placeholders become.
@@ -39,7 +39,7 @@ def profile_not_a_name(node_class: NodeClass) -> Iterator[Finding]:
         )
 
 
-def metadata_service_off(node_class: NodeClass) -> Iterator[Finding]:
+def metadata_service_off(node_class: ParsedClass) -> Iterator[Finding]:
     field = node_class.spec["metadataOptions"]["httpEndpoint"]
     if node_class.stock_image and field.text == "disabled":
         yield METADATA_SERVICE_OFF.at(
@@ -50,7 +50,7 @@ def metadata_service_off(node_class: NodeClass) -> Iterator[Finding]:
         )
 
 
-def invalid_tags(node_class: NodeClass) -> Iterator[Finding]:
+def invalid_tags(node_class: ParsedClass) -> Iterator[Finding]:
     tags = node_class.spec["tags"]
     entries = tags.entries()
     summary = f"every launch with {node_class.title} fails"

@@ -15,7 +15,7 @@ from karpenter_constructs._checks.candidates import (
 )
 from karpenter_constructs._checks.conflicts import describe, smallest_conflict
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.subjects import Pool
+from karpenter_constructs._checks.parsed import ParsedPool
 from karpenter_constructs._checks.wording import listed, stated
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.catalogue import TypeSet, types_by_value
@@ -39,14 +39,14 @@ class _Verdict(NamedTuple):
     remedy: str
 
 
-def no_instance_type(pool: Pool) -> Iterator[Finding]:
+def no_instance_type(pool: ParsedPool) -> Iterator[Finding]:
     if candidates(pool):
         yield from _names_not_in_catalogue(pool)
         return
     node_class = pool.node_class
     family = node_class and (node_class.stock_image or node_class.family)
-    verdict = _why_none(pool.constraints, class_types(pool), family and family.name)
-    place = pool.field_of(verdict.blamed).place
+    verdict = _why_none(pool.requirements.constraints, class_types(pool), family and family.name)
+    place = pool.requirements.field_of(verdict.blamed).place
     if verdict.certain:
         summary = f"{pool.title} can launch nothing"
         yield NO_INSTANCE_TYPE.at(place, summary, verdict.cause, verdict.remedy)
@@ -65,8 +65,8 @@ def _why_none(constraints: tuple[Constraint, ...], within: TypeSet, family: str 
     return _Verdict(certain, *describe(conflict, family))
 
 
-def _names_not_in_catalogue(pool: Pool) -> Iterator[Finding]:
-    for constraint, field, _ in pool.conditions:
+def _names_not_in_catalogue(pool: ParsedPool) -> Iterator[Finding]:
+    for constraint, field, _ in pool.requirements:
         if constraint.operator == "In" and (lacking := _lacking(constraint)):
             names, guess = lacking
             yield NOT_IN_CATALOGUE.at(
@@ -88,14 +88,14 @@ def _lacking(constraint: Constraint) -> tuple[list[str], str | None] | None:
     return names, None if key in known.UNITS else nearest(names[0], alike, cutoff=0.8)
 
 
-def no_reservation(pool: Pool) -> Iterator[Finding]:
+def no_reservation(pool: ParsedPool) -> Iterator[Finding]:
     if not pool.node_class:
         return
     terms = pool.node_class.spec["capacityReservationSelectorTerms"]
     if not (terms.absent or terms.raw == []):
         return
-    for constraint, field, _ in pool.conditions:
-        if _needs_reservation(constraint.key, pool.allowed[constraint.key]):
+    for constraint, field, _ in pool.requirements:
+        if _needs_reservation(constraint.key, pool.requirements.allowed[constraint.key]):
             yield NO_RESERVATION.at(
                 field.place,
                 f"{pool.title} can launch nothing",
@@ -111,7 +111,7 @@ def _needs_reservation(key: str, allowed: Allowed) -> bool:
     return key in known.RESERVATION_LABELS and not (allowed.absent or allowed.forgets_presence)
 
 
-def features_of_class(pool: Pool) -> Iterator[Finding]:
+def features_of_class(pool: ParsedPool) -> Iterator[Finding]:
     if not pool.node_class:
         return
     spec = pool.node_class.spec
@@ -127,8 +127,8 @@ def features_of_class(pool: Pool) -> Iterator[Finding]:
             )
 
 
-def min_values(pool: Pool) -> Iterator[Finding]:
-    for constraint, field, _ in pool.conditions:
+def min_values(pool: ParsedPool) -> Iterator[Finding]:
+    for constraint, field, _ in pool.requirements:
         key, wanted = constraint.key, constraint.min_values
         if not wanted or not (types := candidates(pool)):
             continue
@@ -145,16 +145,16 @@ def min_values(pool: Pool) -> Iterator[Finding]:
             remedy = (
                 f"Lower minValues, or allow more {'instance types' if is_of_type else 'values'}."
             )
-            if is_of_type and _more_may_exist(pool.constraints):
+            if is_of_type and _more_may_exist(pool.requirements.constraints):
                 summary = f"{pool.title} has too few instance types in the catalogue"
                 yield NOT_IN_CATALOGUE.at(place, summary, cause, remedy)
             else:
                 yield MIN_VALUES.at(place, f"{pool.title} can launch nothing", cause, remedy)
 
 
-def _values_left(pool: Pool, key: str, types: TypeSet) -> tuple[str, ...] | None:
+def _values_left(pool: ParsedPool, key: str, types: TypeSet) -> tuple[str, ...] | None:
     """A NodeClaim is refused unless it lists as many values as `minValues`, whatever the label."""
-    only = pool.allowed[key].only
+    only = pool.requirements.allowed[key].only
     if only is not None and key not in known.TYPE_LABELS:
         return tuple(sorted(only))
     return values_among(key, types)

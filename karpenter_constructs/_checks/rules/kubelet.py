@@ -6,7 +6,7 @@ from ipaddress import ip_address
 
 from karpenter_constructs._checks.candidates import each, types_to_size
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.subjects import NodeClass, Pool
+from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.allocatable import CPU, MEMORY, STORAGE, NodeSettings, allocatable
 from karpenter_constructs._model.ami_families import BOTTLEROCKET
@@ -30,20 +30,20 @@ _EVICTIONS = ("evictionHard", "evictionSoft")
 _IN_BYTES = (MEMORY, STORAGE, "memory.available", "nodefs.available", "imagefs.available")
 
 
-def _entries(node_class: NodeClass, *maps: str) -> Iterator[tuple[str, Field]]:
+def _entries(node_class: ParsedClass, *maps: str) -> Iterator[tuple[str, Field]]:
     kubelet = node_class.spec["kubelet"]
     for name in () if kubelet.absent else maps:
         yield from kubelet[name].entries().items()
 
 
-def negative_grace_periods(node_class: NodeClass) -> Iterator[Finding]:
+def negative_grace_periods(node_class: ParsedClass) -> Iterator[Finding]:
     for _, field in _entries(node_class, "evictionSoftGracePeriod"):
         if (period := parse_duration(field.text)) and period.total_seconds() < 0:
             summary = f"the kubelet of {node_class.title} does not start"
             yield INVALID.at(field.place, summary, f"{field.text} is negative", "Write 0s or more.")
 
 
-def no_pods(node_class: NodeClass) -> Iterator[Finding]:
+def no_pods(node_class: ParsedClass) -> Iterator[Finding]:
     field = node_class.spec["kubelet"]["maxPods"]
     if field.integer == 0:
         yield NO_ROOM.at(
@@ -54,7 +54,7 @@ def no_pods(node_class: NodeClass) -> Iterator[Finding]:
         )
 
 
-def image_thresholds(node_class: NodeClass) -> Iterator[Finding]:
+def image_thresholds(node_class: ParsedClass) -> Iterator[Finding]:
     """One threshold against the other's default. The schema compares them where both are given."""
     kubelet, user_data = node_class.spec["kubelet"], node_class.spec["userData"]
     if kubelet.absent or not node_class.stock_image:
@@ -74,7 +74,7 @@ def image_thresholds(node_class: NodeClass) -> Iterator[Finding]:
                 )
 
 
-def missing_units(node_class: NodeClass) -> Iterator[Finding]:
+def missing_units(node_class: ParsedClass) -> Iterator[Finding]:
     for name, field in _entries(node_class, *_RESERVATIONS, *_EVICTIONS):
         if name in _IN_BYTES and (size := field.quantity) and 0 < size < MI:
             yield MISSING_UNIT.at(
@@ -85,7 +85,7 @@ def missing_units(node_class: NodeClass) -> Iterator[Finding]:
             )
 
 
-def without_effect(node_class: NodeClass) -> Iterator[Finding]:
+def without_effect(node_class: ParsedClass) -> Iterator[Finding]:
     kubelet, family = node_class.spec["kubelet"], node_class.family
     if kubelet.absent:
         return
@@ -111,7 +111,7 @@ def _is_address(text: str) -> bool:
     return True
 
 
-def no_room_for_pods(pool: Pool) -> Iterator[Finding]:
+def no_room_for_pods(pool: ParsedPool) -> Iterator[Finding]:
     node_class = pool.node_class
     if not node_class or node_class.spec["kubelet"].absent or not node_class.settings:
         return

@@ -1,23 +1,24 @@
 """Values that a well-known label can never have."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 from karpenter_constructs._checks.label_forms import (
     FORMS,
     RESERVED_SINCE,
     closed_values,
+    impossible_values,
     is_possible,
+    is_unsatisfiable,
     region_of,
 )
-from karpenter_constructs._checks.subjects import Pool
+from karpenter_constructs._checks.parsed import ParsedPool
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.catalogue import types_by_value
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.quantities import MI, parse_quantity
 from karpenter_constructs._model.releases.versions import Minor
-from karpenter_constructs._model.selection import Allowed, Constraint
+from karpenter_constructs._model.selection import Allowed
 from karpenter_constructs._model.suggestions import nearest
 
 NO_POSSIBLE_VALUE = Code("requirements/impossible-value")
@@ -34,25 +35,17 @@ _NEIGHBOURS = (
 _SYNONYMS = {"x86_64": "amd64", "x86-64": "amd64", "x86": "amd64", "aarch64": "arm64"}
 
 
-def impossible_values(pool: Pool) -> Iterator[Finding]:
+def values_that_never_match(pool: ParsedPool) -> Iterator[Finding]:
     release = pool.target.karpenter
-    for constraint, field, is_label in pool.conditions:
-        if wrong := _impossible(constraint, release):
-            is_fatal = constraint.operator == "In" and set(wrong) == set(constraint.values)
-            if is_fatal:
-                pool.set_aside(constraint.key)
+    for constraint, field, is_label in pool.well_formed_requirements:
+        if wrong := impossible_values(constraint, release):
+            is_fatal = is_unsatisfiable(constraint, release)
             yield (NO_POSSIBLE_VALUE if is_fatal else IDLE_VALUE).at(
                 (field if is_label else field["values"]).place,
                 f"{pool.title} {'can launch nothing' if is_fatal else 'lists a value in vain'}",
                 f"{constraint.key} is never {listed(wrong, 'or')}",
                 _remedy(constraint.key, wrong[0], release),
             )
-
-
-@lru_cache(maxsize=4096)
-def _impossible(constraint: Constraint, release: Minor) -> tuple[str, ...]:
-    values = constraint.values if constraint.operator in ("In", "NotIn") else ()
-    return tuple(value for value in values if not is_possible(constraint.key, value, release))
 
 
 def _remedy(key: str, value: str, release: Minor) -> str:
@@ -81,9 +74,9 @@ def _number_remedy(key: str, value: str) -> str:
     return f"Write a whole number of {unit}." if unit else "Write a whole number."
 
 
-def bounds_meant_as_gib(pool: Pool) -> Iterator[Finding]:
+def bounds_meant_as_gib(pool: ParsedPool) -> Iterator[Finding]:
     """An upper bound this low allows nothing, and is an error. A lower one is silently idle."""
-    for constraint, field, _ in pool.conditions:
+    for constraint, field, _ in pool.possible_requirements:
         key, operator, values = constraint.key, constraint.operator, constraint.values
         if operator in ("Gt", "Gte") and known.UNITS.get(key) == "MiB":
             bound = int(values[0]) if len(values) == 1 and values[0].isdecimal() else 0
@@ -96,13 +89,14 @@ def bounds_meant_as_gib(pool: Pool) -> Iterator[Finding]:
                 )
 
 
-def zones_of_other_regions(pool: Pool) -> Iterator[Finding]:
+def zones_of_other_regions(pool: ParsedPool) -> Iterator[Finding]:
     """A cluster is in one region, and the name of a zone starts with that of its region."""
-    if known.ZONE not in pool.allowed or not (zones := pool.allowed[known.ZONE].only):
+    requirements = pool.possible_requirements
+    if not (zones := requirements.allowed.get(known.ZONE, Allowed()).only):
         return
     regions = sorted({region for zone in zones if (region := region_of(zone))})
-    place = next(c.field for c in pool.conditions if c.constraint.key == known.ZONE).place
-    required = pool.allowed.get(known.REGION, Allowed())
+    place = requirements.on(known.ZONE)[0].field.place
+    required = requirements.allowed.get(known.REGION, Allowed())
     if regions and required.only and required.only.isdisjoint(regions):
         wanted = listed(sorted(required.only), "or")
         cause = f"its zones are in {listed(regions)}, but {known.REGION} is {wanted}"

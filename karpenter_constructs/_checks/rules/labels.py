@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.subjects import Condition, Pool, Selecting
+from karpenter_constructs._checks.label_forms import KEY_REMEDY, is_qualified_name, syntax_error
+from karpenter_constructs._checks.parsed import ParsedPool
+from karpenter_constructs._checks.requirements import ParsedRequirement, RequirementSet
 from karpenter_constructs._checks.wording import listed, stated
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.findings import Code, Finding
-from karpenter_constructs._model.selection import Allowed, Constraint, types_allowing
+from karpenter_constructs._model.selection import Allowed, types_allowing
 from karpenter_constructs._model.suggestions import nearest
 
 INVALID = Code("labels/invalid")
@@ -17,12 +19,6 @@ WRONG_DOMAIN = Code("requirements/wrong-domain")
 AGAINST_REQUIREMENT = Code("labels/contradicts-requirement")
 CONTRADICTION = Code("requirements/contradiction")
 
-_NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
-_QUALIFIED_NAME = re.compile(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}")
-_VALUE = re.compile(rf"(?:{_NAME})?")
-NAME_SYNTAX = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
-_KEY_REMEDY = f"Write {NAME_SYNTAX}, after an optional lower-case 'domain/'."
 
 # Domains in which a near miss is no label of the user's own.
 _PLATFORM_DOMAIN = re.compile(r"karpenter|kubernetes|k8s|amazonaws")
@@ -32,46 +28,26 @@ _BY_NAME["architecture"] = known.ARCH
 del _BY_NAME["nodepool"]  # A pool may not require it, and others' pools have labels of that name.
 
 
-def is_qualified_name(text: str) -> bool:
-    return bool(_QUALIFIED_NAME.fullmatch(text))
+def syntax_errors(requirements: RequirementSet) -> Iterator[tuple[Field, str, str]]:
+    for constraint, field, is_label in (*requirements, *requirements.partly_known):
+        if error := syntax_error(constraint, is_label):
+            yield field, *error
 
 
-def syntax_faults(subject: Selecting) -> Iterator[tuple[Field, str, str]]:
-    """What Karpenter's own validation rejects after the API server has let it in."""
-    for constraint, field, is_label in (*subject.conditions, *subject.partly_known):
-        if fault := _syntax_fault(constraint, is_label):
-            subject.set_aside(constraint.key)
-            yield field, *fault
-
-
-@lru_cache(maxsize=4096)
-def _syntax_fault(constraint: Constraint, is_label: bool) -> tuple[str, str] | None:
-    if not is_qualified_name(constraint.key):
-        return f'"{constraint.key}" is not a valid label key', _KEY_REMEDY
-    if constraint.key == known.NODE_CLASS:
-        return f"Karpenter sets {known.NODE_CLASS} itself", "Remove it."
-    if not (invalid := [value for value in constraint.values if not _VALUE.fullmatch(value)]):
-        return None
-    cause = "no label can have the value " + listed((f'"{value}"' for value in invalid), "or")
-    if not is_label and re.search(r"[*, ]", invalid[0]):
-        return cause, "List each value in full, as an item of its own."
-    return cause, f"Write {NAME_SYNTAX}."
-
-
-def invalid_labels(pool: Pool) -> Iterator[Finding]:
-    for field, cause, remedy in syntax_faults(pool):
+def invalid_labels(pool: ParsedPool) -> Iterator[Finding]:
+    for field, cause, remedy in syntax_errors(pool.all_requirements):
         yield INVALID.at(field.place, f"{pool.title} never becomes ready", cause, remedy)
 
 
-def invalid_annotations(pool: Pool) -> Iterator[Finding]:
+def invalid_annotations(pool: ParsedPool) -> Iterator[Finding]:
     for key, field in pool.spec["template"]["metadata"]["annotations"].entries().items():
         if not is_qualified_name(key.lower()):
             cause = f'the API server refuses a NodeClaim with the annotation "{key}"'
-            yield INVALID.at(field.place, f"{pool.title} can launch nothing", cause, _KEY_REMEDY)
+            yield INVALID.at(field.place, f"{pool.title} can launch nothing", cause, KEY_REMEDY)
 
 
-def wrong_domain(pool: Pool) -> Iterator[Finding]:
-    for constraint, field, is_label in pool.conditions:
+def wrong_domain(pool: ParsedPool) -> Iterator[Finding]:
+    for constraint, field, is_label in pool.well_formed_requirements:
         if not is_label and (meant := _label_meant(constraint.key)):
             yield WRONG_DOMAIN.at(
                 field["key"].place,
@@ -95,17 +71,16 @@ def _label_meant(key: str) -> str | None:
     return None
 
 
-def contradictions(pool: Pool) -> Iterator[Finding]:
-    for key, allowed in pool.allowed.items():
+def contradictions(pool: ParsedPool) -> Iterator[Finding]:
+    for key, allowed in pool.possible_requirements.allowed.items():
         if allowed.impossible:
-            yield from _contradiction(pool, [c for c in pool.conditions if c.constraint.key == key])
+            yield from _contradiction(pool, pool.possible_requirements.on(key))
 
 
-def _contradiction(pool: Pool, conditions: list[Condition]) -> Iterator[Finding]:
-    last, field, is_label = conditions[-1]
+def _contradiction(pool: ParsedPool, on_key: list[ParsedRequirement]) -> Iterator[Finding]:
+    last, field, is_label = on_key[-1]
     if is_label:
-        pool.set_aside(last.key)
-        others = listed(stated(condition.constraint) for condition in conditions[:-1])
+        others = listed(stated(each.constraint) for each in on_key[:-1])
         yield AGAINST_REQUIREMENT.at(
             field.place,
             f"no node of {pool.title} can meet the pool's requirements",
@@ -117,6 +92,6 @@ def _contradiction(pool: Pool, conditions: list[Condition]) -> Iterator[Finding]
         yield CONTRADICTION.at(
             field.place,
             f"{pool.title} launches only nodes without {last.key}",
-            f"no value fits where {listed(stated(c.constraint) for c in conditions)}",
+            f"no value fits where {listed(stated(c.constraint) for c in on_key)}",
             "Requirements on one key must all hold: put alternatives in one list of values.",
         )

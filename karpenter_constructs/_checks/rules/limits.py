@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from karpenter_constructs._checks.candidates import each, types_to_size
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.subjects import Pool
+from karpenter_constructs._checks.parsed import ParsedPool
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model import allocatable as resources
 from karpenter_constructs._model.allocatable import NodeSettings, amount, share_of_limits
@@ -36,7 +36,7 @@ _SYNONYMS = {"gpu": "nvidia.com/gpu", "gpus": "nvidia.com/gpu", "storage": resou
 _Limits = tuple[tuple[str, int], ...]
 
 
-def below_one_node(pool: Pool) -> Iterator[Finding]:
+def below_one_node(pool: ParsedPool) -> Iterator[Finding]:
     fields = pool.spec["limits"].entries()
     needs_class = not fields.keys().isdisjoint(_DEPEND_ON_CLASS)
     settings = pool.node_class.settings if pool.node_class and needs_class else None
@@ -76,7 +76,7 @@ def _least(types: TypeSet, settings: NodeSettings, name: str) -> int:
     return min(share_of_limits(instance, settings).get(name, 0) for instance in each(types))
 
 
-def _too_low(pool: Pool, field: Field, name: str, limit: int, least: int) -> Finding:
+def _too_low(pool: ParsedPool, field: Field, name: str, limit: int, least: int) -> Finding:
     if limit == 0:  # The documented way to pause a pool.
         return ZERO.at(
             field.place,
@@ -98,7 +98,7 @@ def _too_low(pool: Pool, field: Field, name: str, limit: int, least: int) -> Fin
     return BELOW_ONE_NODE.at(field.place, f"{pool.title} can launch nothing", cause, remedy)
 
 
-def unknown_resources(pool: Pool) -> Iterator[Finding]:
+def unknown_resources(pool: ParsedPool) -> Iterator[Finding]:
     for name, field in pool.spec["limits"].entries().items():
         if field.refused:
             continue
@@ -121,7 +121,7 @@ def _resource_remedy(name: str) -> str:
     return "" if is_extended else "Write cpu, memory, or an extended resource with its domain."
 
 
-def replicas_against_limit(pool: Pool) -> Iterator[Finding]:
+def replicas_against_limit(pool: ParsedPool) -> Iterator[Finding]:
     replicas, limit = pool.spec["replicas"].integer, pool.spec["limits"][resources.NODES].quantity
     if replicas and limit and replicas >= limit:
         outcome = "never reaches its replicas" if replicas > limit else "cannot replace a node"

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import product
 
 from karpenter_constructs._checks.candidates import candidates, types_meeting
-from karpenter_constructs._checks.subjects import Overlay, Pool, Selecting, Subject
+from karpenter_constructs._checks.parsed import ParsedObject, ParsedOverlay, ParsedPool, ParsedSet
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.catalogue import TypeSet
@@ -23,6 +23,8 @@ _OFFERING_KEYS = (known.CAPACITY_TYPE, known.OS)
 _NO_BEARING_ON_GROUP = frozenset({*known.TYPE_LABELS, *_OFFERING_KEYS})
 _ANY_ZONE, _SOME_ZONE = "any zone", "some zone"
 
+_Claimant = ParsedPool | ParsedOverlay
+
 
 class _Claims:
     """Who was first to claim each instance type, for each kind of offering."""
@@ -30,14 +32,14 @@ class _Claims:
     def __init__(self) -> None:
         self._taken: dict[Hashable, TypeSet] = defaultdict(int)
         # Only those that added a type, so a list is never longer than the catalogue.
-        self._owners: dict[Hashable, list[tuple[TypeSet, Selecting]]] = defaultdict(list)
-        self.rivals: dict[Selecting, list[Selecting]] = defaultdict(list)
+        self._owners: dict[Hashable, list[tuple[TypeSet, _Claimant]]] = defaultdict(list)
+        self.rivals: dict[_Claimant, list[_Claimant]] = defaultdict(list)
 
     def add(
-        self, subject: Selecting, types: TypeSet, groups: Iterable[Hashable], os: str | None = None
+        self, parsed: _Claimant, types: TypeSet, groups: Iterable[Hashable], os: str | None = None
     ) -> None:
         """Subjects meet only within a group, and where they say the same of other labels."""
-        allowed = dict(subject.allowed)
+        allowed = dict(parsed.requirements.allowed)
         if os:
             allowed[known.OS] = Allowed(only=frozenset({os}))
         zones = sorted(allowed.pop(known.ZONE).only or ()) if _lists_zones(allowed) else None
@@ -49,13 +51,13 @@ class _Claims:
         offerings = list(product(groups, [others], *choices))
         meets, holds = ([*zones, _ANY_ZONE], zones) if zones else ([_SOME_ZONE], [_ANY_ZONE])
         if first := self._owner(product(offerings, meets), types):
-            self.rivals[first].append(subject)
+            self.rivals[first].append(parsed)
         for cell in product(offerings, [*holds, _SOME_ZONE]):
             if types & ~self._taken[cell]:
                 self._taken[cell] |= types
-                self._owners[cell].append((types, subject))
+                self._owners[cell].append((types, parsed))
 
-    def _owner(self, cells: Iterable[Hashable], types: TypeSet) -> Selecting | None:
+    def _owner(self, cells: Iterable[Hashable], types: TypeSet) -> _Claimant | None:
         for cell in cells:
             if types & self._taken.get(cell, 0):
                 return next(owner for owned, owner in self._owners[cell] if owned & types)
@@ -66,17 +68,17 @@ def _lists_zones(allowed: dict[str, Allowed]) -> bool:
     return known.ZONE in allowed and allowed[known.ZONE].only is not None
 
 
-def _takes_part(subject: Selecting, code: Code, names: set[str]) -> bool:
+def _takes_part(parsed: _Claimant, code: Code, names: set[str]) -> bool:
     """A namesake is left out, since it has a finding of its own."""
-    is_first = subject.document.name not in names
-    names.add(subject.document.name)
-    is_known = subject.fully_known and subject.spec["weight"].is_known
-    return is_first and is_known and code.name not in subject.silenced
+    is_first = parsed.name not in names
+    names.add(parsed.name)
+    is_known = parsed.requirements.is_complete and parsed.spec["weight"].is_known
+    return is_first and is_known and not parsed.root.refused and code.name not in parsed.silenced
 
 
-def overlapping_pools(pools: Sequence[Pool]) -> Iterator[tuple[Subject, Finding]]:
+def overlapping_pools(objects: ParsedSet) -> Iterator[tuple[ParsedObject, Finding]]:
     claims, names = _Claims(), set[str]()
-    for pool in pools if len(pools) > 1 else ():
+    for pool in objects.pools if len(objects.pools) > 1 else ():
         taints = pool.node_spec["taints"]
         is_dynamic = pool.on_ec2 and pool.spec["replicas"].absent
         if is_dynamic and taints.is_known and _takes_part(pool, POOLS_OVERLAP, names):
@@ -97,16 +99,16 @@ def overlapping_pools(pools: Sequence[Pool]) -> Iterator[tuple[Subject, Finding]
         yield others[0], finding
 
 
-def conflicting_overlays(overlays: Sequence[Overlay]) -> Iterator[tuple[Subject, Finding]]:
+def conflicting_overlays(objects: ParsedSet) -> Iterator[tuple[ParsedObject, Finding]]:
     claims, names = _Claims(), set[str]()
-    for overlay in overlays:
+    for overlay in objects.overlays:
         if _takes_part(overlay, OVERLAYS_CONFLICT, names):
             spec = overlay.spec
             changes: list[str | None] = list(spec["capacity"].entries())
             if not (spec["price"].absent and spec["priceAdjustment"].absent):
                 changes.append(None)  # The price, which no resource's name can be taken for.
             groups = [(spec["weight"].integer, change) for change in changes]
-            claims.add(overlay, types_meeting(overlay.constraints), groups)
+            claims.add(overlay, types_meeting(overlay.requirements.constraints), groups)
     for first, others in claims.rivals.items():
         finding = OVERLAYS_CONFLICT.at(
             others[0].spec["weight"].place,
@@ -117,5 +119,5 @@ def conflicting_overlays(overlays: Sequence[Overlay]) -> Iterator[tuple[Subject,
         yield others[0], finding
 
 
-def _names(subjects: Sequence[Subject]) -> str:
-    return listed((f'"{subject.document.name}"' for subject in subjects), most=4)
+def _names(objects: Sequence[ParsedObject]) -> str:
+    return listed((f'"{parsed.name}"' for parsed in objects), most=4)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from karpenter_constructs._checks.candidates import types_meeting
 from karpenter_constructs._checks.conflicts import describe, smallest_conflict
-from karpenter_constructs._checks.rules.labels import syntax_faults
-from karpenter_constructs._checks.subjects import Overlay
+from karpenter_constructs._checks.parsed import ParsedOverlay
+from karpenter_constructs._checks.rules.labels import syntax_errors
 from karpenter_constructs._model.allocatable import EFA, GPU_RESOURCES, NEURON, NEURON_CORE, POD_ENI
 from karpenter_constructs._model.catalogue import all_types
 from karpenter_constructs._model.findings import Code, Finding
@@ -16,17 +16,20 @@ MATCHES_NOTHING = Code("overlays/matches-nothing")
 _KARPENTERS_OWN = (EFA, NEURON, NEURON_CORE, POD_ENI, GPU_RESOURCES["habana"])
 
 
-def rejected(overlay: Overlay) -> Iterator[Finding]:
+def rejected(overlay: ParsedOverlay) -> Iterator[Finding]:
     summary = f"Karpenter never applies {overlay.title}"
-    for field, cause, remedy in syntax_faults(overlay):
+    for field, cause, remedy in syntax_errors(overlay.all_requirements):
         yield REJECTED.at(field.place, summary, cause, remedy)
     for name, field in overlay.spec["capacity"].entries().items():
         if name in _KARPENTERS_OWN:
             yield REJECTED.at(field.place, summary, f"only Karpenter may set {name}", "Remove it.")
 
 
-def matches_nothing(overlay: Overlay) -> Iterator[Finding]:
-    if not types_meeting(overlay.constraints):
-        blamed, cause, remedy = describe(smallest_conflict(overlay.constraints, all_types()))
+def matches_nothing(overlay: ParsedOverlay) -> Iterator[Finding]:
+    constraints = overlay.requirements.constraints
+    if not types_meeting(constraints) and not any(rejected(overlay)):
+        blamed, cause, remedy = describe(smallest_conflict(constraints, all_types()))
         summary = f"{overlay.title} matches no instance type in the catalogue"
-        yield MATCHES_NOTHING.at(overlay.field_of(blamed).place, summary, cause, remedy)
+        yield MATCHES_NOTHING.at(
+            overlay.requirements.field_of(blamed).place, summary, cause, remedy
+        )

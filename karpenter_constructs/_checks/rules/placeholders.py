@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from karpenter_constructs._checks.subjects import NodeClass
+from karpenter_constructs._checks.parsed import ParsedClass
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.plain_data import texts_in
 from karpenter_constructs._model.unknowns import PLACEHOLDER
@@ -24,7 +24,7 @@ _NAMING_FIELDS = (
 _BLANK = re.compile(r"<+[\w .-]+>+|\{\{[^{}]*\}\}")
 
 
-def left_in(node_class: NodeClass) -> Iterator[Finding]:
+def left_in(node_class: ParsedClass) -> Iterator[Finding]:
     for name in _NAMING_FIELDS if node_class.target.deploying else ():
         field = node_class.spec[name]
         for path, text in texts_in(field.raw, field.path):

@@ -1,9 +1,15 @@
 """Names, and the way from a pool to its class."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 
-from karpenter_constructs._checks.subjects import CLASS_KIND, NodeClass, Pool, Subject
+from karpenter_constructs._checks.parsed import (
+    CLASS_KIND,
+    ParsedClass,
+    ParsedObject,
+    ParsedPool,
+    ParsedSet,
+)
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.releases.crds import CLASS_GROUP
@@ -22,43 +28,30 @@ _MOST_GUESSES = 5
 _LONGEST_LABEL_VALUE = 63
 
 
-def link_classes(pools: Sequence[Pool], classes: Sequence[NodeClass]) -> None:
-    """Give each pool its class, where the set leaves no doubt which that is."""
-    by_name: dict[str, NodeClass | None] = {}
-    for node_class in classes:
-        first = by_name.setdefault(node_class.document.name, node_class)
-        if first and first.spec.raw != node_class.spec.raw:
-            by_name[node_class.document.name] = None
-    for pool in pools:
-        name = pool.class_ref["name"].raw
-        if pool.on_ec2 and isinstance(name, str):
-            pool.node_class = by_name.get(name)
-
-
-def generated_name(subject: Subject) -> Iterator[Finding]:
+def generated_name(parsed: ParsedObject) -> Iterator[Finding]:
     """Only `kubectl create` takes a `generateName`. With neither, the schema has the finding."""
-    metadata = subject.metadata
-    if subject.target.deploying and metadata["name"].absent and metadata["generateName"].raw:
+    metadata = parsed.metadata
+    if parsed.target.deploying and metadata["name"].absent and metadata["generateName"].raw:
         yield NO_NAME.at(
             metadata["generateName"].place,
-            f"this {subject.title} cannot be deployed",
+            f"this {parsed.title} cannot be deployed",
             "Terraform keeps track of an object by its name, and it has only a generateName",
             "Give it a name in metadata.name.",
         )
 
 
-def long_name(subject: Subject) -> Iterator[Finding]:
-    field = subject.metadata["name"]
+def long_name(parsed: ParsedObject) -> Iterator[Finding]:
+    field = parsed.metadata["name"]
     if (length := len(field.text or "")) > _LONGEST_LABEL_VALUE:
         yield LONG_NAME.at(
             field.place,
-            f"{subject.title} can launch nothing",
+            f"{parsed.title} can launch nothing",
             f"its nodes carry its name as a label, and it has {length} characters",
             f"Shorten it to {_LONGEST_LABEL_VALUE}.",
         )
 
 
-def foreign_class_kind(pool: Pool) -> Iterator[Finding]:
+def foreign_class_kind(pool: ParsedPool) -> Iterator[Finding]:
     group, kind = pool.class_kind
     if pool.on_ec2 or not (group and kind):
         return
@@ -71,15 +64,13 @@ def foreign_class_kind(pool: Pool) -> Iterator[Finding]:
         )
 
 
-def missing_classes(
-    pools: Sequence[Pool], classes: Sequence[NodeClass]
-) -> Iterator[tuple[Subject, Finding]]:
-    names = {node_class.metadata["name"].text or "": None for node_class in classes}
+def missing_classes(objects: ParsedSet) -> Iterator[tuple[ParsedObject, Finding]]:
+    names = {node_class.metadata["name"].text or "": None for node_class in objects.classes}
     if not names or "" in names:  # The classes are defined elsewhere, or one could be any.
         return
     examples = listed(islice(names, 3), "or")
     guesses: dict[str, str | None] = {}
-    for pool in pools:
+    for pool in objects.pools:
         field = pool.class_ref["name"]
         if pool.on_ec2 and (name := field.text) and name not in names:
             if name not in guesses and len(guesses) < _MOST_GUESSES:
@@ -94,23 +85,23 @@ def missing_classes(
             yield pool, finding
 
 
-def duplicate_names(subjects: Sequence[Subject]) -> Iterator[tuple[Subject, Finding]]:
-    seen: dict[str, Subject] = {}
-    for subject in subjects:
-        name = subject.document.name
+def duplicate_names(objects: ParsedSet) -> Iterator[tuple[ParsedObject, Finding]]:
+    seen: dict[tuple[str, str], ParsedObject] = {}
+    for parsed in (*objects.pools, *objects.classes, *objects.overlays):
+        name = parsed.name
         if has_placeholder(name):  # Each file may be filled in with other values.
             continue
-        if name and (first := seen.setdefault(name, subject)) is not subject:
-            yield subject, _duplicate(subject, first)
+        if name and (first := seen.setdefault((parsed.document.kind, name), parsed)) is not parsed:
+            yield parsed, _duplicate(parsed, first)
 
 
-def _duplicate(subject: Subject, first: Subject) -> Finding:
+def _duplicate(parsed: ParsedObject, first: ParsedObject) -> Finding:
     earlier = first.metadata["name"].place
     where = f"{earlier.file}:{earlier.line}" if earlier.file and earlier.line else earlier.path
-    place, summary = subject.metadata["name"].place, f"{subject.title} is defined twice"
+    place, summary = parsed.metadata["name"].place, f"{parsed.title} is defined twice"
     # kubectl takes a class that is copied beside each of its pools; a Helm release does not.
-    is_copy = isinstance(subject, NodeClass) and subject.spec.raw == first.spec.raw
-    if is_copy and not subject.target.deploying:
+    is_copy = isinstance(parsed, ParsedClass) and parsed.spec.raw == first.spec.raw
+    if is_copy and not parsed.target.deploying:
         cause = f"it is a copy of the one at {where}"
         return REPEATED_CLASS.at(place, summary, cause, "Keep one, before the two drift apart.")
     cause = f"a cluster holds only one of this and the one at {where}"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.subjects import NodeClass
+from karpenter_constructs._checks.parsed import ParsedClass
 from karpenter_constructs._model.findings import Code, Finding
 
 MATCHES_NOTHING = Code("selectors/matches-nothing")
@@ -18,7 +18,7 @@ _SELECTORS = {
 }
 
 
-def idle_terms(node_class: NodeClass) -> Iterator[Finding]:
+def idle_terms(node_class: ParsedClass) -> Iterator[Finding]:
     for name, (what, prefix) in _SELECTORS.items():
         terms = node_class.spec[name].items()
         faults = [fault for term in terms if (fault := _term_fault(term, prefix))]

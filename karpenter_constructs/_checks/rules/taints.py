@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.rules.labels import NAME_SYNTAX, is_qualified_name
-from karpenter_constructs._checks.subjects import Pool
+from karpenter_constructs._checks.label_forms import NAME_SYNTAX, is_qualified_name
+from karpenter_constructs._checks.parsed import ParsedPool
 from karpenter_constructs._model.findings import Code, Finding
 
 INVALID = Code("taints/invalid")
@@ -15,11 +15,11 @@ NOT_AT_STARTUP = Code("taints/meant-for-startup")
 _STARTUP_SUFFIX = "/agent-not-ready"
 
 
-def _taints(pool: Pool) -> list[Field]:
+def _taints(pool: ParsedPool) -> list[Field]:
     return pool.node_spec["taints"].items() + pool.node_spec["startupTaints"].items()
 
 
-def invalid_taints(pool: Pool) -> Iterator[Finding]:
+def invalid_taints(pool: ParsedPool) -> Iterator[Finding]:
     for taint in _taints(pool):
         for part in ("key", "value"):
             if (text := taint[part].text) and not is_qualified_name(text):
@@ -31,7 +31,7 @@ def invalid_taints(pool: Pool) -> Iterator[Finding]:
                 )
 
 
-def repeated_taints(pool: Pool) -> Iterator[Finding]:
+def repeated_taints(pool: ParsedPool) -> Iterator[Finding]:
     seen = set()
     for taint in _taints(pool):
         key, effect = taint["key"].text, taint["effect"].text
@@ -45,7 +45,7 @@ def repeated_taints(pool: Pool) -> Iterator[Finding]:
         seen.add((key, effect))
 
 
-def meant_for_startup(pool: Pool) -> Iterator[Finding]:
+def meant_for_startup(pool: ParsedPool) -> Iterator[Finding]:
     for taint in pool.node_spec["taints"].items():
         if (key := taint["key"].text) and key.endswith(_STARTUP_SUFFIX):
             at_startup = (other["key"].text for other in pool.node_spec["startupTaints"].items())

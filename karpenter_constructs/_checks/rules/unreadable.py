@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.subjects import NodeClass, Pool, Subject
+from karpenter_constructs._checks.parsed import ParsedClass, ParsedObject, ParsedPool
 from karpenter_constructs._model.durations import parse_duration
 from karpenter_constructs._model.findings import Code, Finding
 
@@ -16,7 +16,7 @@ _KUBELET_COUNTS = ("maxPods", "podsPerCore", "evictionMaxPodGracePeriod")
 _KUBELET_AMOUNTS = ("kubeReserved", "systemReserved", "evictionHard", "evictionSoft")
 
 
-def in_pool(pool: Pool) -> Iterator[Finding]:
+def in_pool(pool: ParsedPool) -> Iterator[Finding]:
     disruption = pool.spec["disruption"]
     for field in (pool.node_spec["expireAfter"], disruption["consolidateAfter"]):
         if field.raw != "Never":
@@ -27,7 +27,7 @@ def in_pool(pool: Pool) -> Iterator[Finding]:
     yield from _quantities(pool, pool.spec["limits"])
 
 
-def in_class(node_class: NodeClass) -> Iterator[Finding]:
+def in_class(node_class: ParsedClass) -> Iterator[Finding]:
     spec, kubelet = node_class.spec, node_class.spec["kubelet"]
     counts = [spec["ipPrefixCount"], *(kubelet[name] for name in _KUBELET_COUNTS)]
     for interface in spec["networkInterfaces"].items():
@@ -45,18 +45,18 @@ def in_class(node_class: NodeClass) -> Iterator[Finding]:
             yield _unreadable(node_class, field, "it is empty", "Write it as in 5% or 500Mi.")
 
 
-def _duration(subject: Subject, field: Field) -> Iterator[Finding]:
+def _duration(parsed: ParsedObject, field: Field) -> Iterator[Finding]:
     if (text := field.text) is not None and parse_duration(text) is None:
         cause = f'"{text}" is not a duration in h, m and s, of at most 292 years'
-        yield _unreadable(subject, field, cause, "Write it as in 90s, 1h30m or 720h.")
+        yield _unreadable(parsed, field, cause, "Write it as in 90s, 1h30m or 720h.")
 
 
-def _quantities(subject: Subject, amounts: Field) -> Iterator[Finding]:
+def _quantities(parsed: ParsedObject, amounts: Field) -> Iterator[Finding]:
     for field in amounts.entries().values():
         if _FRACTION_IN_EXPONENT.search(field.text or ""):
             cause = f"the exponent of {field.text} is not a whole number"
-            yield _unreadable(subject, field, cause, "Write it as in 500m or 64Gi.")
+            yield _unreadable(parsed, field, cause, "Write it as in 500m or 64Gi.")
 
 
-def _unreadable(subject: Subject, field: Field, cause: str, remedy: str) -> Finding:
-    return UNREADABLE.at(field.place, f"Karpenter cannot read {subject.title}", cause, remedy)
+def _unreadable(parsed: ParsedObject, field: Field, cause: str, remedy: str) -> Finding:
+    return UNREADABLE.at(field.place, f"Karpenter cannot read {parsed.title}", cause, remedy)

@@ -7,7 +7,7 @@ from typing import Any
 
 from karpenter_constructs._checks import mime
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.subjects import NodeClass
+from karpenter_constructs._checks.parsed import ParsedClass
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.ami_families import AL2, AL2023, BOTTLEROCKET, CUSTOM, AmiFamily
 from karpenter_constructs._model.findings import Code, Finding
@@ -58,7 +58,7 @@ def _written(field: Field) -> str:
     return "" if PLACEHOLDER.match(field.raw.lstrip()) else field.raw
 
 
-def missing_bootstrap(node_class: NodeClass) -> Iterator[Finding]:
+def missing_bootstrap(node_class: ParsedClass) -> Iterator[Finding]:
     if node_class.family is not CUSTOM:
         return
     field, image = node_class.spec["userData"], node_class.stock_image
@@ -79,7 +79,7 @@ def missing_bootstrap(node_class: NodeClass) -> Iterator[Finding]:
         )
 
 
-def too_large(node_class: NodeClass) -> Iterator[Finding]:
+def too_large(node_class: ParsedClass) -> Iterator[Finding]:
     field = node_class.spec["userData"]
     # Karpenter writes Bottlerocket's settings anew, without their comments.
     if node_class.family is not BOTTLEROCKET:
@@ -93,7 +93,7 @@ def too_large(node_class: NodeClass) -> Iterator[Finding]:
             )
 
 
-def against_family(node_class: NodeClass) -> Iterator[Finding]:
+def against_family(node_class: ParsedClass) -> Iterator[Finding]:
     field, family = node_class.spec["userData"], node_class.family
     if not (family and (text := _written(field))):
         return

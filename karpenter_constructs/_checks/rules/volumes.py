@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.subjects import NodeClass
+from karpenter_constructs._checks.parsed import ParsedClass
 from karpenter_constructs._model.ami_families import BOTTLEROCKET, CUSTOM
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.quantities import GI
@@ -46,7 +46,7 @@ _SMALLER_SNAPSHOTS = {BOTTLEROCKET: 2}
 _Fault = tuple[Field, str, str]
 
 
-def judge_volumes(node_class: NodeClass) -> Iterator[Finding]:
+def check_volumes(node_class: ParsedClass) -> Iterator[Finding]:
     mappings = node_class.spec["blockDeviceMappings"].items()
     if not mappings:
         return
@@ -116,7 +116,7 @@ def _ratio_faults(ebs: Field, name: str, kind: _VolumeType, *, is_stock: bool) -
         yield ebs["throughput"], cause, f"Lower it, or write iops: {throughput * _IOPS_PER_MIB}."
 
 
-def _left_behind(node_class: NodeClass, delete: Field) -> Iterator[Finding]:
+def _left_behind(node_class: ParsedClass, delete: Field) -> Iterator[Finding]:
     if delete.raw is False:
         yield LEFT_BEHIND.at(
             delete.place,
@@ -126,7 +126,9 @@ def _left_behind(node_class: NodeClass, delete: Field) -> Iterator[Finding]:
         )
 
 
-def _boot_volume(node_class: NodeClass, devices: dict[str, Field], fails: str) -> Iterator[Finding]:
+def _boot_volume(
+    node_class: ParsedClass, devices: dict[str, Field], fails: str
+) -> Iterator[Finding]:
     if not (image := node_class.stock_image):
         return
     device, default_gib = next(iter(image.default_volumes.items()))
@@ -145,7 +147,7 @@ def _boot_volume(node_class: NodeClass, devices: dict[str, Field], fails: str) -
         yield REFUSED_BY_EBS.at(ebs["volumeType"].place, fails, cause, "Use gp3.")
 
 
-def _pod_storage(node_class: NodeClass, devices: dict[str, Field]) -> Iterator[Finding]:
+def _pod_storage(node_class: ParsedClass, devices: dict[str, Field]) -> Iterator[Finding]:
     family = node_class.stock_image if node_class.family is CUSTOM else node_class.family
     if not (family and (wanted := family.ephemeral_device)):
         return
@@ -175,5 +177,5 @@ def _pod_storage(node_class: NodeClass, devices: dict[str, Field]) -> Iterator[F
     )
 
 
-def _runs_as_shipped(node_class: NodeClass) -> bool:
+def _runs_as_shipped(node_class: ParsedClass) -> bool:
     return bool(node_class.stock_image) and node_class.spec["userData"].absent

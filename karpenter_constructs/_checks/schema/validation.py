@@ -37,12 +37,17 @@ _LATER_NAMES = {path.rpartition(".")[2] for path in crds.LATER_FIELDS}
 
 def schema_findings(document: Document, release: Minor) -> list[Finding]:
     """Why an API server with this release's CRDs would refuse the document, if it would."""
+    return validate(document, release)[0]
+
+
+def validate(document: Document, release: Minor) -> tuple[list[Finding], set[FieldPath]]:
+    """The schema's findings, and the paths of the fields that they are about."""
     walk = _Walk(document, max(release, OLDEST))
     if fault := _kind_fault(document, walk.release):
         walk.report((), fault)
     else:
         walk.visit(document.body, shapes_of(walk.release)[document.kind], ())
-    return walk.findings
+    return walk.findings, walk.refused
 
 
 def _kind_fault(document: Document, release: Minor) -> Fault | None:
@@ -64,8 +69,10 @@ class _Walk:
         self.document = document
         self.release = release
         self.findings: list[Finding] = []
+        self.refused: set[FieldPath] = set()
 
     def report(self, path: FieldPath, fault: Fault) -> None:
+        self.refused.add((*path, *fault.below))
         place = self.document.place(*path, *fault.below)
         summary = f"{self.document.title or 'the object'} {SUMMARIES[fault.code]}"
         self.findings.append(fault.code.at(place, summary, fault.cause, fault.remedy))

@@ -5,7 +5,7 @@ from typing import Literal
 
 from constructs import Construct
 
-from karpenter_constructs._checks.versions import judge_versions
+from karpenter_constructs._checks.versions import check_versions
 from karpenter_constructs._constructs.arguments.types import check_provider, require_types
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
@@ -185,7 +185,7 @@ class KarpenterInfra(Construct, Outputs):
         super().__init__(scope, id)
         faults = Faults(self)
         require_types(faults, KarpenterInfra.__init__.__annotations__, arguments)
-        versions = judge_versions(
+        versions = check_versions(
             karpenter_version,
             cluster.kubernetes_version if cluster and karpenter_version else None,
             karpenter_place=faults.place("karpenter_version"),

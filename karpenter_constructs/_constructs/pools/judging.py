@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import cache
 
-from karpenter_constructs._checks.judge import judge
-from karpenter_constructs._checks.versions import Versions, judge_versions
+from karpenter_constructs._checks.engine import check_documents
+from karpenter_constructs._checks.versions import Versions, check_versions
 from karpenter_constructs._constructs.arguments.values import agreed
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.faults import Faults
@@ -49,7 +49,7 @@ def read_versions(
         faults.add(MISSING_ARGUMENT, "karpenter_version", summary, cause, remedy)
     given = karpenter.removeprefix("v") if karpenter else None
     installed = release.karpenter_version if release else None
-    versions = judge_versions(
+    versions = check_versions(
         agreed(faults, "karpenter_version", given, "the release", installed),
         kubernetes or (cluster.kubernetes_version if cluster else None),
         karpenter_place=faults.place("karpenter_version"),
@@ -71,7 +71,7 @@ def judge_objects(
         for key, (_, document) in earlier.items()
         if document.kind == "EC2NodeClass" and key not in own
     ]
-    findings = judge(
+    findings = check_documents(
         [*documents, *classes],
         karpenter=versions.karpenter,
         kubernetes=versions.kubernetes,

@@ -1,6 +1,6 @@
 """Read KarpenterRelease's arguments, each from itself or from the cluster and the infra."""
 
-from karpenter_constructs._checks.versions import INVALID_VERSION, judge_versions
+from karpenter_constructs._checks.versions import INVALID_VERSION, check_versions
 from karpenter_constructs._constructs.arguments.forms import (
     CLUSTER_NAME,
     NAMESPACE,
@@ -37,7 +37,7 @@ def read_version(
     version = given or granted
     place = faults.place(argument)
     kubernetes = cluster.kubernetes_version if cluster and version else None
-    judged = judge_versions(version, kubernetes, karpenter_place=place, kubernetes_place=place)
+    judged = check_versions(version, kubernetes, karpenter_place=place, kubernetes_place=place)
     if not (infra and version == granted and cluster is infra.cluster):
         faults.extend(judged.findings)
     if not version:

@@ -1,4 +1,4 @@
-"""The judge as a whole: public cases and samples, silencing, the list of codes, and bad input."""
+"""The rules as a whole: public cases and samples, silencing, the list of codes, and bad input."""
 
 import copy
 import random
@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from karpenter_constructs._checks.judge import judge
+from karpenter_constructs._checks import rules
+from karpenter_constructs._checks.engine import check_documents
 from karpenter_constructs._checks.silencing import CODES, OTHER_AREAS, why_not_silenceable
 from karpenter_constructs._formats.inputs import read_inputs
 from karpenter_constructs._model.findings import ConfigurationError, errors_in
@@ -17,17 +18,17 @@ from tests.checks.manifests import codes, findings, node_class, overlay, pool, s
 from tests.reference import CASES, REFERENCE, ROOT, needs_reference
 
 
-def judged(path, **options):
+def checked(path, **options):
     inputs = read_inputs([str(path)])
     assert inputs.documents
-    return inputs.findings + judge(inputs.documents, **options)
+    return inputs.findings + check_documents(inputs.documents, **options)
 
 
 @needs_reference
 @pytest.mark.parametrize("path", sorted(CASES.glob("*.yaml")), ids=lambda path: path.stem)
 def test_each_case_gives_the_result_on_its_first_line(path):
     severity, _, field = path.read_text().splitlines()[0].split(": ")[1].partition(" at ")
-    found = [(finding.severity, finding.path[: len(field)]) for finding in judged(path)]
+    found = [(finding.severity, finding.path[: len(field)]) for finding in checked(path)]
     assert found == ([] if severity == "clean" else [(severity, field)])
 
 
@@ -37,7 +38,7 @@ def test_karpenters_samples_get_only_the_error_that_is_real():
         (path.name, finding.path)
         for path in (REFERENCE / "samples" / "v1").glob("*.yaml")
         for finding in errors_in(
-            judged(path, kubernetes=Minor(1, 32) if path.name.startswith("al2-") else None)
+            checked(path, kubernetes=Minor(1, 32) if path.name.startswith("al2-") else None)
         )
     }
     # Its group has a version in it, which the CRD's pattern refuses.
@@ -49,7 +50,7 @@ def test_a_fault_in_python_names_the_argument():
     pools = [
         NodePool(name="a", node_class=nodes, architectures=["arm64"], instance_types=["m5.large"])
     ]
-    found = judge(documents_of(pools, construct="stack/pools"))
+    found = check_documents(documents_of(pools, construct="stack/pools"))
     assert {(f.construct, f.path) for f in found if not f.code.startswith("schema/")} == {
         ("stack/pools", "node_pools[0].architectures"),
         ("stack/pools", "node_pools[0].node_class.ami_alias"),
@@ -193,8 +194,34 @@ def mutated_findings(seed):
 
 
 @pytest.mark.slow
-def test_no_mutation_crashes_the_judge():
+def test_no_mutation_crashes_a_rule():
     assert codes(*_rich_set()) == ""
     found = [finding for seed in range(1500) for finding in mutated_findings(seed)]
     assert all(finding.summary and finding.cause and finding.remedy for finding in found)
     assert len({finding.code for finding in found} & CODES) >= 10
+
+
+def _findings_of_faulty_sets():
+    """Each of these pools has a label with a fault that several rules could report."""
+    pools = [
+        pool("arch In arm", "family In m5 min=2", limits={"cpu": 1}),
+        pool("family In m5,c5", "cpu Gt 9999"),
+        pool("arch In arm64", labels={"kubernetes.io/arch": "amd64"}),
+        pool("zone In eu-west-1a", labels={"topology.kubernetes.io/zone": "nowhere"}),
+        pool("os In windows", "arch In arm64"),
+    ]
+    found = [findings(each, pool(name="other"), node_class()) for each in pools]
+    assert all(found)
+    return [sorted(map(str, each)) for each in (*found, *map(mutated_findings, range(15)))]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_order_of_the_rules_does_not_matter(seed, monkeypatch):
+    expected, chance, rules_for = _findings_of_faulty_sets(), random.Random(seed), rules.rules_for
+
+    def shuffled(items):
+        return chance.sample(items, len(items))
+
+    monkeypatch.setattr(rules, "rules_for", lambda parsed: shuffled(rules_for(parsed)))
+    monkeypatch.setattr(rules, "SET_RULES", shuffled(rules.SET_RULES))
+    assert _findings_of_faulty_sets() == expected

@@ -1,0 +1,47 @@
+"""Runs the schema and every rule on one cluster's documents."""
+
+from collections.abc import Collection, Iterable
+
+from karpenter_constructs._checks import rules
+from karpenter_constructs._checks.parsed import IGNORE_ANNOTATION, ParsedSet, Target
+from karpenter_constructs._checks.silencing import judge_codes, silence
+from karpenter_constructs._checks.versions import known_release
+from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.findings import Finding, Place, by_line
+from karpenter_constructs._model.releases.versions import NEWEST, Minor
+
+
+def check_documents(
+    documents: Iterable[Document],
+    *,
+    karpenter: Minor = NEWEST,
+    kubernetes: Minor | None = None,
+    ignore: Collection[str] = (),
+    deploying: bool = False,
+    extra_rules: Iterable[rules.SetRule] = (),
+) -> list[Finding]:
+    """All that is wrong with the documents, in their order.
+
+    Args:
+        documents: The pools, classes and overlays of one cluster.
+        karpenter: The release to check for.
+        kubernetes: The cluster's version; if None, the newest that the release supports.
+        ignore: Codes to silence for every object.
+        deploying: Whether the documents go to the cluster as they are, with no envsubst in between.
+        extra_rules: Rules that know more than the documents, such as the stack's network.
+    """
+    parsed = ParsedSet(documents, Target(known_release(karpenter), kubernetes, deploying))
+    found = {each: list(each.schema_findings) for each in parsed.objects}
+    for each in parsed.objects:
+        if each.silenced:
+            annotation = each.metadata["annotations"][IGNORE_ANNOTATION]
+            found[each] += judge_codes(each.silenced, annotation.place)
+        found[each] += (finding for rule in rules.rules_for(each) for finding in rule(each))
+    for set_rule in (*rules.SET_RULES, *extra_rules):
+        for each, finding in set_rule(parsed):
+            found[each].append(finding)
+
+    findings = list(judge_codes(ignore, Place(path="ignore")))
+    for each, its_findings in found.items():
+        findings += silence(by_line(its_findings), each.silenced)
+    return silence(findings, ignore)

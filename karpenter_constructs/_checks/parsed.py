@@ -1,0 +1,165 @@
+"""The one reading of pools, classes and overlays, for the rules and for `explain`. Read-only."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from karpenter_constructs._checks.fields import Field
+from karpenter_constructs._checks.label_forms import is_unsatisfiable, syntax_error
+from karpenter_constructs._checks.requirements import ParsedRequirement, RequirementSet
+from karpenter_constructs._checks.schema.validation import validate
+from karpenter_constructs._model.allocatable import NodeSettings
+from karpenter_constructs._model.ami_families import alias_family, family_of, runnable_types
+from karpenter_constructs._model.catalogue import TypeSet
+from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.node_labels import OS, WINDOWS_BUILD
+from karpenter_constructs._model.releases.crds import CLASS_GROUP
+from karpenter_constructs._model.releases.versions import NEWEST, Minor
+from karpenter_constructs._model.unknowns import is_unknown
+
+CLASS_KIND = "EC2NodeClass"
+IGNORE_ANNOTATION = "karpenter-constructs/ignore"
+_TYPE_KEYS = ("apiVersion", "kind")
+_RESOURCE_FIELDS = ("kubelet", "blockDeviceMappings", "networkInterfaces", "instanceStorePolicy")
+
+
+class Target(NamedTuple):
+    """The cluster that the objects are for."""
+
+    karpenter: Minor = NEWEST
+    kubernetes: Minor | None = None
+    deploying: bool = False  # whether they go there as they are, with no envsubst in between
+
+
+def split_codes(text: str) -> list[str]:
+    return [code for part in text.split(",") if (code := part.strip()) and not is_unknown(code)]
+
+
+class ParsedObject:
+    def __init__(self, document: Document, target: Target) -> None:
+        self.document, self.target = document, target
+        self.name, self.title = document.name, document.title
+        self.schema_findings, refused = validate(document, target.karpenter)
+        body = document.body
+        if any((key,) in refused for key in _TYPE_KEYS):
+            # The schema has not looked at the spec, so no rule may trust it.
+            body = {key: body.get(key) for key in (*_TYPE_KEYS, "metadata")}
+        self.root = Field(document, refused, (), body)
+        self.metadata, self.spec = self.root["metadata"], self.root["spec"]
+        codes = self.metadata["annotations"][IGNORE_ANNOTATION].raw
+        self.silenced = split_codes(codes) if isinstance(codes, str) else []
+
+
+class ParsedClass(ParsedObject):
+    def __init__(self, document: Document, target: Target) -> None:
+        super().__init__(document, target)
+        terms = self.spec["amiSelectorTerms"]
+        is_valid = not (terms.refused or self.spec["amiFamily"].refused)
+        self._ami_spec: dict[str, Any] = (
+            self.spec.raw if is_valid and isinstance(self.spec.raw, dict) else {}
+        )
+        self.family = family_of(self._ami_spec)
+        # The family whose stock images the nodes boot; None for the user's own images.
+        self.stock_image = alias_family(self._ami_spec)
+        self.alias = terms.items()[0]["alias"] if self.stock_image else terms
+
+    @cached_property
+    def runnable(self) -> TypeSet:
+        return runnable_types(self._ami_spec)
+
+    @cached_property
+    def estimated_settings(self) -> NodeSettings:
+        """What decides a node's resources, with the default for whatever is not known."""
+        spec = {name: self.spec[name].known_data() for name in _RESOURCE_FIELDS}
+        cards = [card for card in spec["networkInterfaces"] or () if "networkCardIndex" in card]
+        family = self.family and self.family.name
+        return NodeSettings.of(spec | {"networkInterfaces": cards, "amiFamily": family})
+
+    @cached_property
+    def settings(self) -> NodeSettings | None:
+        """What decides a node's resources; None unless all of that is known."""
+        is_known = self.family and all(self.spec[name].is_known for name in _RESOURCE_FIELDS)
+        return self.estimated_settings if is_known else None
+
+
+def _well_formed(requirements: RequirementSet) -> RequirementSet:
+    written = (*requirements, *requirements.partly_known)
+    return requirements.without({c.key for c, _, is_label in written if syntax_error(c, is_label)})
+
+
+class ParsedOverlay(ParsedObject):
+    def __init__(self, document: Document, target: Target) -> None:
+        super().__init__(document, target)
+        self.all_requirements = RequirementSet.read(self.spec["requirements"])
+        self.requirements = _well_formed(self.all_requirements)
+
+
+class ParsedPool(ParsedObject):
+    """`all_requirements` is what the user wrote. Each later set leaves out the labels that have one
+    more kind of fault, so that a fault gets one finding. Most rules read the last, `requirements`.
+    """
+
+    def __init__(
+        self, document: Document, target: Target, classes: dict[str, ParsedClass | None]
+    ) -> None:
+        super().__init__(document, target)
+        self.node_spec = self.spec["template"]["spec"]
+        self.class_ref = self.node_spec["nodeClassRef"]
+        self.class_kind = (self.class_ref["group"].text, self.class_ref["kind"].text)
+        # Pools of EKS Auto Mode and of other clouds have other labels and instance types.
+        self.on_ec2 = self.class_kind == (CLASS_GROUP, CLASS_KIND)
+        name = self.class_ref["name"].raw
+        # None if it is defined elsewhere, or in more than one way.
+        self.node_class = classes.get(name) if self.on_ec2 and isinstance(name, str) else None
+
+        labels = self.spec["template"]["metadata"]["labels"]
+        self.all_requirements = RequirementSet.read(self.node_spec["requirements"], labels)
+        self.well_formed_requirements = formed = _well_formed(self.all_requirements)
+        self.possible_requirements = possible = formed.without(
+            {c.key for c in formed.constraints if is_unsatisfiable(c, target.karpenter)}
+        )
+        consistent = possible.without(
+            {
+                c.key
+                for c, _, is_label in possible
+                if is_label and possible.allowed[c.key].impossible
+            }
+        )
+        self.os_mismatch = self._os_mismatch(consistent)
+        self.requirements = consistent.without({OS} if self.os_mismatch else ())
+
+    def _os_mismatch(self, requirements: RequirementSet) -> ParsedRequirement | None:
+        """The first requirement that rules out the operating system of the pool's class."""
+        family = self.node_class and self.node_class.family
+        facts = {OS: family.os, WINDOWS_BUILD: family.windows_build} if family else {}
+        on_os = (each for each in requirements if each.constraint.key in facts)
+        return next(
+            (r for r in on_os if not r.constraint.allowed.has(facts[r.constraint.key])), None
+        )
+
+
+class ParsedSet:
+    """One cluster's objects in the order given, with each pool linked to its class."""
+
+    def __init__(self, documents: Iterable[Document], target: Target) -> None:
+        documents = list(documents)
+        self.target = target
+        self.classes = [ParsedClass(each, target) for each in documents if each.kind == CLASS_KIND]
+        by_name: dict[str, ParsedClass | None] = {}
+        for node_class in self.classes:
+            first = by_name.setdefault(node_class.name, node_class)
+            if first and first.spec.raw != node_class.spec.raw:
+                by_name[node_class.name] = None
+        classes = iter(self.classes)
+
+        def parse(document: Document) -> ParsedObject:
+            if document.kind == CLASS_KIND:
+                return next(classes)
+            if document.kind == "NodePool":
+                return ParsedPool(document, target, by_name)
+            is_overlay = document.kind == "NodeOverlay"
+            return (ParsedOverlay if is_overlay else ParsedObject)(document, target)
+
+        self.objects = list(map(parse, documents))
+        self.pools = [each for each in self.objects if isinstance(each, ParsedPool)]
+        self.overlays = [each for each in self.objects if isinstance(each, ParsedOverlay)]
