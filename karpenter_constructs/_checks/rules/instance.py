@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from karpenter_constructs._checks.parsed import ParsedClass
 from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.tags import IAM_TAG_REMEDY, why_iam_refuses
+from karpenter_constructs._model.unknowns import has_placeholder
 
 NO_SPEC = Code("instance/no-spec")
 PROFILE_NOT_A_NAME = Code("instance/profile-not-a-name")
@@ -64,3 +66,12 @@ def invalid_tags(node_class: ParsedClass) -> Iterator[Finding]:
         elif len(key) > _LONGEST_KEY or len(field.text or "") > _LONGEST_VALUE:
             cause = f"a tag's key has at most {_LONGEST_KEY} characters, its value {_LONGEST_VALUE}"
             yield INVALID_TAG.at(field.place, summary, cause, "Shorten it.")
+        elif not node_class.spec["role"].absent and (
+            refusal := why_iam_refuses("" if has_placeholder(key) else key, field.text or "")
+        ):
+            yield INVALID_TAG.at(
+                field.place,
+                f"Karpenter cannot create the instance profile of {node_class.title}",
+                refusal,
+                IAM_TAG_REMEDY,
+            )
