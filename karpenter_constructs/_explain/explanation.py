@@ -44,8 +44,8 @@ def explain(
         ConfigurationError: Something cannot be read, or the API server would refuse it.
     """
     charted = read_week(week, time_zone)
-    inputs, versions, workloads = read_sources(pools, pod, karpenter_version)
-    joined, left_out = join_pools(inputs.documents, versions)
+    inputs, parsed, workloads = read_sources(pools, pod, karpenter_version)
+    joined, left_out = join_pools(parsed)
     placed = [place(workload, joined) for workload in workloads]
     return Explanation(
         pools=tuple(

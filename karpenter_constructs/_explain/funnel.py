@@ -1,16 +1,13 @@
 """The catalogue, narrowed by each requirement of a pool and then by its class."""
 
-from collections.abc import Mapping
-from typing import Any
-
+from karpenter_constructs._checks.parsed import ParsedClass
+from karpenter_constructs._checks.requirements import RequirementSet
 from karpenter_constructs._explain.answers import FunnelStep
 from karpenter_constructs._model import node_labels as labels
-from karpenter_constructs._model.ami_families import alias_family, family_of, runnable_types
 from karpenter_constructs._model.catalogue import all_types, types_by_value, types_with_bandwidth
 from karpenter_constructs._model.class_features import features_of
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.selection import Allowed, Constraint, types_allowing
-from karpenter_constructs._model.unknowns import is_unknown
 
 _UNRESERVED = (
     Constraint(labels.CAPACITY_TYPE, "NotIn", ("reserved",)),
@@ -29,20 +26,16 @@ class Funnel:
         self.steps = [FunnelStep(rule="the whole catalogue", left=self.types.bit_count())]
         self.notes: list[str] = []
 
-    def apply_template(self, template: Mapping[str, Any]) -> None:
-        for requirement in template["spec"].get("requirements", ()):
-            if constraint := Constraint.read(requirement):
-                self._note_unknown_bandwidths(constraint)
-                self.require_quietly(constraint)
+    def apply_requirements(self, requirements: RequirementSet) -> None:
+        for constraint, _, is_label in requirements:
+            self._note_unknown_bandwidths(constraint)
+            self.require_quietly(constraint)
+            if is_label:
+                self._step(f"label {constraint.key}={constraint.values[0]}")
+            else:
                 self._step(str(constraint), always=True)
-            else:
-                self._pass_over(str(requirement.get("key")))
-        for key, value in template["metadata"]["labels"].items():
-            if is_unknown(key) or is_unknown(value):
-                self._pass_over(key)
-            else:
-                self.require_quietly(Constraint.label(key, value))
-                self._step(f"label {key}={value}")
+        for constraint, _, _ in requirements.partly_known:
+            self._pass_over(constraint.key)
         self.notes += [
             f"Karpenter merges the rules for {key} so that a node without that label passes. "
             "It may launch such nodes, which are not counted here."
@@ -50,19 +43,20 @@ class Funnel:
             if allowed.forgets_presence and _may_be_absent(key)
         ]
 
-    def apply_class(self, name: str, spec: Mapping[str, Any], kubernetes: Minor | None) -> None:
-        if family := family_of(spec):
+    def apply_class(self, node_class: ParsedClass) -> None:
+        name, kubernetes = node_class.name, node_class.target.kubernetes
+        if family := node_class.family:
             self.require_quietly(*family.constraints)
-            self.types &= runnable_types(spec)
+            self.types &= node_class.runnable
             self._step(f'AMI family {family.name} of class "{name}"', always=True)
-        alias = alias_family(spec)
+        alias = node_class.stock_image
         if alias and kubernetes and not alias.supports(kubernetes):
             self.types = 0
             self._step(f"no {alias.alias} image for Kubernetes {kubernetes}")
-        if not spec.get("capacityReservationSelectorTerms"):
+        if not node_class.spec["capacityReservationSelectorTerms"].raw:
             self.require_quietly(*_UNRESERVED)
             self._step(f'class "{name}" selects no capacity reservation')
-        for feature in features_of(spec):
+        for feature in features_of(node_class.spec.known_data() or {}):
             self.types &= feature.types
             self._step(f'{feature.path[-1]} of class "{name}"')
 

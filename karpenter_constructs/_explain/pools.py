@@ -1,23 +1,25 @@
 """A NodePool joined to its class, in the form in which Karpenter's scheduler sees the two."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from karpenter_constructs._checks.versions import Versions
+from karpenter_constructs._checks.fields import Field
+from karpenter_constructs._checks.parsed import ParsedClass, ParsedObject, ParsedPool, ParsedSet
 from karpenter_constructs._explain.answers import FunnelStep
 from karpenter_constructs._explain.funnel import Funnel
-from karpenter_constructs._explain.known import Known
 from karpenter_constructs._model import node_labels as labels
-from karpenter_constructs._model.allocatable import NodeSettings, Resources, amount, amounts
-from karpenter_constructs._model.ami_families import FAMILIES, AmiFamily, alias_family, family_of
+from karpenter_constructs._model.allocatable import NodeSettings, Resources, amounts
+from karpenter_constructs._model.ami_families import FAMILIES, AmiFamily
 from karpenter_constructs._model.catalogue import TypeSet
-from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.findings import dotted
 from karpenter_constructs._model.releases.crds import CLASS_GROUP
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.selection import Allowed, Constraint, values_among
 from karpenter_constructs._model.unknowns import is_unknown
+
+_CLASS_FIELDS = ("kubelet", "blockDeviceMappings", "networkInterfaces", "cpuOptions")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,55 +49,47 @@ class Pool:
                 yield f"minValues wants {wanted} of {key}, and the types left have {len(values)}"
 
 
-def join_pools(documents: Sequence[Document], versions: Versions) -> tuple[list[Pool], list[str]]:
+def join_pools(parsed: ParsedSet) -> tuple[list[Pool], list[str]]:
     """The pools by weight and then name, both descending as in Karpenter; and what is left out."""
     # Unrelated files often reuse a name, so a class beside its pool wins over the last one read.
-    classes: dict[object, Known] = {}
-    ours, left_out = [], []
-    for document in documents:
-        if document.kind == "EC2NodeClass":
-            known = Known(document)
-            classes[known.name] = classes[known.file, known.name] = known
-        elif document.kind != "NodePool":
-            left_out.append(f"{document.title} is not applied to these answers.")
-        elif _has_our_class(known := Known(document)):
-            ours.append(known)
-        else:
-            left_out.append(f"{document.title} is left out, since its class is no EC2NodeClass.")
-    names = Counter(known.name for known in ours)
-    pools = [_join(known, classes, versions, names[known.name] > 1) for known in ours]
+    classes: dict[object, ParsedClass] = {}
+    for each in parsed.classes:
+        classes[each.name] = classes[each.document.place().file, each.name] = each
+    ours = [pool for pool in parsed.pools if pool.class_kind[0] in (CLASS_GROUP, None)]
+    left_out = [f"{each.title} is not applied to these answers." for each in parsed.overlays] + [
+        f"{pool.title} is left out, since its class is no EC2NodeClass."
+        for pool in parsed.pools
+        if pool.class_kind[0] not in (CLASS_GROUP, None)
+    ]
+    names = Counter(pool.name for pool in ours)
+    pools = [_join(pool, classes, names[pool.name] > 1) for pool in ours]
     return sorted(pools, key=lambda pool: (pool.weight, pool.name), reverse=True), left_out
 
 
-def _has_our_class(pool: Known) -> bool:
-    """False for the pools of EKS Auto Mode and of other clouds, whose labels are not ours."""
-    group = pool.spec["template"]["spec"]["nodeClassRef"].get("group", CLASS_GROUP)
-    return group == CLASS_GROUP or is_unknown(group)
+def _join(pool: ParsedPool, classes: Mapping[object, ParsedClass], has_namesake: bool) -> Pool:
+    target, file = pool.target, pool.document.place().file
+    class_name = str(pool.class_ref["name"].raw if pool.class_ref.known_data() else "")
+    node_class = classes.get((file, class_name), classes.get(class_name))
 
-
-def _join(
-    document: Known, classes: Mapping[object, Known], versions: Versions, has_namesake: bool
-) -> Pool:
-    spec, template = document.spec, document.spec["template"]
-    class_name = str(template["spec"]["nodeClassRef"].get("name", ""))
-    node_class = classes.get((document.file, class_name), classes.get(class_name))
-    class_spec = node_class.spec if node_class else None
-
-    funnel = Funnel(versions.karpenter)
-    funnel.apply_template(template)
-    funnel.require_quietly(Constraint.label(labels.NODE_POOL, document.name))
-    notes = [*document.notes, *(node_class.notes if node_class else ()), *funnel.notes]
-    family = None if class_spec is None else family_of(class_spec)
-    settings = NodeSettings.of(class_spec or {})._replace(karpenter=versions.karpenter)
-    if class_spec is not None:
-        funnel.apply_class(class_name, class_spec, versions.kubernetes)
-        notes += _alias_notes(alias_family(class_spec), versions.kubernetes)
+    funnel = Funnel(target.karpenter)
+    funnel.apply_requirements(pool.all_requirements)
+    funnel.require_quietly(Constraint.label(labels.NODE_POOL, pool.name))
+    read = [pool.spec[name] for name in ("limits", "weight", "replicas")]
+    read += [pool.spec["template"], pool.spec["disruption"]]
+    notes = [*_unknown_notes(pool, read), *funnel.notes]
+    family = node_class.family if node_class else None
+    settings = node_class.estimated_settings if node_class else NodeSettings()
+    settings = settings._replace(karpenter=target.karpenter)
+    if node_class:
+        funnel.apply_class(node_class)
+        notes += _unknown_notes(node_class, [node_class.spec[name] for name in _CLASS_FIELDS])
+        notes += _alias_notes(node_class.stock_image, target.kubernetes)
     allowed = funnel.allowed
     if family is None:
         is_linux = allowed.get(labels.OS, Allowed()).has("linux")
         settings = settings._replace(family=FAMILIES["AL2023" if is_linux else "Windows2022"])
         allowed[labels.OS] = Constraint.label(labels.OS, settings.family.os).allowed
-        gap = "is not in the input" if class_spec is None else "has no AMI family known offline"
+        gap = "has no AMI family known offline" if node_class else "is not in the input"
         notes.append(
             f'The class "{class_name}" {gap}, so no AMI narrows the types. '
             f"Pods are fitted as on {settings.family.name}."
@@ -103,11 +97,14 @@ def _join(
     if has_namesake:
         notes.append("Another pool has this name. A cluster keeps only the one applied last.")
     return Pool(
-        name=document.name,
-        file=document.file,
-        spec=spec,
-        weight=amount("weight", spec.get("weight")) or 0,
-        replicas=amount("replicas", spec.get("replicas")),
+        name=pool.name,
+        file=file,
+        spec={
+            "limits": pool.spec["limits"].known_data() or {},
+            "disruption": {"budgets": _budgets(pool.spec["disruption"]["budgets"])},
+        },
+        weight=pool.spec["weight"].integer or 0,
+        replicas=pool.spec["replicas"].integer,
         class_name=class_name,
         family=family,
         settings=settings,
@@ -115,10 +112,26 @@ def _join(
         types=funnel.types,
         allowed=allowed,
         min_values=funnel.min_values,
-        taints=template["spec"].get("taints") or (),
-        limits=amounts(spec.get("limits")),
+        taints=[
+            each.raw for each in pool.node_spec["taints"].items() if each.raw and each.is_known
+        ],
+        limits=amounts(pool.spec["limits"].known_data()),
         notes=tuple(notes),
     )
+
+
+def _budgets(budgets: Field) -> list[dict[str, Any]] | None:
+    """Unknown values stay, so that the chart can say which budget it leaves out."""
+    if budgets.known_data() is None:
+        return None
+    written = (each for each in budgets.items() if each.known_data() is not None)
+    return [each.raw | {"reasons": each["reasons"].known_data()} for each in written]
+
+
+def _unknown_notes(parsed: ParsedObject, read: Iterable[Field]) -> Iterator[str]:
+    fields = [parsed.spec] if is_unknown(parsed.spec.raw) else read
+    if parts := ", ".join(dotted(path) for field in fields for path in field.unknown_paths()):
+        yield f"Not known offline in {parsed.title}, and passed over: {parts}."
 
 
 def _alias_notes(alias: AmiFamily | None, kubernetes: Minor | None) -> Iterator[str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date
 from typing import Any, TypeAlias, cast
 
-from karpenter_constructs._checks.schema import schema_findings
+from karpenter_constructs._checks.parsed import ParsedSet, Target
 from karpenter_constructs._checks.versions import Versions, check_versions
 from karpenter_constructs._explain.budgets import Week, zone_named, zone_remedy
 from karpenter_constructs._explain.workloads import Workload, workloads_in
@@ -47,14 +47,13 @@ def read_sources(
     pools: PoolSource | Iterable[PoolSource],
     pod: PodSource | Iterable[PodSource] | None,
     karpenter_version: str | None,
-) -> tuple[Inputs, Versions, list[Workload]]:
+) -> tuple[Inputs, ParsedSet, list[Workload]]:
     """Objects that the API server would accept, and the workloads. Errors are raised together."""
     inputs = _read_pools(list(_each(pools, "pools")))
     versions = _versions(inputs, karpenter_version)
     inputs.findings += versions.findings
-    findings = [*inputs.findings]
-    for document in inputs.documents:
-        findings += schema_findings(document, versions.karpenter)
+    parsed = ParsedSet(inputs.documents, Target(versions.karpenter, versions.kubernetes))
+    findings = [*inputs.findings, *(f for each in parsed.objects for f in each.schema_findings)]
     workloads: list[Workload] = []
     for source, path in _each(() if pod is None else pod, "pod"):
         try:
@@ -63,7 +62,7 @@ def read_sources(
             findings += error.findings
     if errors := errors_in(findings):
         raise ConfigurationError(errors)
-    return inputs, versions, workloads
+    return inputs, parsed, workloads
 
 
 def _versions(inputs: Inputs, karpenter: str | None) -> Versions:
