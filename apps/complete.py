@@ -30,7 +30,7 @@ infra = KarpenterInfra(
     stack,
     "karpenter",
     cluster=cluster,
-    karpenter_version="1.6.0",
+    karpenter_version="1.6.8",
     node_iam_role_name=NAME,
     node_iam_role_use_name_prefix=False,
     node_iam_role_additional_policies={

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.slow
 
 PACKAGE = "karpenter_constructs"
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-FOUR_LINES = "name: prod\nregion: eu-west-1\nkubernetes_version: 1.33\nkarpenter_version: 1.14.1\n"
+FOUR_LINES = "name: prod\nregion: eu-west-1\nkubernetes_version: 1.35\nkarpenter_version: 1.14.1\n"
 TOP_FILES = {".gitignore", "LICENSE", "README.md", "pyproject.toml"}
 DATA = {
     "py.typed",
@@ -156,7 +156,7 @@ def test_the_hook_judges_a_repository_with_no_node(from_wheel, tmp_path, archite
     assert (hook["id"], hook["language"]) == ("karpenter-constructs-check", "python")
     assert re.search(hook["files"], "prod/pool.yaml")
     assert hook["pass_filenames"] is False
-    node_class = EC2NodeClass(name="default", ami_alias="al2023@v20250915")
+    node_class = EC2NodeClass(name="default", ami_alias="al2023@v20260304")
     pool = NodePool(name="default", node_class=node_class, architectures=["arm64"])
     text = yaml.dump(pool.to_manifest()).replace("arm64", architecture)
     (tmp_path / "pool.yaml").write_text(text)

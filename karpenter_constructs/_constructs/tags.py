@@ -9,9 +9,11 @@ from karpenter_constructs._constructs.framework.core import Fn, Token
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.findings import Code
+from karpenter_constructs._model.tags import IAM_TAG_REMEDY, why_iam_refuses
 from karpenter_constructs._model.unknowns import is_token
 
 SHARED_DISCOVERY_TAG = Code("network/shared-discovery-tag")
+DEFAULT_TAG_REFUSED = Code("providers/tag-refused-by-iam")
 
 _KEY_LIMIT = 128
 _VALUE_LIMIT = 256
@@ -19,8 +21,15 @@ _VALUE_LIMIT = 256
 TagMap = Mapping[str, str] | None
 
 
-def check_tags(faults: Faults, argument: str, tags: TagMap, *, discoverable: bool = True) -> None:
-    """`discoverable` tags may land on subnets or security groups, where Karpenter looks."""
+def check_tags(
+    faults: Faults, argument: str, tags: TagMap, *, discoverable: bool = True, in_iam: bool = False
+) -> None:
+    """Refuse tags that AWS refuses, or that mislead Karpenter.
+
+    Args:
+        discoverable: They may land on subnets or security groups, where Karpenter looks.
+        in_iam: They land on a role, a policy or an instance profile.
+    """
     if tags is None or is_token(tags):
         return
     for key, value in tags.items():
@@ -35,6 +44,19 @@ def check_tags(faults: Faults, argument: str, tags: TagMap, *, discoverable: boo
             )
         elif flaw := _flaw_of(key, value):
             faults.add(INVALID_ARGUMENT, at, "AWS refuses this tag", *flaw)
+        elif in_iam and (cause := why_iam_refuses(key, value)):
+            faults.add(INVALID_ARGUMENT, at, "IAM refuses this tag", cause, IAM_TAG_REMEDY)
+
+
+def check_default_tags(faults: Faults, tags: TagMap, *, in_iam: bool) -> None:
+    """Unless they are known to land in IAM, a tag that only IAM refuses is a warning."""
+    check_tags(faults, "default_tags", tags, in_iam=in_iam)
+    if in_iam or tags is None or is_token(tags):
+        return
+    for key, value in tags.items():
+        if not _flaw_of(key, value) and (cause := why_iam_refuses(key, value)):
+            summary = "this provider could make no IAM role or policy"
+            faults.add(DEFAULT_TAG_REFUSED, f"default_tags.{key}", summary, cause, IAM_TAG_REMEDY)
 
 
 def _flaw_of(key: object, value: object) -> tuple[str, str] | None:

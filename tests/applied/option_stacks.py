@@ -90,7 +90,7 @@ def add_infras(stack):
         "tokens",
         cluster_name=variable(stack, "infra_name", LONG_NAME).string_value,
         tags=mapping(stack, "infra_tags", {"team": "a"}),
-        iam_role_tags={"note": TEXT},
+        iam_role_tags={"note": "é a/b"},
         iam_role_max_session_duration=variable(stack, "seconds", 7200).number_value,
         iam_role_policies=mapping(stack, "policies", {"mine": POLICY}),
         ebs_kms_key_arns=variable(stack, "keys", [KEY, f"{KEY}5"]).list_value,

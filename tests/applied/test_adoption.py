@@ -173,7 +173,8 @@ def test_a_running_karpenter_is_adopted_with_no_lapse_of_its_permissions(bed, te
     *planning, applying = shell_example("adopt").splitlines()
     assert "0 to destroy" in terraform.shell("\n".join(planning))
     plan = terraform.saved_plan("adopt.tfplan")
-    assert_adopts_everything(plan, state, {*NEW_POLICIES, "helm_release.release_crds"})
+    created = {*NEW_POLICIES, "helm_release.release_crds", "terraform_data.release_cluster_access"}
+    assert_adopts_everything(plan, state, created)
     terraform.shell(applying)
 
     needed = upstream_permissions(

@@ -15,6 +15,7 @@ from tests.applied.upstream_example import Comparison, documented_differences, m
 from tests.bed.aws.inventory import inventory
 from tests.bed.crds import RELEASE_ANNOTATION
 from tests.bed.kube import CRD
+from tests.bed.sandbox import write_launcher
 from tests.bed.terraform import TerraformError
 from tests.reference import needs_reference
 
@@ -23,6 +24,7 @@ pytestmark = pytest.mark.bed
 NAME = "ex-karpenter"
 ADMIN_POLICY = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"
 POOLS = "helm_release.pools"
+ACCESS_CHECK_FAILED = "with data.helm_template.release_cluster_access"
 
 
 @pytest.fixture(scope="module")
@@ -156,6 +158,35 @@ def test_another_admins_plan_is_empty(bed, terraform):
     bed.aws.clear_calls()
     assert terraform.plan_is_empty(env=colleague.environment)
     assert {call.access_key for call in bed.aws.calls()} == {colleague.access_key}
+
+
+@pytest.fixture
+def outsiders(bed, tmp_path):
+    """The environments of callers who can use AWS, and cannot read Helm's releases."""
+    viewer = bed.aws.add_user("viewer")
+    bed.aws.client("eks").create_access_entry(clusterName=NAME, principalArn=viewer.arn)
+    write_launcher(tmp_path / "aws", "/bin/false")
+    return {
+        "no access entry": bed.aws.add_user("stranger").environment,
+        "not an admin": viewer.environment,
+        "no working AWS CLI": {"PATH": f"{tmp_path}:{bed.environment['PATH']}"},
+    }
+
+
+def test_a_caller_whom_helm_cannot_use_fails_plan_and_destroy(bed, terraform, stack, outsiders):
+    state, account = terraform.run("state", "pull"), inventory(bed.aws)
+    # Terraform would defer the check if it depended directly on the cluster, which now changes.
+    config = {"resource": {"aws_eks_cluster": {"cluster": {"tags": {"Pending": "change"}}}}}
+    (pending := stack / "pending_override.tf.json").write_text(json.dumps(config))
+    try:
+        for environment in outsiders.values():
+            for command in (terraform.plan, terraform.destroy):
+                with pytest.raises(TerraformError, match=ACCESS_CHECK_FAILED):
+                    command(env=environment)
+    finally:
+        pending.unlink()
+    assert terraform.run("state", "pull") == state
+    assert inventory(bed.aws) == account
 
 
 @pytest.fixture

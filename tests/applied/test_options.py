@@ -128,7 +128,7 @@ def test_terraform_shortens_a_name_as_we_would(planned):
 
 def test_maps_numbers_and_lists_may_be_tokens(planned, account):
     role = planned["aws_iam_role.tokens_controller"]
-    assert role["tags"] == {"team": "a", "note": TEXT}
+    assert role["tags"] == {"team": "a", "note": "é a/b"}
     assert role["max_session_duration"] == 7200
     rule = planned["aws_cloudwatch_event_rule.tokens_health_event"]
     assert rule["tags"] == {"team": "a", "ClusterName": LONG_NAME}

@@ -190,7 +190,7 @@ def test_other_kinds_among_the_manifests_are_not_dropped_in_silence():
 
 def test_pools_alone_make_nothing_in_aws():
     config, _ = written(POOLS_ONLY + POOL)
-    assert list(config["resource"]) == ["helm_release"]
+    assert list(config["resource"]) == ["helm_release", "terraform_data"]
     assert objects(config, "EC2NodeClass")["a"]["spec"]["role"] == "nodes"
 
 

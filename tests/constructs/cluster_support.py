@@ -31,7 +31,7 @@ def given_network(scope, id="network", **arguments):
 
 def make_cluster(scope, id="cluster", **arguments):
     network = arguments.pop("network", None) or given_network(scope, f"{id}_network")
-    arguments = {"name": "prod", "kubernetes_version": "1.33", **arguments}
+    arguments = {"name": "prod", "kubernetes_version": "1.35", **arguments}
     return Cluster(scope, id, network=network, **arguments)
 
 

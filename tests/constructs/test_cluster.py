@@ -83,7 +83,8 @@ def tuned():
         log_retention_days=7,
         deletion_protection=True,
         permissions_boundary=f"{POLICY}boundary",
-        tags={"note": TEXT},
+        tags={"note": "équipe a/b"},
+        upgrade_policy="STANDARD",
     )
 
 
@@ -180,7 +181,7 @@ def test_an_unpinned_addon_moves_with_kubernetes_alone(default):
     kept = default.stack.resources("terraform_data")["cluster_coredns_version"]
     assert "cluster_coredns_version.input" in default.addons["cluster_coredns"]["addon_version"]
     assert kept["lifecycle"] == {"ignore_changes": ["input"]}
-    assert kept["triggers_replace"] == {"kubernetes_version": "1.33"}
+    assert kept["triggers_replace"] == {"kubernetes_version": "1.35"}
 
 
 def test_the_controller_depends_on_all_that_it_needs_and_on_no_extra_addon(tuned):
@@ -266,7 +267,8 @@ def test_control_plane(tuned):
     assert tuned.eks["control_plane_scaling_config"] == {"tier": "tier-xl"}
     assert tuned.eks["kubernetes_network_config"]["service_ipv4_cidr"] == "172.21.0.0/16"
     assert tuned.eks["deletion_protection"] is True
-    assert tuned.eks["tags"] == {"note": TEXT}
+    assert tuned.eks["tags"] == {"note": "équipe a/b"}
+    assert tuned.eks["upgrade_policy"] == {"support_type": "STANDARD"}
     roles = tuned.stack.resources("aws_iam_role").values()
     assert [role["permissions_boundary"] for role in roles] == [f"{POLICY}boundary"] * 2
 
@@ -298,7 +300,11 @@ def test_ipv6_follows_the_network(spare):
     assert spare.eks["kubernetes_network_config"] == {"ip_family": "ipv6"}
     assert spare.rules["cluster_nodes_egress"]["ipv6_cidr_blocks"] == ["::/0"]
     (policy,) = spare.stack.resources("aws_iam_role_policy").values()
-    assert "ec2:AssignIpv6Addresses" in policy["policy"]["Statement"][0]["Action"]
+    assert set(policy["policy"]["Statement"][0]["Action"]) >= {
+        "ec2:AssignIpv6Addresses",
+        "ec2:DescribeSecurityGroups",
+        "ec2:DescribeSubnets",
+    }
     assert "AmazonEKS_CNI_Policy" not in spare.stack.text
 
 

@@ -36,6 +36,7 @@ def scope(network, request):
     [
         ({"name": "x" * 101}, INVALID, "name"),
         ({"network": "vpc-1"}, INVALID, "network"),
+        ({"upgrade_policy": "standard"}, INVALID, "upgrade_policy"),
         ({"provider": "aws.other"}, INVALID, "provider"),
         ({"log_types": "api"}, INVALID, "log_types"),
         ({"kubernetes_version": 1.30}, INVALID, "kubernetes_version"),
@@ -187,14 +188,24 @@ def test_warns():
     stack = aws_stack()
     nodes = {"instance_types": ["m99g.large"]}
     addons = {"aws-ebs-csi-driver": {}}
-    make_cluster(stack, endpoint_public_access=False, controller_nodes=nodes, addons=addons)
+    make_cluster(
+        stack,
+        kubernetes_version="1.34",
+        endpoint_public_access=False,
+        controller_nodes=nodes,
+        addons=addons,
+    )
     synthesized = synthesize(stack)
     assert warnings_of(synthesized) == [
         ("cluster/endpoint-unreachable", "endpoint_public_access"),
+        ("cluster/extended-support", "kubernetes_version"),
         ("cluster/not-in-catalogue", "controller_nodes.instance_types[0]"),
         ("cluster/addon-without-role", "addons.aws-ebs-csi-driver"),
     ]
     assert "BOTTLEROCKET_ARM_64" in synthesized.text
+    support = synthesized.warnings[1]
+    assert support.summary == "standard support for Kubernetes 1.34 ended on 2026-12-02"
+    assert support.remedy.startswith("Use 1.35 or later.")
 
 
 @pytest.mark.parametrize(

@@ -409,7 +409,10 @@ def test_an_adopted_policy_shrinks_only_after_all_the_others_are_attached():
 
 def test_adopting_ipv6_nodes_keeps_their_old_policy_beside_ours():
     result = synthesize_infra(adopt_from="module.old", cluster_ip_family="ipv6")
-    assert at(result, "aws_iam_role_policy/karpenter_node_cni_ipv6/name") == "CniIpv6"
+    policy = result.resources("aws_iam_role_policy")["karpenter_node_cni_ipv6"]
+    assert policy["name"] == "CniIpv6"
+    actions = policy["policy"]["Statement"][0]["Action"]
+    assert {"ec2:DescribeSecurityGroups", "ec2:DescribeSubnets"} <= set(actions)
     assert {
         "from": 'module.old.aws_iam_role_policy_attachment.node["AmazonEKS_CNI_IPv6_Policy"]',
         "to": "aws_iam_role_policy_attachment.karpenter_node_cni_ipv6",

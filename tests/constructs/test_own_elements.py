@@ -135,7 +135,10 @@ def test_a_users_aliases_resources_and_assets_are_used_and_written(tmp_path):
     synthesized = synthesize(stack)
     release = synthesized.resources("helm_release")["pools"]
     assert release["provider"] == "helm.prod"
-    assert release["depends_on"] == ["aws_ssm_parameter.owner"]
+    assert release["depends_on"] == [
+        "aws_ssm_parameter.owner",
+        "data.helm_template.pools_cluster_access",
+    ]
     assert synthesized.manifests[0]["spec"]["tags"] == {"Owner": "${aws_ssm_parameter.owner.name}"}
     assert synthesized.resources("aws_ssm_parameter")["owner"]["provider"] == "aws.ireland"
     assert (tmp_path / "out" / asset.path).read_text() == "hello"
@@ -149,7 +152,7 @@ def two_stacks(folder: Path, *, backends: bool):
     for stack in (base, top) if backends else ():
         LocalBackend(stack, path=f"../{stack.node.id}/terraform.tfstate")
     network = ClusterNetwork(base, "network", cluster_name="prod")
-    cluster = Cluster(base, "cluster", name="prod", kubernetes_version="1.33", network=network)
+    cluster = Cluster(base, "cluster", name="prod", kubernetes_version="1.35", network=network)
     Providers(base, "providers", region="eu-west-1")
     Providers(top, "providers", region="eu-west-1", cluster=cluster)
     TerraformOutput(top, "queue", value=add_karpenter(top, cluster).queue_name)

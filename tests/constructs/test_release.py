@@ -96,7 +96,7 @@ def test_waiting_may_be_left_to_a_variable():
 def test_the_controller_depends_on_all_that_it_needs():
     stack = new_stack()
     network = ClusterNetwork(stack, "network", cluster_name="prod")
-    cluster = Cluster(stack, "cluster", name="prod", kubernetes_version="1.33", network=network)
+    cluster = Cluster(stack, "cluster", name="prod", kubernetes_version="1.35", network=network)
     Providers(stack, "providers", region="eu-west-1", cluster=cluster)
     infra = make_infra(stack, cluster=cluster, karpenter_version="1.14.1")
     KarpenterRelease(stack, "release", infra=infra)
@@ -203,9 +203,29 @@ def test_one_node_is_enough_where_the_values_allow_it(given):
     ],
 )
 def test_a_value_that_the_chart_lacks_is_warned_of(given, path, remedy):
-    (warning,) = alone(karpenter_version="1.6.0", values=given).warnings
+    (warning,) = alone(karpenter_version="1.6.8", values=given).warnings
     assert (warning.code, warning.path) == ("karpenter/unknown-helm-value", f"values.{path}")
     assert warning.remedy == remedy
+
+
+@pytest.mark.parametrize(
+    ("version", "disable_dry_run", "fixed_in"),
+    [
+        ("1.3.4", False, "1.3.5"),
+        ("1.3.5", False, None),
+        ("1.4.0", False, "1.4.1"),
+        ("1.5.4", False, "1.5.5"),
+        ("v1.6.3", False, "1.6.4"),
+        ("1.6.1", True, "1.6.4"),
+        ("1.6.2", True, None),
+        ("1.6.4", False, None),
+    ],
+)
+def test_a_patch_whose_class_validation_iam_denies_is_warned_of(version, disable_dry_run, fixed_in):
+    given = {"settings": {"disableDryRun": True}} if disable_dry_run else {}
+    warnings = alone(karpenter_version=version, values=given).warnings
+    expected = ("karpenter/class-validation-denied", f"Use Karpenter {fixed_in} or later.")
+    assert [(each.code, each.remedy) for each in warnings] == ([expected] if fixed_in else [])
 
 
 @needs_reference
@@ -225,7 +245,7 @@ def test_the_table_of_keys_is_that_of_the_real_chart(release):
     assert defaults["replicas"] == chart.DEFAULT_REPLICAS
     assert defaults["tolerations"] == [chart.DEFAULT_TOLERATION]
     defaults["settings"]["clusterName"] = "prod"
-    assert not alone(karpenter_version=f"{release}.0", values=defaults).warnings
+    assert not alone(karpenter_version=f"{release}.8", values=defaults).warnings
 
 
 @pytest.mark.slow

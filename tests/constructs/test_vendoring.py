@@ -47,6 +47,8 @@ def test_the_bytes_are_the_same_in_any_folder_and_hold_nothing_of_this_run(tmp_p
     assert trees[0] == trees[1]
     files = {name: content for name, content in trees[0].items() if content is not None}
     chart = {f"{CHART}/Chart.yaml", f"{CHART}/templates/objects.yaml"}
+    check = "assets/karpenter-access-check/chart"
+    chart |= {f"{check}/Chart.yaml", f"{check}/templates/secret.yaml"}
     assert files.keys() == {"cdk.tf.json", LEDGER, *chart}
     text = files["cdk.tf.json"].decode()
     for stray in ('"backend"', '"//"', str(tmp_path), version("cdktf"), "site-packages"):

@@ -14,12 +14,12 @@ from karpenter_constructs import (
 )
 from karpenter_constructs.testing import new_stack
 
-FOUR_LINES = "name: prod\nregion: eu-west-1\nkubernetes_version: 1.33\nkarpenter_version: 1.14.1\n"
+FOUR_LINES = "name: prod\nregion: eu-west-1\nkubernetes_version: 1.35\nkarpenter_version: 1.14.1\n"
 CHART = "assets/karpenter-node-pools/chart"
 LEDGER = ".karpenter-constructs"
 
 
-def pool(*, cpu=100, ami_alias="al2023@v20250915", **class_fields):
+def pool(*, cpu=100, ami_alias="al2023@v20260304", **class_fields):
     node_class = EC2NodeClass(name="default", ami_alias=ami_alias, **class_fields)
     return NodePool(name="default", node_class=node_class, limits={"cpu": cpu})
 

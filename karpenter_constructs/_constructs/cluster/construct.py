@@ -45,6 +45,7 @@ from karpenter_constructs._constructs.network.construct import ClusterNetwork, I
 from karpenter_constructs._constructs.tags import by_discovery_tag, check_tags
 from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
 from karpenter_constructs._model.objects.scheduling import Taint
+from karpenter_constructs._model.releases.eks import UpgradePolicy
 from karpenter_constructs._model.releases.versions import Minor, parse_minor
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ class Cluster(Construct):
 
     Args:
         name: The cluster's name, and the value of its security group's discovery tag.
-        kubernetes_version: Such as "1.33". Raise it by one at a time; the controller's nodes and
+        kubernetes_version: Such as "1.35". Raise it by one at a time; the controller's nodes and
             the add-ons follow.
         network: Where it runs.
         controller_nodes: The node group that runs Karpenter and CoreDNS.
@@ -79,6 +80,9 @@ class Cluster(Construct):
         control_plane_subnet_ids: Where the control plane goes. By default, the network's intra
             subnets as they were at the start.
         scaling_tier: The control plane's capacity: standard, tier-xl, tier-2xl and so on.
+        upgrade_policy: What EKS does when the version's standard support ends. `STANDARD` upgrades
+            the cluster; `EXTENDED` keeps the version, at six times the price. Left out, the
+            cluster keeps its policy, and a new one gets `EXTENDED`.
         encrypt_secrets: Use a KMS key of the account's. It cannot be turned off again.
         kms_key_arn: A key of your own for that. By default, one is made. It cannot be changed.
         log_types: The control plane's logs to send to CloudWatch.
@@ -140,6 +144,7 @@ class Cluster(Construct):
         service_ipv4_cidr: str | None = None,
         control_plane_subnet_ids: Sequence[str] | None = None,
         scaling_tier: str = "standard",
+        upgrade_policy: UpgradePolicy | None = None,
         encrypt_secrets: bool = True,
         kms_key_arn: str | None = None,
         log_types: Sequence[LogType] = ("api", "audit", "authenticator"),
@@ -166,6 +171,7 @@ class Cluster(Construct):
             public_access_cidrs=endpoint_public_access_cidrs,
             private_access_cidrs=endpoint_private_access_cidrs,
             scaling_tier=scaling_tier,
+            upgrade_policy=upgrade_policy,
             encrypt_secrets=encrypt_secrets,
             kms_key_arn=kms_key_arn,
             log_types=log_types,
@@ -174,13 +180,14 @@ class Cluster(Construct):
         )
         kubernetes = _read_version(faults, kubernetes_version)
         control_plane.check(faults)
+        control_plane.check_support(faults, kubernetes)
         access.check_admins(faults, creator_admin, admins)
         group = ControllerGroup(faults, controller_nodes, kubernetes, self.ip_family)
         self.controller_tolerations = tolerations_of(group.taints)
         every_addon = read_addons(faults, addons, self.controller_tolerations)
         ingress = read_node_ingress(faults, node_ingress)
         POLICY_ARN.check_given(faults, "permissions_boundary", permissions_boundary)
-        check_tags(faults, "tags", tags)
+        check_tags(faults, "tags", tags, in_iam=True)
         faults.settle()
 
         site = ClusterSite(Builder(self, self.provider), name, tags, permissions_boundary)
@@ -237,7 +244,7 @@ class Cluster(Construct):
 
         Args:
             name: The cluster's name.
-            kubernetes_version: Such as "1.33". Without it, synth cannot check Karpenter's release
+            kubernetes_version: Such as "1.35". Without it, synth cannot check Karpenter's release
                 and the pools against it.
             network: Where nodes run. By default, the subnets of the cluster's VPC that have its
                 discovery tag, else those for internal load balancers, else the cluster's own.

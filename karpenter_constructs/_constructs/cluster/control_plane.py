@@ -24,9 +24,16 @@ from karpenter_constructs._constructs.framework.core import (
 from karpenter_constructs._constructs.network import ClusterNetwork
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
+from karpenter_constructs._model.releases.eks import (
+    OLDEST_IN_STANDARD_SUPPORT,
+    STANDARD_SUPPORT_ENDED,
+    UpgradePolicy,
+)
+from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.unknowns import is_token
 
 UNREACHABLE = Code("cluster/endpoint-unreachable")
+EXTENDED_SUPPORT = Code("cluster/extended-support")
 TOO_FEW_SUBNETS = Code("cluster/too-few-subnets")
 
 LogType = Literal["api", "audit", "authenticator", "controllerManager", "scheduler"]
@@ -61,6 +68,7 @@ class ControlPlane:
     public_access_cidrs: Sequence[str] | None
     private_access_cidrs: Sequence[str]
     scaling_tier: str
+    upgrade_policy: UpgradePolicy | None
     encrypt_secrets: bool
     kms_key_arn: str | None
     log_types: Sequence[str]
@@ -74,6 +82,27 @@ class ControlPlane:
         self._check_encryption(faults)
         self._check_logs(faults)
         _TIER.check(faults, "scaling_tier", self.scaling_tier)
+        if self.upgrade_policy is not None and not is_token(self.upgrade_policy):
+            faults.choice("upgrade_policy", self.upgrade_policy, get_args(UpgradePolicy))
+
+    def check_support(self, faults: Faults, kubernetes: Minor | None) -> None:
+        if kubernetes is None or kubernetes >= OLDEST_IN_STANDARD_SUPPORT:
+            return
+        ended = STANDARD_SUPPORT_ENDED.get(kubernetes)
+        cause = (
+            "with upgrade_policy STANDARD, EKS does not keep a cluster on this version"
+            if self.upgrade_policy == "STANDARD"
+            else "in the year of extended support, the control plane costs six times as much"
+        )
+        faults.add(
+            EXTENDED_SUPPORT,
+            "kubernetes_version",
+            f"standard support for Kubernetes {kubernetes} "
+            + (f"ended on {ended}" if ended else "has ended"),
+            cause,
+            f"Use {OLDEST_IN_STANDARD_SUPPORT} or later. "
+            "Upgrade a running cluster one minor version at a time.",
+        )
 
     def build(
         self, site: ClusterSite, security_group_id: str, rules: list[TerraformResource]
@@ -126,6 +155,7 @@ class ControlPlane:
             },
             bootstrap_self_managed_addons=False,
             control_plane_scaling_config={"tier": self.scaling_tier},
+            upgrade_policy={"support_type": self.upgrade_policy} if self.upgrade_policy else None,
             encryption_config=(
                 {"provider": {"key_arn": key_arn}, "resources": ["secrets"]} if key_arn else None
             ),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from karpenter_constructs._constructs.framework.classes import provider_class
 
 if TYPE_CHECKING:
+    from cdktf_cdktf_provider_helm.data_helm_template import *
     from cdktf_cdktf_provider_helm.provider import *
     from cdktf_cdktf_provider_helm.release import *
 else:

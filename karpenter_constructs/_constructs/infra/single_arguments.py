@@ -53,9 +53,13 @@ def check_single_arguments(faults: Faults, options: Options) -> None:
         types = ("EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX")
         faults.choice("access_entry_type", options.node.access_entry_type, types)
     _check_lengths(faults, options)
-    check_tags(faults, "tags", options.tags, discoverable=False)
-    for role in (options.controller, options.node.role):
-        check_tags(faults, f"{role.argument}_tags", role.tags, discoverable=False)
+    controller, node = options.controller, options.node
+    nodes_in_iam = node.role.create or node.instance_profile
+    check_tags(
+        faults, "tags", options.tags, discoverable=False, in_iam=controller.create or nodes_in_iam
+    )
+    for role, in_iam in ((controller, controller.create), (node.role, nodes_in_iam)):
+        check_tags(faults, f"{role.argument}_tags", role.tags, discoverable=False, in_iam=in_iam)
         if (seconds := role.max_session_duration) is not None:
             check_range(faults, f"{role.argument}_max_session_duration", seconds, 3_600, 43_200)
     if (seconds := options.queue.key_reuse_seconds) is not None:

@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.charts import local_chart
 from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.framework.core import (
-    AssetType,
     Fn,
     ITerraformDependable,
-    TerraformAsset,
     TerraformLocal,
     TerraformProvider,
-    TerraformStack,
 )
 from karpenter_constructs._constructs.framework.helm import Release
 from karpenter_constructs._constructs.names import shorten
@@ -103,14 +101,4 @@ def deliver(
         provider=provider,
         depends_on=list(depends_on) or None,
     )
-    release.chart = f"${{path.module}}/{_chart_beside(builder.record.stack).path}"
-
-
-def _chart_beside(stack: TerraformStack) -> TerraformAsset:
-    chart = stack.node.try_find_child(_CHART_ID)
-    if isinstance(chart, TerraformAsset):
-        return chart
-    # A fixed word in place of a hash, so that the path in users' state never changes.
-    return TerraformAsset(
-        stack, _CHART_ID, path=str(_CHART), type=AssetType.DIRECTORY, asset_hash="chart"
-    )
+    release.chart = local_chart(builder.record.stack, _CHART_ID, _CHART)

@@ -145,7 +145,7 @@ class KarpenterNodePools(Construct):
         faults.extend(found for each in gathered.judged for found in destination.judge(each))
         faults.extend(judge_text(gathered.documents, by_helm=delivery == "helm"))
 
-        near = in_same_stack(self, release)
+        near, near_cluster = in_same_stack(self, release), in_same_stack(self, cluster)
         how = Delivery(
             method=delivery,
             retain=deletion_policy == "retain",
@@ -157,6 +157,8 @@ class KarpenterNodePools(Construct):
             provider=provider or self._provider_for(delivery, near, cluster),
             depends_on=[*([near.controller] if near else ()), *depends_on],
             follows_release=near is not None,
+            access_checked=near is not None and provider in (None, near.provider),
+            cluster_endpoint=near_cluster.endpoint if near_cluster else None,
         )
         check_delivery(faults, builder, how)
         faults.settle()

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from karpenter_constructs._constructs.access_check import add_access_check
 from karpenter_constructs._constructs.arguments.forms import NAMESPACE, Form
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.faults import Faults
@@ -46,6 +47,9 @@ class Delivery:
     depends_on: Sequence[ITerraformDependable]
     follows_release: bool
     """Whether the same stack installs the CRDs."""
+    access_checked: bool
+    """Whether a release of this stack checks the access of the same helm provider."""
+    cluster_endpoint: str | None
 
     @property
     def annotations(self) -> Mapping[str, str]:
@@ -148,6 +152,16 @@ def deliver(faults: Faults, builder: Builder, objects: ByKind, how: Delivery) ->
             depends_on=how.depends_on,
         )
     else:
+        depends_on = list(how.depends_on)
+        if not how.access_checked:
+            check = add_access_check(
+                builder,
+                cluster=how.cluster_endpoint,
+                namespace=how.namespace,
+                provider=how.provider,
+                depends_on=how.depends_on,
+            )
+            depends_on.append(check)
         by_helm.deliver(
             builder,
             local,
@@ -156,5 +170,5 @@ def deliver(faults: Faults, builder: Builder, objects: ByKind, how: Delivery) ->
             take_over=how.take_over,
             timeout=how.timeout,
             provider=how.provider,
-            depends_on=how.depends_on,
+            depends_on=depends_on,
         )

@@ -29,7 +29,7 @@ from karpenter_constructs._constructs.providers.logins import (
     check_public_login,
     read_registries,
 )
-from karpenter_constructs._constructs.tags import check_tags
+from karpenter_constructs._constructs.tags import check_default_tags
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 from karpenter_constructs._model.unknowns import is_token
@@ -100,7 +100,10 @@ class Providers(Construct):
         _ALIAS.check_given(faults, "alias", alias)
         role = _read_role(faults, assume_role)
         _ACCOUNT.check_each(faults, "allowed_account_ids", allowed_account_ids)
-        check_tags(faults, "default_tags", default_tags)
+        # A cluster that names no provider makes its roles with the stack's default one.
+        near = in_same_stack(self, cluster)
+        makes_roles = bool(near and near.controller_node_role_arn and not (alias or near.provider))
+        check_default_tags(faults, default_tags, in_iam=makes_roles)
         check_public_login(faults, ecr_public_login, region)
         self._registries = read_registries(faults, registries)
         self.region, self._alias, self._profile = region, alias, profile

@@ -5,6 +5,7 @@ from typing import Any
 
 from constructs import Construct
 
+from karpenter_constructs._constructs.access_check import add_access_check
 from karpenter_constructs._constructs.arguments.types import check_provider, require_types
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
@@ -144,6 +145,13 @@ class KarpenterRelease(Construct):
         }
         # The cluster's dependencies hold the caller's access too, which Helm needs to the end.
         access = [*(near_cluster.dependencies if near_cluster else ()), *depends_on]
+        access_check = add_access_check(
+            builder,
+            cluster=wiring.cluster_endpoint or wiring.cluster_name,
+            namespace=self.namespace,
+            provider=self.provider,
+            depends_on=access,
+        )
         in_aws = near_infra.resources if near_infra else {}
         # A pod gets its identity as it is created, or never, and EKS takes seconds to spread a new
         # association. Installing the CRDs in between gives it that time.
@@ -155,7 +163,7 @@ class KarpenterRelease(Construct):
             chart=CRD_CHART,
             take_ownership=True,
             values=[builder.json("crds_values", _KEEP)],
-            depends_on=[*access, *identity] or None,
+            depends_on=[access_check, *access, *identity],
             **shared,
         )
         self.controller = builder.add(
@@ -190,6 +198,7 @@ class KarpenterRelease(Construct):
         )
         rules.check_replicas(faults, values, wiring.home)
         rules.check_crds_kept(faults, minor)
+        rules.check_class_validation(faults, values, self.karpenter_version)
         if wiring.isolated_vpc:
             lacks_profile = self.infra is not None and self.infra.instance_profile is None
             rules.check_isolation(

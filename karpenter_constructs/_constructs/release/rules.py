@@ -14,7 +14,7 @@ from karpenter_constructs._model.releases.chart import (
     DEFAULT_REPLICAS,
     chart_keys,
 )
-from karpenter_constructs._model.releases.versions import Minor
+from karpenter_constructs._model.releases.versions import CAN_DISABLE_DRY_RUN, DRY_RUN_DENIED, Minor
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token
 
@@ -23,6 +23,7 @@ TOO_MANY_REPLICAS = Code("karpenter/too-many-replicas")
 CRDS_NOT_KEPT = Code("karpenter/crds-not-kept")
 PUBLIC_IMAGE = Code("karpenter/public-image")
 NO_INSTANCE_PROFILE = Code("karpenter/no-instance-profile")
+VALIDATION_DENIED = Code("karpenter/class-validation-denied")
 NEEDS_IAM = Code("karpenter/needs-route-to-iam")
 
 _SECTIONS = ("", "settings", "settings.featureGates", "controller")
@@ -144,6 +145,18 @@ def check_crds_kept(faults: Faults, release: Minor) -> None:
             "removing this release would delete every NodePool and its nodes",
             f"the CRD chart of Karpenter {release} cannot be told to keep its CRDs",
             f"Use Karpenter {CRDS_KEPT_SINCE} or later.",
+        )
+
+
+def check_class_validation(faults: Faults, values: Mapping[str, Any], version: str) -> None:
+    disabled = value_at(values, "settings.disableDryRun") not in (None, False, "false")
+    if version in DRY_RUN_DENIED and not (disabled and version in CAN_DISABLE_DRY_RUN):
+        faults.add(
+            VALIDATION_DENIED,
+            "karpenter_version",
+            f"with Karpenter {version}, an EC2NodeClass may never become ready",
+            "it validates a class with a dry run that the controller's scoped IAM policy denies",
+            f"Use Karpenter {DRY_RUN_DENIED[version]} or later.",
         )
 
 

@@ -39,6 +39,17 @@ NEWEST = max(RELEASES)
 # Patches that Karpenter's upgrade guide advises against.
 DISCOURAGED = frozenset({"1.8.4"})
 
+# These validate an EC2NodeClass with a dry run on a made-up launch template. It has no tags, so
+# the controller's tag-scoped IAM policy denies it. Each line maps to its first fixed patch.
+_DRY_RUN_FIXED_IN = {Minor(1, 3): 5, Minor(1, 4): 1, Minor(1, 5): 5, Minor(1, 6): 4}
+DRY_RUN_DENIED = {
+    f"{release}.{patch}": f"{release}.{fixed}"
+    for release, fixed in _DRY_RUN_FIXED_IN.items()
+    for patch in range(fixed)
+}
+# Those of them that have the Helm value settings.disableDryRun.
+CAN_DISABLE_DRY_RUN = frozenset({"1.6.2", "1.6.3"})
+
 
 def parse_minor(text: str) -> Minor | None:
     """The release line of `1.30`, `1.14.1` or `v1.14.1`; None for anything else."""
