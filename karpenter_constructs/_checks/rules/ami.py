@@ -19,8 +19,8 @@ WRONG_FAMILY = Code("ami/wrong-family")
 OTHER_SYSTEM = Code("ami/other-system")
 
 # The form of the versions that AWS publishes for an alias, and an example. Windows has none.
-_DATED = (r"v\d{8}", "v20250915")
-_VERSIONS = {"al2": _DATED, "al2023": _DATED, "bottlerocket": (r"v?\d+\.\d+\.\d+.*", "v1.47.0")}
+_DATED = (r"v\d{8}", "v20260714")
+_VERSIONS = {"al2": _DATED, "al2023": _DATED, "bottlerocket": (r"v?\d+\.\d+\.\d+.*", "v1.62.0")}
 
 # How the names and SSM parameters of AWS's own images start, by the bootstrap that they take.
 _IMAGES = {

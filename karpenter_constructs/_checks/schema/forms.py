@@ -192,7 +192,7 @@ ACCOUNT_ID = Form("an AWS account's id", _whole(r"\d{12}"), "Write all its 12 di
 AMI_ALIAS = Form(
     "an AMI alias",
     _whole(r"[A-Za-z0-9]+@.+"),
-    "Write family@version, as in al2023@v20250915 or bottlerocket@latest.",
+    "Write family@version, as in al2023@v20260714 or bottlerocket@latest.",
 )
 
 

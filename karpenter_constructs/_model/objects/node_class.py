@@ -34,7 +34,7 @@ class EC2NodeClass(KubernetesObject):
 
     Args:
         name: What pools call it.
-        ami_alias: An EKS image as `family@version`, such as `al2023@v20250915`. With `@latest`,
+        ami_alias: An EKS image as `family@version`, such as `al2023@v20260714`. With `@latest`,
             each new image replaces every node. Short for one `AmiSelector(alias=...)`.
         ami_selector_terms: Other ways to find the image. They need `ami_family`.
         ami_family: Decides the form of the user data and the default disks. An alias implies it.
