@@ -1,23 +1,23 @@
 """Keyed input, checked against Python types by pydantic, with its errors as findings."""
 
-import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from types import UnionType
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from karpenter_constructs._formats import syntax
+from karpenter_constructs._formats.keys import (
+    INVALID_VALUE,
+    MISSING_KEY,
+    described,
+    keys_at,
+    remedy_for_key,
+)
 from karpenter_constructs._formats.source import copied, text_of
 from karpenter_constructs._model.documents import Origin
-from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding
-from karpenter_constructs._model.suggestions import nearest
+from karpenter_constructs._model.findings import ConfigurationError, FieldPath, Finding
 from karpenter_constructs._model.unknowns import is_token
-
-MISSING_KEY = Code("input/missing-key")
-INVALID_VALUE = Code("input/invalid-value")
 
 # What was wanted, by the first word of pydantic's name for the error.
 _WANTED = {
@@ -30,7 +30,6 @@ _WANTED = {
 }
 _UNKNOWN_KEY_ERRORS = ("extra_forbidden", "unexpected_keyword_argument")
 _TEXT_ERRORS = ("string_type", "literal_error", "enum")
-_MOST_KEYS_LISTED = 12
 
 
 def validate(annotation: Any, data: Any, origin: Origin) -> Any:
@@ -49,8 +48,8 @@ def validate(annotation: Any, data: Any, origin: Origin) -> Any:
             return _adapter(annotation).validate_python(root)[0]
         except ValidationError as failure:
             errors = _by_path(failure.errors(include_url=False), root[0])
-        mended = [_mend(root, path, found, annotation, origin) for path, found in errors.items()]
-        if not any(mended):
+        fixed = [_fix(root, path, found, annotation, origin) for path, found in errors.items()]
+        if not any(fixed):
             findings = [_finding(path, found, annotation, origin) for path, found in errors.items()]
             raise ConfigurationError(findings)
 
@@ -85,7 +84,7 @@ def _path_of(error: ErrorDetails, data: Any) -> FieldPath:
     return (*path, *missing)
 
 
-def _mend(
+def _fix(
     root: list[Any], path: FieldPath, errors: list[ErrorDetails], annotation: Any, origin: Origin
 ) -> bool:
     if errors[0]["type"] == "missing":
@@ -95,7 +94,7 @@ def _mend(
     for step in steps[:-1]:
         parent = parent[step]
     value = parent[steps[-1]]
-    if value is None and path and path[-1] in _keys_at(annotation, path[:-1]):
+    if value is None and path and path[-1] in keys_at(annotation, path[:-1]):
         del parent[path[-1]]
         return True
     if isinstance(value, int | float) and any(e["type"] in _TEXT_ERRORS for e in errors):
@@ -113,7 +112,7 @@ def _finding(
     if kind == "missing":
         return MISSING_KEY.at(place, f"{name} is missing", "it has no default", f"Add {name}.")
     if kind in _UNKNOWN_KEY_ERRORS:
-        return syntax.unknown_key(place, name, _remedy_for_key(name, annotation, path[:-1]))
+        return syntax.unknown_key(place, name, remedy_for_key(name, annotation, path[:-1]))
     if is_token(value):
         return syntax.NOT_EVALUABLE.at(
             place,
@@ -126,23 +125,7 @@ def _finding(
         if finding:
             return finding
     remedy = _remedy_for_value(errors)
-    return INVALID_VALUE.at(place, f"{name} cannot take this value", _described(value), remedy)
-
-
-def _remedy_for_key(key: str, annotation: Any, parent: FieldPath) -> str:
-    known = _keys_at(annotation, parent)
-    if guess := nearest(key, known, cutoff=0.8):
-        return f"Write {guess}."
-    for below in known:
-        if key in _keys_at(annotation, (*parent, below)):
-            return f"Move it under {below}."
-    if parent and key in _keys_at(annotation, parent[:-1]):
-        return f"Move it out of {parent[-1]}, one level up."
-    if guess := nearest(key, known, cutoff=0.6):
-        return f"Remove it, or write {guess}, the nearest known key."
-    if 0 < len(known) <= _MOST_KEYS_LISTED:
-        return f"The keys here are {', '.join(known)}."
-    return "Remove it."
+    return INVALID_VALUE.at(place, f"{name} cannot take this value", described(value), remedy)
 
 
 def _remedy_for_value(errors: list[ErrorDetails]) -> str:
@@ -157,48 +140,3 @@ def _remedy_for_value(errors: list[ErrorDetails]) -> str:
         elif "expected" in context:
             wanted.append(str(context["expected"]).replace("'", ""))
     return f"Write {' or '.join(dict.fromkeys(wanted))}." if wanted else f"{errors[0]['msg']}."
-
-
-def _described(value: Any) -> str:
-    if isinstance(value, dict | list):
-        return "it is a mapping" if isinstance(value, dict) else "it is a list"
-    if isinstance(value, str):
-        return f'it is "{syntax.excerpt(value)}"'
-    return "it is empty" if value is None else f"it is {syntax.excerpt(str(value).lower())}"
-
-
-def _keys_at(annotation: Any, path: FieldPath) -> list[str]:
-    """The field names of the records that `annotation` allows at `path`."""
-    return list({key: None for member in types_at(annotation, path) for key in _fields(member)})
-
-
-def types_at(annotation: Any, path: FieldPath) -> Iterator[Any]:
-    """Each type that `annotation` allows at `path`."""
-    for member in _members(annotation):
-        container, arguments = get_origin(member), get_args(member)
-        if not path or member is Any:
-            yield member
-        elif path[0] in _fields(member):
-            yield from types_at(_fields(member)[str(path[0])], path[1:])
-        elif isinstance(container, type) and issubclass(container, Mapping | Sequence):
-            yield from types_at(arguments[issubclass(container, Mapping)], path[1:])
-
-
-def _members(annotation: Any) -> Iterator[Any]:
-    if get_origin(annotation) is Annotated:
-        yield from _members(get_args(annotation)[0])
-    elif get_origin(annotation) in (Union, UnionType):
-        for member in get_args(annotation):
-            yield from _members(member)
-    else:
-        yield annotation
-
-
-@cache
-def _fields(record: Any) -> dict[str, Any]:
-    if get_origin(record) is None and isinstance(record, type):
-        if issubclass(record, BaseModel):
-            return {field.alias or k: field.annotation for k, field in record.model_fields.items()}
-        if dataclasses.is_dataclass(record) or hasattr(record, "__required_keys__"):
-            return get_type_hints(record)
-    return {}

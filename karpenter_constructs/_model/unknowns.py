@@ -5,9 +5,11 @@ CDKTF's encodings are recognised by their shape, so that asking starts no Node p
 
 import re
 from collections.abc import Mapping
+from typing import Any, Literal
 
 TOKEN = re.compile(r"[$#&]\{TfToken\[[^\]]+\]\}")
-VARIABLE = re.compile(r"[$#]\{TfVariable\[(?P<name>[\w-]+)\]\}")
+VARIABLE = re.compile(r"[$#]\{TfVariable\[(?P<name>[\w-]+)(?::(?P<as_type>\w+))?\]\}")
+FACT = re.compile(r"[$#]\{TfToken\[stack\.(?P<name>[\w.-]+)\]\}")
 
 # What envsubst, Terraform, Helm, sed or the reader of a guide is meant to fill in. No form can
 # run past the start of another of its kind, so a search takes linear time.
@@ -27,14 +29,32 @@ PLACEHOLDER = re.compile(
 _NUMBER_TOKENS_BELOW = -1e289
 
 
-def variable(name: str) -> str:
-    """Stand for a Terraform variable in a reader's output, until synth makes it a token."""
-    return f"${{TfVariable[{name}]}}"
+def variable(name: str, as_type: Literal["text", "number", "bool"] | None = None) -> str:
+    """Stand for a Terraform variable in a reader's output, until synth makes it a token.
+
+    `as_type` is for a number or bool variable: the type that its place takes.
+    """
+    return f"${{TfVariable[{name}:{as_type}]}}" if as_type else f"${{TfVariable[{name}]}}"
 
 
 def list_variable(name: str) -> list[str]:
     """Stand for a Terraform variable that is a whole list of strings."""
     return [f"#{{TfVariable[{name}]}}"]
+
+
+def fact(name: str) -> str:
+    """Stand for an attribute of the stack's own resources, until those are made."""
+    return f"${{TfToken[stack.{name}]}}"
+
+
+def list_fact(name: str) -> list[Any]:
+    """Stand for such an attribute that is a whole list."""
+    return [f"#{{TfToken[stack.{name}]}}"]
+
+
+def without_tokens(text: str) -> str:
+    """The part of a text that is known offline."""
+    return VARIABLE.sub("", TOKEN.sub("", text))
 
 
 def is_token(value: object) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, get_origin
 from karpenter_constructs._constructs.framework.core import Fn, TerraformStack, Token
 from karpenter_constructs._constructs.stacks import record_of
 from karpenter_constructs._formats.config import Config
-from karpenter_constructs._formats.keyed import types_at
+from karpenter_constructs._formats.keys import types_at
 from karpenter_constructs._formats.variables import INVALID_VARIABLE
 from karpenter_constructs._model.findings import ConfigurationError, FieldPath, Finding
 from karpenter_constructs._model.unknowns import VARIABLE, is_token

@@ -19,7 +19,8 @@ from karpenter_constructs._formats.conversion import (
     node_class,
     node_pool,
 )
-from karpenter_constructs._formats.keyed import MISSING_KEY, validate
+from karpenter_constructs._formats.keyed import validate
+from karpenter_constructs._formats.keys import MISSING_KEY
 from karpenter_constructs._formats.kubelet import v1_kubelet
 from karpenter_constructs._formats.older.changes import (
     OLD_METADATA_OPTIONS,
