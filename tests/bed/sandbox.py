@@ -1,15 +1,37 @@
 """The environment that Terraform runs in: nothing inherited, and no way out to the network."""
 
+import atexit
 import functools
 import json
 import re
 import shlex
+import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
-from tests.bed.processes import LOOPBACK, reserve_port
-from tests.bed.tools import BED_BIN, PROVIDERS, tool
+from tests.bed.processes import LOOPBACK, Process, reserve_port
+from tests.bed.tools import BED_BIN, PLUGIN_PROTOCOLS, PROVIDERS, tool
+from tests.reference import ROOT
+
+# Add this to a command's environment to bypass tests/bed/schemas.py.
+FULL_SCHEMAS = {"BED_FULL_SCHEMAS": "1"}
+
+# A command's first start of a provider only reads the schema, so point it at the schema server.
+# That serves one launcher at a time, and ends the one in `pid_file` when Terraform has finished.
+_PROVIDER_LAUNCHER = """\
+#!/bin/sh
+started={markers}/$PPID
+if [ -z "$BED_FULL_SCHEMAS" ] && [ ! -e "$started" ]; then
+  : >"$started"
+  if (set -C; echo $$ >{pid_file}) 2>/dev/null; then
+    echo {handshake}
+    exec /bin/sleep 600
+  fi
+fi
+exec {provider} "$@"
+"""
 
 
 def sandbox_environment(home: Path) -> dict[str, str]:
@@ -41,6 +63,11 @@ def sandbox_environment(home: Path) -> dict[str, str]:
         "VCR_PATH": str(home / "vcr"),
         # The AWS provider spends much of its start-up collecting garbage.
         "GOGC": "400",
+        # The schema server has no certificate. Plugins talk over Unix sockets.
+        "TF_DISABLE_PLUGIN_TLS": "1",
+        # Otherwise providers write trace logs, which Terraform parses and then drops.
+        "TF_LOG_SDK": "off",
+        "TF_LOG_PROVIDER_AWS": "off",
     }
 
 
@@ -55,8 +82,36 @@ def _write_mirror(mirror: Path) -> Path:
     for provider in PROVIDERS.glob("*/*/*/*/*/terraform-provider-*"):
         _, *place = provider.relative_to(PROVIDERS).parts
         for program in ("terraform", "tofu"):
-            write_launcher(mirror.joinpath(_default_host(program), *place), provider)
+            _write_provider_launcher(mirror.joinpath(_default_host(program), *place), provider)
     return mirror
+
+
+def _write_provider_launcher(path: Path, provider: Path) -> None:
+    write_launcher(path, provider)
+    name = provider.parents[2].name
+    if name in PLUGIN_PROTOCOLS:
+        socket = _schema_sockets() / name
+        words = {
+            "markers": tempfile.mkdtemp(dir=socket.parent),
+            "pid_file": f"{socket}.pid",
+            "handshake": f"1|{PLUGIN_PROTOCOLS[name]}|unix|{socket}|grpc|",
+            "provider": str(provider),
+        }
+        quoted = {key: shlex.quote(word) for key, word in words.items()}
+        path.write_text(_PROVIDER_LAUNCHER.format(**quoted))
+
+
+@functools.cache
+def _schema_sockets() -> Path:
+    """Start this process's schema server, and return the folder of its sockets."""
+    # Not under pytest's folder, whose path can be too long for a socket.
+    folder = Path(tempfile.mkdtemp(prefix="schemas-"))
+    atexit.register(shutil.rmtree, folder)
+    command = [sys.executable, "-m", "tests.bed.schemas", folder]
+    server = Process(command, folder / "log", env={}, cwd=ROOT)
+    atexit.register(server.stop)
+    server.wait_until(lambda: "Listening" in server.output, "the schema server was ready")
+    return folder
 
 
 @functools.cache

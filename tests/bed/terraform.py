@@ -78,9 +78,9 @@ class Workspace:
         self._initialised = True
         self.run("init", *args)
 
-    def validate(self) -> list[dict]:
+    def validate(self, env: Mapping[str, str] | None = None) -> list[dict]:
         """Its warnings. Raises TerraformError if the configuration is invalid."""
-        return json.loads(self.run("validate", "-json"))["diagnostics"]
+        return json.loads(self.run("validate", "-json", env=env))["diagnostics"]
 
     def plan(self, *args: str, env: Mapping[str, str] | None = None) -> Plan:
         """Plan, and save the plan for `apply_plan`."""

@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from tests.reference import ROOT
-
-TOOLS = ROOT / ".tools"
+TOOLS = Path(__file__).resolve().parents[2] / ".tools"
 NODE_BIN = TOOLS / "node" / "bin"
 BED_BIN = TOOLS / "bed" / "bin"
 PROVIDERS = TOOLS / "bed" / "plugins"
 AWS_CLI = TOOLS / "aws" / "bin" / "aws"
 CDKTF = TOOLS / "cdktf" / "bin" / "cdktf"
+
+# The providers with a large schema, and the version of the plugin protocol that each speaks.
+PLUGIN_PROTOCOLS = {"aws": 5, "kubernetes": 6}
 
 
 def tool(name: str) -> Path:

@@ -4,6 +4,7 @@ Run as `python -m tests.bed.aws.server PORT CERTIFICATE`. Paths under /bed/ cont
 """
 
 import dataclasses
+import gc
 import io
 import json
 import logging
@@ -130,6 +131,8 @@ def _refusal(call: Call, error: AwsError) -> Response:
 
 
 if __name__ == "__main__":
+    # moto keeps millions of objects, which the collector would scan again and again.
+    gc.set_threshold(100_000)
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = Server(Path(sys.argv[2]).read_bytes())
     make_server(LOOPBACK, int(sys.argv[1]), server, threaded=True).serve_forever()
