@@ -8,6 +8,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 REFERENCE = Path(os.environ.get("KARPENTER_REFERENCE") or ROOT.parent / "shared" / "reference")
 CASES = REFERENCE.parent / "cases"
+FAULTS = REFERENCE.parent / "faults"
 SOURCES = REFERENCE.parent / "sources"
 
 needs_reference = pytest.mark.skipif(

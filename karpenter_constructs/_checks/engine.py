@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from karpenter_constructs._checks import rules
 from karpenter_constructs._checks.parsed import IGNORE_ANNOTATION, ParsedSet, Target
-from karpenter_constructs._checks.silencing import judge_codes, silence
+from karpenter_constructs._checks.silencing import check_codes, silence
 from karpenter_constructs._checks.versions import known_release
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Finding, Place, by_line
@@ -35,13 +35,13 @@ def check_documents(
     for each in parsed.objects:
         if each.silenced:
             annotation = each.metadata["annotations"][IGNORE_ANNOTATION]
-            found[each] += judge_codes(each.silenced, annotation.place)
+            found[each] += check_codes(each.silenced, annotation.place)
         found[each] += (finding for rule in rules.rules_for(each) for finding in rule(each))
     for set_rule in (*rules.SET_RULES, *extra_rules):
         for each, finding in set_rule(parsed):
             found[each].append(finding)
 
-    findings = list(judge_codes(ignore, Place(path="ignore")))
+    findings = list(check_codes(ignore, Place(path="ignore")))
     for each, its_findings in found.items():
         findings += silence(by_line(its_findings), each.silenced)
     return silence(findings, ignore)

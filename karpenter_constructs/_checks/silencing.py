@@ -1,50 +1,26 @@
 """Codes that a user has silenced, for every object or for one."""
 
 from collections.abc import Collection, Iterable, Iterator
-from inspect import getmembers, ismodule
 
-from karpenter_constructs._checks import rules, versions
 from karpenter_constructs._checks.rules.references import NO_NAME
+from karpenter_constructs._model.codes import all_entries
 from karpenter_constructs._model.findings import Code, Finding, Place
 from karpenter_constructs._model.suggestions import nearest
 
 CANNOT_SILENCE = Code("ignore/invalid-code")
 
-CODES = frozenset(
-    value.name
-    for module in (versions, *(topic for _, topic in getmembers(rules, ismodule)))
-    for value in vars(module).values()
-    if isinstance(value, Code)
-) | {CANNOT_SILENCE.name}
-
-# The areas of the readers and the constructs, whose codes this layer cannot import.
-OTHER_AREAS = frozenset(
-    {
-        "argument",
-        "cluster",
-        "config",
-        "construct",
-        "convert",
-        "delivery",
-        "input",
-        "karpenter",
-        "network",
-        "pod",
-        "pools",
-        "providers",
-        "setup",
-        "vendor",
-    }
-)
+# An error in these areas means that some of the input was not read.
+_READERS = ("input/", "config/", "convert/")
 
 
 def silence(findings: Iterable[Finding], codes: Collection[str]) -> list[Finding]:
-    """The findings that are left. Those under `schema/` always are, and a missing name."""
+    """The findings that are left. No option hides that an object was not read or is refused."""
     return [
         finding
         for finding in findings
         if finding.code not in codes
         or finding.code.startswith("schema/")
+        or (finding.severity == "error" and finding.code.startswith(_READERS))
         # An object is delivered under its name.
         or finding.code == NO_NAME.name
     ]
@@ -52,17 +28,16 @@ def silence(findings: Iterable[Finding], codes: Collection[str]) -> list[Finding
 
 def why_not_silenceable(code: str) -> tuple[str, str] | None:
     """The cause and the remedy, if naming this code silences nothing."""
-    area, _, name = code.partition("/")
-    if area == "schema":
-        return f"{code} means that the API server refuses the object", "Mend the object instead."
-    if code in CODES or (name and area in OTHER_AREAS):
+    if code.startswith("schema/"):
+        return f"{code} means that the API server refuses the object", "Fix the object instead."
+    if code in all_entries():
         return None
-    guess = nearest(code, CODES)
+    guess = nearest(code, all_entries())
     remedy = f"Write {guess}." if guess else "Copy the code from the brackets in the finding."
     return f'no finding has the code "{code}"', remedy
 
 
-def judge_codes(codes: Iterable[str], place: Place) -> Iterator[Finding]:
+def check_codes(codes: Iterable[str], place: Place) -> Iterator[Finding]:
     for code in codes:
         if objection := why_not_silenceable(code):
             yield CANNOT_SILENCE.at(place, "a code cannot be silenced", *objection)

@@ -1,65 +1,153 @@
-"""Which files of a folder are worth reading."""
+"""The files of a folder, with what their surroundings say about them."""
 
 import os
-import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from itertools import product
 from pathlib import Path
 
-from karpenter_constructs._formats.text import encoding_of, read_bytes
+from karpenter_constructs._formats.text import read_text
+from karpenter_constructs._formats.unread import IGNORE_FILE
 from karpenter_constructs._formats.yaml_text import read_yaml
 from karpenter_constructs._model.findings import ConfigurationError
 
 HCL_SUFFIXES = (".tf", ".tfvars", ".tofu")
 YAML_SUFFIXES = (".yaml", ".yml", ".json")
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
-_SUFFIXES = HCL_SUFFIXES + YAML_SUFFIXES
-_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
-_GENERATED_FOLDERS = frozenset({"cdktf.out", "node_modules", "__pycache__"})
-
-# Every shape that we read holds one of these. A file with none is not even parsed.
-_MANIFEST = re.compile(
-    r"""karpenter\.(?:sh|k8s\.aws)/v1|kind["']?\s*:\s*["']?(?:NodePool|EC2NodeClass|NodeOverlay)\b"""
+# Tools write these, and what is in them is a copy of something else.
+_GENERATED_FOLDERS = frozenset(
+    {"cdktf.out", "node_modules", "__pycache__", ".git", ".hg", ".svn", ".jj", ".history", ".idea"}
+    | {".terraform", ".terragrunt-cache", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 )
-_INPUTS = re.compile(
-    r"""sak-karpenter|karpenter-node-pool|(?:node_pools|provisioners|karpenter_version)["']?\s*[:=]"""
-)
-# Other tools have `node_pools` and `provisioners` too, but not with these in them.
-_OWN_WORDS = re.compile(
-    r"karpenter|ami_(?:family|selector)|total_cpu_limit|consolidation_|ttl_second", re.IGNORECASE
-)
+_EDITOR_PREFIXES, _EDITOR_SUFFIXES = (".#", "._", "#"), ("~", ".swp", ".swo")
+
+# Each is the folder of an ignore file, and one of its lines.
+_Patterns = tuple[tuple[str, str], ...]
 
 
-def files_in(folder: str) -> list[str]:
-    """YAML, JSON and Terraform files, in order.
+@dataclass(frozen=True, slots=True)
+class Found:
+    """A file in a folder, or with `problem` an entry that cannot be opened."""
 
-    Left out are hidden and generated ones, Helm's templates and Kustomize's patches.
-    """
-    found: list[Path] = []
-    patches: set[Path] = set()
-    for parent, folders, files in os.walk(folder):
-        skipped = _GENERATED_FOLDERS | ({"templates"} if "Chart.yaml" in files else set())
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not name.startswith(".")
-            and name not in skipped
-            and not os.access(Path(parent, name, "pyvenv.cfg"), os.F_OK)
+    path: str
+    problem: str | None = None
+    is_ignored: bool = False
+    is_hidden: bool = False
+    chart: str | None = None
+    """The folder of the Helm chart that it is a template of."""
+    kustomization: str | None = None
+    """The folder of the kustomization that it is, or that it is a patch of."""
+
+
+def files_in(folder: str) -> list[Found]:
+    """Every file at any depth, in order. Links to other folders are followed, each once."""
+    walk = _Walk(folder)
+    found = list(walk.files())
+    if not walk.patches:
+        return found
+    return [
+        replace(each, kustomization=walk.patches.get(os.path.realpath(each.path)))
+        if not each.kustomization
+        else each
+        for each in found
+    ]
+
+
+class _Walk:
+    def __init__(self, root: str) -> None:
+        self._root = str(Path(root))
+        self._walked = [Path(os.path.realpath(root))]
+        self.patches: dict[str, str] = {}
+
+    def files(self) -> Iterator[Found]:
+        pending: list[tuple[Found, _Patterns]] = [(Found(self._root), ())]
+        while pending:
+            folder, patterns = pending.pop()
+            try:
+                with os.scandir(folder.path) as listing:
+                    # Modules come before the tfvars files that they load.
+                    entries = sorted(listing, key=lambda e: (e.name.endswith(".tfvars"), e.name))
+            except OSError as error:
+                yield replace(folder, problem=f"the folder cannot be listed: {error.strerror}")
+                continue
+            names = {entry.name for entry in entries}
+            if "pyvenv.cfg" in names and folder.path != self._root:
+                continue
+            if IGNORE_FILE in names:
+                patterns += _patterns_of(folder.path)
+            subfolders = []
+            for entry in entries:
+                found = self._describe(entry, folder, patterns, is_chart="Chart.yaml" in names)
+                if found and not found.problem and entry.is_dir():
+                    subfolders.append((found, patterns))
+                elif found:
+                    yield found
+            pending += reversed(subfolders)
+
+    def _describe(
+        self, entry: os.DirEntry[str], folder: Found, patterns: _Patterns, *, is_chart: bool
+    ) -> Found | None:
+        name, path = entry.name, entry.path.removeprefix(f".{os.sep}")
+        is_editors = name.startswith(_EDITOR_PREFIXES) or name.endswith(_EDITOR_SUFFIXES)
+        if is_editors or name in _GENERATED_FOLDERS or name == IGNORE_FILE:
+            return None
+        found = Found(
+            path,
+            is_ignored=folder.is_ignored or any(_matches(path, *each) for each in patterns),
+            is_hidden=folder.is_hidden or name.startswith("."),
+            chart=folder.path if is_chart and name == "templates" else folder.chart,
         )
-        # Modules come before the tfvars files that they load.
-        for name in sorted(files, key=lambda name: (name.endswith(".tfvars"), name)):
-            path = Path(parent, name)
-            if name in _KUSTOMIZATIONS:
-                patches.update(_patches(path))
-            elif not name.startswith(".") and name.lower().endswith(_SUFFIXES) and path.is_file():
-                found.append(path)
-    return [str(path) for path in found if not patches or path.resolve() not in patches]
+        if entry.is_symlink():
+            return self._describe_link(found)
+        if not entry.is_file() and not entry.is_dir():
+            return replace(found, problem="it is a pipe, a socket or a device")
+        return self._with_patches(found, folder.path) if name in KUSTOMIZATIONS else found
+
+    def _describe_link(self, link: Found) -> Found | None:
+        target = Path(os.path.realpath(link.path))
+        if os.path.isfile(target):  # noqa: PTH113
+            is_kustomization = Path(link.path).name in KUSTOMIZATIONS
+            return (
+                self._with_patches(link, str(Path(link.path).parent)) if is_kustomization else link
+            )
+        if not os.path.isdir(target):  # noqa: PTH112
+            return replace(link, problem="it is a link that leads to no file")
+        if link.is_ignored or any(map(target.is_relative_to, self._walked)):
+            return None
+        if any(walked.is_relative_to(target) for walked in self._walked):
+            return replace(link, problem="it is a link to a folder above one that is being read")
+        self._walked.append(target)
+        return link
+
+    def _with_patches(self, kustomization: Found, folder: str) -> Found:
+        for name in _patch_files(kustomization.path):
+            self.patches[os.path.realpath(Path(folder, name))] = folder
+        return replace(kustomization, kustomization=folder)
 
 
-def _patches(kustomization: Path) -> Iterator[Path]:
+def _patterns_of(folder: str) -> _Patterns:
+    try:
+        lines = map(str.strip, read_text(str(Path(folder, IGNORE_FILE))).split("\n"))
+    except ConfigurationError:
+        return ()  # Then nothing is left out, and each file is read or reported.
+    return tuple((folder, line) for line in lines if line and not line.startswith("#"))
+
+
+def _matches(path: str, folder: str, pattern: str) -> bool:
+    """As in git, a pattern with a slash before its end is a path, and any other is a name."""
+    relative = Path(path).relative_to(folder)
+    pattern = pattern.replace("\\", "/").rstrip("/").removeprefix("**/")
+    if "/" not in pattern:
+        return fnmatchcase(relative.name, pattern)
+    return fnmatchcase(relative.as_posix(), pattern.removeprefix("./").lstrip("/"))
+
+
+def _patch_files(kustomization: str) -> Iterator[str]:
     """A patch looks like an object, but lacks most of its fields."""
     try:
-        sources = read_yaml(str(kustomization))
+        sources = read_yaml(kustomization)
     except ConfigurationError:
         return
     for source, key in product(sources, ("patches", "patchesStrategicMerge")):
@@ -67,12 +155,4 @@ def _patches(kustomization: Path) -> Iterator[Path]:
         for entry in entries if isinstance(entries, list) else ():
             name = entry.get("path") if isinstance(entry, dict) else entry
             if isinstance(name, str) and name.isprintable():
-                yield (kustomization.parent / name).resolve()
-
-
-def may_be_karpenters(path: str) -> bool:
-    data = read_bytes(path)
-    text = data.decode(encoding_of(data), "replace")
-    if not path.lower().endswith(HCL_SUFFIXES) and _MANIFEST.search(text):
-        return True
-    return bool(_INPUTS.search(text) and _OWN_WORDS.search(text))
+                yield name

@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from karpenter_constructs._formats import folders, manifests, maps, readers, syntax, text
+from karpenter_constructs._formats import files, folders, manifests, maps, readers, text
 from karpenter_constructs._formats.conversion import ClusterFacts
 from karpenter_constructs._formats.defaults import defaults_from, with_defaults
 from karpenter_constructs._formats.readers import Inputs, Reading
 from karpenter_constructs._formats.source import Source
-from karpenter_constructs._model.documents import Document
-from karpenter_constructs._model.findings import Code, ConfigurationError, Finding
+from karpenter_constructs._formats.substitution import values_of_variables
+from karpenter_constructs._formats.unread import IGNORE_FILE, NOT_READ, unread_as_errors
+from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.releases.versions import parse_minor
 from karpenter_constructs._model.unknowns import variable
 
@@ -63,32 +64,46 @@ def read_for_deploying(
     """Paths and manifests for a construct. What the inputs look up stays a Terraform variable."""
     reading = Reading(facts=facts, substitute=substitute, is_deployed=True, by_argocd=by_argocd)
     by_file = _read_files([each for each in given if isinstance(each, str)], reading)
-    filled_in = [manifests.substituted(s, substitute) for s in given if isinstance(s, Source)]
-    by_file[None] = Inputs(documents=[Document(each.data, each) for each in filled_in])
+    by_file[None] = reading.inputs
+    for source in given:
+        if isinstance(source, Source):
+            readers.add_object(source, reading)
     inputs = _joined(by_file, facts)
     inputs.findings += _other_clusters(inputs.configs, None)
     return inputs
 
 
 def _read_files(paths: Sequence[str], reading: Reading) -> dict[Path | None, Inputs]:
+    """Each file once. One that is named is read even if a folder's walk would not read it."""
+    is_folder = {path: path != text.STANDARD_INPUT and text.is_folder(path) for path in paths}
+    named = {_identity(path) for path in paths if not is_folder[path]}
     by_file: dict[Path | None, Inputs] = {}
     for path in paths:
-        is_folder = path != text.STANDARD_INPUT and text.is_folder(path)
-        for file in folders.files_in(path) if is_folder else [path]:
-            if (identity := Path(os.path.normpath(Path(file).absolute()))) not in by_file:
-                by_file[identity] = Inputs()
-                _read_file(file, replace(reading, inputs=by_file[identity], is_named=not is_folder))
+        for found in folders.files_in(path) if is_folder[path] else [folders.Found(path)]:
+            if (identity := _identity(found.path)) in by_file:
+                continue
+            inputs = by_file[identity] = Inputs()
+            if identity in named:
+                files.read_named(found.path, replace(reading, inputs=inputs, is_named=True))
+            else:
+                files.read_found(found, replace(reading, inputs=inputs, is_named=False))
+            if reading.is_deployed and inputs.findings:
+                findings = unread_as_errors(inputs.findings)
+                inputs.findings = findings if identity in named else _with_way_out(findings, found)
     return by_file
 
 
-def _read_file(path: str, reading: Reading) -> None:
-    try:
-        if reading.is_named or folders.may_be_karpenters(path):
-            readers.read_file(text.read_text(path), text.display_name(path), reading)
-    except ConfigurationError as error:
-        is_template = error.findings[0].code == syntax.TEMPLATE.name
-        if reading.is_named or not is_template:
-            reading.inputs.findings += error.findings
+def _identity(path: str) -> Path:
+    return Path(os.path.normpath(Path(path).absolute()))
+
+
+def _with_way_out(findings: list[Finding], found: folders.Found) -> list[Finding]:
+    path = Path(found.path)
+    hint = f"To leave it out on purpose, add the line {path.name} to {path.parent / IGNORE_FILE}."
+    return [
+        replace(each, remedy=f"{each.remedy} {hint}") if each.code == NOT_READ.name else each
+        for each in findings
+    ]
 
 
 def _joined(by_file: Mapping[Path | None, Inputs], facts: ClusterFacts) -> Inputs:
@@ -99,6 +114,7 @@ def _joined(by_file: Mapping[Path | None, Inputs], facts: ClusterFacts) -> Input
         inputs.variables += each.variables
         inputs.others.extend(each.others)
         inputs.live += each.live
+        inputs.left_out += each.left_out
     if any(manifests.is_older(document.body) for document in inputs.documents):
         from karpenter_constructs._formats.older.upgrade import upgrade
 
@@ -111,9 +127,10 @@ def _read_pools_of(config: "Config", role: str | None) -> dict[Path | None, Inpu
     """With stand-ins for what the constructs would fill in."""
     settings = config.settings
     facts = ClusterFacts.by_discovery(settings.name, role or variable("karpenter_node_role"))
+    types = {name: declared.type for name, declared in config.variables.items()}
     reading = Reading(
         facts=facts,
-        substitute=settings.substitute,
+        substitute=values_of_variables(types) | settings.substitute,
         is_deployed=True,
         by_argocd=settings.delivery == "argocd",
     )

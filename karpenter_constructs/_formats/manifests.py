@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from karpenter_constructs._formats import mentions
 from karpenter_constructs._formats.source import Source
-from karpenter_constructs._formats.yaml_scalars import typed
+from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, FieldPath, Finding
-from karpenter_constructs._model.unknowns import PLACEHOLDER
 
 NOT_DELIVERED = Code("delivery/other-kind")
+OLD_OWNER = Code("delivery/old-owner")
 
 _GROUPS = ("karpenter.sh", "karpenter.k8s.aws")
 _KINDS = ("NodePool", "EC2NodeClass", "NodeOverlay", "Provisioner", "AWSNodeTemplate")
@@ -40,6 +41,18 @@ _SERVER_ANNOTATIONS = re.compile(
     r"kubectl\.kubernetes\.io/last-applied-configuration"
     r"|karpenter\.(sh|k8s\.aws)/[\w-]+-hash(-version)?"
 )
+# The labels and annotations by which a tool knows its own objects.
+_OWNER_MARKS = {
+    "helm.sh/resource-policy": "Helm",
+    "meta.helm.sh/release-name": "Helm",
+    "meta.helm.sh/release-namespace": "Helm",
+    "argocd.argoproj.io/tracking-id": "Argo CD",
+    "argocd.argoproj.io/instance": "Argo CD",
+    "kustomize.toolkit.fluxcd.io/name": "Flux",
+    "kustomize.toolkit.fluxcd.io/namespace": "Flux",
+    "helm.toolkit.fluxcd.io/name": "Flux",
+    "helm.toolkit.fluxcd.io/namespace": "Flux",
+}
 
 
 def is_manifest(data: Any) -> bool:
@@ -72,6 +85,30 @@ def undelivered(source: Source) -> Iterator[Finding]:
                 "only NodePools, EC2NodeClasses and NodeOverlays are",
                 "Apply it in another way.",
             )
+
+
+def old_owner_marks(source: Source) -> Iterator[Finding]:
+    """For an object that is deployed, and was dumped from a cluster where another tool had it."""
+    marks = [
+        (section, key)
+        for section in ("annotations", "labels")
+        if isinstance(entries := source.child("metadata", section).data, Mapping)
+        for key in entries
+        if key in _OWNER_MARKS
+    ]
+    if not marks:
+        return
+    keys = list(dict.fromkeys(key for _, key in marks))
+    tools = " and ".join(dict.fromkeys(_OWNER_MARKS[key] for key in keys))
+    cause = "the old owner may change or prune it"
+    if source.child("metadata", "annotations", "helm.sh/resource-policy").data == "keep":
+        cause = "with helm.sh/resource-policy: keep, it and its nodes outlive a destroy"
+    yield OLD_OWNER.at(
+        source.place("metadata", *marks[0]),
+        f"{Document(source.data, source).title} carries the marks of {tools}",
+        cause,
+        f"Remove {', '.join(keys)}. To keep objects, set deletion_policy to retain.",
+    )
 
 
 def objects_in(source: Source) -> Iterator[Source]:
@@ -113,33 +150,29 @@ def _without_server_fields(body: dict[str, Any]) -> dict[str, Any]:
     return body
 
 
-def substituted(source: Source, values: Mapping[str, str]) -> Source:
-    """Fill in `${NAME}` and `$NAME` for the names given; in user data, only `${NAME}`.
+def is_foreign_class(body: dict[str, Any]) -> bool:
+    """As the NodeClass of EKS Auto Mode is, or that of another cloud."""
+    return str(body.get("kind")).endswith("NodeClass") and not is_karpenters(body)
 
-    A value cannot change the structure round it. Alone and with no quotes, as in
-    `weight: ${WEIGHT}`, it may be a number or a boolean, as it would after envsubst.
-    """
 
-    def fill(text: str, *, is_script: bool = False) -> str:
-        def value(found: re.Match[str]) -> str:
-            is_the_scripts_own = is_script and found["bare"]
-            return (
-                found[0]
-                if is_the_scripts_own
-                else values.get(found["name"] or found["bare"], found[0])
-            )
+def embedded_objects(source: Source) -> Iterator[FieldPath]:
+    """Where other YAML holds a Karpenter object, as data or as text: a chart's values, say."""
 
-        return PLACEHOLDER.sub(value, text)
+    def walk(data: Any, path: FieldPath) -> Iterator[FieldPath]:
+        if isinstance(data, str):
+            if mentions.declares_an_object(data):
+                yield path
+        elif isinstance(data, list):
+            for index, item in enumerate(data):
+                yield from walk(item, (*path, index))
+        elif isinstance(data, dict):
+            scalars = {key: value for key, value in data.items() if isinstance(value, str)}
+            is_whole = any(str(key).lower() == "spec" for key in data)
+            if is_whole and mentions.declares_an_object(str(scalars).replace("'Kind'", "kind")):
+                yield path
+                return
+            for key, item in data.items():
+                if not _SERVER_ANNOTATIONS.fullmatch(key):
+                    yield from walk(item, (*path, key))
 
-    def walk(data: Any, path: FieldPath) -> Any:
-        if isinstance(data, dict):
-            return {fill(key): walk(value, (*path, key)) for key, value in data.items()}
-        if isinstance(data, list):
-            return [walk(item, (*path, index)) for index, item in enumerate(data)]
-        if not isinstance(data, str) or "$" not in data:
-            return data
-        text = fill(data, is_script=path[-1] == "userData")
-        is_bare = text and PLACEHOLDER.fullmatch(data) and source.as_typed(*path)
-        return typed(text) if is_bare else text
-
-    return replace(source, data=walk(source.data, ())) if values else source
+    return walk(source.data, ())

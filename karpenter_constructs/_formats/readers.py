@@ -10,14 +10,17 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from karpenter_constructs._formats import manifests, syntax
+from karpenter_constructs._formats import manifests, mentions, syntax
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, Variable
 from karpenter_constructs._formats.folders import HCL_SUFFIXES, YAML_SUFFIXES
 from karpenter_constructs._formats.other_objects import OtherObjects
 from karpenter_constructs._formats.source import Layers, Source
-from karpenter_constructs._formats.yaml_text import parse_yaml, tag_findings
+from karpenter_constructs._formats.substitution import substituted
+from karpenter_constructs._formats.unread import LeftOut, not_read
+from karpenter_constructs._formats.yaml_documents import documents_in
+from karpenter_constructs._formats.yaml_text import tag_findings
 from karpenter_constructs._model.documents import Document
-from karpenter_constructs._model.findings import ConfigurationError
+from karpenter_constructs._model.findings import ConfigurationError, Finding
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.suggestions import nearest
 
@@ -27,9 +30,6 @@ if TYPE_CHECKING:
 # The first line that is not a comment, in text whose name does not tell.
 _HCL_START = re.compile(r"""(?:\s|(?:#|//).*\n|/\*(?s:.*?)\*/)*+[\w-]+(?:\s*=|[^\n:]*\{\s*\n)""")
 _MAPS = ("node_pools", "provisioners")
-_OWN_KEYS = re.compile(
-    r"\b(?:requirements|ami_family|ami_selector\w*|total_cpu_limit|consolidation_\w+|ttl_second\w+)\b"
-)
 
 
 @dataclass
@@ -42,6 +42,7 @@ class Inputs(Conversion):
     others: OtherObjects = field(default_factory=OtherObjects)
     live: list[Source] = field(default_factory=list)
     """The pools, classes and overlays that have a `status`, whole. None of a deployed set."""
+    left_out: list[LeftOut] = field(default_factory=list)
 
     @property
     def ignored_codes(self) -> list[str]:
@@ -53,7 +54,8 @@ class Reading:
     """Where a reader puts its results, and what it may need to know.
 
     A file that `is_named` by the user is meant for us; one found in a folder may not be. One that
-    `is_deployed` comes from a config file's or a construct's `manifests`.
+    `is_deployed` comes from a config file's or a construct's `manifests`. One that `is_template`
+    is one by its name or its folder.
     """
 
     inputs: Inputs = field(default_factory=Inputs)
@@ -61,6 +63,7 @@ class Reading:
     substitute: Mapping[str, str]
     is_named: bool = True
     is_deployed: bool = False
+    is_template: bool = False
     by_argocd: bool = False
     folders_with_modules: set[Path] = field(default_factory=set)
 
@@ -70,16 +73,31 @@ def _read_manifests(source: Source, reading: Reading) -> None:
     if reading.is_deployed:
         reading.inputs.findings += manifests.undelivered(source)
     else:
-        for each in manifests.objects_in(source):
-            if not manifests.is_karpenters(each.data):
-                reading.inputs.others.parsed.append(each)
-            elif each.data.get("status"):
-                reading.inputs.live.append(each)
+        _keep_for_rules(source, reading.inputs)
     if objects:
         _refuse_tags(source)
     for found in objects:
-        filled_in = manifests.substituted(found, reading.substitute)
-        reading.inputs.documents.append(Document(filled_in.data, filled_in))
+        add_object(found, reading)
+
+
+def add_object(source: Source, reading: Reading) -> None:
+    """A pool, class or overlay, with the placeholders that have values filled in."""
+    if reading.is_deployed:
+        reading.inputs.findings += manifests.old_owner_marks(source)
+    filled_in = substituted(source, reading.substitute)
+    reading.inputs.documents.append(Document(filled_in.data, filled_in))
+
+
+def _keep_for_rules(source: Source, inputs: Inputs) -> None:
+    for each in manifests.objects_in(source):
+        if not manifests.is_karpenters(each.data):
+            inputs.others.parsed.append(each)
+        elif each.data.get("status"):
+            inputs.live.append(each)
+        if manifests.is_foreign_class(each.data):
+            is_auto_mode = each.data["kind"] == "NodeClass"
+            what = "Auto Mode NodeClass" if is_auto_mode else str(each.data["kind"])
+            inputs.left_out.append(LeftOut(each.file or "", what))
 
 
 def is_config(data: Any) -> bool:
@@ -131,7 +149,7 @@ def _read_sak(source: Source, reading: Reading) -> None:
 
 
 def _is_ours(source: Source, key: str, reading: Reading) -> bool:
-    return reading.is_named or bool(_OWN_KEYS.search(str(source.data[key])))
+    return reading.is_named or mentions.has_pool_keys(str(source.data[key]))
 
 
 def _refuse_tags(source: Source) -> None:
@@ -164,26 +182,58 @@ SHAPES = (
 
 
 def is_hcl(text: str, file: str) -> bool:
-    name = file.lower()
+    name = file.lower().removesuffix(".tpl").removesuffix(".tftpl")
     if name.endswith(HCL_SUFFIXES + YAML_SUFFIXES):
         return name.endswith(HCL_SUFFIXES)
     return bool(_HCL_START.match(text))
 
 
 def read_file(text: str, file: str, reading: Reading) -> None:
-    """Read each document of a file by its shape. Raises ConfigurationError if it cannot parse."""
+    """Read each document of a file by its shape. Raises ConfigurationError for bad HCL."""
     if is_hcl(text, file):
         _read_hcl(text, file, reading)
-        return
-    for source in parse_yaml(text, file, keep_tags=True):
-        shape = next((shape for shape in SHAPES if shape.matches(source.data)), None)
+    else:
+        read_yaml_text(text, file, reading)
+
+
+def read_yaml_text(text: str, file: str, reading: Reading, first_line: int = 1) -> None:
+    """YAML or JSON that starts on `first_line` of its file. It may be a template."""
+    may_embed = mentions.declares_an_object(text)
+    for each in documents_in(
+        text,
+        file,
+        first_line=first_line,
+        is_named=reading.is_named,
+        is_deployed=reading.is_deployed,
+        is_template=reading.is_template,
+    ):
+        if isinstance(each, Finding):
+            reading.inputs.findings.append(each)
+            continue
+        shape = next((shape for shape in SHAPES if shape.matches(each.data)), None)
         try:
             if shape:
-                shape.read(source, reading)
+                shape.read(each, reading)
             elif reading.is_named:
-                _refuse_near_misses(source)
+                _refuse_near_misses(each)
         except ConfigurationError as error:
             reading.inputs.findings += error.findings
+        else:
+            if may_embed and (not shape or shape.read in (_read_manifests, _read_stack)):
+                _report_embedded(each, reading)
+
+
+def _report_embedded(source: Source, reading: Reading) -> None:
+    is_manifest = manifests.is_manifest(source.data)
+    for each in manifests.objects_in(source) if is_manifest else [source]:
+        if is_manifest and manifests.is_karpenters(each.data):
+            continue
+        for path in manifests.embedded_objects(each):
+            cause = "the object is a part of another tool's input, which may change it"
+            remedy = "Pass what that tool renders, such as the output of `helm template`."
+            if not path:
+                cause, remedy = "this is not a Kubernetes object", "Check apiVersion and kind."
+            reading.inputs.findings.append(not_read(each.place(*path), cause, remedy))
 
 
 def _refuse_near_misses(source: Source) -> None:
@@ -224,4 +274,6 @@ def _is_module(key: str, source_word: str, source: str, arguments: dict[str, str
     if source_word in source:
         return True
     pools = arguments.get(key)
-    return pools is not None and bool("karpenter" in source.lower() or _OWN_KEYS.search(pools))
+    return pools is not None and bool(
+        "karpenter" in source.lower() or mentions.has_pool_keys(pools)
+    )

@@ -64,7 +64,7 @@ def template(place: Place) -> Finding:
     return TEMPLATE.at(
         place,
         "the file is a template",
-        "{{ ... }} has yet to be filled in",
+        "its expressions have yet to be filled in",
         "Render it first, as with `helm template`, and pass the result; quote literal braces.",
     )
 

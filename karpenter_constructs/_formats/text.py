@@ -1,6 +1,7 @@
 """The one way that a file becomes text, however its editor or shell saved it."""
 
-import codecs
+import io
+import json
 import os
 import sys
 from pathlib import Path
@@ -14,14 +15,6 @@ TOO_LARGE = Code("input/too-large")
 
 STANDARD_INPUT = "-"
 MAX_BYTES = 64 * 2**20
-
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def refusal(code: Code, place: Place, cause: str, remedy: str) -> ConfigurationError:
@@ -45,10 +38,24 @@ def read_text(path: str) -> str:
         ConfigurationError: The file is missing, empty, binary or too large.
     """
     file = display_name(path)
-    text = decode(read_bytes(path), file)
+    data = _read_bytes(path)
+    if len(data) > MAX_BYTES:
+        cause = f"it is larger than {MAX_BYTES // 2**20} MiB"
+        raise refusal(TOO_LARGE, Place(file=file), cause, "Split it into several files.")
+    try:
+        text = _decode(data, "strict")
+    except UnicodeDecodeError as error:
+        raise _not_text(file, error) from None
+    if "\0" in text:
+        raise _binary(file)
     if not text or text.isspace():
         raise refusal(EMPTY, Place(file=file), "it is empty", "Check the step that writes it.")
     return text
+
+
+def peek(path: str) -> str:
+    """The text of a file that may be of any type, to search in. Raises if it cannot be opened."""
+    return _decode(_read_bytes(path), "replace")
 
 
 def ended(text: str) -> str:
@@ -56,7 +63,7 @@ def ended(text: str) -> str:
     return text if text.endswith("\n") else f"{text}\n"
 
 
-def read_bytes(path: str) -> bytes:
+def _read_bytes(path: str) -> bytes:
     """The start of a file: one byte more than the limit at most."""
     try:
         if path == STANDARD_INPUT:
@@ -73,37 +80,16 @@ def read_bytes(path: str) -> bytes:
     raise refusal(UNREADABLE, Place(file=display_name(path)), cause, remedy)
 
 
-def decode(data: bytes, file: str) -> str:
-    if len(data) > MAX_BYTES:
-        cause = f"it is larger than {MAX_BYTES // 2**20} MiB"
-        raise refusal(TOO_LARGE, Place(file=file), cause, "Split it into several files.")
-    encoding = encoding_of(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        if encoding == "utf-8" and b"\0" in data:
-            raise _binary(file) from None
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        cause = f"byte 0x{data[error.start]:02X} is not {encoding.upper()}"
-        remedy = "Save the file as UTF-8."
-        raise refusal(NOT_TEXT, Place(file=file, line=line), cause, remedy) from None
-    if "\0" in text:
-        raise _binary(file)
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    # Files joined with `cat` carry a byte-order mark at the start of each part.
-    return text.lstrip("\ufeff").replace("\n\ufeff", "\n")
+def _decode(data: bytes, errors: str) -> str:
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors).read()
 
 
-def encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # With no mark, UTF-16 shows in the zero half of its first, ASCII, characters.
-    zeros = [byte == 0 for byte in data[:4]]
-    if zeros == [False, True, False, True]:
-        return "utf-16-le"
-    return "utf-16-be" if zeros == [True, False, True, False] else "utf-8"
+def _not_text(file: str, error: UnicodeDecodeError) -> ConfigurationError:
+    if b"\0" in error.object:
+        return _binary(file)
+    place = Place(file=file, line=error.object.count(b"\n", 0, error.start) + 1)
+    cause = f"byte 0x{error.object[error.start]:02X} is not {error.encoding.upper()}"
+    return refusal(NOT_TEXT, place, cause, "Save the file as UTF-8.")
 
 
 def _binary(file: str) -> ConfigurationError:

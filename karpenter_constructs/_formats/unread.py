@@ -2,12 +2,21 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 from karpenter_constructs._model.findings import Code, Finding, Place
 
 NOT_READ = Code("input/not-read")
 
 IGNORE_FILE = ".karpenter-constructs-ignore"
+
+
+class LeftOut(NamedTuple):
+    """Something that names a Karpenter kind, and that is not checked on purpose."""
+
+    file: str
+    what: str
+    """A noun for the summary, such as "documentation file"."""
 
 
 def not_read(place: Place, cause: str, remedy: str) -> Finding:

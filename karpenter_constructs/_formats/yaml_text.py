@@ -6,13 +6,14 @@ aliases are measured before they cost anything.
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
 
 from karpenter_constructs._formats import syntax
 from karpenter_constructs._formats.source import Source, Spot, Tagged, copied
+from karpenter_constructs._formats.templates import Masked, mask_dollars
 from karpenter_constructs._formats.text import display_name, ended, read_text, refusal
 from karpenter_constructs._formats.yaml_scalars import typed
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
@@ -30,9 +31,13 @@ _QUOTES = syntax.CURLY + "\"'"
 _JSON_ONLY = re.compile(
     r"\\\\|\\u([dD][89abAB]\w\w)\\u([dD][c-fC-F]\w\w)|([\x7f-\x9f\u2028\u2029])", re.ASCII
 )
-# Inside [...] and {...}, a placeholder's braces are hidden from the parser as these two.
-_OPEN, _CLOSE = "\ue000", "\ue001"
-_PLACEHOLDER = re.compile(r"\$\{(\w+(?::?-[^{}\n]*)?)\}")
+
+
+@dataclass
+class AliasCount:
+    """How many values the aliases of one file have expanded to, when it is parsed in parts."""
+
+    values: int = 0
 
 
 def read_yaml(path: str, *, keep_tags: bool = False) -> list[Source]:
@@ -40,26 +45,48 @@ def read_yaml(path: str, *, keep_tags: bool = False) -> list[Source]:
     return parse_yaml(read_text(path), display_name(path), keep_tags=keep_tags)
 
 
-def parse_yaml(text: str, file: str, *, keep_tags: bool = False) -> list[Source]:
+def parse_yaml(
+    text: str,
+    file: str,
+    *,
+    keep_tags: bool = False,
+    first_line: int = 1,
+    aliases: AliasCount | None = None,
+) -> list[Source]:
     """Every document that is not empty. Keys are text; scalars are typed as kubectl types them.
 
     Args:
         text: YAML or JSON.
         file: The name for messages.
         keep_tags: Give values such as `!terraform.state vpc id` as `Tagged`, and not refuse them.
+        first_line: The line of the file on which the text starts.
+        aliases: The count to go on from, if the text is a part of a file.
 
     Raises:
         ConfigurationError: The text is not well-formed, or is past a limit.
     """
     if text.lstrip().startswith(("{", "[")):
         text = _JSON_ONLY.sub(_yaml_escape, text)
+    # YAML allows a byte-order mark before each document, as `cat` leaves them. libyaml does not.
+    text = text.replace("\n\ufeff", "\n")
+    aliases = aliases or AliasCount()
     try:
-        sources = _Builder(text, file).documents()
+        sources = _Builder(Masked(text), file, first_line, aliases).documents()
     except yaml.YAMLError as error:
-        sources = _parse_around_placeholders(text, file, error)
+        if not (masked := mask_dollars(text)).originals:
+            raise ConfigurationError([_diagnose(error, masked, file, first_line)]) from None
+        sources = parse_masked(masked, file, first_line, aliases)
     if not keep_tags and (findings := [f for source in sources for f in tag_findings(source)]):
         raise ConfigurationError(findings)
     return sources
+
+
+def parse_masked(masked: Masked, file: str, first_line: int, aliases: AliasCount) -> list[Source]:
+    """The documents of text whose placeholders are hidden. Their values have them back."""
+    try:
+        return _Builder(masked, file, first_line, aliases).documents()
+    except yaml.YAMLError as error:
+        raise ConfigurationError([_diagnose(error, masked, file, first_line)]) from None
 
 
 def tag_findings(source: Source) -> list[Finding]:
@@ -83,37 +110,30 @@ def _yaml_escape(match: re.Match[str]) -> str:
     return f"\\U{ord(bytes.fromhex(match[1] + match[2]).decode('utf-16-be')):08x}"
 
 
-def _parse_around_placeholders(text: str, file: str, error: yaml.YAMLError) -> list[Source]:
-    """`[${ZONE}]` is YAML only after envsubst, and is read as that one placeholder."""
-    masked = _PLACEHOLDER.sub(rf"${_OPEN}\1{_CLOSE}", text)
-    if masked != text and _OPEN not in text and _CLOSE not in text:
-        try:
-            return _Builder(masked, file, unmask=True).documents()
-        except yaml.YAMLError as later:
-            error = later
-    raise ConfigurationError([_diagnose(error, text, file)]) from None
-
-
-def _diagnose(error: yaml.YAMLError, text: str, file: str) -> Finding:
+def _diagnose(error: yaml.YAMLError, masked: Masked, file: str, first_line: int) -> Finding:
+    text = masked.text
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         control = re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]", text)
         start = control.start() if control else 0
-        place = Place(file=file, line=text.count("\n", 0, start) + 1)
+        place = Place(file=file, line=text.count("\n", 0, start) + first_line)
         return syntax.invisible_character(place, text[start])
     lines = text.rstrip("\n").split("\n")
     at = min(error.problem_mark.line, len(lines) - 1)
     since = min(error.context_mark.line, at) if error.context_mark else at
     if re.search("depth|nest", str(error.problem)):
-        return syntax.too_deep(Place(file=file, line=at + 1))
+        return syntax.too_deep(Place(file=file, line=at + first_line))
     # The parser often notices a mistake only on the line after it.
     for index in (at, since, max(at - 1, 0)):
-        if finding := _mistake_in(lines[index], Place(file=file, line=index + 1)):
+        place = Place(file=file, line=index + first_line)
+        if finding := _mistake_in(masked.restore(lines[index]), place):
             return finding
     cause = str(error.problem)
     if error.context:
-        cause += f" {error.context} that starts on line {since + 1}"
+        cause += f" {error.context} that starts on line {since + first_line}"
     remedy = "Check the indentation, brackets and quotes here and on the line before."
-    return syntax.SYNTAX.at(Place(file=file, line=at + 1), "this is not valid YAML", cause, remedy)
+    return syntax.SYNTAX.at(
+        Place(file=file, line=at + first_line), "this is not valid YAML", cause, remedy
+    )
 
 
 def _mistake_in(line: str, place: Place) -> Finding | None:
@@ -125,7 +145,7 @@ def _mistake_in(line: str, place: Place) -> Finding | None:
     if line.lstrip().startswith(("//", "/*")):
         cause = "JSON has none, and YAML's start with #"
         return syntax.SYNTAX.at(place, "this comment is not allowed", cause, "Delete it.")
-    if "{{" in line or line.lstrip().startswith(("{%", "%{")):
+    if ("{{" in line and "}}" in line) or line.lstrip().startswith(("{{", "{%", "%{")):
         return syntax.template(place)
     return syntax.hcl_in_yaml(place, line) or syntax.pasting_mistake(place, line)
 
@@ -133,12 +153,15 @@ def _mistake_in(line: str, place: Place) -> Finding | None:
 class _Builder:
     """Turns one file's events into `Source`s."""
 
-    def __init__(self, text: str, file: str, *, unmask: bool = False) -> None:
+    def __init__(self, masked: Masked, file: str, first_line: int, aliases: AliasCount) -> None:
+        text = masked.text
         self._next: Callable[[], Any] = _Parser(ended(text)).get_event
         # The line that only the line feed which we supply reaches, if there is one.
         self._supplied_line = text.count("\n") + 1 if text.rpartition("\n")[2].strip() else None
         self._file = file
-        self._unmask = unmask
+        self._masked = masked
+        self._first_line = first_line
+        self._aliases = aliases
         self._findings: list[Finding] = []
         self._tags: list[Tagged] = []
         # Each anchor's data, spot, number of values and height; None until its value ends.
@@ -162,7 +185,7 @@ class _Builder:
         return sources
 
     def _place(self, event: Any) -> Place:
-        return Place(file=self._file, line=event.start_mark.line + 1)
+        return Place(file=self._file, line=event.start_mark.line + self._first_line)
 
     def _value(self, event: Any, depth: int) -> tuple[Any, Spot]:
         if event.anchor is None:
@@ -192,7 +215,7 @@ class _Builder:
             self._reach(event, depth + 1)
             is_mapping = type(event) is yaml.MappingStartEvent
             data, inner = self._mapping(depth + 1) if is_mapping else self._sequence(depth + 1)
-        line = event.start_mark.line + 1
+        line = event.start_mark.line + self._first_line
         if event.tag and event.tag not in _DATA_TAGS and event.tag not in _TEXT_TAGS:
             data = Tagged(event.tag.replace(_CORE, "!!"), data, line)
             self._tags.append(data)
@@ -217,7 +240,7 @@ class _Builder:
                 self._findings.append(syntax.invisible_character(self._place(event), text[0]))
             elif text[0] in syntax.CURLY and text[-1] in _QUOTES:
                 self._findings.append(syntax.curly_quotes(self._place(event), text))
-        return text.replace(_OPEN, "{").replace(_CLOSE, "}") if self._unmask else text
+        return self._masked.restore(text)
 
     def _sequence(self, depth: int) -> tuple[list[Any], list[Spot]]:
         data, spots = [], []
@@ -240,7 +263,7 @@ class _Builder:
             if key in data:
                 self._findings.append(syntax.duplicate_key(self._place(event), key, spots[key][0]))
             data[key] = value
-            spots[key] = (event.start_mark.line + 1, spot[1])
+            spots[key] = (event.start_mark.line + self._first_line, spot[1])
         for event, value, inner in merges:
             for merged, merged_spots in self._merged(event, value, inner):
                 for key in merged:
@@ -254,7 +277,10 @@ class _Builder:
         key, (_, inner) = self._value(event, depth)
         if isinstance(key, dict | list | Tagged):
             if type(event) is yaml.MappingStartEvent and event.flow_style:
-                raise ConfigurationError([syntax.template(self._place(event))])
+                if "}}" in self._masked.text.split("\n")[event.start_mark.line]:
+                    raise ConfigurationError([syntax.template(self._place(event))])
+                cause = "a mapping stands where a key should"
+                raise refusal(syntax.SYNTAX, self._place(event), cause, "Check the braces.")
             raise refusal(syntax.SYNTAX, self._place(event), "a key is not text", "Quote it.")
         return str(inner or key)
 
@@ -277,7 +303,8 @@ class _Builder:
         data, spot, size, height = anchored
         self._reach(event, depth + height)
         self._aliased += size
-        if self._aliased > syntax.MAX_EXPANDED_VALUES:
+        self._aliases.values += size
+        if self._aliases.values > syntax.MAX_EXPANDED_VALUES:
             cause = f"its aliases expand to more than {syntax.MAX_EXPANDED_VALUES:,} values"
             raise refusal(ALIAS, place, cause, "Nest fewer aliases, or split the file.")
         return data, spot

@@ -84,6 +84,11 @@ def has_placeholder(value: object) -> bool:
     return may_have_one and bool(PLACEHOLDER.search(value))
 
 
+def is_free_text(path: tuple[str | int, ...]) -> bool:
+    """Whether a manifest's field is user data or an annotation, where `${X}` may be meant."""
+    return path == ("spec", "userData") or path[-3:-1] == ("metadata", "annotations")
+
+
 def is_unknown(value: object) -> bool:
     """Whether no rule may check this value."""
     return is_token(value) or has_placeholder(value)

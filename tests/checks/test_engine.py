@@ -2,20 +2,20 @@
 
 import copy
 import random
-import re
 
 import pytest
 
 from karpenter_constructs._checks import rules
 from karpenter_constructs._checks.engine import check_documents
-from karpenter_constructs._checks.silencing import CODES, OTHER_AREAS, why_not_silenceable
+from karpenter_constructs._checks.silencing import why_not_silenceable
 from karpenter_constructs._formats.inputs import read_inputs
+from karpenter_constructs._model.codes import all_entries
 from karpenter_constructs._model.findings import ConfigurationError, errors_in
 from karpenter_constructs._model.objects import EC2NodeClass, NodePool, documents_of
 from karpenter_constructs._model.releases.versions import RELEASES, Minor
 from tests.checks import manifests as m
 from tests.checks.manifests import codes, findings, node_class, overlay, pool, silencing
-from tests.reference import CASES, REFERENCE, ROOT, needs_reference
+from tests.reference import CASES, REFERENCE, needs_reference
 
 
 def checked(path, **options):
@@ -105,18 +105,9 @@ def test_an_unknown_code_is_reported_with_the_nearest():
     assert codes(pool(), ignore=["no/such-thing"]) == "ignore/invalid-code"
 
 
-def test_every_code_of_the_package_can_be_silenced_but_the_schemas():
-    sources = (path.read_text() for path in (ROOT / "karpenter_constructs").rglob("*.py"))
-    names = {name for text in sources for name in re.findall(r'\bCode\(\s*"([^"]+)"', text)}
-    refused = {name for name in names if why_not_silenceable(name)}
-    assert names > CODES
-    assert {name.partition("/")[0] for name in names - CODES} == {*OTHER_AREAS, "schema"}
-    assert refused == {name for name in names if name.startswith("schema/")}
-
-
-def test_the_docs_have_an_entry_for_each_code_and_no_other():
-    page = (ROOT / "docs" / "findings" / "rules.md").read_text()
-    assert set(re.findall(r"(?m)^\| `([a-z-]+/[a-z-]+)` \|", page)) == CODES
+def test_every_code_can_be_named_but_the_schemas():
+    refused = {name for name in all_entries() if why_not_silenceable(name)}
+    assert refused == {name for name in all_entries() if name.startswith("schema/")}
 
 
 def _rich_set():
@@ -198,7 +189,7 @@ def test_no_mutation_crashes_a_rule():
     assert codes(*_rich_set()) == ""
     found = [finding for seed in range(1500) for finding in mutated_findings(seed)]
     assert all(finding.summary and finding.cause and finding.remedy for finding in found)
-    assert len({finding.code for finding in found} & CODES) >= 10
+    assert len({f.code for f in found if not f.code.startswith("schema/")}) >= 10
 
 
 def _findings_of_faulty_sets():

@@ -101,7 +101,14 @@ def test_a_folder_of_other_things_causes_no_errors(tmp_path):
     result = read_inputs([str(tmp_path), str(tmp_path / "pools" / "web.yaml")])
     assert errors(result) == []
     files = [document.place().file.removeprefix(str(tmp_path)) for document in result.documents]
-    assert files == ["/pools/web.yaml", *["/sak/main.tf"] * 2, *["/stacks/pools.yaml"] * 2]
+    assert files == [
+        "/loose/pool.yaml",
+        "/pools/web.yaml",
+        *["/sak/main.tf"] * 2,
+        *["/stacks/pools.yaml"] * 2,
+    ]
+    unread = [each.file for each in result.findings if each.code == "input/not-read"]
+    assert unread == [f"{tmp_path}/chart/templates/pool.yaml", f"{tmp_path}/overlay/patch.yaml"]
 
 
 def test_a_broken_pool_in_a_folder_is_still_an_error(tmp_path):

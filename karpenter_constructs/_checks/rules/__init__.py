@@ -37,6 +37,7 @@ SetRule = Callable[[ParsedSet], Iterable[tuple[ParsedObject, Finding]]]
 # For the pools of any cloud, EKS Auto Mode's included.
 _POOL_RULES = (
     references.generated_name,
+    placeholders.left_in,
     references.long_name,
     references.foreign_class_kind,
     unreadable.in_pool,
@@ -91,7 +92,12 @@ _CLASS_RULES = (
 )
 
 
-_OVERLAY_RULES = (references.generated_name, overlays.rejected, overlays.matches_nothing)
+_OVERLAY_RULES = (
+    references.generated_name,
+    placeholders.left_in,
+    overlays.rejected,
+    overlays.matches_nothing,
+)
 
 SET_RULES: tuple[SetRule, ...] = (
     references.duplicate_names,

@@ -19,6 +19,7 @@ from karpenter_constructs._constructs.stacks import record_of
 from karpenter_constructs._constructs.variables import declare_variable
 from karpenter_constructs._formats.backends import settings_as_typed
 from karpenter_constructs._formats.config import Config
+from karpenter_constructs._formats.substitution import values_of_variables
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import ConfigurationError
 
@@ -112,6 +113,7 @@ class _Assembly:
     def _pools(self, cluster: Cluster, release: KarpenterRelease | None) -> None:
         settings = self._config.settings
         maps = {key: self._given[key] for key in POOL_MAPS if self._given[key]}
+        types = {name: declared.type for name, declared in self._config.variables.items()}
         PoolsOfFile(
             self._stack,
             FromFile(maps=maps),
@@ -119,7 +121,7 @@ class _Assembly:
             cluster=cluster,
             karpenter_version=None if release else settings.karpenter_version,
             manifests=self._config.manifest_paths,
-            substitute=self._given["substitute"],
+            substitute=values_of_variables(types) | self._given["substitute"],
             tags=self._given["tags"] if "node_pools" in maps else None,
             delivery=settings.delivery,
             deletion_policy=settings.deletion_policy,

@@ -1,0 +1,135 @@
+"""Each file is read, reported as not read, left out on purpose, or unrelated."""
+
+import os
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import PurePath
+
+from karpenter_constructs._formats import mentions, readers, text
+from karpenter_constructs._formats.folders import HCL_SUFFIXES, YAML_SUFFIXES, Found
+from karpenter_constructs._formats.readers import Reading
+from karpenter_constructs._formats.unread import LeftOut, not_read
+from karpenter_constructs._model.findings import ConfigurationError, Place
+
+_DATA = HCL_SUFFIXES + YAML_SUFFIXES
+_TEMPLATES = (".tpl", ".tftpl", ".tmpl", ".gotmpl", ".template", ".j2", ".jinja", ".jinja2")
+_DOCUMENTATION = (".md", ".mdx", ".markdown", ".rst", ".adoc", ".html", ".ipynb")
+_COPIES = (".tfstate", ".tfstate.backup", "cdk.tf.json")
+# Past this size, a file of another type is taken for an archive or a program and is not opened.
+_LARGEST_SCRIPT = 4 * 2**20
+
+_CHECK_AN_APP = (
+    "Run the app, which applies the same checks, or pass the cdk.tf.json that it writes."
+)
+
+
+def read_named(path: str, reading: Reading) -> None:
+    """A file that the user named, or standard input."""
+    try:
+        content = text.read_text(path)
+        if path.endswith(".py"):
+            _report(path, "it is a Python program", _CHECK_AN_APP, reading)
+        else:
+            _read(content, text.display_name(path), reading)
+    except ConfigurationError as error:
+        reading.inputs.findings += error.findings
+
+
+def read_found(found: Found, reading: Reading) -> None:
+    """A file in a folder. It is parsed only if its text mentions Karpenter."""
+    path, is_data = found.path, found.path.lower().endswith(_DATA)
+    if found.problem:
+        # With no suffix, it may stand for a whole folder.
+        if not found.is_ignored and (is_data or not PurePath(path).suffix):
+            _report(path, found.problem, "Repair it, or remove it.", reading)
+        return
+    try:
+        if is_data or os.path.getsize(path) <= _LARGEST_SCRIPT:  # noqa: PTH202
+            _sort(found, text.peek(path), reading)
+    except ConfigurationError as error:
+        if is_data and not found.is_ignored:
+            reading.inputs.findings += error.findings
+    except OSError:
+        return  # It was removed after the folder was listed.
+
+
+def _sort(found: Found, content: str, reading: Reading) -> None:
+    path, name = found.path, found.path.lower()
+    is_yaml = name.endswith(YAML_SUFFIXES)
+    if name.endswith(_DATA):
+        is_ours = mentions.names_a_kind(content) or mentions.may_be_convertible(content)
+    else:
+        is_app = name.endswith(".py") and not reading.is_deployed and mentions.is_an_app(content)
+        is_ours = is_app or mentions.declares_an_object(content)
+    if not is_ours:
+        if is_yaml and not (reading.is_deployed or found.is_ignored or found.kustomization):
+            _keep_other_objects(path, content, reading)
+    elif reason := _why_left_out(found):
+        reading.inputs.left_out.append(LeftOut(path, reason))
+    elif obstacle := _obstacle(found, content, reading):
+        _report(path, *obstacle, reading, _line_of_header(content))
+    else:
+        is_template = bool(found.chart) or name.endswith(_TEMPLATES)
+        _read(text.read_text(path), path, replace(reading, is_template=is_template))
+
+
+def _keep_other_objects(path: str, content: str, reading: Reading) -> None:
+    if not mentions.is_related(content):
+        reading.inputs.others.defer(path, content)
+        return
+    with suppress(ConfigurationError):
+        readers.read_file(text.read_text(path), path, reading)
+
+
+def _why_left_out(found: Found) -> str | None:
+    if found.is_ignored:
+        return "ignored file"
+    if found.path.lower().endswith(_DOCUMENTATION):
+        return "documentation file"
+    return "generated file" if found.path.endswith(_COPIES) else None
+
+
+def _obstacle(found: Found, content: str, reading: Reading) -> tuple[str, str] | None:
+    """The cause and the remedy, if this file cannot be read as it stands."""
+    name = found.path.lower()
+    if found.kustomization and mentions.names_a_kind(content):
+        cause = "it patches objects, and only Kustomize applies patches"
+        return cause, f"Pass the output of `kustomize build {found.kustomization}`."
+    if name.endswith(".py") and mentions.is_an_app(content):
+        return "it is a Python program", _CHECK_AN_APP
+    if not name.endswith(_DATA + _TEMPLATES):
+        cause = "it is not a YAML, JSON or Terraform file"
+        return cause, "Move its manifests to a .yaml file, or pass the YAML that it produces."
+    if not reading.is_deployed or not (
+        mentions.names_a_kind(content) or mentions.has_pool_keys(content)
+    ):
+        return None
+    # Earlier releases skipped these. Reading them now would deploy what nobody has asked for.
+    if found.chart:
+        return "it is a Helm template", f"Pass the output of `helm template {found.chart}`."
+    if found.is_hidden or name.endswith(_TEMPLATES):
+        what = "hidden" if found.is_hidden else "a template"
+        return f"it is {what}", "To deploy it as it stands, name the file itself."
+    return None
+
+
+def _read(content: str, file: str, reading: Reading) -> None:
+    inputs = reading.inputs
+    try:
+        readers.read_file(content, file, reading)
+    except ConfigurationError as error:
+        inputs.findings += error.findings
+    is_silent = not (inputs.documents or inputs.findings or inputs.configs or inputs.left_out)
+    if is_silent and readers.is_hcl(content, file) and mentions.declares_an_object(content):
+        cause = "the objects are written in a form that only Terraform can work out"
+        remedy = "Pass the output of `terraform show -json` for a plan."
+        _report(file, cause, remedy, reading, _line_of_header(content))
+
+
+def _line_of_header(content: str) -> int | None:
+    numbered = enumerate(content.split("\n"), 1)
+    return next((number for number, line in numbered if mentions.names_a_kind(line)), None)
+
+
+def _report(file: str, cause: str, remedy: str, reading: Reading, line: int | None = None) -> None:
+    reading.inputs.findings.append(not_read(Place(file=file, line=line), cause, remedy))

@@ -1,0 +1,49 @@
+"""What a file's text says about Karpenter, before anything parses it."""
+
+import re
+
+_EQUALS = r"""[\\"']*+[ \t]*+[:=][ \t]*+[\\"']*+"""
+_KIND = re.compile(rf"kind{_EQUALS}(?:NodePool|EC2NodeClass|NodeOverlay|AWSNodeTemplate)\b")
+_OLDEST_KIND = re.compile(rf"kind{_EQUALS}Provisioner\b")
+_OTHER_CLASS = re.compile(rf"kind{_EQUALS}[A-Za-z]{{0,20}}NodeClass\b")
+_API_VERSION = re.compile(r"karpenter\.(?:sh|k8s\.aws)/v1")
+_CONVERTIBLE = re.compile(
+    r"""sak-karpenter|karpenter-node-pool|(?:node_pools|provisioners|karpenter_version)["']?\s*+[:=]"""
+)
+# Other tools have `node_pools` and `provisioners` too, but not with these in them.
+_OWN_WORDS = re.compile(
+    r"karpenter|ami_(?:family|selector)|total_cpu_limit|consolidation_|ttl_second", re.IGNORECASE
+)
+_POOL_KEYS = re.compile(
+    r"\b(?:requirements|ami_family|ami_selector\w*|total_cpu_limit|consolidation_\w+|ttl_second\w+)\b"
+)
+_APP = re.compile(r"^[ \t]*+(?:from|import) karpenter_constructs\b", re.MULTILINE)
+
+
+def names_a_kind(text: str) -> bool:
+    """Either half of an object's header is enough, since the other may be misspelt."""
+    return bool(_API_VERSION.search(text) or _KIND.search(text))
+
+
+def declares_an_object(text: str) -> bool:
+    """Whether both halves are there. A CRD, a policy or a patch's target has only one."""
+    return bool(_API_VERSION.search(text) and (_KIND.search(text) or _OLDEST_KIND.search(text)))
+
+
+def may_be_convertible(text: str) -> bool:
+    """Whether this may be a config file, or the input of Cloud Posse's or sak's module."""
+    return bool(_CONVERTIBLE.search(text) and _OWN_WORDS.search(text))
+
+
+def has_pool_keys(text: str) -> bool:
+    """Whether it has the keys of a pool in Cloud Posse's or sak's map."""
+    return bool(_POOL_KEYS.search(text))
+
+
+def is_related(text: str) -> bool:
+    """As a workload with Karpenter's annotations is, or a class of EKS Auto Mode."""
+    return "karpenter.sh/" in text or bool(_OTHER_CLASS.search(text))
+
+
+def is_an_app(text: str) -> bool:
+    return "karpenter_constructs" in text and bool(_APP.search(text))
