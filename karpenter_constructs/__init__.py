@@ -3,9 +3,8 @@
 Each name is imported on first use, so that the model and `explain` start no Node process.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
-
-from karpenter_constructs._importing import import_for_good
 
 _HOMES = {
     "_constructs.cluster": ("Addon", "Cluster", "ControllerNodes", "NodeIngress"),
@@ -97,7 +96,7 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _HOME_OF:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_for_good(f"{__name__}.{_HOME_OF[name]}"), name)
+        return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)
 
     def __dir__() -> list[str]:
         return __all__

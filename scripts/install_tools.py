@@ -1,6 +1,6 @@
 """Install the programs that synthesis and the tests need into .tools/, with no conda or root.
 
-    python scripts/install_tools.py node bed aws cdktf
+    python scripts/install_tools.py node bed aws cdktf cdktn
 
 A set is installed again only when its pins change.
 """
@@ -34,7 +34,7 @@ CONDA_SETS = {
     # Apart from the bed, whose PATH must have no Python.
     "aws": ("awscli=2.36.47",),
 }
-NPM_SETS = {"cdktf": ("cdktf-cli@0.21.0",)}
+NPM_SETS = {"cdktf": ("cdktf-cli@0.21.0",), "cdktn": ("cdktn-cli@0.24.0",)}
 
 
 async def install_from_conda_forge(pins: Sequence[str], prefix: Path) -> None:

@@ -1,10 +1,11 @@
 """The `karpenter-constructs` program."""
 
-import gc
 from importlib import import_module
+from typing import Any
 
 import click
 
+from karpenter_constructs._cli.process import own_process
 from karpenter_constructs._model.findings import ConfigurationError
 
 _COMMANDS = ("synth", "check", "convert", "explain")
@@ -22,16 +23,17 @@ class _Commands(click.Group):
         command: click.Command = getattr(import_module(f"{__package__}.{cmd_name}"), cmd_name)
         return command
 
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Only the installed program comes this way: callers of `main` keep their process."""
+        with own_process():
+            return super().__call__(*args, **kwargs)
+
     def invoke(self, ctx: click.Context) -> object:
-        # A command keeps nearly all that it allocates, so looking for garbage only costs time.
-        gc.disable()
         try:
             return super().invoke(ctx)
         except ConfigurationError as error:
             click.echo(str(error), err=True)
             ctx.exit(1)
-        finally:
-            gc.enable()
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -103,9 +103,9 @@ def _of_component(
 
 
 def _write(stack: "TerraformStack", out: Path | None, *, module: bool, check: bool) -> None:
-    from karpenter_constructs._constructs.from_files.stack import publish_app
     from karpenter_constructs._constructs.stacks import record_of
     from karpenter_constructs._constructs.vendoring import stale_lines, write_vendored
+    from karpenter_constructs._constructs.vendoring.app_folder import publish_app
 
     report(record_of(stack).warnings, err=True)
     if out is None:

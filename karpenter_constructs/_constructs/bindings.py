@@ -1,7 +1,7 @@
 """Load the aws bindings one submodule at a time, and let Node work while Python imports.
 
-Their Python package and their JavaScript index each import all 2,212 submodules. This module
-steps round both, in memory only, and leaves the ordinary import to run whenever it cannot.
+Their JavaScript index imports all of their two thousand submodules, and under CDKTF so does their
+Python package. This module avoids both, in memory only, or else runs the ordinary import.
 """
 
 import importlib
@@ -14,20 +14,19 @@ import shutil
 import sys
 import tarfile
 import tempfile
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from karpenter_constructs._importing import wants_ordinary_import
+from karpenter_constructs._constructs.framework.choice import CDKTF, FRAMEWORK
+from karpenter_constructs._constructs.framework.failures import cache_folder, load_failure
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 
 NO_NODE = Code("setup/no-node")
 
-_PACKAGE = "cdktf_cdktf_provider_aws"
+_PACKAGE = FRAMEWORK.provider_package("aws")
 _FIRST_RUN = "karpenter-constructs: unpacking the AWS bindings. This is a one-time wait."
 _HOOK_NAME = "karpenter-constructs-lazy-aws"
 _HOOK_VERSION = "1.0.0"
@@ -35,7 +34,7 @@ _HOOK_SCRIPT = Path(__file__).with_name("lazy_bindings.js")
 
 
 def load_bindings() -> None:
-    """Make `cdktf_cdktf_provider_aws` cheap to import, for us and for the user."""
+    """Make the aws bindings cheap to import, for us and for the user."""
     if _PACKAGE in sys.modules:
         return
     _require_node()
@@ -44,39 +43,43 @@ def load_bindings() -> None:
         return
     if _is_first_run(version):
         print(_FIRST_RUN, file=sys.stderr, flush=True)
-    if not wants_ordinary_import() and (node := _HeadStart.install()):
-        node.attempt(_hook_node)
-        sys.modules[_PACKAGE] = _lazy_package(spec, node)
+    if os.environ.get("KARPENTER_CONSTRUCTS_EAGER") == "1":
+        _import_eagerly()
+    elif _BackgroundLoader.install() and FRAMEWORK is CDKTF:
+        sys.modules[_PACKAGE] = _lazy_package(spec)
 
 
 def _require_node() -> None:
     node = os.environ.get("JSII_NODE", "node")
     if shutil.which(node) is None:
-        summary = f"CDKTF needs Node.js, and {node} was not found: install Node.js 22 or later."
+        summary = f"synthesis needs Node.js, and {node} was not found: install Node.js 22 or later."
         raise ConfigurationError([NO_NODE.at(Place(), summary, "", "")])
 
 
 def _known_version(spec: ModuleSpec) -> str | None:
     """The version of the bindings, if they are laid out as this module expects."""
-    tarballs = Path(spec.origin or "").parent.glob("_jsii/provider-aws@21.*.jsii.tgz")
+    tarballs = Path(spec.origin or "").parent.glob("_jsii/provider-aws@*.jsii.tgz")
     return next((path.name.split("@")[1].removesuffix(".jsii.tgz") for path in tarballs), None)
 
 
 def _is_first_run(version: str) -> bool:
     """Whether jsii has yet to unpack the bindings into its cache."""
-    environment, home = os.environ, Path(os.path.expanduser("~"))  # noqa: PTH111 - never raises
-    if environment.get("JSII_RUNTIME_PACKAGE_CACHE", "enabled").lower() != "enabled":
-        return False
-    by_system = {
-        "darwin": home / "Library/Caches/com.amazonaws.jsii",
-        "win32": Path(environment.get("LOCALAPPDATA", ""), "AWS/jsii"),
-    }
-    usual = by_system.get(sys.platform, home / ".cache/aws/jsii") / "package-cache"
-    cache = Path(environment.get("JSII_RUNTIME_PACKAGE_CACHE_ROOT") or usual)
-    return not (cache / "@cdktf/provider-aws" / version).is_dir()
+    is_cached = os.environ.get("JSII_RUNTIME_PACKAGE_CACHE", "enabled").lower() == "enabled"
+    entry = cache_folder() / f"@{FRAMEWORK.name}/provider-aws" / version
+    return is_cached and not os.path.isdir(entry)  # noqa: PTH112 - never raises
 
 
-class _HeadStart:
+def _import_eagerly() -> None:
+    try:
+        for package in (_PACKAGE, FRAMEWORK.provider_package("helm")):
+            importlib.import_module(package)
+    except ImportError:
+        raise
+    except Exception as error:
+        raise load_failure(error) from error
+
+
+class _BackgroundLoader:
     """Stands in for jsii's link to Node until the first call that needs an answer.
 
     Importing a binding only tells Node to load it. Those requests go out from another thread, in
@@ -85,33 +88,48 @@ class _HeadStart:
 
     def __init__(self, kernel: Any) -> None:
         self._kernel, self._link = kernel, kernel.provider
-        self._worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="jsii-load")
+        self._worker: ThreadPoolExecutor | None = None
         self._loads: list[Future[object]] = []
 
     @classmethod
-    def install(cls) -> "_HeadStart | None":
+    def install(cls) -> bool:
         import jsii
 
         kernel: Any = jsii.kernel
         if type(getattr(kernel, "provider", None)).__name__ != "ProcessProvider":
-            return None
-        stand_in = kernel.provider = cls(kernel)
-        return stand_in
+            return False
+        loader = kernel.provider = cls(kernel)
+        # The hook only saves time, so nobody asks whether it failed.
+        loader._running_worker().submit(_hook_node, loader._link)
+        # A forked child has no such thread, and would wait for it for ever.
+        if sys.platform != "win32":
+            os.register_at_fork(before=loader._wait)
+        return True
 
     def load(self, request: object) -> None:
-        self._loads.append(self._worker.submit(self._link.load, request))
-
-    def attempt(self, work: Callable[[Any], object]) -> None:
-        """Queue work that only saves time, so that nothing is lost if it fails."""
-        if self._kernel.provider is self:
-            self._worker.submit(work, self._link)
+        self._loads.append(self._running_worker().submit(self._load, request))
 
     def __getattr__(self, name: str) -> object:
-        self._worker.shutdown()
-        self._kernel.provider = self._link
+        self._wait()
         for load in self._loads:
             load.result()
+        self._kernel.provider = self._link
         return getattr(self._link, name)
+
+    def _load(self, request: object) -> None:
+        try:
+            self._link.load(request)
+        except Exception as error:
+            raise load_failure(error) from error
+
+    def _running_worker(self) -> ThreadPoolExecutor:
+        self._worker = self._worker or ThreadPoolExecutor(1, thread_name_prefix="jsii-load")
+        return self._worker
+
+    def _wait(self) -> None:
+        if self._worker is not None:
+            self._worker.shutdown()
+            self._worker = None
 
 
 def _hook_node(link: Any) -> None:
@@ -139,7 +157,7 @@ def _write_tarball(target: Path, files: dict[str, str]) -> None:
             archive.addfile(entry, io.BytesIO(text.encode()))
 
 
-def _lazy_package(spec: ModuleSpec, node: _HeadStart) -> ModuleType:
+def _lazy_package(spec: ModuleSpec) -> ModuleType:
     class Package(ModuleType):
         def __dir__(self) -> list[str]:
             found = pkgutil.iter_modules(self.__path__)
@@ -152,18 +170,6 @@ def _lazy_package(spec: ModuleSpec, node: _HeadStart) -> ModuleType:
                 return importlib.import_module(f"{_PACKAGE}.{name}")
             raise AttributeError(f"module {_PACKAGE!r} has no attribute {name!r}")
 
-        def __setattr__(self, name: str, submodule: object) -> None:
-            """Python has just imported this, so Node will need its half soon."""
-            super().__setattr__(name, submodule)
-            node.attempt(partial(_preload, submodule))
-
     package = importlib.util.module_from_spec(spec)
     package.__class__ = Package
     return package
-
-
-def _preload(submodule: Any, link: Any) -> None:
-    from jsii._kernel.types import StaticGetRequest
-
-    resource = getattr(submodule, submodule.__all__[0])
-    link.sget(StaticGetRequest(fqn=resource.__jsii_type__, property="tfResourceType"))

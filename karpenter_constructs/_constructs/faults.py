@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from constructs import Construct
 
+from karpenter_constructs._constructs.framework.choice import refuse_other_framework
 from karpenter_constructs._constructs.framework.core import Annotations, TerraformStack
 from karpenter_constructs._constructs.stacks import record_of
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
@@ -23,6 +24,7 @@ class Faults:
     """The findings of one construct. Call `settle` before making any resource."""
 
     def __init__(self, construct: Construct, ignore: Iterable[str] = ()) -> None:
+        refuse_other_framework(construct)
         self._construct = construct
         self._ignore = ignore
         self._findings: list[Finding] = []

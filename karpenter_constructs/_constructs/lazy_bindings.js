@@ -4,30 +4,28 @@ const Module = require("module");
 const path = require("path");
 
 // The package ships a lazy index that nothing uses.
-const bindings = path.join("@cdktf", "provider-aws");
+const bindings = /@cdkt[fn][\\/]provider-aws$/;
 const resolve = Module._resolveFilename;
 Module._resolveFilename = function (request, ...rest) {
   const file = resolve.call(this, request, ...rest);
-  if (!request.endsWith(bindings) || path.basename(file) !== "index.js") return file;
+  if (!bindings.test(request) || path.basename(file) !== "index.js") return file;
   const lazy = path.join(path.dirname(file), "lazy-index.js");
   return fs.existsSync(lazy) ? lazy : file;
 };
 
+// CDKTF loads its whole zip library, which only an archive asset needs.
 const load = Module._load;
 Module._load = function (request, parent, ...rest) {
-  if (/[\\/]cdktf[\\/]lib[\\/]/.test(parent?.filename ?? "")) {
-    // CDKTF loads its whole zip library, which only an archive asset needs.
-    if (request === "archiver") return (...given) => load.call(this, request, parent)(...given);
-    // It also records a stack for every token. From Python, that is always jsii's own.
-    if (request.endsWith("/stack-trace")) return { captureStackTrace: () => [] };
+  if (request === "archiver" && /[\\/]cdktf[\\/]lib[\\/]/.test(parent?.filename ?? "")) {
+    return (...given) => load.call(this, request, parent)(...given);
   }
   return load.call(this, request, parent, ...rest);
 };
 
-// Two thirds of each of CDKTF's files is a source map in a comment, which is slow to parse.
+// Two thirds of each of the frameworks' files is a source map in a comment, which is slow to parse.
 const loadFile = Module._extensions[".js"];
 Module._extensions[".js"] = function (module, file) {
-  if (!/[\\/](cdktf|@cdktf[\\/][^\\/]+)[\\/]lib[\\/]/.test(file)) return loadFile(module, file);
+  if (!/[\\/](cdkt[fn]|@cdkt[fn][\\/][^\\/]+)[\\/]lib[\\/]/.test(file)) return loadFile(module, file);
   const source = fs.readFileSync(file);
   const map = source.lastIndexOf("\n//# sourceMappingURL=");
   return module._compile(source.toString("utf8", 0, map < 0 ? undefined : map), file);

@@ -11,6 +11,7 @@ from typing import Any
 
 import jsii
 
+from karpenter_constructs._constructs.framework.choice import refuse_other_framework
 from karpenter_constructs._constructs.framework.core import (
     App,
     AssetType,
@@ -68,11 +69,7 @@ def render(stack: TerraformStack) -> Rendered:
     with tempfile.TemporaryDirectory() as outdir:
         stack.synthesizer.synthesize(_Session(outdir))
         (folder,) = Path(outdir, "stacks").iterdir()
-        files = {
-            path.relative_to(folder).as_posix(): File.read(path)
-            for path in sorted(folder.rglob("*"))
-            if path.is_file()
-        }
+        files = files_under(folder)
     config = json.loads(files.pop(CONFIG_FILE).content)
     _drop_metadata(config)
     _drop_default_backend(config.get("terraform", {}))
@@ -81,7 +78,13 @@ def render(stack: TerraformStack) -> Rendered:
     return Rendered(config, files)
 
 
+def files_under(folder: Path) -> dict[str, File]:
+    paths = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return {path.relative_to(folder).as_posix(): File.read(path) for path in paths}
+
+
 def require_stack(stack: object) -> None:
+    refuse_other_framework(stack)
     if not isinstance(stack, TerraformStack):
         raise TypeError(f"Pass a TerraformStack, not {type(stack).__name__}.")
 

@@ -8,6 +8,7 @@ from typing import Any
 import jsii
 from constructs import Construct, IConstruct
 
+from karpenter_constructs._constructs.framework.choice import FRAMEWORK, refuse_other_framework
 from karpenter_constructs._constructs.framework.core import (
     Aspects,
     IAspect,
@@ -94,7 +95,7 @@ class _PrintWarnings:
 
 
 def _is_prebuilt(provider: TerraformProvider) -> bool:
-    return getattr(provider, "__jsii_type__", "").startswith("@cdktf/provider-")
+    return getattr(provider, "__jsii_type__", "").startswith(f"@{FRAMEWORK.name}/provider-")
 
 
 def _requirement(provider: TerraformProvider) -> dict[str, str]:
@@ -112,6 +113,7 @@ _RECORDS: dict[TerraformStack, StackRecord] = {}
 def record_of(stack: TerraformStack) -> StackRecord:
     """The stack's record, to write in. The first call gives the stack our version constraints."""
     if stack not in _RECORDS:
+        refuse_other_framework(stack)
         _refuse_hcl_output()
         _RECORDS[stack] = record = StackRecord(stack)
         # On a childless construct an aspect is called once, not once for every resource.

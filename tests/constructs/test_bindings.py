@@ -7,11 +7,17 @@ import sys
 
 import pytest
 
-from tests.reference import ROOT
+from tests.reference import REFERENCE, ROOT, needs_reference
 
 pytestmark = pytest.mark.slow
 
-OURS = "from karpenter_constructs import ClusterNetwork\n"
+OURS = """
+import gc, threading
+collector = lambda: [gc.isenabled(), gc.get_freeze_count(), gc.get_threshold()]
+seen = {"collector_before": collector()}
+from karpenter_constructs import ClusterNetwork
+seen["loading_in_background"] = any("jsii-load" in each.name for each in threading.enumerate())
+"""
 THEIRS = "from cdktf_cdktf_provider_aws.s3_bucket import S3Bucket\n"
 USE_BOTH = """
 import json, sys
@@ -26,7 +32,23 @@ S3Bucket(stack, "bucket")
 aws.sns_topic.SnsTopic(stack, "topic")
 assert "xray_group" in dir(aws) and "xray_group" in aws.__all__ and not hasattr(aws, "nothing")
 loaded = sum(name.startswith("cdktf_cdktf_provider_aws.") for name in sys.modules)
-print(json.dumps({"text": synthesize(stack).text, "loaded": loaded}))
+seen |= {"text": synthesize(stack).text, "loaded": loaded, "collector_after": collector()}
+print(json.dumps(seen))
+"""
+# Preloaded into Node: which files it required, and how many of CDKTF's came with a source map.
+NODE_PROBE = """
+const Module = require("module"), compile = Module.prototype._compile;
+const seen = { required: [], maps: 0 };
+Module.prototype._compile = function (source, file, ...rest) {
+  seen.required.push(file);
+  const hasMap = source.includes("\\n//# sourceMappingURL=");
+  if (hasMap && /cdktf[/](provider-aws[/])?lib[/]/.test(file)) seen.maps++;
+  return compile.call(this, source, file, ...rest);
+};
+process.on("exit", () => {
+  const isKernel = process.argv[1].endsWith("program.js");
+  if (isKernel) require("fs").writeFileSync(`${__dirname}/probe.json`, JSON.stringify(seen));
+});
 """
 
 
@@ -47,8 +69,11 @@ def finish(process):
 
 
 @pytest.fixture(scope="module")
-def lazy():
-    return finish(start(OURS + THEIRS + USE_BOTH))
+def lazy(tmp_path_factory):
+    probe = tmp_path_factory.mktemp("probe") / "probe.js"
+    probe.write_text(NODE_PROBE)
+    seen = finish(start(OURS + THEIRS + USE_BOTH, NODE_OPTIONS=f"--require {probe}"))
+    return seen | {"node": json.loads(probe.with_suffix(".json").read_bytes())}
 
 
 def test_users_imports_work_after_ours_and_load_only_what_they_use(lazy):
@@ -66,10 +91,7 @@ def test_users_imports_work_before_ours(lazy):
 
 def test_the_eager_switch_gives_the_same_bytes(tmp_path):
     app = f"import runpy, sys; runpy.run_path({str(ROOT / 'apps' / 'complete.py')!r});"
-    count = (
-        "import gc, json;"
-        "print(json.dumps({'loaded': len(sys.modules), 'frozen': gc.get_freeze_count()}))"
-    )
+    count = "import json; print(json.dumps({'loaded': len(sys.modules)}))"
     seen, written = {}, {}
     for eager in "01":
         out = tmp_path / eager
@@ -77,8 +99,27 @@ def test_the_eager_switch_gives_the_same_bytes(tmp_path):
         seen[eager] = finish(process)
         written[eager] = (out / "stacks" / "ex-karpenter" / "cdk.tf.json").read_bytes()
     assert seen["1"]["loaded"] > seen["0"]["loaded"] + 2000
-    assert seen["1"]["frozen"] < 10_000 < seen["0"]["frozen"]
     assert written["1"] == written["0"]
+
+
+def test_each_patch_acts(lazy):
+    required = {file.partition("node_modules/")[2] for file in lazy["node"]["required"]}
+    assert "@cdktf/provider-aws/lib/lazy-index.js" in required
+    assert "@cdktf/provider-aws/lib/xray-group/index.js" not in required
+    assert "cdktf/lib/private/fs.js" in required
+    assert "cdktf/node_modules/archiver/index.js" not in required
+    assert lazy["node"]["maps"] == 0
+    assert lazy["loading_in_background"]
+
+
+def test_the_garbage_collector_is_left_alone(lazy):
+    assert lazy["collector_after"] == lazy["collector_before"]
+
+
+@needs_reference
+def test_a_child_forked_after_the_import_can_make_a_stack():
+    app = REFERENCE.parent / "faults" / "files" / "fork-after-import" / "app.py"
+    assert start(app.read_text()).communicate()[0] == "child ok\n"
 
 
 def test_several_processes_share_a_cold_cache_and_say_that_it_is_a_one_time_wait(lazy, tmp_path):

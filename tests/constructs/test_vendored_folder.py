@@ -3,6 +3,9 @@
 import errno
 import itertools
 import os
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -118,8 +121,8 @@ def test_a_failure_at_any_step_leaves_everything_as_it_was(tmp_path, first_time,
         write_folder(out, OLD)
         add_users_files(out)
     before = tree(tmp_path)
-    # Four files are staged and renamed. The second time, one more is removed.
-    for step in range(8 if first_time else 9):
+    # Three files and twice the list are staged and renamed. The second time, one is removed.
+    for step in range(10 if first_time else 11):
         with pytest.MonkeyPatch.context() as patch:
             failing_at(step, error, patch)
             with pytest.raises(raised):
@@ -127,6 +130,81 @@ def test_a_failure_at_any_step_leaves_everything_as_it_was(tmp_path, first_time,
         assert tree(tmp_path) == before, step
     write_folder(out, NEW)
     assert folder_diff(out, NEW) == []
+
+
+@pytest.mark.parametrize("first_time", [True, False])
+def test_the_next_run_cleans_up_after_one_killed_at_any_step(tmp_path, monkeypatch, first_time):
+    out, killed = tmp_path / "out", []
+    if not first_time:
+        write_folder(out, OLD)
+
+    def keeping_a_copy(original):
+        """A kill leaves what is on the disk at that moment."""
+
+        def call(*args, **kwargs):
+            killed.append(shutil.copytree(out, tmp_path / f"killed-{len(killed)}"))
+            return original(*args, **kwargs)
+
+        return call
+
+    with monkeypatch.context() as patch:
+        for name in ("write_bytes", "replace", "unlink"):
+            patch.setattr(Path, name, keeping_a_copy(getattr(Path, name)))
+        write_folder(out, NEW)
+    third = {"assets/both": File(b"3\n"), "cdk.tf.json": File(b"3\n")}
+    write_folder(out, third)
+    assert len(killed) >= 10
+    for folder in killed:
+        write_folder(folder, third)
+        assert tree(folder) == tree(out), folder.name
+
+
+def test_a_users_folder_named_like_our_staging_stays(tmp_path):
+    (notes := tmp_path / f"{LEDGER}-my_notes").mkdir()
+    (notes / "todo").write_text("mine")
+    write_folder(tmp_path, NEW)
+    assert (notes / "todo").read_text() == "mine"
+
+
+def test_of_two_writers_at_once_one_wins_whole(tmp_path, monkeypatch):
+    whole = []
+    for name, files in (("old", OLD), ("new", NEW)):
+        write_folder(tmp_path / name, files)
+        whole.append(tree(tmp_path / name))
+    replace = Path.replace
+    monkeypatch.setattr(Path, "replace", lambda *paths: (time.sleep(0.01), replace(*paths)))
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(write_folder, [tmp_path / "out"] * 2, [OLD, NEW]))
+    assert tree(tmp_path / "out") in whole
+
+
+def test_cdktf_out_changes_whole_loses_old_assets_and_keeps_the_rest(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("CDKTF_OUTDIR", raising=False)
+    (tmp_path / "cluster.yaml").write_text(SMALL)
+    out = tmp_path / "cdktf.out"
+    old = ("assets/old/Chart.yaml", "override.tf.json", "cdk.tf.json")
+    for path in (*(out / "stacks/prod" / name for name in old), out / f"{LEDGER}-abcd1234/new-0"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("old")
+    before = tree(out / "stacks")
+
+    replace = Path.replace
+
+    def full_at_the_manifest(source, target):
+        if target.name == "manifest.json":
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", full_at_the_manifest)
+        assert "[vendor/unwritable]" in invoke(["synth", "cluster.yaml"]).stderr
+    assert tree(out / "stacks") == before
+
+    assert invoke(["synth", "cluster.yaml"]).exit_code == 0
+    assert [name for name, content in tree(out).items() if content == b"old"] == [
+        "stacks/prod/override.tf.json"
+    ]
 
 
 @pytest.fixture

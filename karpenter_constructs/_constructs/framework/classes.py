@@ -4,18 +4,20 @@ import re
 from importlib import import_module
 from importlib.util import find_spec
 
+from karpenter_constructs._constructs.framework.choice import FRAMEWORK
+
 
 def core_class(name: str) -> object:
     if not name[0].isupper():
         raise AttributeError(name)
-    return getattr(import_module("cdktf"), name)
+    return getattr(import_module(FRAMEWORK.name), name)
 
 
 def provider_class(provider: str, name: str) -> object:
     """A class's name starts with its submodule's: `EksAddonTimeouts` is in `eks_addon`."""
     if not name[0].isupper():
         raise AttributeError(name)
-    package = f"cdktf_cdktf_provider_{provider}"
+    package = FRAMEWORK.provider_package(provider)
     if name.startswith(f"{provider.title()}Provider"):
         return getattr(import_module(f"{package}.provider"), name)
     words = [word.lower() for word in re.findall("[A-Z][^A-Z]*", name)]

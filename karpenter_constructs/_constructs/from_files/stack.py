@@ -1,20 +1,21 @@
 """What the stacks of both kinds of file have: an app, a name and outputs."""
 
-import os
 import re
-import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-from jsii.errors import JavaScriptError
+from jsii.errors import JSIIError
 
 from karpenter_constructs._constructs.faults import IGNORE_CONTEXT
 from karpenter_constructs._constructs.framework.core import App, TerraformOutput, TerraformStack
-from karpenter_constructs._constructs.rendering import write_app
-from karpenter_constructs._constructs.vendoring.folder import UNWRITABLE
+from karpenter_constructs._constructs.framework.failures import (
+    first_sentence,
+    is_damaged_package,
+    javascript_stack,
+    load_failure,
+)
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 
 CDKTF_REFUSED = Code("setup/cdktf-refused")
@@ -26,10 +27,12 @@ def app_for(file: str, ignore: Sequence[str]) -> Iterator[App]:
     with tempfile.TemporaryDirectory() as scratch:
         try:
             yield App(outdir=scratch, stack_traces=False, context={IGNORE_CONTEXT: list(ignore)})
-        except RuntimeError as error:
-            if not isinstance(error.__cause__, JavaScriptError):
+        except (RuntimeError, JSIIError) as error:
+            if javascript_stack(error) is None:
                 raise
-            cause = str(error).removeprefix("Error: ").partition("\n")[0].partition(". ")[0]
+            if is_damaged_package(error):
+                raise load_failure(error) from None
+            cause = first_sentence(error)
             remedy = "Look in the input for what it names. Nothing was written."
             fault = CDKTF_REFUSED.at(Place(file=file), "CDKTF cannot write this", cause, remedy)
             raise ConfigurationError([fault]) from None
@@ -46,20 +49,3 @@ def add_outputs(stack: TerraformStack, outputs: Mapping[str, tuple[Any, str]]) -
         if value is not None:
             output = TerraformOutput(stack, f"output.{name}", value=value, description=description)
             output.override_logical_id(name)
-
-
-def publish_app(stack: TerraformStack) -> Path:
-    """Write the app where the cdktf CLI looks for it, and say where the stack went."""
-    scratch, outdir = App.of(stack).outdir, Path(os.environ.get("CDKTF_OUTDIR") or "cdktf.out")
-    written = write_app(stack).relative_to(scratch)
-    try:
-        for file in sorted(path for path in Path(scratch).rglob("*") if path.is_file()):
-            target = outdir / file.relative_to(scratch)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, target)
-    except OSError as error:
-        summary, cause = "the output folder cannot be used", f"{error.strerror}: {error.filename}"
-        remedy = "Set CDKTF_OUTDIR to a folder that you can write to, or pass --out."
-        fault = UNWRITABLE.at(Place(file=str(outdir)), summary, cause, remedy)
-        raise ConfigurationError([fault]) from None
-    return outdir / written

@@ -1,52 +1,61 @@
 """Keep our files in a folder that also holds the user's, and change them all or not at all."""
 
 import difflib
-import os
-import shutil
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from karpenter_constructs._constructs.rendering import CONFIG_FILE, File
+from karpenter_constructs._constructs.vendoring.replacing import (
+    reading_from,
+    replace_files,
+    writing_to,
+)
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 
 FOREIGN_FILE = Code("vendor/foreign-file")
-UNWRITABLE = Code("vendor/unwritable")
 
 _LEDGER = ".karpenter-constructs"
 _LEDGER_HEADING = "# Written by karpenter-constructs, which replaces and removes only these files."
+_REMEDY = "Name a folder that you can write to."
 
 _Change = tuple[File | None, File | None]
 
 
 def write_folder(folder: Path, files: Mapping[str, File]) -> None:
     """Make the folder hold `files`, and none of those that we wrote earlier and no longer need."""
-    try:
+    with writing_to(folder, _REMEDY):
         changes = _changes(folder, files)
         _refuse_foreign_files(folder, changes)
-        if changes:
-            _swap_in(folder, {name: new for name, (_, new) in changes.items()})
-    except OSError as error:
-        raise _unusable(folder, error) from error
+        steps = [(name, new) for name, (_, new) in changes.items() if name != _LEDGER]
+        # List a file before writing it and until it is gone, so that what a killed run leaves
+        # is still ours to replace.
+        earlier = _written_before(folder)
+        if files.keys() - earlier:
+            steps.insert(0, (_LEDGER, _ledger({*earlier, *files})))
+        # A killed run may have made a file's folder and not the file.
+        steps += [(name, None) for name in sorted(earlier - files.keys() - changes.keys())]
+        if _LEDGER in changes:
+            steps.append((_LEDGER, _ledger(files)))
+        replace_files(folder, steps)
 
 
 def folder_diff(folder: Path, files: Mapping[str, File]) -> list[str]:
     """The lines of a unified diff of what `write_folder` would do. None when it is current."""
-    try:
+    with reading_from(folder, _REMEDY):
         changes = _changes(folder, files)
-    except OSError as error:
-        raise _unusable(folder, error) from error
     return [line for name, change in changes.items() for line in _diff(folder / name, *change)]
 
 
 def _changes(folder: Path, files: Mapping[str, File]) -> dict[str, _Change]:
-    """In the order to make them: were the process killed, the same call again would finish."""
-    ledger = "\n".join([_LEDGER_HEADING, *sorted(files), ""]).encode()
+    """In the order to make them, in which the JSON never names a file that is not there."""
     unneeded = dict.fromkeys(sorted(_written_before(folder) - files.keys()))
-    wanted = {**files, **unneeded, _LEDGER: File(ledger)}
+    wanted = {**files, **unneeded, _LEDGER: _ledger(files)}
     pairs = {name: (_read(folder / name), new) for name, new in wanted.items()}
     return {name: pair for name, pair in pairs.items() if not _same(*pair)}
+
+
+def _ledger(names: Iterable[str]) -> File:
+    return File("\n".join([_LEDGER_HEADING, *sorted(names), ""]).encode())
 
 
 def _same(old: File | None, new: File | None) -> bool:
@@ -100,62 +109,6 @@ def _refuse_foreign_files(folder: Path, changes: Mapping[str, _Change]) -> None:
         )
 
 
-def _swap_in(folder: Path, files: Mapping[str, File | None]) -> None:
-    with ExitStack() as new_folders:
-        _make_folder(folder, new_folders)
-        # Staged on the same file system, so that each step is a rename that can be taken back.
-        with (
-            tempfile.TemporaryDirectory(dir=folder, prefix=f"{_LEDGER}-") as staging,
-            ExitStack() as undo,
-        ):
-            steps = [
-                (folder / name, Path(staging, f"new-{number}"), Path(staging, f"old-{number}"))
-                for number, name in enumerate(files)
-            ]
-            for (target, new, old), file in zip(steps, files.values(), strict=True):
-                _stage(file, new)
-                if target.exists():
-                    shutil.copy2(target, old)
-            for target, new, old in steps:
-                _swap(target, new, old, undo)
-            undo.pop_all()
-        new_folders.pop_all()
-    for name, file in files.items():
-        if file is None:
-            _remove_empty_parents(folder, name)
-
-
-def _stage(file: File | None, path: Path) -> None:
-    if file is not None:
-        path.touch(0o777 if file.executable else 0o666)
-        path.write_bytes(file.content)
-
-
-def _swap(target: Path, new: Path, old: Path, undo: ExitStack) -> None:
-    if old.exists():
-        undo.callback(os.replace, old, target)
-    else:
-        _make_folder(target.parent, undo)
-        undo.callback(target.unlink, missing_ok=True)
-    if new.exists():
-        new.replace(target)
-    else:
-        target.unlink()
-
-
-def _make_folder(folder: Path, undo: ExitStack) -> None:
-    for each in (*reversed(folder.parents), folder):
-        if not each.is_dir():
-            each.mkdir()
-            undo.callback(each.rmdir)
-
-
-def _remove_empty_parents(folder: Path, name: str) -> None:
-    with suppress(OSError):
-        for parent in PurePosixPath(name).parents[:-1]:
-            (folder / parent).rmdir()
-
-
 def _diff(path: Path, old: File | None, new: File | None) -> Iterator[str]:
     before, after = (
         side.content.decode(errors="replace").splitlines() if side else [] for side in (old, new)
@@ -163,13 +116,3 @@ def _diff(path: Path, old: File | None, new: File | None) -> Iterator[str]:
     label = f"{path} ({'new' if new else 'removed'})"
     lines = list(difflib.unified_diff(before, after, str(path), label, lineterm=""))
     yield from lines or [f"{path} differs, though in no line of text"]
-
-
-def _unusable(folder: Path, error: OSError) -> ConfigurationError:
-    fault = UNWRITABLE.at(
-        Place(file=str(folder)),
-        "the output folder cannot be used",
-        f"{error.strerror}: {error.filename}" if error.filename else str(error),
-        "Name a folder that you can write to. Nothing was changed.",
-    )
-    return ConfigurationError([fault])
