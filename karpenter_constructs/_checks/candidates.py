@@ -18,6 +18,12 @@ from karpenter_constructs._model.selection import Allowed, Constraint, allowed_b
 # How many times the catalogue's largest amount a later instance type might have.
 _ROOM_TO_GROW = 4
 
+# In EC2's API model, and offered in no recorded region.
+_RETIRED = {
+    *("cc1", "cc2", "cg1", "cr1", "f1", "g2", "g3", "g3s", "hi1", "hs1", "p2", "p3"),
+    *("u-9tb1", "u-12tb1", "u-18tb1", "u-24tb1", "u-6tb1.metal", "i3.metal"),
+}
+
 
 @lru_cache(maxsize=4096)
 def types_meeting(constraints: tuple[Constraint, ...]) -> TypeSet:
@@ -64,6 +70,12 @@ def names_lacking(key: str, values: Iterable[str]) -> list[str]:
         return []
     lacking = [v for v in values if v not in types_by_value(key) and is_possible(key, v)]
     return [v for v in lacking if _may_come(key, int(v))] if key in known.UNITS else lacking
+
+
+def is_retired(key: str, value: str) -> bool:
+    """Whether this names a family or an instance type that AWS no longer offers."""
+    names_types = key in (known.FAMILY, known.INSTANCE_TYPE)
+    return names_types and not _RETIRED.isdisjoint((value, value.partition(".")[0]))
 
 
 def _may_come(key: str, amount: int) -> bool:

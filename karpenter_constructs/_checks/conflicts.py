@@ -3,7 +3,7 @@
 from bisect import bisect
 from typing import NamedTuple
 
-from karpenter_constructs._checks.candidates import amounts, types_meeting
+from karpenter_constructs._checks.candidates import amounts, is_retired, types_meeting
 from karpenter_constructs._checks.wording import listed, stated
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.catalogue import TypeSet, all_types, types_by_value
@@ -87,6 +87,8 @@ def _alone(constraint: Constraint) -> tuple[str, str]:
         return f"{stated(constraint)}, but its values are not numbers", "List them with In."
     if constraint.operator == "NotIn":
         return f"{stated(constraint)}, which leaves no value", "Exclude fewer values."
+    if is_retired(key, first):
+        return f"{stated(constraint)}, and AWS has retired {first}", "Choose a current family."
     values = sorted(filter(None, types_by_value(key))) if key in known.TYPE_LABELS else []
     remedy = "Check the spelling."
     if guess := nearest(first, values):

@@ -40,6 +40,11 @@ class Field:
     ) -> None:
         self._document, self._refused, self.path, self.raw = document, refused, path, raw
 
+    @classmethod
+    def of(cls, document: Document) -> "Field":
+        """The whole of a document that no schema has checked."""
+        return cls(document, (), (), document.body)
+
     def _child(self, step: str | int, raw: object) -> "Field":
         return Field(self._document, self._refused, (*self.path, step), raw)
 

@@ -35,6 +35,12 @@ def split_codes(text: str) -> list[str]:
     return [code for part in text.split(",") if (code := part.strip()) and not is_unknown(code)]
 
 
+def silenced_codes(root: Field) -> list[str]:
+    """The codes that an object silences for itself."""
+    codes = root["metadata"]["annotations"][IGNORE_ANNOTATION].raw
+    return split_codes(codes) if isinstance(codes, str) else []
+
+
 class ParsedObject:
     def __init__(self, document: Document, target: Target) -> None:
         self.document, self.target = document, target
@@ -46,8 +52,7 @@ class ParsedObject:
             body = {key: body.get(key) for key in (*_TYPE_KEYS, "metadata")}
         self.root = Field(document, refused, (), body)
         self.metadata, self.spec = self.root["metadata"], self.root["spec"]
-        codes = self.metadata["annotations"][IGNORE_ANNOTATION].raw
-        self.silenced = split_codes(codes) if isinstance(codes, str) else []
+        self.silenced = silenced_codes(self.root)
 
 
 class ParsedClass(ParsedObject):

@@ -11,6 +11,7 @@ from karpenter_constructs._cli.options import (
     karpenter_version_option,
     kubernetes_version_option,
 )
+from karpenter_constructs._cli.other_objects import check_other_objects
 from karpenter_constructs._cli.report import FORMATS, counted, report, tally
 from karpenter_constructs._cli.versions import versions_of
 from karpenter_constructs._formats.inputs import read_inputs
@@ -49,7 +50,8 @@ def check(
         inputs.findings += config.unknown_section_keys()
     versions = versions_of(inputs, karpenter_version, kubernetes_version)
     ignore += inputs.ignored_codes
-    findings = silence([*inputs.findings, *versions.findings], ignore) + check_documents(
+    findings = [*inputs.findings, *versions.findings, *check_other_objects(inputs, versions)]
+    findings = silence(findings, ignore) + check_documents(
         inputs.documents,
         karpenter=versions.karpenter,
         kubernetes=versions.kubernetes,

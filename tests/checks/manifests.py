@@ -1,8 +1,13 @@
 """A sound pool and class to plant faults in, and the findings that they then get."""
 
+import json
+
+import yaml
+
 from karpenter_constructs._checks.engine import check_documents
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.documents import Document
+from tests.programs import invoke
 
 TOKEN = "${TfToken[TOKEN.7]}"
 LIST_TOKEN = ["#{TfToken[TOKEN.8]}"]
@@ -79,3 +84,11 @@ def findings(*manifests, **options):
 def codes(*manifests, **options):
     """The findings' codes, joined by spaces; empty where all is well."""
     return " ".join(finding.code for finding in findings(*manifests, **options))
+
+
+def checked(*manifests, options=()):
+    """The findings of the `check` command, which also sees status and other kinds of object."""
+    result = invoke(
+        ["check", "-", "--format", "json", *options], input=yaml.safe_dump_all(manifests)
+    )
+    return json.loads(result.stdout)["findings"]

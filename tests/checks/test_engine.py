@@ -28,7 +28,8 @@ def checked(path, **options):
 @pytest.mark.parametrize("path", sorted(CASES.glob("*.yaml")), ids=lambda path: path.stem)
 def test_each_case_gives_the_result_on_its_first_line(path):
     severity, _, field = path.read_text().splitlines()[0].split(": ")[1].partition(" at ")
-    found = [(finding.severity, finding.path[: len(field)]) for finding in checked(path)]
+    kubernetes = Minor(1, 33) if "kubernetes-1-33" in path.stem else None
+    found = [(f.severity, f.path[: len(field)]) for f in checked(path, kubernetes=kubernetes)]
     assert found == ([] if severity == "clean" else [(severity, field)])
 
 

@@ -37,10 +37,10 @@ def test_al2_ends_with_kubernetes_1_32():
     assert codes(node_class(None, amiFamily="AL2"), kubernetes=Minor(1, 33)) == ""
 
 
-def test_kubernetes_is_by_default_the_newest_that_the_release_supports():
+def test_an_assumed_kubernetes_gives_only_a_warning():
     assert codes(node_class(AL2), karpenter=Minor(1, 4)) == ""
     (finding,) = findings(node_class(AL2), karpenter=Minor(1, 5))
-    assert "Kubernetes version if it is not 1.33" in finding.remedy
+    assert (finding.severity, "--kubernetes-version" in finding.remedy) == ("warning", True)
 
 
 @pytest.mark.parametrize("alias", [AL2, "windows2025@latest"])
@@ -77,7 +77,8 @@ def test_the_family_must_be_that_of_an_image_of_aws(term, fitting):
 
 
 @pytest.mark.parametrize(
-    "term", [{"name": "amazon-eks-node-*"}, {"name": "amazon-eks-node-1.32-*", "owner": "self"}]
+    "term",
+    [{"name": "amazon-eks-node-*-1.32-*"}, {"name": "amazon-eks-node-1.32-*", "owner": "self"}],
 )
 def test_other_images_may_be_of_any_family(term):
     assert class_codes(None, amiFamily="AL2023", amiSelectorTerms=[term]) == ""
@@ -86,7 +87,7 @@ def test_other_images_may_be_of_any_family(term):
 SCRIPT = '#!/bin/bash\necho "${HOME} $PATH: ready"\n'
 NODE_CONFIG = "---\napiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec: {}\n"
 CLOUD_CONFIG = "#cloud-config\npackages: [jq]\n"
-TOML = '[settings.kubernetes]\nmax-pods = 50\n[settings.kubernetes.node-labels]\n"a.io/b" = "c"\n'
+TOML = '[settings.kubernetes]\nevent-qps = 50\n[settings.kubernetes.node-labels]\n"a.io/b" = "c"\n'
 UNREADABLE, NO_EFFECT = "user-data/unreadable", "user-data/no-effect"
 
 
@@ -117,7 +118,7 @@ USER_DATA = {
     "script-on-bottlerocket": (BOTTLEROCKET, SCRIPT, UNREADABLE),
     "archive-on-bottlerocket": (BOTTLEROCKET, archive(), UNREADABLE),
     "broken-toml": (BOTTLEROCKET, "[settings.kubernetes]\nmax-pods =\n", UNREADABLE),
-    "toml-wrong-type": (BOTTLEROCKET, TOML.replace("50", '"50"'), UNREADABLE),
+    "toml-wrong-type": (BOTTLEROCKET, f"{TOML}d = 1", UNREADABLE),
     "toml-dotted-label": (BOTTLEROCKET, TOML.replace('"a.io/b"', "a.b"), UNREADABLE),
     "toml-outside-settings": (BOTTLEROCKET, "[kubernetes]\nmax-pods = 50\n", NO_EFFECT),
     "archive-never-closed": (AL2023, archive(end=""), UNREADABLE),

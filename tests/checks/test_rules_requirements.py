@@ -201,7 +201,7 @@ def test_an_operator_of_a_later_release_gets_only_the_schemas_finding():
 @pytest.mark.parametrize("values", [[TOKEN], LIST_TOKEN, ["${ARCH}"], ["$ARCH"], ["arm", TOKEN]])
 def test_unknown_values_are_not_judged(values):
     unknown = {"key": "kubernetes.io/arch", "operator": "In", "values": values}
-    assert codes(pool(unknown, "family In m5"), deploying=True) == ""
+    assert codes(pool(unknown, "family In m5")) == ""
 
 
 def test_a_pool_of_eks_auto_mode_is_not_held_to_ec2s_labels():

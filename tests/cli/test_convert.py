@@ -32,7 +32,9 @@ def test_unknown_values_become_placeholders_and_are_listed():
 
 
 def test_an_error_that_the_server_would_not_see_still_exits_with_zero():
-    result = run("convert", text=PROVISIONER.replace("Bottlerocket", "AL2"))
+    result = run(
+        "convert", "--kubernetes-version", "1.33", text=PROVISIONER.replace("Bottlerocket", "AL2")
+    )
     assert "error [ami/unsupported-kubernetes]" in result.stderr
     assert (result.exit_code, "al2@latest" in result.stdout) == (0, True)
 

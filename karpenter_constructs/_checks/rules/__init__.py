@@ -12,6 +12,7 @@ from karpenter_constructs._checks.parsed import (
 )
 from karpenter_constructs._checks.rules import (
     ami,
+    annotations,
     budgets,
     instance,
     instance_types,
@@ -27,6 +28,7 @@ from karpenter_constructs._checks.rules import (
     taints,
     unreadable,
     user_data,
+    user_data_settings,
     volumes,
 )
 from karpenter_constructs._model.findings import Finding
@@ -48,6 +50,7 @@ _POOL_RULES = (
     taints.meant_for_startup,
     budgets.check_budgets,
     budgets.short_life,
+    annotations.in_pool,
     limits.unknown_resources,
     limits.replicas_against_limit,
 )
@@ -59,11 +62,14 @@ _EC2_POOL_RULES = (
     label_values.zones_of_other_regions,
     labels.contradictions,
     ami.other_system,
+    ami.other_architecture,
     instance_types.no_reservation,
     instance_types.no_instance_type,
     instance_types.features_of_class,
     instance_types.min_values,
     limits.below_one_node,
+    limits.gpus_on_neuron_types,
+    volumes.unused_instance_store,
     kubelet.no_room_for_pods,
 )
 
@@ -79,10 +85,15 @@ _CLASS_RULES = (
     instance.invalid_tags,
     ami.alias_version,
     ami.unsupported_kubernetes,
+    ami.older_than_kubernetes,
+    ami.kubernetes_in_name,
     ami.wrong_family,
     user_data.missing_bootstrap,
     user_data.too_large,
     user_data.against_family,
+    user_data_settings.for_another_family,
+    user_data_settings.overwritten,
+    user_data_settings.dropped,
     volumes.check_volumes,
     kubelet.negative_grace_periods,
     kubelet.no_pods,

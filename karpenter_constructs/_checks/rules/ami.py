@@ -1,13 +1,15 @@
-"""The AMI alias and family, against Kubernetes and against the pool."""
+"""A class's images and AMI family, against Kubernetes and against the pool."""
 
 import re
 from collections.abc import Iterator
 
-from karpenter_constructs._checks.fields import Field
+from karpenter_constructs._checks.candidates import candidates, types_to_size
 from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool
+from karpenter_constructs._checks.stock_images import FIRST_IMAGES, StockImage, stock_image
 from karpenter_constructs._checks.wording import stated
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.ami_families import CUSTOM
+from karpenter_constructs._model.catalogue import types_by_value
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.releases.versions import RELEASES
 
@@ -15,20 +17,18 @@ LATEST = Code("ami/latest")
 NO_SUCH_VERSION = Code("ami/invalid-version")
 UNSUPPORTED_KUBERNETES = Code("ami/unsupported-kubernetes")
 DEPENDS_ON_KUBERNETES = Code("ami/depends-on-kubernetes")
+OLDER_THAN_KUBERNETES = Code("ami/older-than-kubernetes")
+SPANS_KUBERNETES = Code("ami/spans-kubernetes-versions")
+OTHER_KUBERNETES = Code("ami/other-kubernetes")
+OTHER_ARCHITECTURE = Code("ami/other-architecture")
 WRONG_FAMILY = Code("ami/wrong-family")
 OTHER_SYSTEM = Code("ami/other-system")
 
 # The form of the versions that AWS publishes for an alias, and an example. Windows has none.
-_DATED = (r"v\d{8}", "v20260714")
-_VERSIONS = {"al2": _DATED, "al2023": _DATED, "bottlerocket": (r"v?\d+\.\d+\.\d+.*", "v1.62.0")}
-
-# How the names and SSM parameters of AWS's own images start, by the bootstrap that they take.
-_IMAGES = {
-    "AL2023": r"amazon-eks-node-al2023-|/aws/service/eks/optimized-ami/[^/]+/amazon-linux-2023/",
-    "AL2": r"amazon-eks-(gpu-|arm64-)?node-1\.|/aws/service/eks/optimized-ami/[^/]+/amazon-linux-2"
-    r"(-gpu|-arm64)?/",
-    "Bottlerocket": r"bottlerocket-aws-k8s-|/aws/service/bottlerocket/",
-    "Windows": r"Windows_Server-|/aws/service/ami-windows-latest/",
+_VERSIONS = {
+    "al2": (r"v\d{8}", "v20250915"),
+    "al2023": (r"v\d{8}", "v20260304"),
+    "bottlerocket": (r"v?\d+\.\d+\.\d+.*", "v1.47.0"),
 }
 
 
@@ -55,12 +55,7 @@ def alias_version(node_class: ParsedClass) -> Iterator[Finding]:
 
 def unsupported_kubernetes(node_class: ParsedClass) -> Iterator[Finding]:
     family, target = node_class.stock_image, node_class.target
-    kubernetes = target.kubernetes or RELEASES[target.karpenter]
-    # At synth the cluster is real, and if its version is not known it may be any earlier one.
-    is_in_doubt = target.deploying and not target.kubernetes
-    if not family or (
-        family.supports(kubernetes) and not (is_in_doubt and family.oldest_kubernetes)
-    ):
+    if not family or not (family.newest_kubernetes or family.oldest_kubernetes):
         return
     if family.newest_kubernetes:
         cause = f"{family.alias} has no image after Kubernetes {family.newest_kubernetes}"
@@ -68,25 +63,77 @@ def unsupported_kubernetes(node_class: ParsedClass) -> Iterator[Finding]:
     else:
         cause = f"{family.alias} has no image before Kubernetes {family.oldest_kubernetes}"
         remedy = "Choose an earlier Windows"
-    if is_in_doubt:
+    place = node_class.alias.place
+    if target.kubernetes:
+        if not family.supports(target.kubernetes):
+            summary = f"{node_class.title} never becomes ready on Kubernetes {target.kubernetes}"
+            yield UNSUPPORTED_KUBERNETES.at(place, summary, cause, f"{remedy}.")
+    # At synth the cluster is real, and may run any version that the release supports.
+    elif not family.supports(RELEASES[target.karpenter]) or (
+        target.deploying and family.oldest_kubernetes
+    ):
+        option = "kubernetes_version" if target.deploying else "--kubernetes-version"
         yield DEPENDS_ON_KUBERNETES.at(
-            node_class.alias.place,
+            place,
             f"{node_class.title} may find no image",
-            f"{cause}, and the cluster's version is not known at synth",
-            "Give kubernetes_version, so that this can be checked.",
+            f"{cause}, and the cluster's version is not known",
+            f"{remedy}, or give {option} so that this can be checked.",
         )
-        return
-    if not target.kubernetes:
-        remedy += f", or give the cluster's Kubernetes version if it is not {kubernetes}"
-    summary = f"{node_class.title} never becomes ready on Kubernetes {kubernetes}"
-    yield UNSUPPORTED_KUBERNETES.at(node_class.alias.place, summary, cause, f"{remedy}.")
+
+
+def _stock_images(node_class: ParsedClass) -> list[StockImage | None]:
+    terms = node_class.spec["amiSelectorTerms"]
+    return [] if node_class.stock_image or terms.refused else list(map(stock_image, terms.items()))
+
+
+def older_than_kubernetes(node_class: ParsedClass) -> Iterator[Finding]:
+    dated = [
+        (image.field, image.date, image.kubernetes)
+        for image in filter(None, _stock_images(node_class))
+    ]
+    family, kubernetes = node_class.stock_image, node_class.target.kubernetes
+    if family and kubernetes and family.supports(kubernetes):
+        date = re.fullmatch(r"al2(?:023)?@(v\d{8})", node_class.alias.text or "")
+        dated.append((node_class.alias, date and date[1], kubernetes))
+    for field, version, its_kubernetes in dated:
+        first = FIRST_IMAGES.get(its_kubernetes) if its_kubernetes else None
+        if version and first and version < first:
+            yield OLDER_THAN_KUBERNETES.at(
+                field.place,
+                f"{node_class.title} finds no image for Kubernetes {its_kubernetes}",
+                f"{version} is from before EKS had Kubernetes {its_kubernetes}",
+                f"Pin a release of awslabs/amazon-eks-ami that lists it, no older than {first}.",
+            )
+
+
+def kubernetes_in_name(node_class: ParsedClass) -> Iterator[Finding]:
+    cluster = node_class.target.kubernetes
+    for image in filter(None, _stock_images(node_class)):
+        if image.is_pattern and not image.kubernetes:
+            yield SPANS_KUBERNETES.at(
+                image.field.place,
+                f"{node_class.title} may boot an image for another Kubernetes version",
+                f"{image.field.text} matches every version's images, and Karpenter takes the "
+                "newest by date, replacing every node each time that changes",
+                "Use a pinned alias, or write one image's full name with the cluster's version.",
+            )
+        elif cluster and image.kubernetes and image.kubernetes != cluster:
+            risk = "a kubelet must not be newer than its control plane"
+            if image.kubernetes < cluster:
+                risk = "a kubelet may be at most three versions behind, and stays as it is"
+            yield OTHER_KUBERNETES.at(
+                image.field.place,
+                f"{node_class.title} selects an image for Kubernetes {image.kubernetes}",
+                f"the cluster runs {cluster}, and {risk}",
+                f"Select the image for {cluster}, or use an alias, which follows the cluster.",
+            )
 
 
 def wrong_family(node_class: ParsedClass) -> Iterator[Finding]:
     family = node_class.family
-    if not family or family is CUSTOM or node_class.stock_image:
+    if not family or family is CUSTOM:
         return
-    images = {_family_of_image(term) for term in node_class.spec["amiSelectorTerms"].items()}
+    images = {image and image.family for image in _stock_images(node_class)}
     stated_family = "Windows" if family.os == "windows" else family.name
     if len(images) == 1 and (image := images.pop()) not in (None, stated_family):
         yield WRONG_FAMILY.at(
@@ -97,11 +144,21 @@ def wrong_family(node_class: ParsedClass) -> Iterator[Finding]:
         )
 
 
-def _family_of_image(term: Field) -> str | None:
-    """None unless the term leads to one of AWS's images. The user's own may have any name."""
-    is_amazons = term["owner"].absent or term["owner"].text == "amazon"
-    text = term["ssmParameter"].text or (is_amazons and term["name"].text) or ""
-    return next((name for name, start in _IMAGES.items() if re.match(start, text)), None)
+def other_architecture(pool: ParsedPool) -> Iterator[Finding]:
+    if not pool.node_class:
+        return
+    architectures = {image and image.architecture for image in _stock_images(pool.node_class)}
+    if len(architectures) != 1 or not (architecture := architectures.pop()):
+        return
+    if candidates(pool) and not types_to_size(pool) & types_by_value(known.ARCH)[architecture]:
+        other = "arm64" if architecture == "amd64" else "amd64"
+        yield OTHER_ARCHITECTURE.at(
+            pool.class_ref["name"].place,
+            f"{pool.title} can launch nothing",
+            f"its instance types are {other}, and the amiSelectorTerms of "
+            f"{pool.node_class.title} select only {architecture} images",
+            f"Add a term for the {other} image, or use an alias, which covers both.",
+        )
 
 
 def other_system(pool: ParsedPool) -> Iterator[Finding]:

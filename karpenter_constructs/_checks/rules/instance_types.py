@@ -8,6 +8,7 @@ from karpenter_constructs._checks.candidates import (
     amounts,
     candidates,
     class_types,
+    is_retired,
     names_lacking,
     open_keys,
     types_meeting,
@@ -67,25 +68,25 @@ def _why_none(constraints: tuple[Constraint, ...], within: TypeSet, family: str 
 
 def _names_not_in_catalogue(pool: ParsedPool) -> Iterator[Finding]:
     for constraint, field, _ in pool.requirements:
-        if constraint.operator == "In" and (lacking := _lacking(constraint)):
-            names, guess = lacking
-            yield NOT_IN_CATALOGUE.at(
-                field.place,
-                f"{pool.title} lists a value that the catalogue lacks",
-                f"{constraint.key} is {listed(names, 'or')} on no known instance type",
-                f"{f'Did you mean {guess}?' if guess else 'Check the spelling.'} {_IF_NEW}",
-            )
+        for cause, remedy in _lacking(constraint) if constraint.operator == "In" else ():
+            summary = f"{pool.title} lists a value that the catalogue lacks"
+            yield NOT_IN_CATALOGUE.at(field.place, summary, cause, f"{remedy} {_IF_NEW}")
 
 
 @lru_cache(maxsize=4096)
-def _lacking(constraint: Constraint) -> tuple[list[str], str | None] | None:
-    key = constraint.key
-    names = names_lacking(key, constraint.values)
-    if not names:
-        return None
-    # Among all 1,400 names, the search would take longer than every other rule together.
-    alike = (name for name in types_by_value(key) if name and name[:2] == names[0][:2])
-    return names, None if key in known.UNITS else nearest(names[0], alike, cutoff=0.8)
+def _lacking(constraint: Constraint) -> list[tuple[str, str]]:
+    """The causes and remedies for the values that no known type has."""
+    key, found = constraint.key, []
+    lacking = names_lacking(key, constraint.values)
+    if retired := [name for name in lacking if is_retired(key, name)]:
+        found.append((f"AWS has retired {listed(retired)}", "List current ones only."))
+    if names := [name for name in lacking if not is_retired(key, name)]:
+        # Among all 1,400 names, the search would take longer than every other rule together.
+        alike = (name for name in types_by_value(key) if name and name[:2] == names[0][:2])
+        guess = None if key in known.UNITS else nearest(names[0], alike, cutoff=0.8)
+        cause = f"{key} is {listed(names, 'or')} on no known instance type"
+        found.append((cause, f"Did you mean {guess}?" if guess else "Check the spelling."))
+    return found
 
 
 def no_reservation(pool: ParsedPool) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Limits that leave no room for one node, or that limit nothing."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -31,7 +32,9 @@ _KNOWN = (
     resources.NEURON_CORE,
     resources.POD_ENI,
 )
-_SYNONYMS = {"gpu": "nvidia.com/gpu", "gpus": "nvidia.com/gpu", "storage": resources.STORAGE}
+_NVIDIA = resources.GPU_RESOURCES["nvidia"]
+_SYNONYMS = {"gpu": _NVIDIA, "gpus": _NVIDIA, "storage": resources.STORAGE}
+_NEURON_NAMES = re.compile(r"neuron|inferentia|trainium", re.IGNORECASE)
 
 _Limits = tuple[tuple[str, int], ...]
 
@@ -114,11 +117,24 @@ def unknown_resources(pool: ParsedPool) -> Iterator[Finding]:
 @lru_cache(maxsize=256)
 def _resource_remedy(name: str) -> str:
     """Nothing for a name that may be an extended resource, which any device plugin can add."""
+    if _NEURON_NAMES.search(name):
+        return f"Write {resources.NEURON_CORE if 'core' in name.lower() else resources.NEURON}."
     is_extended = "/" in name or name.startswith("hugepages-")
     guess = _SYNONYMS.get(name.lower()) or nearest(name, _KNOWN, 0.95 if is_extended else 0.7)
     if guess:
         return f"Write {guess}."
     return "" if is_extended else "Write cpu, memory, or an extended resource with its domain."
+
+
+def gpus_on_neuron_types(pool: ParsedPool) -> Iterator[Finding]:
+    limit = pool.spec["limits"][_NVIDIA]
+    if limit.quantity and all(instance.neuron_cores for instance in each(types_to_size(pool))):
+        yield NO_EFFECT.at(
+            limit.place,
+            f"a limit of {pool.title} has no effect",
+            "its instance types have Inferentia or Trainium chips, and no GPUs",
+            f"Write {resources.NEURON}.",
+        )
 
 
 def replicas_against_limit(pool: ParsedPool) -> Iterator[Finding]:

@@ -1,13 +1,20 @@
 """User data against the format that its AMI family takes."""
 
 import re
+import tomllib
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any
 
 from karpenter_constructs._checks import mime
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import ParsedClass
+from karpenter_constructs._checks.user_data_formats import (
+    MAX_BYTES,
+    NODE_CONFIG_TYPE,
+    first_yaml,
+    is_node_config,
+    table,
+)
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.ami_families import AL2, AL2023, BOTTLEROCKET, CUSTOM, AmiFamily
 from karpenter_constructs._model.findings import Code, Finding
@@ -19,9 +26,6 @@ NO_EFFECT = Code("user-data/no-effect")
 TOO_LARGE = Code("user-data/too-large")
 MISSING = Code("user-data/missing")
 INCOMPLETE_BOOTSTRAP = Code("user-data/incomplete-bootstrap")
-
-_MOST_BYTES = 16 * 1024
-_NODE_CONFIG_TYPE = "application/node.eks.aws"
 
 # How to tell each format by its looks. The first that matches counts.
 _SCRIPT, _CLOUD_CONFIG, _NODE_CONFIG = "a shell script", "a cloud-config", "a NodeConfig"
@@ -51,7 +55,7 @@ _TOML_TABLES: dict[str, tuple[type, str]] = {
 _Fault = tuple[Code, str, str]
 
 
-def _written(field: Field) -> str:
+def written_text(field: Field) -> str:
     """Unlike `text`, minds only a leading placeholder: a script is full of their look-alikes."""
     if not isinstance(field.raw, str) or is_token(field.raw) or not field.raw.strip():
         return ""
@@ -70,7 +74,7 @@ def missing_bootstrap(node_class: ParsedClass) -> Iterator[Finding]:
             "with the family Custom, Karpenter writes no bootstrap settings, and userData is empty",
             f"Name the image's family{f', {image.name}' if image else ''}, or add userData.",
         )
-    elif (text := _written(field)) and UNREGISTERED not in text:
+    elif (text := written_text(field)) and UNREGISTERED not in text:
         yield INCOMPLETE_BOOTSTRAP.at(
             field.place,
             f"nodes of {node_class.title} may take pods before Karpenter has set them up",
@@ -83,22 +87,22 @@ def too_large(node_class: ParsedClass) -> Iterator[Finding]:
     field = node_class.spec["userData"]
     # Karpenter writes Bottlerocket's settings anew, without their comments.
     if node_class.family is not BOTTLEROCKET:
-        size = len(_written(field).replace("\r", "").encode(errors="replace"))
-        if size > _MOST_BYTES:
+        size = len(written_text(field).replace("\r", "").encode(errors="replace"))
+        if size > MAX_BYTES:
             yield TOO_LARGE.at(
                 field.place,
                 f"every launch with {node_class.title} fails",
-                f"it has {size:,} bytes, and EC2 takes {_MOST_BYTES:,} with Karpenter's own part",
+                f"it has {size:,} bytes, and EC2 takes {MAX_BYTES:,} with Karpenter's own part",
                 "Put the bulk in the image, or have a short script fetch it.",
             )
 
 
 def against_family(node_class: ParsedClass) -> Iterator[Finding]:
     field, family = node_class.spec["userData"], node_class.family
-    if not (family and (text := _written(field))):
+    if not (family and (text := written_text(field))):
         return
     for code, cause, remedy in _faults(family, text):
-        outcome = "gives no working node" if code is UNREADABLE else "does not do what it says"
+        outcome = "gives no working node" if code is UNREADABLE else "has no effect"
         yield code.at(field.place, f"the user data of {node_class.title} {outcome}", cause, remedy)
 
 
@@ -117,8 +121,6 @@ def _looks_like(text: str) -> str | None:
 
 
 def _bottlerocket(text: str) -> Iterator[_Fault]:
-    import tomllib  # Here, since most runs never need it.
-
     try:
         tables = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -126,26 +128,21 @@ def _bottlerocket(text: str) -> Iterator[_Fault]:
             remedy = "Write TOML settings, and run scripts as a bootstrap container."
             yield UNREADABLE, f"Bottlerocket takes TOML, and this is {looks}", remedy
         elif not is_unknown(text):  # A placeholder without quotes is TOML once it is filled in.
-            yield UNREADABLE, f"Bottlerocket takes TOML: {error}", "Mend the TOML."
+            yield UNREADABLE, f"Bottlerocket takes TOML: {error}", "Fix the TOML."
         return
     if others := [key for key in tables if key.lower() != "settings"]:
         cause = f"Karpenter keeps only what is under settings, and drops {listed(others)}"
         yield NO_EFFECT, cause, "Start each table's name with settings, as in [settings.kernel]."
-    kubernetes = _table(_table(tables, "settings"), "kubernetes")
+    kubernetes = table(tables, "settings", "kubernetes")
     wanted = [
         (key, kubernetes[key], *kind) for key, kind in _TOML_TYPES.items() if key in kubernetes
     ]
     for name, kind in _TOML_TABLES.items():
-        wanted += ((f"{name}.{key}", item, *kind) for key, item in _table(kubernetes, name).items())
+        wanted += ((f"{name}.{key}", item, *kind) for key, item in table(kubernetes, name).items())
     for key, value, python_type, words in wanted:
         if not isinstance(value, python_type):
             remedy = "Quote a key that has dots." if isinstance(value, dict) else f"Write {words}."
             yield UNREADABLE, f"Karpenter reads settings.kubernetes.{key} only as {words}", remedy
-
-
-def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
-    child = parent.get(key)
-    return child if isinstance(child, dict) else {}
 
 
 def _al2(text: str) -> Iterator[_Fault]:
@@ -153,7 +150,7 @@ def _al2(text: str) -> Iterator[_Fault]:
         yield from _script(text)
     elif not (parts := mime.parts_of(text)):
         yield _NO_PARTS
-    elif any(part.media_type == _NODE_CONFIG_TYPE for part in parts):
+    elif any(part.media_type == NODE_CONFIG_TYPE for part in parts):
         yield NO_EFFECT, "AL2 does not read a NodeConfig", "Move to AL2023, or write a script."
 
 
@@ -162,20 +159,20 @@ def _al2023(text: str) -> Iterator[_Fault]:
         if not (parts := mime.parts_of(text)):
             yield _NO_PARTS
         for part in parts:
-            if part.media_type == _NODE_CONFIG_TYPE:
+            if part.media_type == NODE_CONFIG_TYPE:
                 yield from _node_config(part.body)
             elif _looks_like(part.body.lstrip()) == _NODE_CONFIG:
                 cause = f"nodeadm passes over a NodeConfig in a part of type {part.media_type}"
-                yield NO_EFFECT, cause, f"Give it Content-Type: {_NODE_CONFIG_TYPE}."
-    elif (looks := _looks_like(text)) != _SCRIPT and isinstance(data := _yaml(text), dict):
-        if not (_is_node_config(data) or any(map(is_unknown, data.values()))):
+                yield NO_EFFECT, cause, f"Give it Content-Type: {NODE_CONFIG_TYPE}."
+    elif (looks := _looks_like(text)) != _SCRIPT and isinstance(data := first_yaml(text), dict):
+        if not (is_node_config(data) or any(map(is_unknown, data.values()))):
             cause = "Karpenter passes any bare YAML to nodeadm as a NodeConfig, which this is not"
             remedy = "Add apiVersion and kind: NodeConfig, or start a script with #!/bin/bash."
             if looks == _CLOUD_CONFIG:
                 remedy = "Put it in a MIME archive, as a part of type text/cloud-config."
             yield UNREADABLE, cause, remedy
     elif looks == _NODE_CONFIG and not is_unknown(text):
-        yield NO_EFFECT, "this NodeConfig is not valid YAML, so is run as a script", "Mend it."
+        yield NO_EFFECT, "this NodeConfig is not valid YAML, so is run as a script", "Fix the YAML."
     elif looks != _NODE_CONFIG:
         yield from _script(text)
     if re.search(r"(?m)^[ \t]*(sudo )?/etc/eks/bootstrap\.sh", text):
@@ -185,25 +182,9 @@ def _al2023(text: str) -> Iterator[_Fault]:
 
 def _node_config(body: str) -> Iterator[_Fault]:
     is_encoded = re.fullmatch(r"[\w+/=\s]+", body)  # nodeadm takes base64 too.
-    if not (is_encoded or is_unknown(body) or _is_node_config(_yaml(body))):
-        cause = f"nodeadm stops at a part of type {_NODE_CONFIG_TYPE} that is no NodeConfig"
+    if not (is_encoded or is_unknown(body) or is_node_config(first_yaml(body))):
+        cause = f"nodeadm stops at a part of type {NODE_CONFIG_TYPE} that is no NodeConfig"
         yield UNREADABLE, cause, "Write valid YAML, with apiVersion and kind: NodeConfig."
-
-
-def _is_node_config(data: object) -> bool:
-    return isinstance(data, dict) and data.get("kind") == "NodeConfig" and "apiVersion" in data
-
-
-def _yaml(text: str) -> object:
-    """The first document, with every scalar as text; None if it is not YAML."""
-    import yaml  # Here, since synth from Python seldom needs it.
-
-    # Go takes a tab for a space anywhere but in the indentation, and PyYAML does not.
-    spaced = re.sub(r"(?<=\S)[ \t]+", " ", text[:_MOST_BYTES])
-    try:
-        return next(yaml.load_all(spaced, yaml.BaseLoader), None)
-    except (yaml.YAMLError, RecursionError):
-        return None
 
 
 def _script(text: str) -> Iterator[_Fault]:

@@ -4,10 +4,12 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from karpenter_constructs._checks.candidates import candidates
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.parsed import ParsedClass
+from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool
 from karpenter_constructs._model.ami_families import BOTTLEROCKET, CUSTOM
 from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.node_labels import LOCAL_NVME
 from karpenter_constructs._model.quantities import GI
 
 INCOMPLETE = Code("volumes/incomplete")
@@ -15,6 +17,7 @@ DUPLICATE_DEVICE = Code("volumes/duplicate-device")
 REFUSED_BY_EBS = Code("volumes/refused-by-ebs")
 SMALLER_THAN_IMAGE = Code("volumes/smaller-than-image")
 UNUSED = Code("volumes/unused")
+UNUSED_INSTANCE_STORE = Code("volumes/unused-instance-store")
 ROOT_FLAG = Code("volumes/root-flag-on-os-volume")
 LEFT_BEHIND = Code("volumes/left-behind")
 
@@ -57,7 +60,10 @@ def check_volumes(node_class: ParsedClass) -> Iterator[Finding]:
         for part in (name, ebs):
             if part.absent:
                 cause = f"the mapping has no {part.path[-1]}"
-                yield INCOMPLETE.at(mapping.place, fails, cause, "Give both deviceName and ebs.")
+                remedy = "Give both deviceName and ebs."
+                if part is ebs:
+                    remedy += " Local NVMe disks need no mapping, but instanceStorePolicy: RAID0."
+                yield INCOMPLETE.at(mapping.place, fails, cause, remedy)
         if name.text and devices.setdefault(name.text, mapping) is not mapping:
             cause = f"{name.text} is mapped twice"
             yield DUPLICATE_DEVICE.at(name.place, fails, cause, "Give each volume its own device.")
@@ -179,3 +185,18 @@ def _pod_storage(node_class: ParsedClass, devices: dict[str, Field]) -> Iterator
 
 def _runs_as_shipped(node_class: ParsedClass) -> bool:
     return bool(node_class.stock_image) and node_class.spec["userData"].absent
+
+
+def unused_instance_store(pool: ParsedPool) -> Iterator[Finding]:
+    node_class, requirements = pool.node_class, pool.requirements
+    if not (node_class and requirements.on(LOCAL_NVME) and _runs_as_shipped(node_class)):
+        return
+    allowed = requirements.allowed[LOCAL_NVME]
+    has_disks = allowed.has_values and not allowed.absent and candidates(pool)
+    if has_disks and node_class.spec["instanceStorePolicy"].absent:
+        yield UNUSED_INSTANCE_STORE.at(
+            requirements.on(LOCAL_NVME)[0].field.place,
+            f"pods on {pool.title} do not get its local NVMe disks",
+            f"the pool requires such disks, and nothing in {node_class.title} mounts them",
+            "Add instanceStorePolicy: RAID0 to it, or silence this code if a driver uses them.",
+        )

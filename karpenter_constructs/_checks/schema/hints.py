@@ -1,5 +1,6 @@
 """What a user most likely meant by a field that is unknown, missing or of the wrong type."""
 
+import re
 from collections.abc import Iterator, Mapping
 from datetime import date
 from functools import cache
@@ -40,6 +41,7 @@ _RETIRED = {
     "ttlSecondsAfterEmpty": "spec.disruption.consolidateAfter",
     "ttlSecondsUntilExpired": "spec.template.spec.expireAfter",
 }
+_INSTANCE_STORE = re.compile(r"(?i)virtualName|instanceStor|local(Disk|Storage)|nvme|raid")
 _HOW_TO_ADD = {
     "amiSelectorTerms": "Select an image, most simply by an alias such as al2023@latest.",
     "consolidateAfter": "Add it: 0s is what a pool with no disruption block gets.",
@@ -62,7 +64,7 @@ def missing_field(name: str) -> Fault:
 def unknown_field(kind: str, path: FieldPath, key: str, shape: Fields) -> tuple[Fault, str | None]:
     """The fault, and the field of `shape` that was meant, if one was."""
     meant = nearest(key, shape.fields, cutoff=0.85)
-    remedy = None if meant else _other_place(kind, path, key)
+    remedy = None if meant else _other_place(kind, path, key) or _other_means(kind, path, key)
     if not remedy:
         meant = meant or nearest(key, shape.fields)
         known = listed(shape.fields, most=None)
@@ -88,6 +90,20 @@ def _other_place(kind: str, path: FieldPath, key: str) -> str | None:
             return f"Move it to {closest}."
         if key in _homes(owner):
             break
+    return None
+
+
+def _other_means(kind: str, path: FieldPath, key: str) -> str | None:
+    """How to get what a field that a class lacks was meant to give."""
+    if kind != "EC2NodeClass":
+        return None
+    if path == ("spec", "kubelet"):
+        return (
+            "A class has fields for only a few kubelet settings. Put any other in userData: in a "
+            "NodeConfig's spec.kubelet.config on AL2023, under settings.kubernetes on Bottlerocket."
+        )
+    if _INSTANCE_STORE.search(key):
+        return "For the instance's local NVMe disks, write instanceStorePolicy: RAID0 in spec."
     return None
 
 

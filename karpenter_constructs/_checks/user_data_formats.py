@@ -1,0 +1,55 @@
+"""The settings inside user data: nodeadm's NodeConfigs and Bottlerocket's TOML."""
+
+import re
+import tomllib
+from functools import lru_cache
+from typing import Any, TypeGuard
+
+from karpenter_constructs._checks import mime
+
+MAX_BYTES = 16 * 1024
+NODE_CONFIG_TYPE = "application/node.eks.aws"
+
+
+def table(data: object, *keys: str) -> dict[str, Any]:
+    """The mapping under these keys; an empty one if there is none."""
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data if isinstance(data, dict) else {}
+
+
+@lru_cache(maxsize=256)
+def bottlerocket_settings(text: str) -> dict[str, Any]:
+    """What is under `settings.kubernetes`; nothing if this is not TOML."""
+    try:
+        return table(tomllib.loads(text), "settings", "kubernetes")
+    except (ValueError, RecursionError):
+        return {}
+
+
+@lru_cache(maxsize=256)
+def node_configs(text: str) -> list[dict[str, Any]]:
+    if "NodeConfig" not in text:
+        return []
+    try:
+        parts = mime.parts_of(text) if mime.is_mime(text) else [mime.Part(NODE_CONFIG_TYPE, text)]
+    except mime.MimeError:
+        return []
+    documents = (first_yaml(part.body) for part in parts if part.media_type == NODE_CONFIG_TYPE)
+    return list(filter(is_node_config, documents))
+
+
+def is_node_config(data: object) -> TypeGuard[dict[str, Any]]:
+    return isinstance(data, dict) and data.get("kind") == "NodeConfig" and "apiVersion" in data
+
+
+def first_yaml(text: str) -> object:
+    """The first document, with every scalar as text; None if it is not YAML."""
+    import yaml  # Here, since synth from Python seldom needs it.
+
+    # Go takes a tab for a space anywhere but in the indentation, and PyYAML does not.
+    spaced = re.sub(r"(?<=\S)[ \t]+", " ", text[:MAX_BYTES])
+    try:
+        return next(yaml.load_all(spaced, yaml.BaseLoader), None)
+    except (yaml.YAMLError, RecursionError):
+        return None

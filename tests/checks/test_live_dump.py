@@ -1,0 +1,129 @@
+"""`kubectl get nodepools,ec2nodeclasses,nodeclaims -o yaml | karpenter-constructs check -`."""
+
+import json
+
+import pytest
+import yaml
+
+from tests.checks.manifests import checked, node_class, overlay, pool, silencing
+from tests.programs import invoke
+
+
+def live(manifest, *conditions, **status):
+    """Each condition is as in `Ready False SomeReason`."""
+    keys = ("type", "status", "reason")
+    written = [dict(zip(keys, text.split(), strict=False)) for text in conditions]
+    return manifest | {"status": {"conditions": written} | status}
+
+
+def claim(name, *conditions, **metadata):
+    metadata |= {"name": name, "labels": {"karpenter.sh/nodepool": "pool"}}
+    manifest = {"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim", "metadata": metadata}
+    return live(manifest, *conditions)
+
+
+def dump(*items):
+    return checked({"apiVersion": "v1", "kind": "List", "items": list(items)})
+
+
+def test_a_healthy_cluster_has_no_finding():
+    assert not dump(
+        live(pool(limits={"cpu": 100}), "Ready True", resources={"cpu": "64"}),
+        live(node_class(), "SubnetsReady True", "Ready True"),
+        claim("a", "Launched True", "Registered True", "Initialized True", "Drifted False"),
+        claim("new", "Launched Unknown AwaitingReconciliation"),
+    )
+
+
+def test_what_follows_from_a_root_cause_is_folded_into_it():
+    (found,) = dump(
+        live(pool(), "NodeClassReady False UnhealthyDependents", "Ready False UnhealthyDependents"),
+        live(
+            node_class(),
+            "Ready False UnhealthyDependents",
+            "ValidationSucceeded False DependenciesNotReady",
+            "SubnetsReady False SubnetsNotFound",
+        ),
+    )
+    assert found["path"].endswith("status.conditions[2]")
+    assert 'stops the NodePool "pool"' in found["message"]
+    assert "no subnet matches subnetSelectorTerms" in found["message"]
+
+
+def test_classes_come_before_pools_and_pools_before_claims():
+    found = dump(
+        claim("a", "Launched Unknown VCPULimitExceeded"),
+        live(pool(), "ValidationSucceeded False NodePoolValidationFailed"),
+        live(node_class(), "AMIsReady False AMINotFound"),
+    )
+    assert [each["message"].split()[0] for each in found] == [
+        "EC2NodeClass",
+        "NodePool",
+        "NodeClaim",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("manifest", "words"),
+    [
+        (live(pool(), "NodeClassReady False UnhealthyDependents"), "Add ec2nodeclasses"),
+        (live(pool(), "NodeClassReady False NodeClassNotFound"), "Apply the class"),
+        (live(pool(), "NodeRegistrationHealthy False RegistrationFailed"), "access entry"),
+        (live(pool(), "NodeRegistrationHealthy False SpotSLRCreationFailed"), "service-linked"),
+        (live(node_class(), "ValidationSucceeded False RunInstancesAuthCheckFailed"), "PassRole"),
+        (live(node_class(), "InstanceProfileReady Unknown", "Ready Unknown"), "can reach IAM"),
+        (live(node_class(), "InstanceProfileReady Unknown", "AMIsReady Unknown"), "credentials"),
+        (live(node_class(), "NewThing False NewReason"), "NewThing is False (NewReason)"),
+        (live(overlay(price="1"), "ValidationSucceeded False Conflict"), "different weights"),
+        (claim("a", "Registered True", "Initialized Unknown ResourceNotRegistered"), "plugin"),
+        (claim("a", "Drained Unknown Draining", deletionTimestamp="x"), "PodDisruptionBudget"),
+    ],
+)
+def test_each_reason_gets_its_remedy(manifest, words):
+    (found,) = dump(manifest)
+    assert found["severity"] == "warning"
+    assert words in found["message"]
+
+
+def test_claims_that_never_register_are_one_finding():
+    steps = ("Initialized Unknown NodeNotFound", "Launched True", "Registered Unknown NodeNotFound")
+    unhealthy = live(pool(), "NodeRegistrationHealthy False RegistrationFailed")
+    (found,) = dump(unhealthy, claim("a", *steps), claim("b", *steps))
+    assert found["message"].startswith('NodeClaims "a" and "b" of NodePool "pool" have not regis')
+    assert "access entry" in found["message"]
+
+
+@pytest.mark.parametrize(("used", "is_full"), [("92", False), ("93", True), ("104", True)])
+def test_a_pool_is_at_its_limit_once_its_smallest_node_does_not_fit(used, is_full):
+    manifest = pool("cpu In 8 16", limits={"cpu": 100, "memory": "1000Gi"})
+    found = dump(live(manifest, resources={"cpu": used, "memory": "200Gi"}))
+    assert [f"it uses {used} of 100 cpu," in each["message"] for each in found] == [True] * is_full
+
+
+def test_a_condition_of_an_earlier_spec_says_so():
+    manifest = live(node_class(), "SubnetsReady False SubnetsNotFound")
+    manifest["metadata"]["generation"] = 3
+    manifest["status"]["conditions"][0]["observedGeneration"] = 2
+    assert "The spec has changed since" in dump(manifest)[0]["message"]
+
+
+def test_an_object_silences_its_own_status():
+    assert not dump(live(silencing("status/not-ready", node_class()), "AMIsReady False"))
+
+
+@pytest.mark.parametrize("status", ["x", [1], {"conditions": [None, 1, {}]}, {"resources": [1]}])
+def test_a_malformed_status_is_passed_over(status):
+    assert not dump(pool(limits={"cpu": 9}) | {"status": status}, claim("a") | {"status": status})
+
+
+def test_stale_status_under_manifests_is_no_finding(tmp_path, monkeypatch):
+    stale = [live(pool(), "Ready False"), live(node_class(), "SubnetsReady False SubnetsNotFound")]
+    (tmp_path / "pools.yaml").write_text(yaml.safe_dump_all(stale))
+    config = {"name": "a", "region": "eu-west-1", "kubernetes_version": "1.33"}
+    config |= {"karpenter_version": "1.14.1", "manifests": ["pools.yaml"]}
+    config["karpenter"] = {"node_iam_role_name": "node"}
+    (tmp_path / "cluster.yaml").write_text(yaml.safe_dump(config))
+    monkeypatch.chdir(tmp_path)
+    assert (
+        json.loads(invoke(["check", "cluster.yaml", "--format", "json"]).stdout)["findings"] == []
+    )
