@@ -1,15 +1,22 @@
 """The bed's fixtures, which tests/bed/__init__.py describes, and the rule that CI skips nothing."""
 
+import compileall
+import gc
 import os
 
 import pytest
 
 from tests.bed.tools import BED_BIN, NODE_BIN
-from tests.reference import REFERENCE
+from tests.reference import REFERENCE, ROOT
 
 # Node inherits these when it starts. CDKTF's `import_from` has it run `terraform version`.
 os.environ["PATH"] = os.pathsep.join([str(NODE_BIN), str(BED_BIN), os.environ["PATH"]])
 os.environ["CHECKPOINT_DISABLE"] = "1"
+
+# The bindings and boto3 load millions of objects, which the collector would scan again and again.
+gc.set_threshold(100_000)
+# With PYTHONDONTWRITEBYTECODE set, each process that a test starts would compile the package anew.
+compileall.compile_dir(ROOT / "karpenter_constructs", quiet=2)
 
 
 def _refuse_skip(report):
@@ -33,40 +40,35 @@ def pytest_make_collect_report():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"bed", "kube", "workspace"} & set(item.fixturenames):
+        if {"bed", "workspace"} & set(item.fixturenames):
             item.add_marker(pytest.mark.bed)
 
 
 # The fixtures import the bed themselves, so that other tests do not wait for boto3 to load.
 
 
-@pytest.fixture(scope="module")
-def kube(tmp_path_factory):
-    from tests.bed.certificate import make_certificate
-    from tests.bed.kube import Kube
-
-    directory = tmp_path_factory.mktemp("kube")
-    server = Kube(directory, make_certificate(directory))
-    try:
-        server.start()
-        yield server
-    finally:
-        server.stop()
-
-
-@pytest.fixture(scope="module")
-def bed(tmp_path_factory):
+@pytest.fixture(scope="session")
+def _shared_bed(tmp_path_factory):
     from tests.bed.bed import Bed
 
     with Bed(tmp_path_factory.mktemp("bed")) as running:
         yield running
 
 
+@pytest.fixture(scope="module")
+def bed(_shared_bed):
+    yield _shared_bed
+    _shared_bed.reset()
+
+
+@pytest.fixture(scope="module")
+def kube(bed):
+    return bed.kube
+
+
 @pytest.fixture
 def clean_bed(bed):
-    # A module's first test has no need to wait for a reset.
-    if bed.aws.calls() or bed.kube.list("CustomResourceDefinition") or bed.kube.helm_releases():
-        bed.reset()
+    bed.reset()
     return bed
 
 

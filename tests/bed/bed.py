@@ -64,7 +64,7 @@ class Bed:
         return kube
 
     def reset(self) -> None:
-        """Empty AWS and Kubernetes, in about the time that an API server takes to start."""
+        """Empty AWS and Kubernetes, and stop what tests have started."""
         self._since_reset.close()
         self.aws.reset(self.kube.url)
         self.kube.reset()

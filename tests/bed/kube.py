@@ -13,6 +13,7 @@ import requests
 from karpenter_constructs._model.releases.versions import Minor
 from tests.bed.certificate import Certificate
 from tests.bed.crds import karpenter_crds
+from tests.bed.etcd import Etcd
 from tests.bed.processes import LOOPBACK, Process, reserve_port, wait_until
 from tests.bed.tools import tool
 
@@ -64,7 +65,8 @@ class Kube:
     ) -> None:
         directory.mkdir(parents=True, exist_ok=True)
         self._directory, self._certificate = directory, certificate
-        self._port, self._etcd_url = reserve_port(), f"http://{LOOPBACK}:{reserve_port()}"
+        self._port, self._etcd = reserve_port(), Etcd(f"http://{LOOPBACK}:{reserve_port()}")
+        self._when_empty: dict[str, str] = {}
         self._token_reviewer = token_reviewer
         self._processes: list[Process] = []
         self.url = f"https://{LOOPBACK}:{self._port}"
@@ -84,6 +86,7 @@ class Kube:
         self._run("etcd", self._etcd_flags())
         server = self._run("kube-apiserver", self._server_flags())
         server.wait_until(self._is_ready, "the API server was ready")
+        self._when_empty = self._etcd.revisions()
 
     def stop(self) -> None:
         self._session.close()
@@ -92,15 +95,19 @@ class Kube:
 
     def reset(self) -> None:
         """Forget everything, and keep the address."""
-        self.stop()
-        self.start()
+        crds = self.list(CRD)
+        if self._etcd.restore(self._when_empty):
+            self._wait_until_gone(crds)
+        else:
+            self.stop()
+            self.start()
 
     def install_crds(self, release: Minor) -> None:
         """Replace every CRD, and so every custom object, with those of a Karpenter release."""
         old = self.list(CRD)
         for crd in old:
             self.delete(CRD, crd["metadata"]["name"])
-        wait_until(lambda: not self.list(CRD) and not any(map(self._serves, old)), "CRDs to go")
+        self._wait_until_gone(old)
         self.add_crds(karpenter_crds(release))
 
     def add_crds(self, crds: list[dict]) -> None:
@@ -167,6 +174,9 @@ class Kube:
         path = f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
         return self.request("GET", path).accepted
 
+    def _wait_until_gone(self, crds: list[dict]) -> None:
+        wait_until(lambda: not self.list(CRD) and not any(map(self._serves, crds)), "CRDs to go")
+
     def _age(self, crd_name: str) -> None:
         """Backdate a CRD: the server stalls each create for 2 s while its CRD is under 5 s old."""
         conditions = self.get(CRD, crd_name)["status"]["conditions"]
@@ -190,19 +200,19 @@ class Kube:
     def _etcd_flags(self) -> dict[str, object]:
         return {
             "data-dir": self._directory / "etcd",
-            "listen-client-urls": self._etcd_url,
-            "advertise-client-urls": self._etcd_url,
+            "listen-client-urls": self._etcd.url,
+            "advertise-client-urls": self._etcd.url,
             "listen-peer-urls": f"http://{LOOPBACK}:0",
             # A lone member need not wait a second to elect itself.
-            "heartbeat-interval": 20,
-            "election-timeout": 100,
+            "heartbeat-interval": 50,
+            "election-timeout": 250,
         }
 
     def _server_flags(self) -> dict[str, object]:
         tokens = self._directory / "tokens.csv"
         tokens.write_text(f"{_TOKEN},admin,admin,system:masters\n")
         flags = {
-            "etcd-servers": self._etcd_url,
+            "etcd-servers": self._etcd.url,
             "bind-address": LOOPBACK,
             "advertise-address": LOOPBACK,
             "secure-port": self._port,

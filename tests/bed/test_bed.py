@@ -11,6 +11,7 @@ from tests.bed.aws.inventory import inventory
 from tests.bed.crds import RELEASE_ANNOTATION
 from tests.bed.kube import CRD
 from tests.bed.overrides import OVERRIDE_FILE
+from tests.bed.sandbox import FULL_SCHEMAS
 from tests.bed.terraform import TerraformError
 from tests.bed.tools import tool
 from tests.reference import needs_reference
@@ -18,6 +19,13 @@ from tests.reference import needs_reference
 pytestmark = pytest.mark.bed
 
 ADMIN = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"
+NODE_CLASS = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}
+POOL = {
+    "apiVersion": "karpenter.sh/v1",
+    "kind": "NodePool",
+    "metadata": {"name": "a"},
+    "spec": {"template": {"spec": {"nodeClassRef": NODE_CLASS, "requirements": []}}},
+}
 
 
 def policy(size):
@@ -102,12 +110,23 @@ def test_the_api_server_admits_a_caller_only_by_its_access_entry(bed):
 def test_a_reset_forgets_everything(bed):
     queue = bed.aws.client("sqs").create_queue(QueueName="left-over")["QueueUrl"]
     bed.kube.install_crds(Minor(1, 6))
+    held = {"name": "held", "finalizers": ["example.com/hold"]}
+    bed.kube.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": held})
+    bed.kube.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "left-over"}})
+    bed.kube.create(POOL)
     assert queue in inventory(bed.aws)
     bed.reset()
     assert bed.aws.calls() == []
     assert queue not in inventory(bed.aws)
     assert bed.kube.names(CRD) == []
     assert bed.aws.client("sts").get_caller_identity()["Arn"] == bed.aws.user.arn
+    assert bed.kube.get("ConfigMap", "held") is bed.kube.get("Namespace", "left-over") is None
+    bed.kube.install_crds(Minor(1, 6))
+    assert bed.kube.names("NodePool") == []
+
+    bed.kube.patch("Namespace", "default", {"metadata": {"labels": {"colour": "blue"}}})
+    bed.reset()
+    assert "colour" not in bed.kube.get("Namespace", "default")["metadata"]["labels"]
 
 
 def test_helm_installs_the_stand_in_charts_from_the_beds_registry(bed, tmp_path):
@@ -137,12 +156,7 @@ def test_helm_installs_the_stand_in_charts_from_the_beds_registry(bed, tmp_path)
 
 @needs_reference
 def test_a_dry_run_judges_by_the_release_installed_last(bed):
-    pool = {"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "static"}}
-    reference = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}
-    pool["spec"] = {
-        "replicas": 2,
-        "template": {"spec": {"nodeClassRef": reference, "requirements": []}},
-    }
+    pool = {**POOL, "spec": {**POOL["spec"], "replicas": 2}}
     bed.kube.install_crds(Minor(1, 14))
     assert bed.kube.dry_run(pool).accepted
     bed.kube.install_crds(Minor(1, 6))
@@ -153,3 +167,16 @@ def test_validate_fails_on_an_unknown_argument(workspace, tmp_path):
     (tmp_path / "main.tf").write_text('resource "local_file" "x" { colour = "blue" }')
     with pytest.raises(TerraformError, match="colour"):
         workspace(tmp_path).validate()
+
+
+def test_the_schema_server_leaves_validation_to_the_real_provider(workspace, tmp_path):
+    terraform = workspace(tmp_path)
+    (tmp_path / "main.tf").write_text('resource "aws_vpc" "x" { instance_tenancy = "blue" }')
+    with pytest.raises(TerraformError, match="expected instance_tenancy to be one of"):
+        terraform.validate()
+
+    (tmp_path / "main.tf").write_text('resource "aws_wafv2_web_acl" "too_large" {}')
+    with pytest.raises(TerraformError, match="Invalid resource type"):
+        terraform.validate()
+    with pytest.raises(TerraformError, match="Missing required argument"):
+        terraform.validate(env=FULL_SCHEMAS)
