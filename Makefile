@@ -1,11 +1,12 @@
 # Each target sets up what it needs, in .venv/ and .tools/, from nothing but Python and make.
 
 PYTHON ?= python3
-JOBS ?= auto
+# One more than the cores, since Terraform spends a part of its time waiting.
+JOBS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
-# The tests of one file share a bed, so a file stays on one worker. The longest files come first.
+# The tests of one file share an apply, so a file stays on one worker. The longest files come first.
 PYTEST := $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder
 
 export PATH := $(CURDIR)/.tools/node/bin:$(PATH)
