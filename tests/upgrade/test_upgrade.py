@@ -1,0 +1,86 @@
+"""Upgrading this library replaces no resource, upgrades no chart and changes no pool.
+
+Each case of cases.py is written over the first release's folder and compared with it. One is also
+applied both ways.
+"""
+
+import json
+import shutil
+from functools import cache
+
+import pytest
+
+from tests.upgrade.cases import CASES, RELEASED, write_output
+
+pytestmark = pytest.mark.slow
+each_case = pytest.mark.parametrize("case", CASES)
+
+# Its resources cover those of the other cases, and its pools come in every form that a file takes.
+APPLIED = "new_cluster"
+DELIVERING = ("helm_release", "kubernetes_manifest", "local_file")
+POOL_CHART = "assets/karpenter-node-pools/chart"
+
+
+@pytest.fixture(scope="module")
+def upgraded(tmp_path_factory):
+    @cache
+    def folder_of(case):
+        folder = shutil.copytree(RELEASED / case, tmp_path_factory.mktemp(case) / "stack")
+        write_output(case, folder)
+        return folder
+
+    return folder_of
+
+
+def config_in(folder):
+    return json.loads((folder / "cdk.tf.json").read_bytes())
+
+
+def resources_in(folder):
+    """By address, without the order in which Terraform makes them."""
+    return {
+        f"{kind}.{name}": {key: value for key, value in block.items() if key != "depends_on"}
+        for kind, named in config_in(folder)["resource"].items()
+        for name, block in named.items()
+    }
+
+
+@each_case
+def test_every_address_and_output_is_kept(case, upgraded):
+    old, new = RELEASED / case, upgraded(case)
+    moves = {move["from"]: move["to"] for move in config_in(new).get("moved", [])}
+    assert {moves.get(each, each) for each in resources_in(old)} <= resources_in(new).keys()
+    assert config_in(old).get("output", {}).keys() <= config_in(new).get("output", {}).keys()
+
+
+@each_case
+def test_the_same_objects_are_delivered_in_the_same_way(case, upgraded):
+    old, new = RELEASED / case, upgraded(case)
+    before, after = config_in(old)["locals"], config_in(new)["locals"]
+    delivered = [name for name in before if name.endswith(("_objects", "_values", "_application"))]
+    assert any(name.endswith("_objects") for name in delivered)
+    assert {name: after.get(name) for name in delivered} == {n: before[n] for n in delivered}
+
+    before, after = resources_in(old), resources_in(new)
+    delivering = [address for address in before if address.startswith(DELIVERING)]
+    assert {each: after.get(each) for each in delivering} == {a: before[a] for a in delivering}
+    assert (new / POOL_CHART / "Chart.yaml").is_file()
+
+
+def live_objects(bed):
+    """All of each object. Its resourceVersion changes with any write."""
+    return bed.kube.list("NodePool") + bed.kube.list("EC2NodeClass")
+
+
+def test_applying_todays_output_over_the_first_releases_changes_no_pool(bed, upgraded, tmp_path):
+    terraform = bed.workspace(shutil.copytree(RELEASED / APPLIED, tmp_path / "stack"))
+    terraform.apply()
+    objects = live_objects(bed)
+    assert len(objects) == 12
+
+    shutil.copytree(upgraded(APPLIED), terraform.directory, dirs_exist_ok=True)
+    changes = terraform.plan().changes
+    assert {address for address, actions in changes.items() if actions != ["create"]} == set()
+    terraform.apply_plan()
+    assert live_objects(bed) == objects
+    assert terraform.plan_is_empty()
