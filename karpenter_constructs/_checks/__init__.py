@@ -1,1 +1,1 @@
-"""The rules that judge Karpenter objects, at synth and in `check`."""
+"""The rules that check Karpenter objects, at synth and in `check`."""

@@ -1,4 +1,4 @@
-"""The instance types that a pool may launch, and how far the catalogue can vouch for that."""
+"""The instance types that a pool may launch, and whether newer types might add to them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -43,17 +43,19 @@ def candidates(pool: ParsedPool) -> TypeSet:
     return types_meeting(pool.requirements.constraints) & class_types(pool)
 
 
-def each(types: TypeSet) -> Iterator[InstanceType]:
+def iter_types(types: TypeSet) -> Iterator[InstanceType]:
     """The types of a set one by one, for rules that stop at the first that will do."""
     while types:
         yield instance_types()[(types & -types).bit_length() - 1]
         types &= types - 1
 
 
-def types_to_size(pool: ParsedPool) -> TypeSet:
+def candidates_or_all(pool: ParsedPool) -> TypeSet:
     """The types to look among for one that fits: all, where the catalogue cannot tell."""
     lacking = (
-        names_lacking(c.key, c.values) for c in pool.requirements.constraints if c.operator == "In"
+        not_in_catalogue(c.key, c.values)
+        for c in pool.requirements.constraints
+        if c.operator == "In"
     )
     return all_types() if any(lacking) else candidates(pool) or all_types()
 
@@ -64,12 +66,12 @@ def amounts(key: str) -> list[int]:
     return sorted(int(value) for value in types_by_value(key) if value)
 
 
-def names_lacking(key: str, values: Iterable[str]) -> list[str]:
+def not_in_catalogue(key: str, values: Iterable[str]) -> list[str]:
     """The values that no type in the catalogue has, although a later type may."""
     if key not in known.TYPE_LABELS or key in known.CLOSED_VALUES:
         return []
     lacking = [v for v in values if v not in types_by_value(key) and is_possible(key, v)]
-    return [v for v in lacking if _may_come(key, int(v))] if key in known.UNITS else lacking
+    return [v for v in lacking if _may_exist_later(key, int(v))] if key in known.UNITS else lacking
 
 
 def is_retired(key: str, value: str) -> bool:
@@ -78,26 +80,26 @@ def is_retired(key: str, value: str) -> bool:
     return names_types and not _RETIRED.isdisjoint((value, value.partition(".")[0]))
 
 
-def _may_come(key: str, amount: int) -> bool:
+def _may_exist_later(key: str, amount: int) -> bool:
     most = amounts(key)[-1]
     return most < amount and (key == known.GENERATION or amount <= most * _ROOM_TO_GROW)
 
 
-def open_keys(constraints: Sequence[Constraint]) -> set[str]:
-    """The labels by which these constraints reach for types that the catalogue lacks."""
+def keys_open_to_new_types(constraints: Sequence[Constraint]) -> set[str]:
+    """The labels whose constraints may be met by a type that is newer than the catalogue."""
     keys, named_in_full = set(), False
     allowed = allowed_by(constraints)
     for key, values in allowed.items():
-        if names_lacking(key, values.only or ()):
+        if not_in_catalogue(key, values.only or ()):
             keys.add(key)
         elif values.only and key in (known.FAMILY, known.INSTANCE_TYPE):
             named_in_full = True
     if not named_in_full:
-        keys.update(key for key, values in allowed.items() if _reaches_ahead(key, values))
+        keys.update(key for key, values in allowed.items() if _allows_newer_types(key, values))
     return keys
 
 
-def _reaches_ahead(key: str, allowed: Allowed) -> bool:
+def _allows_newer_types(key: str, allowed: Allowed) -> bool:
     if key == known.GENERATION and allowed.has(str(amounts(key)[-1])):
         return True
-    return key in known.UNITS and allowed.low is not None and _may_come(key, allowed.low)
+    return key in known.UNITS and allowed.low is not None and _may_exist_later(key, allowed.low)

@@ -4,7 +4,7 @@ from bisect import bisect
 from typing import NamedTuple
 
 from karpenter_constructs._checks.candidates import amounts, is_retired, types_meeting
-from karpenter_constructs._checks.wording import listed, stated
+from karpenter_constructs._checks.wording import in_words, listed
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.catalogue import TypeSet, all_types, types_by_value
 from karpenter_constructs._model.selection import COMPARISONS, Constraint, values_among
@@ -46,56 +46,56 @@ def smallest_conflict(constraints: tuple[Constraint, ...], within: TypeSet) -> C
 def describe(conflict: Conflict, ami_family: str | None = None) -> tuple[Constraint, str, str]:
     """The constraint to point at, the cause and the remedy."""
     constraints = conflict.constraints
-    blamed, *others = sorted(constraints, key=lambda each: _BLAME_ORDER.get(each.key, 1))
+    culprit, *others = sorted(constraints, key=lambda each: _BLAME_ORDER.get(each.key, 1))
     if conflict.within != all_types():
         return (
-            blamed,
+            culprit,
             f"its class's family, {ami_family}, runs on no type where {_all_of(constraints)}",
             "Choose other instance types, or another AMI family.",
         )
     if not others:
-        return blamed, *_alone(blamed)
-    if all(other.key == blamed.key for other in others):
+        return culprit, *_alone(culprit)
+    if all(other.key == culprit.key for other in others):
         return (
             constraints[-1],
             f"no instance type fits where {_all_of(constraints)}",
             "Requirements on one key must all hold: widen them, or merge them into one list.",
         )
-    return blamed, *_against(blamed, tuple(others))
+    return culprit, *_against(culprit, tuple(others))
 
 
 def _all_of(constraints: tuple[Constraint, ...]) -> str:
-    return listed(map(stated, constraints), most=10)
+    return listed(map(in_words, constraints), most=10)
 
 
 def _alone(constraint: Constraint) -> tuple[str, str]:
     key, first = constraint.key, next(iter(constraint.values), "")
     if constraint.operator == "DoesNotExist":
-        return f"{stated(constraint)}, but every node has that label", "Remove the requirement."
+        return f"{in_words(constraint)}, but every node has that label", "Remove the requirement."
     if key in known.UNITS:
         unit = known.UNITS[key]
-        cause = f"{stated(constraint)}, but known types have {_span(amounts(key), unit)}"
+        cause = f"{in_words(constraint)}, but known types have {_span(amounts(key), unit)}"
         if unit == "MiB" and first.isdecimal() and len(first) < 5:
             return cause, f"The label counts MiB: for {first} GiB, write {int(first) * 1024}."
         if unit == "MiB" and first.isdecimal() and int(first) > amounts(key)[-1]:
             return cause, "Write it in MiB, not in bytes."
         if near := _amounts_around(constraint):
-            cause = f"{stated(constraint)}, and no known type has exactly that"
+            cause = f"{in_words(constraint)}, and no known type has exactly that"
             return cause, f"Write {listed(map(str, near), 'or')}, or a range with Gt and Lt."
         return cause, "Write a value that some instance type has."
     if constraint.operator in COMPARISONS:
-        return f"{stated(constraint)}, but its values are not numbers", "List them with In."
+        return f"{in_words(constraint)}, but its values are not numbers", "List them with In."
     if constraint.operator == "NotIn":
-        return f"{stated(constraint)}, which leaves no value", "Exclude fewer values."
+        return f"{in_words(constraint)}, which leaves no value", "Exclude fewer values."
     if is_retired(key, first):
-        return f"{stated(constraint)}, and AWS has retired {first}", "Choose a current family."
+        return f"{in_words(constraint)}, and AWS has retired {first}", "Choose a current family."
     values = sorted(filter(None, types_by_value(key))) if key in known.TYPE_LABELS else []
     remedy = "Check the spelling."
     if guess := nearest(first, values):
         remedy = f"Did you mean {guess}?"
     elif 0 < len(values) <= _MOST_CHOICES:
         remedy = f"The known values are {listed(values, most=None)}."
-    return f"{stated(constraint)}, and no known type has that", remedy
+    return f"{in_words(constraint)}, and no known type has that", remedy
 
 
 def _amounts_around(constraint: Constraint) -> list[int]:
@@ -107,8 +107,8 @@ def _amounts_around(constraint: Constraint) -> list[int]:
     return in_order[index - 1 : index + 1] if 0 < index < len(in_order) else []
 
 
-def _against(blamed: Constraint, others: tuple[Constraint, ...]) -> tuple[str, str]:
-    key = blamed.key
+def _against(culprit: Constraint, others: tuple[Constraint, ...]) -> tuple[str, str]:
+    key = culprit.key
     values = values_among(key, types_meeting(others)) or ()
     if key in known.UNITS and values:
         have = _span(sorted(map(int, values)), known.UNITS[key])
@@ -126,7 +126,7 @@ def _against(blamed: Constraint, others: tuple[Constraint, ...]) -> tuple[str, s
     else:
         outcome = f"it is {have}" if values else "it is not set"
         fact = f"on the types where {_all_of(others)}, {outcome}"
-    return f"{stated(blamed)}, but {fact}", f"{allow}, or {instead}."
+    return f"{in_words(culprit)}, but {fact}", f"{allow}, or {instead}."
 
 
 def _span(numbers: list[int], unit: str) -> str:

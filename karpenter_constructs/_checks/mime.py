@@ -1,6 +1,6 @@
 """MIME user data, read as Go's parser in Karpenter reads it.
 
-Python's `email` mends what Go refuses, so it cannot tell which user data stops a launch.
+Python's `email` repairs what Go refuses, so it cannot tell which user data stops a launch.
 """
 
 import re
@@ -50,7 +50,9 @@ def _split_headers(text: str) -> tuple[str, str]:
     for line in filter(None, re.sub(r"\n[ \t]+", " ", head).split("\n")):
         name, colon, value = line.partition(":")
         if not colon:
-            raise MimeError(f'"{line[:40]}" stands among headers', "Put a blank line before it.")
+            raise MimeError(
+                f'"{line[:40]}" is among the headers, and is not one', "Put a blank line before it."
+            )
         if name.lower() == "content-type":
             content_type = value.strip()
     return content_type, body

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from karpenter_constructs._checks.candidates import each, types_to_size
+from karpenter_constructs._checks.candidates import candidates_or_all, iter_types
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import ParsedObject, ParsedPool, ParsedSet, Target
 from karpenter_constructs._checks.silencing import silence
@@ -158,7 +158,9 @@ def _at_limit(pool: ParsedPool) -> Iterator[Finding]:
         return
     if pool.on_ec2:
         settings = pool.node_class.estimated_settings if pool.node_class else NodeSettings()
-        sizes = [share_of_limits(instance, settings) for instance in each(types_to_size(pool))]
+        sizes = [
+            share_of_limits(instance, settings) for instance in iter_types(candidates_or_all(pool))
+        ]
     else:
         sizes = [dict.fromkeys(left, 1)]
     if any(all(size.get(name, 0) <= room for name, room in left.items()) for size in sizes):

@@ -25,7 +25,7 @@ _NOWHERE = Place()
 
 
 class Versions(NamedTuple):
-    """What to judge for. `karpenter` is always a release of the table, even beside an error."""
+    """What to check for. `karpenter` is always a known release, even if there is an error."""
 
     karpenter: Minor
     kubernetes: Minor | None
@@ -39,7 +39,7 @@ def check_versions(
     karpenter_place: Place = _NOWHERE,
     kubernetes_place: Place = _NOWHERE,
 ) -> Versions:
-    """Read both versions. One that is None or a token is not judged, and Karpenter's is then
+    """Read both versions. One that is None or a token is not checked, and Karpenter's is then
     taken to be the newest known."""
     findings: list[Finding] = []
     release = _read("Karpenter", karpenter, "1.14.1", karpenter_place, findings)
@@ -52,7 +52,7 @@ def check_versions(
 
 
 def known_release(release: Minor) -> Minor:
-    """The release of the table that stands in for this one."""
+    """The known release that is nearest to this one."""
     return min(max(release, OLDEST), NEWEST)
 
 
@@ -87,7 +87,7 @@ def _check_release(release: Minor, exact: str, place: Place) -> Iterator[Finding
         yield NEWER_THAN_KNOWN.at(
             place,
             f"Karpenter {exact} is newer than this library",
-            f"it is treated as {NEWEST}, so later fields and IAM grants are unknown",
+            f"it is treated as {NEWEST}, so later fields and IAM permissions are unknown",
             "Upgrade karpenter-constructs, or read Karpenter's upgrade guide for what changed.",
         )
     elif exact in DISCOURAGED:

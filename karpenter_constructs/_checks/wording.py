@@ -24,7 +24,7 @@ def listed(words: Iterable[str], conjunction: str = "and", most: int | None = 6)
     return f" {conjunction} ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 
-def stated(constraint: Constraint) -> str:
+def in_words(constraint: Constraint) -> str:
     """As in `kubernetes.io/arch is arm64`."""
     values = listed(constraint.values, "or")
     return f"{constraint.key} {_VERBS[constraint.operator]} {values}".rstrip()

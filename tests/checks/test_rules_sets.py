@@ -104,14 +104,14 @@ def test_thousands_of_equal_pools_are_one_finding():
 @pytest.mark.slow
 def test_pools_that_all_differ_are_never_compared_in_pairs(monkeypatch):
     looked_at = []
-    owner = overlap._Claims._owner
+    owner = overlap._Coverage._owner
 
     def counting(self, cells, types):
         cells = list(cells)
         looked_at.append(sum(1 + len(self._owners.get(cell, ())) for cell in cells))
         return owner(self, cells, types)
 
-    monkeypatch.setattr(overlap._Claims, "_owner", counting)
+    monkeypatch.setattr(overlap._Coverage, "_owner", counting)
     pools = [pool(f"cpu Gt {n % 50}", name=f"p{n}", labels={"team": f"t{n}"}) for n in range(5000)]
     assert codes(*pools) == ""
     assert len(looked_at) == 5000

@@ -21,11 +21,11 @@ pytestmark = [needs_reference, pytest.mark.slow]
 TYPES = {
     shapes.Text: "string",
     shapes.Choice: "string",
-    shapes.Whole: "integer",
-    shapes.Flag: "boolean",
+    shapes.Integer: "integer",
+    shapes.Boolean: "boolean",
     shapes.ListOf: "array",
     shapes.MapOf: "object",
-    shapes.Fields: "object",
+    shapes.Record: "object",
 }
 TEXTS = sorted(
     {text for texts in probes.TEXTS.values() for text in texts}
@@ -42,7 +42,7 @@ def our_shapes(release):
         if crds.LATER_FIELDS.get(field, OLDEST) > release or path[1:] == ("status",):
             return
         yield path, shape
-        if isinstance(shape, shapes.Fields) and path[1:] != ("metadata",):
+        if isinstance(shape, shapes.Record) and path[1:] != ("metadata",):
             for name, inner in shape.fields.items():
                 yield from flatten(inner, (*path, name))
         elif isinstance(shape, shapes.ListOf | shapes.MapOf):
@@ -58,17 +58,17 @@ def our_keywords(shape, release):
         case shapes.Text(or_whole_number=True):
             return {"x-kubernetes-int-or-string": True}
         case shapes.Text():
-            more = {"maxLength": shape.longest}
+            more = {"maxLength": shape.max_length}
         case shapes.Choice():
             more = {"enum": {word for word, since in shape.words.items() if since <= release}}
-        case shapes.Whole():
+        case shapes.Integer():
             bounds = {"minimum": shape.least, "maximum": shape.most}
             more = {name: bound for name, bound in bounds.items() if abs(bound) < shapes.INT64}
         case shapes.ListOf():
             more = {"maxItems": shape.most}
         case shapes.MapOf():
             more = {"maxProperties": shape.most}
-        case shapes.Fields():
+        case shapes.Record():
             more = {"required": set(shape.required) - {"metadata"} or None}
         case _:
             more = {}

@@ -78,7 +78,7 @@ _CLASS_RULES = (
     references.long_name,
     unreadable.in_class,
     placeholders.left_in,
-    selectors.idle_terms,
+    selectors.terms_that_match_nothing,
     instance.no_spec,
     instance.profile_not_a_name,
     instance.metadata_service_off,

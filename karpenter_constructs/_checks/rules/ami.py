@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from karpenter_constructs._checks.candidates import candidates, types_to_size
+from karpenter_constructs._checks.candidates import candidates, candidates_or_all
 from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool
 from karpenter_constructs._checks.stock_images import FIRST_IMAGES, StockImage, stock_image
-from karpenter_constructs._checks.wording import stated
+from karpenter_constructs._checks.wording import in_words
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.ami_families import CUSTOM
 from karpenter_constructs._model.catalogue import types_by_value
@@ -134,8 +134,8 @@ def wrong_family(node_class: ParsedClass) -> Iterator[Finding]:
     if not family or family is CUSTOM:
         return
     images = {image and image.family for image in _stock_images(node_class)}
-    stated_family = "Windows" if family.os == "windows" else family.name
-    if len(images) == 1 and (image := images.pop()) not in (None, stated_family):
+    family_name = "Windows" if family.os == "windows" else family.name
+    if len(images) == 1 and (image := images.pop()) not in (None, family_name):
         yield WRONG_FAMILY.at(
             node_class.spec["amiFamily"].place,
             f"nodes of {node_class.title} cannot join the cluster",
@@ -150,7 +150,7 @@ def other_architecture(pool: ParsedPool) -> Iterator[Finding]:
     architectures = {image and image.architecture for image in _stock_images(pool.node_class)}
     if len(architectures) != 1 or not (architecture := architectures.pop()):
         return
-    if candidates(pool) and not types_to_size(pool) & types_by_value(known.ARCH)[architecture]:
+    if candidates(pool) and not candidates_or_all(pool) & types_by_value(known.ARCH)[architecture]:
         other = "arm64" if architecture == "amd64" else "amd64"
         yield OTHER_ARCHITECTURE.at(
             pool.class_ref["name"].place,
@@ -168,7 +168,7 @@ def other_system(pool: ParsedPool) -> Iterator[Finding]:
         yield OTHER_SYSTEM.at(
             field.place,
             f"{pool.title} can launch nothing",
-            f"{stated(constraint)}, but {pool.node_class.title} is {family.name}, "
-            f"which Karpenter takes for {build or family.os}",
+            f"{in_words(constraint)}, but {pool.node_class.title} is {family.name}, "
+            f"which Karpenter treats as {build or family.os}",
             "Change the requirement, or use a class of another AMI family.",
         )

@@ -46,9 +46,9 @@ def check_budgets(pool: ParsedPool) -> Iterator[Finding]:
         yield from faults
         return
     budgets = [budget for field in fields if (budget := _read(field))]
-    idle = [finding for budget in budgets for finding in _no_effect(pool, budget, budgets)]
-    yield from idle
-    if budgets and not idle:
+    ineffective = [finding for budget in budgets for finding in _no_effect(pool, budget, budgets)]
+    yield from ineffective
+    if budgets and not ineffective:
         yield from _always_blocked(pool, budgets)
         if len(budgets) == len(fields):
             yield from _unlimited(pool, budgets)

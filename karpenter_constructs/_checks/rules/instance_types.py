@@ -7,17 +7,17 @@ from typing import NamedTuple
 from karpenter_constructs._checks.candidates import (
     amounts,
     candidates,
+    candidates_or_all,
     class_types,
     is_retired,
-    names_lacking,
-    open_keys,
+    keys_open_to_new_types,
+    not_in_catalogue,
     types_meeting,
-    types_to_size,
 )
 from karpenter_constructs._checks.conflicts import describe, smallest_conflict
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import ParsedPool
-from karpenter_constructs._checks.wording import listed, stated
+from karpenter_constructs._checks.wording import in_words, listed
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.catalogue import TypeSet, types_by_value
 from karpenter_constructs._model.class_features import features_of
@@ -35,7 +35,7 @@ _IF_NEW = "If AWS does offer it, silence this code."
 
 class _Verdict(NamedTuple):
     certain: bool
-    blamed: Constraint
+    culprit: Constraint
     cause: str
     remedy: str
 
@@ -47,29 +47,29 @@ def no_instance_type(pool: ParsedPool) -> Iterator[Finding]:
     node_class = pool.node_class
     family = node_class and (node_class.stock_image or node_class.family)
     verdict = _why_none(pool.requirements.constraints, class_types(pool), family and family.name)
-    place = pool.requirements.field_of(verdict.blamed).place
+    place = pool.requirements.field_of(verdict.culprit).place
     if verdict.certain:
         summary = f"{pool.title} can launch nothing"
         yield NO_INSTANCE_TYPE.at(place, summary, verdict.cause, verdict.remedy)
     else:
-        summary = f"{pool.title} can launch nothing that the catalogue holds"
+        summary = f"{pool.title} can launch no known instance type"
         yield NOT_IN_CATALOGUE.at(place, summary, verdict.cause, f"{verdict.remedy} {_IF_NEW}")
 
 
 @lru_cache(maxsize=1024)
 def _why_none(constraints: tuple[Constraint, ...], within: TypeSet, family: str | None) -> _Verdict:
     # A conflict among the constraints that no later instance type can resolve is an error.
-    doubtful = open_keys(constraints)
-    firm = tuple(constraint for constraint in constraints if constraint.key not in doubtful)
-    certain = not types_meeting(firm) & within
-    conflict = smallest_conflict(firm if certain else constraints, within)
+    open_keys = keys_open_to_new_types(constraints)
+    fixed = tuple(constraint for constraint in constraints if constraint.key not in open_keys)
+    certain = not types_meeting(fixed) & within
+    conflict = smallest_conflict(fixed if certain else constraints, within)
     return _Verdict(certain, *describe(conflict, family))
 
 
 def _names_not_in_catalogue(pool: ParsedPool) -> Iterator[Finding]:
     for constraint, field, _ in pool.requirements:
         for cause, remedy in _lacking(constraint) if constraint.operator == "In" else ():
-            summary = f"{pool.title} lists a value that the catalogue lacks"
+            summary = f"{pool.title} lists a value that no known instance type has"
             yield NOT_IN_CATALOGUE.at(field.place, summary, cause, f"{remedy} {_IF_NEW}")
 
 
@@ -77,7 +77,7 @@ def _names_not_in_catalogue(pool: ParsedPool) -> Iterator[Finding]:
 def _lacking(constraint: Constraint) -> list[tuple[str, str]]:
     """The causes and remedies for the values that no known type has."""
     key, found = constraint.key, []
-    lacking = names_lacking(key, constraint.values)
+    lacking = not_in_catalogue(key, constraint.values)
     if retired := [name for name in lacking if is_retired(key, name)]:
         found.append((f"AWS has retired {listed(retired)}", "List current ones only."))
     if names := [name for name in lacking if not is_retired(key, name)]:
@@ -100,7 +100,7 @@ def no_reservation(pool: ParsedPool) -> Iterator[Finding]:
             yield NO_RESERVATION.at(
                 field.place,
                 f"{pool.title} can launch nothing",
-                f"{stated(constraint)}, but {pool.node_class.title} selects no reservation",
+                f"{in_words(constraint)}, but {pool.node_class.title} selects no reservation",
                 "Give the class capacityReservationSelectorTerms, or allow other capacity.",
             )
             return
@@ -118,11 +118,11 @@ def features_of_class(pool: ParsedPool) -> Iterator[Finding]:
     spec = pool.node_class.spec
     for path, feature, supporting in features_of(spec.raw) if isinstance(spec.raw, dict) else ():
         field = reduce(Field.__getitem__, map(str, path), spec)
-        if not field.refused and not types_to_size(pool) & supporting:
+        if not field.refused and not candidates_or_all(pool) & supporting:
             # AWS extends features to types that it has sold for years.
             yield NOT_IN_CATALOGUE.at(
                 field.place,
-                f"{pool.title} can launch nothing that the catalogue holds",
+                f"{pool.title} can launch no known instance type",
                 f"{pool.node_class.title} asks for {feature}, which none of the pool's types has",
                 f"Allow types that have it. {_IF_NEW}",
             )
@@ -147,7 +147,7 @@ def min_values(pool: ParsedPool) -> Iterator[Finding]:
                 f"Lower minValues, or allow more {'instance types' if is_of_type else 'values'}."
             )
             if is_of_type and _more_may_exist(pool.requirements.constraints):
-                summary = f"{pool.title} has too few instance types in the catalogue"
+                summary = f"{pool.title} allows too few known instance types"
                 yield NOT_IN_CATALOGUE.at(place, summary, cause, remedy)
             else:
                 yield MIN_VALUES.at(place, f"{pool.title} can launch nothing", cause, remedy)
@@ -163,7 +163,7 @@ def _values_left(pool: ParsedPool, key: str, types: TypeSet) -> tuple[str, ...] 
 
 def _more_may_exist(constraints: tuple[Constraint, ...]) -> bool:
     """Whether the pool names what the catalogue lacks, or keeps to generations still growing."""
-    keys = open_keys(constraints)
+    keys = keys_open_to_new_types(constraints)
     if keys != {known.GENERATION}:
         return bool(keys)
     generations = allowed_by(constraints)[known.GENERATION]

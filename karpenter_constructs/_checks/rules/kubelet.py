@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from ipaddress import ip_address
 
-from karpenter_constructs._checks.candidates import each, types_to_size
+from karpenter_constructs._checks.candidates import candidates_or_all, iter_types
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool
 from karpenter_constructs._checks.wording import listed
@@ -49,7 +49,7 @@ def no_pods(node_class: ParsedClass) -> Iterator[Finding]:
         yield NO_ROOM.at(
             field.place,
             f"no pod fits on a node of {node_class.title}",
-            "Karpenter takes 0 as it stands, not for the default",
+            "to Karpenter, 0 means no pods, not the default",
             "Leave maxPods out, or write a number such as 110.",
         )
 
@@ -79,7 +79,7 @@ def missing_units(node_class: ParsedClass) -> Iterator[Finding]:
         if name in _IN_BYTES and (size := field.quantity) and 0 < size < MI:
             yield MISSING_UNIT.at(
                 field.place,
-                f"{node_class.title} keeps next to nothing free",
+                f"{node_class.title} reserves only a few bytes",
                 f"{field.raw} is {float(size):g} bytes",
                 "Write it with a unit such as Mi or Gi.",
             )
@@ -115,11 +115,11 @@ def no_room_for_pods(pool: ParsedPool) -> Iterator[Finding]:
     node_class = pool.node_class
     if not node_class or node_class.spec["kubelet"].absent or not node_class.settings:
         return
-    if used_up := _used_up(types_to_size(pool), node_class.settings):
+    if used_up := _used_up(candidates_or_all(pool), node_class.settings):
         yield NO_ROOM.at(
             node_class.spec["kubelet"].place,
             f"no pod fits on a node of {pool.title}",
-            f"{node_class.title} sets aside all the {listed(used_up, 'or')} of every instance type "
+            f"{node_class.title} reserves all the {listed(used_up, 'or')} of every instance type "
             "that the pool allows",
             "Reserve less (a CPU amount with no m counts whole cores), or allow larger nodes.",
         )
@@ -129,7 +129,7 @@ def no_room_for_pods(pool: ParsedPool) -> Iterator[Finding]:
             yield MISSING_UNIT.at(
                 field.place,
                 f"pods fit only on the very largest nodes of {pool.title}",
-                f"{node_class.title} sets aside {field.raw} whole cores on each",
+                f"{node_class.title} reserves {field.raw} whole cores on each",
                 "Write thousandths of a core with m, as in 100m.",
             )
 
@@ -138,7 +138,7 @@ def no_room_for_pods(pool: ParsedPool) -> Iterator[Finding]:
 def _used_up(types: TypeSet, settings: NodeSettings) -> tuple[str, ...]:
     """The resources of which the types have none left; nothing if one type has room."""
     lacking: dict[str, None] = {}
-    for instance in each(types):
+    for instance in iter_types(types):
         left = allocatable(instance, settings)
         if not (none_left := [name for name in (CPU, MEMORY, STORAGE) if left[name] <= 0]):
             return ()

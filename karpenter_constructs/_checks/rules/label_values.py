@@ -22,7 +22,7 @@ from karpenter_constructs._model.selection import Allowed
 from karpenter_constructs._model.suggestions import nearest
 
 NO_POSSIBLE_VALUE = Code("requirements/impossible-value")
-IDLE_VALUE = Code("requirements/idle-value")
+UNUSED_VALUE = Code("requirements/idle-value")
 MEANT_AS_GIB = Code("requirements/meant-as-gib")
 
 _LEAST_MIB = 512
@@ -40,9 +40,9 @@ def values_that_never_match(pool: ParsedPool) -> Iterator[Finding]:
     for constraint, field, is_label in pool.well_formed_requirements:
         if wrong := impossible_values(constraint, release):
             is_fatal = is_unsatisfiable(constraint, release)
-            yield (NO_POSSIBLE_VALUE if is_fatal else IDLE_VALUE).at(
+            yield (NO_POSSIBLE_VALUE if is_fatal else UNUSED_VALUE).at(
                 (field if is_label else field["values"]).place,
-                f"{pool.title} {'can launch nothing' if is_fatal else 'lists a value in vain'}",
+                f"{pool.title} {'can launch nothing' if is_fatal else 'lists an unused value'}",
                 f"{constraint.key} is never {listed(wrong, 'or')}",
                 _remedy(constraint.key, wrong[0], release),
             )
@@ -60,8 +60,8 @@ def _remedy(key: str, value: str, release: Minor) -> str:
     if is_possible(key, value.lower(), release):
         return f"Write {value.lower()}."
     neighbours = next((group for group in _NEIGHBOURS if key in group), ())
-    if home := next((label for label in neighbours if is_possible(label, value, release)), None):
-        return f"Put {value} under {home}, or write a value such as {FORMS[key][1]}."
+    if meant := next((label for label in neighbours if is_possible(label, value, release)), None):
+        return f"Put {value} under {meant}, or write a value such as {FORMS[key][1]}."
     if key in known.TYPE_LABELS and (guess := nearest(value, filter(None, types_by_value(key)))):
         return f"Write {guess}."
     return f"Write a value such as {FORMS[key][1]}."
@@ -75,7 +75,7 @@ def _number_remedy(key: str, value: str) -> str:
 
 
 def bounds_meant_as_gib(pool: ParsedPool) -> Iterator[Finding]:
-    """An upper bound this low allows nothing, and is an error. A lower one is silently idle."""
+    """An upper bound this low allows nothing, and is an error. A lower one has no effect."""
     for constraint, field, _ in pool.possible_requirements:
         key, operator, values = constraint.key, constraint.operator, constraint.values
         if operator in ("Gt", "Gte") and known.UNITS.get(key) == "MiB":
@@ -105,4 +105,4 @@ def zones_of_other_regions(pool: ParsedPool) -> Iterator[Finding]:
     elif len(regions) > 1:
         cause = f"its zones are in {listed(regions)}, and a cluster is in one region"
         remedy = "List only zones of the cluster's region."
-        yield IDLE_VALUE.at(place, f"{pool.title} lists a value in vain", cause, remedy)
+        yield UNUSED_VALUE.at(place, f"{pool.title} lists an unused value", cause, remedy)

@@ -8,7 +8,7 @@ from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.label_forms import KEY_REMEDY, is_qualified_name, syntax_error
 from karpenter_constructs._checks.parsed import ParsedPool
 from karpenter_constructs._checks.requirements import ParsedRequirement, RequirementSet
-from karpenter_constructs._checks.wording import listed, stated
+from karpenter_constructs._checks.wording import in_words, listed
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.selection import Allowed, types_allowing
@@ -52,7 +52,7 @@ def wrong_domain(pool: ParsedPool) -> Iterator[Finding]:
             yield WRONG_DOMAIN.at(
                 field["key"].place,
                 f"a requirement of {pool.title} filters nothing",
-                f"Karpenter takes {constraint.key} for a label of your own, and just sets it",
+                f"Karpenter treats {constraint.key} as a custom label, and only sets it on nodes",
                 f"Write {meant}.",
             )
 
@@ -80,7 +80,7 @@ def contradictions(pool: ParsedPool) -> Iterator[Finding]:
 def _contradiction(pool: ParsedPool, on_key: list[ParsedRequirement]) -> Iterator[Finding]:
     last, field, is_label = on_key[-1]
     if is_label:
-        others = listed(stated(each.constraint) for each in on_key[:-1])
+        others = listed(in_words(each.constraint) for each in on_key[:-1])
         yield AGAINST_REQUIREMENT.at(
             field.place,
             f"no node of {pool.title} can meet the pool's requirements",
@@ -92,6 +92,6 @@ def _contradiction(pool: ParsedPool, on_key: list[ParsedRequirement]) -> Iterato
         yield CONTRADICTION.at(
             field.place,
             f"{pool.title} launches only nodes without {last.key}",
-            f"no value fits where {listed(stated(c.constraint) for c in on_key)}",
+            f"no value fits where {listed(in_words(c.constraint) for c in on_key)}",
             "Requirements on one key must all hold: put alternatives in one list of values.",
         )

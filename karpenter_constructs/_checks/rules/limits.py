@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from karpenter_constructs._checks.candidates import each, types_to_size
+from karpenter_constructs._checks.candidates import candidates_or_all, iter_types
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import ParsedPool
 from karpenter_constructs._checks.wording import listed
@@ -52,7 +52,7 @@ def below_one_node(pool: ParsedPool) -> Iterator[Finding]:
     }
     if not limits:
         return
-    types, settings = types_to_size(pool), settings or NodeSettings()
+    types, settings = candidates_or_all(pool), settings or NodeSettings()
     if _some_type_fits(types, settings, tuple(limits.items())):
         return
     least = {name: _least(types, settings, name) for name in limits}
@@ -63,20 +63,20 @@ def below_one_node(pool: ParsedPool) -> Iterator[Finding]:
         yield BELOW_ONE_NODE.at(
             pool.spec["limits"].place,
             f"{pool.title} can launch nothing",
-            f"each of its instance types passes one of the limits on {listed(limits)}",
+            f"each of its instance types exceeds one of the limits on {listed(limits)}",
             "Raise the limits, or allow smaller types.",
         )
 
 
 @lru_cache(maxsize=4096)
 def _some_type_fits(types: TypeSet, settings: NodeSettings, limits: _Limits) -> bool:
-    sizes = (share_of_limits(instance, settings) for instance in each(types))
+    sizes = (share_of_limits(instance, settings) for instance in iter_types(types))
     return any(all(size.get(name, 0) <= limit for name, limit in limits) for size in sizes)
 
 
 @lru_cache(maxsize=1024)
 def _least(types: TypeSet, settings: NodeSettings, name: str) -> int:
-    return min(share_of_limits(instance, settings).get(name, 0) for instance in each(types))
+    return min(share_of_limits(instance, settings).get(name, 0) for instance in iter_types(types))
 
 
 def _too_low(pool: ParsedPool, field: Field, name: str, limit: int, least: int) -> Finding:
@@ -128,7 +128,9 @@ def _resource_remedy(name: str) -> str:
 
 def gpus_on_neuron_types(pool: ParsedPool) -> Iterator[Finding]:
     limit = pool.spec["limits"][_NVIDIA]
-    if limit.quantity and all(instance.neuron_cores for instance in each(types_to_size(pool))):
+    if limit.quantity and all(
+        instance.neuron_cores for instance in iter_types(candidates_or_all(pool))
+    ):
         yield NO_EFFECT.at(
             limit.place,
             f"a limit of {pool.title} has no effect",

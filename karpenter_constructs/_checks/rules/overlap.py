@@ -1,6 +1,6 @@
-"""Pools, or overlays, that claim the same nodes at the same weight.
+"""Pools, or overlays, that cover the same nodes at the same weight.
 
-No two are compared. Each is laid over what those before it have claimed, so the time is linear.
+Each is compared with all that the earlier ones cover, not with each of them, so the time is linear.
 """
 
 from collections import defaultdict
@@ -23,22 +23,22 @@ _OFFERING_KEYS = (known.CAPACITY_TYPE, known.OS)
 _NO_BEARING_ON_GROUP = frozenset({*known.TYPE_LABELS, *_OFFERING_KEYS})
 _ANY_ZONE, _SOME_ZONE = "any zone", "some zone"
 
-_Claimant = ParsedPool | ParsedOverlay
+_Selecting = ParsedPool | ParsedOverlay
 
 
-class _Claims:
-    """Who was first to claim each instance type, for each kind of offering."""
+class _Coverage:
+    """The first object that covers each instance type, for each kind of offering."""
 
     def __init__(self) -> None:
         self._taken: dict[Hashable, TypeSet] = defaultdict(int)
         # Only those that added a type, so a list is never longer than the catalogue.
-        self._owners: dict[Hashable, list[tuple[TypeSet, _Claimant]]] = defaultdict(list)
-        self.rivals: dict[_Claimant, list[_Claimant]] = defaultdict(list)
+        self._owners: dict[Hashable, list[tuple[TypeSet, _Selecting]]] = defaultdict(list)
+        self.overlaps: dict[_Selecting, list[_Selecting]] = defaultdict(list)
 
     def add(
-        self, parsed: _Claimant, types: TypeSet, groups: Iterable[Hashable], os: str | None = None
+        self, parsed: _Selecting, types: TypeSet, groups: Iterable[Hashable], os: str | None = None
     ) -> None:
-        """Subjects meet only within a group, and where they say the same of other labels."""
+        """Objects overlap only within a group, and only if they agree on all other labels."""
         allowed = dict(parsed.requirements.allowed)
         if os:
             allowed[known.OS] = Allowed(only=frozenset({os}))
@@ -51,13 +51,13 @@ class _Claims:
         offerings = list(product(groups, [others], *choices))
         meets, holds = ([*zones, _ANY_ZONE], zones) if zones else ([_SOME_ZONE], [_ANY_ZONE])
         if first := self._owner(product(offerings, meets), types):
-            self.rivals[first].append(parsed)
+            self.overlaps[first].append(parsed)
         for cell in product(offerings, [*holds, _SOME_ZONE]):
             if types & ~self._taken[cell]:
                 self._taken[cell] |= types
                 self._owners[cell].append((types, parsed))
 
-    def _owner(self, cells: Iterable[Hashable], types: TypeSet) -> _Claimant | None:
+    def _owner(self, cells: Iterable[Hashable], types: TypeSet) -> _Selecting | None:
         for cell in cells:
             if types & self._taken.get(cell, 0):
                 return next(owner for owned, owner in self._owners[cell] if owned & types)
@@ -68,8 +68,8 @@ def _lists_zones(allowed: dict[str, Allowed]) -> bool:
     return known.ZONE in allowed and allowed[known.ZONE].only is not None
 
 
-def _takes_part(parsed: _Claimant, code: Code, names: set[str]) -> bool:
-    """A namesake is left out, since it has a finding of its own."""
+def _is_comparable(parsed: _Selecting, code: Code, names: set[str]) -> bool:
+    """A duplicate is left out, since it has a finding of its own."""
     is_first = parsed.name not in names
     names.add(parsed.name)
     is_known = parsed.requirements.is_complete and parsed.spec["weight"].is_known
@@ -77,19 +77,19 @@ def _takes_part(parsed: _Claimant, code: Code, names: set[str]) -> bool:
 
 
 def overlapping_pools(objects: ParsedSet) -> Iterator[tuple[ParsedObject, Finding]]:
-    claims, names = _Claims(), set[str]()
+    coverage, names = _Coverage(), set[str]()
     for pool in objects.pools if len(objects.pools) > 1 else ():
         taints = pool.node_spec["taints"]
         is_dynamic = pool.on_ec2 and pool.spec["replicas"].absent
-        if is_dynamic and taints.is_known and _takes_part(pool, POOLS_OVERLAP, names):
-            barriers = frozenset(
+        if is_dynamic and taints.is_known and _is_comparable(pool, POOLS_OVERLAP, names):
+            taint_set = frozenset(
                 (taint["key"].text, taint["value"].text or "", taint["effect"].text)
                 for taint in taints.items()
             )
             family = pool.node_class and pool.node_class.family
-            group = (pool.spec["weight"].integer, barriers, family and family.windows_build)
-            claims.add(pool, candidates(pool), [group], family.os if family else None)
-    for first, others in claims.rivals.items():
+            group = (pool.spec["weight"].integer, taint_set, family and family.windows_build)
+            coverage.add(pool, candidates(pool), [group], family.os if family else None)
+    for first, others in coverage.overlaps.items():
         finding = POOLS_OVERLAP.at(
             others[0].spec["weight"].place,
             f"{others[0].title} overlaps {_names([first, *others[1:]])} at equal weight",
@@ -100,21 +100,21 @@ def overlapping_pools(objects: ParsedSet) -> Iterator[tuple[ParsedObject, Findin
 
 
 def conflicting_overlays(objects: ParsedSet) -> Iterator[tuple[ParsedObject, Finding]]:
-    claims, names = _Claims(), set[str]()
+    coverage, names = _Coverage(), set[str]()
     for overlay in objects.overlays:
-        if _takes_part(overlay, OVERLAYS_CONFLICT, names):
+        if _is_comparable(overlay, OVERLAYS_CONFLICT, names):
             spec = overlay.spec
             changes: list[str | None] = list(spec["capacity"].entries())
             if not (spec["price"].absent and spec["priceAdjustment"].absent):
                 changes.append(None)  # The price, which no resource's name can be taken for.
             groups = [(spec["weight"].integer, change) for change in changes]
-            claims.add(overlay, types_meeting(overlay.requirements.constraints), groups)
-    for first, others in claims.rivals.items():
+            coverage.add(overlay, types_meeting(overlay.requirements.constraints), groups)
+    for first, others in coverage.overlaps.items():
         finding = OVERLAYS_CONFLICT.at(
             others[0].spec["weight"].place,
             f"{others[0].title} conflicts with {_names([first, *others[1:]])}",
             "they change the same thing on the same types at equal weight, so Karpenter drops one",
-            "Give them different weights, or requirements that do not meet.",
+            "Give them different weights, or requirements that do not overlap.",
         )
         yield others[0], finding
 

@@ -28,8 +28,8 @@ def rejected(overlay: ParsedOverlay) -> Iterator[Finding]:
 def matches_nothing(overlay: ParsedOverlay) -> Iterator[Finding]:
     constraints = overlay.requirements.constraints
     if not types_meeting(constraints) and not any(rejected(overlay)):
-        blamed, cause, remedy = describe(smallest_conflict(constraints, all_types()))
+        culprit, cause, remedy = describe(smallest_conflict(constraints, all_types()))
         summary = f"{overlay.title} matches no instance type in the catalogue"
         yield MATCHES_NOTHING.at(
-            overlay.requirements.field_of(blamed).place, summary, cause, remedy
+            overlay.requirements.field_of(culprit).place, summary, cause, remedy
         )

@@ -1,4 +1,4 @@
-"""Names, and the way from a pool to its class."""
+"""Objects' names, and each pool's reference to its class."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -58,7 +58,7 @@ def foreign_class_kind(pool: ParsedPool) -> Iterator[Finding]:
     if group == CLASS_GROUP or kind.lower() == CLASS_KIND.lower():
         yield WRONG_KIND.at(
             pool.class_ref["kind" if group == CLASS_GROUP else "group"].place,
-            f"Karpenter passes over {pool.title}",
+            f"Karpenter ignores {pool.title}",
             f"no controller serves the kind {kind} in the group {group}",
             f"Write group: {CLASS_GROUP} and kind: {CLASS_KIND}.",
         )

@@ -8,7 +8,7 @@ from karpenter_constructs._checks.parsed import ParsedClass
 from karpenter_constructs._model.findings import Code, Finding
 
 MATCHES_NOTHING = Code("selectors/matches-nothing")
-IDLE_TERM = Code("selectors/idle-term")
+UNUSED_TERM = Code("selectors/idle-term")
 
 # What each list selects, and how the id of such a thing starts.
 _SELECTORS = {
@@ -18,7 +18,7 @@ _SELECTORS = {
 }
 
 
-def idle_terms(node_class: ParsedClass) -> Iterator[Finding]:
+def terms_that_match_nothing(node_class: ParsedClass) -> Iterator[Finding]:
     for name, (what, prefix) in _SELECTORS.items():
         terms = node_class.spec[name].items()
         faults = [fault for term in terms if (fault := _term_fault(term, prefix))]
@@ -26,7 +26,7 @@ def idle_terms(node_class: ParsedClass) -> Iterator[Finding]:
             if len(faults) == len(terms):
                 code, summary = MATCHES_NOTHING, f"{node_class.title} finds no {what}"
             else:
-                code, summary = IDLE_TERM, f"a term of {node_class.title} finds no {what}"
+                code, summary = UNUSED_TERM, f"a term of {node_class.title} finds no {what}"
             yield code.at(field.place, summary, cause, remedy)
 
 

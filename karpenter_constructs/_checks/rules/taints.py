@@ -1,4 +1,4 @@
-"""Taints that the API server lets in and Karpenter's own validation rejects."""
+"""Taints that the API server accepts and Karpenter's own validation rejects."""
 
 from collections.abc import Iterator
 
@@ -53,6 +53,6 @@ def meant_for_startup(pool: ParsedPool) -> Iterator[Finding]:
                 yield NOT_AT_STARTUP.at(
                     taint.place,
                     f"{pool.title} launches nothing for ordinary pods",
-                    f"Karpenter takes {key} to stay, although an agent removes it",
+                    f"Karpenter treats {key} as permanent, although an agent removes it",
                     "Move it to startupTaints.",
                 )

@@ -27,9 +27,9 @@ TOO_LARGE = Code("user-data/too-large")
 MISSING = Code("user-data/missing")
 INCOMPLETE_BOOTSTRAP = Code("user-data/incomplete-bootstrap")
 
-# How to tell each format by its looks. The first that matches counts.
+# How to recognise each format. The first that matches counts.
 _SCRIPT, _CLOUD_CONFIG, _NODE_CONFIG = "a shell script", "a cloud-config", "a NodeConfig"
-_LOOKS = {
+_FORMAT_SIGNS = {
     "a MIME archive": r"\A\s*(MIME-Version|Content-Type):",
     _SCRIPT: r"\A#!",
     _CLOUD_CONFIG: r"\A\s*#cloud-config",
@@ -56,7 +56,7 @@ _Fault = tuple[Code, str, str]
 
 
 def written_text(field: Field) -> str:
-    """Unlike `text`, minds only a leading placeholder: a script is full of their look-alikes."""
+    """The user data, unless it starts with a placeholder. Later ones may be shell variables."""
     if not isinstance(field.raw, str) or is_token(field.raw) or not field.raw.strip():
         return ""
     return "" if PLACEHOLDER.match(field.raw.lstrip()) else field.raw
@@ -116,17 +116,17 @@ def _faults(family: AmiFamily, text: str) -> tuple[_Fault, ...]:
         return ((UNREADABLE, f"Karpenter cannot read it as MIME, since {cause}", remedy),)
 
 
-def _looks_like(text: str) -> str | None:
-    return next((name for name, sign in _LOOKS.items() if re.search(sign, text)), None)
+def _format_of(text: str) -> str | None:
+    return next((name for name, sign in _FORMAT_SIGNS.items() if re.search(sign, text)), None)
 
 
 def _bottlerocket(text: str) -> Iterator[_Fault]:
     try:
         tables = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        if (looks := _looks_like(text)) and "TOML" not in looks:
+        if (detected := _format_of(text)) and "TOML" not in detected:
             remedy = "Write TOML settings, and run scripts as a bootstrap container."
-            yield UNREADABLE, f"Bottlerocket takes TOML, and this is {looks}", remedy
+            yield UNREADABLE, f"Bottlerocket takes TOML, and this is {detected}", remedy
         elif not is_unknown(text):  # A placeholder without quotes is TOML once it is filled in.
             yield UNREADABLE, f"Bottlerocket takes TOML: {error}", "Fix the TOML."
         return
@@ -161,19 +161,19 @@ def _al2023(text: str) -> Iterator[_Fault]:
         for part in parts:
             if part.media_type == NODE_CONFIG_TYPE:
                 yield from _node_config(part.body)
-            elif _looks_like(part.body.lstrip()) == _NODE_CONFIG:
-                cause = f"nodeadm passes over a NodeConfig in a part of type {part.media_type}"
+            elif _format_of(part.body.lstrip()) == _NODE_CONFIG:
+                cause = f"nodeadm ignores a NodeConfig in a part of type {part.media_type}"
                 yield NO_EFFECT, cause, f"Give it Content-Type: {NODE_CONFIG_TYPE}."
-    elif (looks := _looks_like(text)) != _SCRIPT and isinstance(data := first_yaml(text), dict):
+    elif (detected := _format_of(text)) != _SCRIPT and isinstance(data := first_yaml(text), dict):
         if not (is_node_config(data) or any(map(is_unknown, data.values()))):
             cause = "Karpenter passes any bare YAML to nodeadm as a NodeConfig, which this is not"
             remedy = "Add apiVersion and kind: NodeConfig, or start a script with #!/bin/bash."
-            if looks == _CLOUD_CONFIG:
+            if detected == _CLOUD_CONFIG:
                 remedy = "Put it in a MIME archive, as a part of type text/cloud-config."
             yield UNREADABLE, cause, remedy
-    elif looks == _NODE_CONFIG and not is_unknown(text):
+    elif detected == _NODE_CONFIG and not is_unknown(text):
         yield NO_EFFECT, "this NodeConfig is not valid YAML, so is run as a script", "Fix the YAML."
-    elif looks != _NODE_CONFIG:
+    elif detected != _NODE_CONFIG:
         yield from _script(text)
     if re.search(r"(?m)^[ \t]*(sudo )?/etc/eks/bootstrap\.sh", text):
         cause = "AL2023 has nodeadm in place of /etc/eks/bootstrap.sh"
@@ -189,21 +189,21 @@ def _node_config(body: str) -> Iterator[_Fault]:
 
 def _script(text: str) -> Iterator[_Fault]:
     """User data that Karpenter hands to cloud-init as a shell script."""
-    looks = _looks_like(text)
-    if looks is None and re.search(r"(?m)^[ \t]*[^#\s]", text):
+    detected = _format_of(text)
+    if detected is None and re.search(r"(?m)^[ \t]*[^#\s]", text):
         cause = "cloud-init cannot run a script with no #! on its first line"
         yield NO_EFFECT, cause, "Start it with #!/bin/bash, and do not encode it."
-    elif looks not in (None, _SCRIPT):
-        cause = f"Karpenter passes it on as a shell script, and it is {looks}"
+    elif detected not in (None, _SCRIPT):
+        cause = f"Karpenter passes it on as a shell script, and it is {detected}"
         yield NO_EFFECT, cause, "Write a script or a MIME archive, or change the AMI family."
 
 
 def _windows(text: str) -> Iterator[_Fault]:
-    if (looks := _looks_like(text)) == "PowerShell":
+    if (detected := _format_of(text)) == "PowerShell":
         cause = "Karpenter puts it between <powershell> tags of its own, before the bootstrap"
         yield NO_EFFECT, cause, "Remove the tags."
-    elif looks:
-        cause = f"Windows runs it as PowerShell, and it is {looks}"
+    elif detected:
+        cause = f"Windows runs it as PowerShell, and it is {detected}"
         yield NO_EFFECT, cause, "Write PowerShell, or change the AMI family."
 
 

@@ -165,13 +165,13 @@ def _pod_storage(node_class: ParsedClass, devices: dict[str, Field]) -> Iterator
     elif boot and wanted != boot_device and boot["rootVolume"].raw is True:
         yield ROOT_FLAG.at(
             boot["rootVolume"].place,
-            f"Karpenter misjudges the storage of {node_class.title}",
+            f"Karpenter miscounts the storage of {node_class.title}",
             f"it plans with the size of {boot_device}, but pods' storage is on {wanted}",
             f"Move rootVolume to {wanted}, or remove it.",
         )
         return
     # The user's own image or user data may well mount another device.
-    elif not boot and wanted not in devices and _runs_as_shipped(node_class):
+    elif not boot and wanted not in devices and _is_unmodified(node_class):
         unused = next(iter(devices.values()))
     else:
         return
@@ -183,13 +183,13 @@ def _pod_storage(node_class: ParsedClass, devices: dict[str, Field]) -> Iterator
     )
 
 
-def _runs_as_shipped(node_class: ParsedClass) -> bool:
+def _is_unmodified(node_class: ParsedClass) -> bool:
     return bool(node_class.stock_image) and node_class.spec["userData"].absent
 
 
 def unused_instance_store(pool: ParsedPool) -> Iterator[Finding]:
     node_class, requirements = pool.node_class, pool.requirements
-    if not (node_class and requirements.on(LOCAL_NVME) and _runs_as_shipped(node_class)):
+    if not (node_class and requirements.on(LOCAL_NVME) and _is_unmodified(node_class)):
         return
     allowed = requirements.allowed[LOCAL_NVME]
     has_disks = allowed.has_values and not allowed.absent and candidates(pool)

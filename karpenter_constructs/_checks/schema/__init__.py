@@ -1,4 +1,4 @@
-"""What the API server would refuse, told from our own description of Karpenter's CRDs."""
+"""What the API server would refuse, by our own description of Karpenter's CRDs."""
 
 from karpenter_constructs._checks.schema.validation import schema_findings
 

@@ -19,7 +19,7 @@ NEEDS_NEWER_RELEASE = Code("schema/needs-newer-release")
 
 # Each follows the object's title.
 SUMMARIES = {
-    UNKNOWN_KIND: "is nothing that Karpenter 1.x serves",
+    UNKNOWN_KIND: "is not a kind and version that Karpenter 1.x serves",
     UNKNOWN_FIELD: "has an unknown field",
     MISSING_FIELD: "is incomplete",
     WRONG_TYPE: "has a value of the wrong type",
@@ -32,8 +32,8 @@ SUMMARIES = {
 _LONGEST_QUOTE = 70
 
 
-class Fault(NamedTuple):
-    """A finding that does not know its object yet. `below` leads on from the value judged."""
+class Violation(NamedTuple):
+    """A finding without its object yet. `below` is its path within the value that was checked."""
 
     code: Code
     cause: str
@@ -41,8 +41,8 @@ class Fault(NamedTuple):
     below: FieldPath = ()
 
 
-def too_new(what: str, since: Minor, release: Minor, below: FieldPath = ()) -> Fault:
-    return Fault(
+def too_new(what: str, since: Minor, release: Minor, below: FieldPath = ()) -> Violation:
+    return Violation(
         NEEDS_NEWER_RELEASE,
         f"{what} came with Karpenter {since}, and this is for {release}",
         f"Upgrade Karpenter to {since} or later, or do without it.",
@@ -50,13 +50,13 @@ def too_new(what: str, since: Minor, release: Minor, below: FieldPath = ()) -> F
     )
 
 
-def not_among(word: str, known: Iterable[str], what: str, below: FieldPath = ()) -> Fault:
+def not_among(word: str, known: Iterable[str], what: str, below: FieldPath = ()) -> Violation:
     choices = list(known)
     either = listed(choices, "or", most=None)
     if meant := nearest(word, choices, cutoff=0.6):
         cause = f"{quoted(word)} is not {what}, which may be {either}"
-        return Fault(INVALID_VALUE, cause, f"Did you mean {meant}?", below)
-    return Fault(INVALID_VALUE, f"{quoted(word)} is not {what}", f"Use {either}.", below)
+        return Violation(INVALID_VALUE, cause, f"Did you mean {meant}?", below)
+    return Violation(INVALID_VALUE, f"{quoted(word)} is not {what}", f"Use {either}.", below)
 
 
 def quoted(text: str) -> str:

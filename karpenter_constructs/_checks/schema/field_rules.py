@@ -6,7 +6,7 @@ from typing import Any
 from karpenter_constructs._checks.schema.faults import (
     CONFLICTING_FIELDS,
     MISSING_FIELD,
-    Fault,
+    Violation,
     not_among,
 )
 from karpenter_constructs._checks.schema.shapes import Rule
@@ -15,27 +15,27 @@ from karpenter_constructs._model.releases.versions import Minor
 
 
 def any_of(*names: str) -> Rule:
-    def rule(fields: dict[str, Any], _: Minor) -> Iterator[Fault]:
+    def rule(fields: dict[str, Any], _: Minor) -> Iterator[Violation]:
         if fields.keys().isdisjoint(names):
             choice = listed(names, "or")
-            yield Fault(MISSING_FIELD, f"it has no {choice}", f"Add {choice}.")
+            yield Violation(MISSING_FIELD, f"it has no {choice}", f"Add {choice}.")
 
     return rule
 
 
-def apart(name: str, *others: str, remedy: str = "Remove one or the other.") -> Rule:
+def excludes(name: str, *others: str, remedy: str = "Remove one or the other.") -> Rule:
     """`name` excludes each of the others."""
 
-    def rule(fields: dict[str, Any], _: Minor) -> Iterator[Fault]:
+    def rule(fields: dict[str, Any], _: Minor) -> Iterator[Violation]:
         if name in fields and (beside := [other for other in others if other in fields]):
             cause = f"{name} cannot be set together with {listed(beside, 'and')}"
-            yield Fault(CONFLICTING_FIELDS, cause, remedy, (name,))
+            yield Violation(CONFLICTING_FIELDS, cause, remedy, (name,))
 
     return rule
 
 
 def keys_among(what: str, *known: str) -> Rule:
-    def rule(mapping: dict[str, Any], _: Minor) -> Iterator[Fault]:
+    def rule(mapping: dict[str, Any], _: Minor) -> Iterator[Violation]:
         return (not_among(key, known, what, (key,)) for key in mapping if key not in known)
 
     return rule

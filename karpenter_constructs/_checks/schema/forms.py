@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from datetime import date, timedelta
 
-from karpenter_constructs._checks.schema.shapes import Form
+from karpenter_constructs._checks.schema.shapes import TextFormat
 from karpenter_constructs._model.durations import format_duration
 
 
-def _whole(pattern: str) -> Callable[[str], object]:
+def _full_match(pattern: str) -> Callable[[str], object]:
     return re.compile(pattern, re.ASCII).fullmatch
 
 
@@ -16,7 +16,7 @@ _DNS_LABEL = r"(?!-)[a-z0-9-]++(?<!-)"
 _DOMAIN = rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*+"
 _WORD = r"(?![_.-])[\w.-]++(?<![_.-])"
 _WORD_ADVICE = "letters, digits, '-', '_' and '.', with a letter or digit at each end"
-_is_key = _whole(rf"(?:{_DOMAIN}/)?{_WORD}")
+_is_key = _full_match(rf"(?:{_DOMAIN}/)?{_WORD}")
 
 
 def _as_object_name(text: str) -> str:
@@ -28,24 +28,30 @@ def _is_short_key(text: str) -> object:
     return len(domain) <= 253 and len(name) <= 63 and _is_key(text)
 
 
-OBJECT_NAME = Form(
+OBJECT_NAME = TextFormat(
     "a Kubernetes name",
-    _whole(_DOMAIN),
+    _full_match(_DOMAIN),
     "Use lower-case letters, digits, '-' and '.', with a letter or digit at each end.",
     _as_object_name,
 )
 NAME_PREFIX = OBJECT_NAME._replace(
     accepts=lambda text: not text.endswith(".") and OBJECT_NAME.accepts(f"{text}x")
 )
-KEY = Form("a valid key", _is_key, f"Use {_WORD_ADVICE}, after an optional lower-case 'domain/'.")
-METADATA_KEY = Form(
+KEY = TextFormat(
+    "a valid key", _is_key, f"Use {_WORD_ADVICE}, after an optional lower-case 'domain/'."
+)
+METADATA_KEY = TextFormat(
     "a valid key",
     _is_short_key,
     f"Use at most 63 {_WORD_ADVICE}, after an optional lower-case 'domain/'.",
 )
-LABEL_VALUE = Form("a valid label value", _whole(f"(?:{_WORD})?"), f"Use {_WORD_ADVICE}.")
-TAINT_VALUE = Form("a valid taint value", _is_key, f"Leave the value out, or use {_WORD_ADVICE}.")
-API_GROUP = Form(
+LABEL_VALUE = TextFormat(
+    "a valid label value", _full_match(f"(?:{_WORD})?"), f"Use {_WORD_ADVICE}."
+)
+TAINT_VALUE = TextFormat(
+    "a valid taint value", _is_key, f"Leave the value out, or use {_WORD_ADVICE}."
+)
+API_GROUP = TextFormat(
     "an API group",
     lambda text: "/" not in text,
     "Write the group without a version: karpenter.k8s.aws.",
@@ -64,15 +70,15 @@ def _as_quantity(text: str) -> str | None:
     return f"{match[1]}{match[2].upper()}i" if match else None
 
 
-QUANTITY = Form(
+QUANTITY = TextFormat(
     "a quantity",
-    _whole(_QUANTITY),
+    _full_match(_QUANTITY),
     "Write a number and its unit, as in 500m or 64Gi.",
     _as_quantity,
 )
-EVICTION_THRESHOLD = Form(
+EVICTION_THRESHOLD = TextFormat(
     "a quantity or a percentage",
-    _whole(rf"(?:\d\d?(?:\.\d\d?)?%|100(?:\.00?)?%|{_QUANTITY})?"),
+    _full_match(rf"(?:\d\d?(?:\.\d\d?)?%|100(?:\.00?)?%|{_QUANTITY})?"),
     "Write an amount such as 500Mi, or a share of at most 100%.",
     _as_quantity,
 )
@@ -98,7 +104,7 @@ def _as_volume_size(text: str) -> str | None:
     return size
 
 
-VOLUME_SIZE = Form(
+VOLUME_SIZE = TextFormat(
     "a volume size that Karpenter takes",
     _is_volume_size,
     "Write a whole number of Gi, from 1Gi to 59000Gi.",
@@ -123,13 +129,13 @@ def _as_duration(text: str) -> str | None:
     return format_duration(timedelta(seconds=seconds))
 
 
-DURATION = Form(
+DURATION = TextFormat(
     "a duration in h, m and s",
-    _whole(r"(?:\d+[hms])+"),
+    _full_match(r"(?:\d+[hms])+"),
     "Write whole hours, minutes and seconds, as in 48h or 1h30m.",
     _as_duration,
 )
-DURATION_OR_NEVER = Form(
+DURATION_OR_NEVER = TextFormat(
     "a duration in h, m and s, or Never",
     lambda text: text == "Never" or DURATION.accepts(text),
     "Write whole hours, minutes and seconds, as in 720h or 1h30m, or Never.",
@@ -138,15 +144,15 @@ DURATION_OR_NEVER = Form(
 LOOSE_DURATION_OR_NEVER = DURATION_OR_NEVER._replace(
     accepts=lambda text: text.endswith("Never") or re.match(r"[0-9]+[hms]", text)
 )
-BUDGET_DURATION = Form(
+BUDGET_DURATION = TextFormat(
     "a duration in hours and minutes",
-    _whole(r"(?:\d+h|(?:\d+h)?\d+m)(?:0s)?"),
+    _full_match(r"(?:\d+h|(?:\d+h)?\d+m)(?:0s)?"),
     "Write whole hours and minutes, as in 8h or 1h30m.",
     _as_duration,
 )
-BUDGET_NODES = Form(
+BUDGET_NODES = TextFormat(
     "a count or a percentage",
-    _whole(r"\d+|\d\d?%|100%"),
+    _full_match(r"\d+|\d\d?%|100%"),
     'Write a whole number such as "5", or a whole percentage up to "100%".',
 )
 
@@ -159,7 +165,7 @@ def _is_schedule(text: str) -> object:
     return text.startswith(_CRON_MACROS) or _FIVE_FIELDS.match(text[::-1])
 
 
-SCHEDULE = Form(
+SCHEDULE = TextFormat(
     "a cron schedule",
     _is_schedule,
     'Write minute, hour, day, month and weekday, as in "0 9 * * mon-fri", or @daily and its like.',
@@ -179,25 +185,25 @@ def _is_timestamp(text: str) -> object:
         return False
 
 
-TIMESTAMP = Form("a date and time", _is_timestamp, "Write it as in 2025-01-31T12:00:00Z.")
+TIMESTAMP = TextFormat("a date and time", _is_timestamp, "Write it as in 2025-01-31T12:00:00Z.")
 
-PRICE = Form("a price", _whole(r"\d+(?:\.\d+)?"), 'Write a plain number, as in "0.25".')
-PRICE_ADJUSTMENT = Form(
+PRICE = TextFormat("a price", _full_match(r"\d+(?:\.\d+)?"), 'Write a plain number, as in "0.25".')
+PRICE_ADJUSTMENT = TextFormat(
     "a change of price",
-    _whole(r"[+-](?:\d*\.)?\d+|\+(?:\d*\.)?\d+%|-\d\d?(?:\.\d+)?%|-100%"),
+    _full_match(r"[+-](?:\d*\.)?\d+|\+(?:\d*\.)?\d+%|-\d\d?(?:\.\d+)?%|-100%"),
     'Start with a sign, as in "+0.05" or "-10%", and take off at most 100%.',
 )
 
-ACCOUNT_ID = Form("an AWS account's id", _whole(r"\d{12}"), "Write all its 12 digits.")
-AMI_ALIAS = Form(
+ACCOUNT_ID = TextFormat("an AWS account's id", _full_match(r"\d{12}"), "Write all its 12 digits.")
+AMI_ALIAS = TextFormat(
     "an AMI alias",
-    _whole(r"[A-Za-z0-9]+@.+"),
+    _full_match(r"[A-Za-z0-9]+@.+"),
     "Write family@version, as in al2023@v20260714 or bottlerocket@latest.",
 )
 
 
-def aws_id(what: str, prefix: str, *, anywhere: bool = False) -> Form:
+def aws_id(what: str, prefix: str, *, anywhere: bool = False) -> TextFormat:
     """`anywhere` is for the older fields, which take any text that has an id in it."""
     pattern = re.compile(f"{prefix}-[0-9a-z]+")
     advice = f"Write it as in {prefix}-0123456789abcdef0, or select in another way."
-    return Form(f"{what}'s id", pattern.search if anywhere else pattern.fullmatch, advice)
+    return TextFormat(f"{what}'s id", pattern.search if anywhere else pattern.fullmatch, advice)

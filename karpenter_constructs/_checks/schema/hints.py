@@ -10,19 +10,19 @@ from karpenter_constructs._checks.schema.faults import (
     MISSING_FIELD,
     UNKNOWN_FIELD,
     WRONG_TYPE,
-    Fault,
+    Violation,
     quoted,
 )
 from karpenter_constructs._checks.schema.kinds import shapes_of
 from karpenter_constructs._checks.schema.shapes import (
     INT64,
+    Boolean,
     Choice,
-    Fields,
-    Flag,
+    Integer,
     ListOf,
+    Record,
     Shape,
     Text,
-    Whole,
 )
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.findings import FieldPath, dotted
@@ -30,7 +30,7 @@ from karpenter_constructs._model.releases.versions import NEWEST
 from karpenter_constructs._model.suggestions import nearest
 
 # Fields of the APIs before v1, with what took their place.
-_RETIRED = {
+_REPLACED_IN_V1 = {
     "amiSelector": "amiSelectorTerms",
     "consolidation": "spec.disruption.consolidationPolicy",
     "kubeletConfiguration": "spec.kubelet of the EC2NodeClass",
@@ -57,43 +57,47 @@ _HOW_TO_ADD = {
 }
 
 
-def missing_field(name: str) -> Fault:
-    return Fault(MISSING_FIELD, f"{name} is missing", _HOW_TO_ADD.get(name, "Add it."))
+def missing_field(name: str) -> Violation:
+    return Violation(MISSING_FIELD, f"{name} is missing", _HOW_TO_ADD.get(name, "Add it."))
 
 
-def unknown_field(kind: str, path: FieldPath, key: str, shape: Fields) -> tuple[Fault, str | None]:
+def unknown_field(
+    kind: str, path: FieldPath, key: str, shape: Record
+) -> tuple[Violation, str | None]:
     """The fault, and the field of `shape` that was meant, if one was."""
     meant = nearest(key, shape.fields, cutoff=0.85)
-    remedy = None if meant else _other_place(kind, path, key) or _other_means(kind, path, key)
+    remedy = None if meant else _other_place(kind, path, key) or _alternative(kind, path, key)
     if not remedy:
         meant = meant or nearest(key, shape.fields)
         known = listed(shape.fields, most=None)
         remedy = f"Did you mean {meant}?" if meant else f"Remove it. The fields here are {known}."
-    return Fault(UNKNOWN_FIELD, f"{quoted(key)} is not a field here", remedy, (key,)), meant
+    return Violation(UNKNOWN_FIELD, f"{quoted(key)} is not a field here", remedy, (key,)), meant
 
 
 def _other_place(kind: str, path: FieldPath, key: str) -> str | None:
-    if key in _RETIRED:
-        return f"It is from an API before v1: use {_RETIRED[key]}."
+    if key in _REPLACED_IN_V1:
+        return f"It is from an API before v1: use {_REPLACED_IN_V1[key]}."
     if (path[-1:], key) == (("nodeClassRef",), "apiVersion"):
         return "It is from an API before v1: write group: karpenter.k8s.aws in its place."
     here = dotted(0 if isinstance(step, int) else step for step in path).replace("[0]", "[]")
     for owner in (kind, *(other for other in shapes_of(NEWEST) if other != kind)):
-        homes = _homes(owner).get(nearest(key, _homes(owner), cutoff=1) or "", [])
-        if len(homes) > 1 and ("[]" in here or owner != kind):
+        paths = _field_paths(owner).get(nearest(key, _field_paths(owner), cutoff=1) or "", [])
+        if len(paths) > 1 and ("[]" in here or owner != kind):
             # A common word such as `name` says little about where it belongs.
-            homes = [home for home in homes if owner == kind and home.startswith(here)]
-        if homes and owner != kind:
-            return f"It is a field of {owner}, at {homes[0]}."
-        if homes:
-            closest = max(homes, key=lambda home: _steps_shared(home, here))
+            paths = [
+                candidate for candidate in paths if owner == kind and candidate.startswith(here)
+            ]
+        if paths and owner != kind:
+            return f"It is a field of {owner}, at {paths[0]}."
+        if paths:
+            closest = max(paths, key=lambda candidate: _steps_shared(candidate, here))
             return f"Move it to {closest}."
-        if key in _homes(owner):
+        if key in _field_paths(owner):
             break
     return None
 
 
-def _other_means(kind: str, path: FieldPath, key: str) -> str | None:
+def _alternative(kind: str, path: FieldPath, key: str) -> str | None:
     """How to get what a field that a class lacks was meant to give."""
     if kind != "EC2NodeClass":
         return None
@@ -113,26 +117,26 @@ def _steps_shared(one: str, other: str) -> int:
 
 
 @cache
-def _homes(kind: str) -> dict[str, list[str]]:
+def _field_paths(kind: str) -> dict[str, list[str]]:
     """The paths at which a kind has a field of each name."""
-    homes: dict[str, list[str]] = {}
+    paths: dict[str, list[str]] = {}
     for path in _paths(shapes_of(NEWEST)[kind], ""):
-        homes.setdefault(path.rpartition(".")[2], []).append(path.removeprefix("."))
-    return homes
+        paths.setdefault(path.rpartition(".")[2], []).append(path.removeprefix("."))
+    return paths
 
 
 def _paths(shape: Shape, path: str) -> Iterator[str]:
     if isinstance(shape, ListOf):
         yield from _paths(shape.item, f"{path}[]")
-    elif isinstance(shape, Fields):
+    elif isinstance(shape, Record):
         for name, field in shape.fields.items():
             yield f"{path}.{name}"
             yield from _paths(field, f"{path}.{name}")
 
 
-def wrong_type(value: object, shape: Shape) -> Fault:
+def wrong_type(value: object, shape: Shape) -> Violation:
     wanted, remedy = _wanted(value, shape)
-    return Fault(WRONG_TYPE, f"{wanted} belongs here, not {_described(value)}", remedy)
+    return Violation(WRONG_TYPE, f"{wanted} belongs here, not {_described(value)}", remedy)
 
 
 def _wanted(value: object, shape: Shape) -> tuple[str, str]:
@@ -142,33 +146,37 @@ def _wanted(value: object, shape: Shape) -> tuple[str, str]:
             return wanted, _as_text(value, shape)
         case Choice():
             return "text", f"Use {listed(shape.words, 'or', most=None)}."
-        case Whole():
+        case Integer():
             in_quotes = isinstance(value, str) and value.isdecimal()
             return "a whole number", "Remove the quotes." if in_quotes else "Write digits alone."
-        case Flag():
+        case Boolean():
             return "true or false", "Write one of them, without quotes."
         case ListOf():
             return "a list", "Make it a list, even for one item."
-        case Fields():
+        case Record():
             return "a mapping", f"Write its fields, such as {next(iter(shape.fields))}, as keys."
     return "a mapping", "Write each entry as key: value."
 
 
 def _as_text(value: object, shape: Text) -> str:
-    text = _spelt(value)
+    text = _as_yaml(value)
     if text is None or (shape.form and not shape.form.accepts(text)):
         return advice(text or "", shape) if shape.form else "Write one piece of text."
     return f'Put it in quotes: "{text}".'
 
 
 def advice(text: str, shape: Text) -> str:
-    """How to mend text that has not the form of its shape."""
+    """The remedy for text that is not in its shape's format."""
     assert shape.form
-    mended = shape.form.mend(text) if shape.form.mend else None
-    return f"Write {mended}." if mended and shape.form.accepts(mended) else shape.form.advice
+    suggestion = shape.form.suggest(text) if shape.form.suggest else None
+    return (
+        f"Write {suggestion}."
+        if suggestion and shape.form.accepts(suggestion)
+        else shape.form.advice
+    )
 
 
-def _spelt(value: object) -> str | None:
+def _as_yaml(value: object) -> str | None:
     """A number, a boolean or a date as YAML has it."""
     if isinstance(value, bool):
         return str(value).lower()
@@ -181,9 +189,9 @@ def _described(value: object) -> str:
     if isinstance(value, str):
         return f"the text {quoted(value)}"
     if isinstance(value, bool):
-        return f"the boolean {_spelt(value)}"
+        return f"the boolean {_as_yaml(value)}"
     if isinstance(value, int | float):
-        return f"the number {_spelt(value)}" if _spelt(value) else "so large a number"
+        return f"the number {_as_yaml(value)}" if _as_yaml(value) else "so large a number"
     if isinstance(value, Mapping):
         return "a mapping"
     return "an empty item" if value is None else f"a {type(value).__name__}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from karpenter_constructs._checks.schema.faults import RESTRICTED_KEY, Fault, quoted, too_new
+from karpenter_constructs._checks.schema.faults import RESTRICTED_KEY, Violation, quoted, too_new
 from karpenter_constructs._model.node_labels import CAPACITY_TYPE, HOSTNAME, NODE_POOL
 from karpenter_constructs._model.releases import crds
 from karpenter_constructs._model.releases.versions import Minor
@@ -34,10 +34,10 @@ class LabelPolicy(NamedTuple):
     aws_labels: Mapping[str, Minor]
     reserved: tuple[str, ...]
 
-    def key(self, key: str, release: Minor) -> Iterator[Fault]:
+    def key(self, key: str, release: Minor) -> Iterator[Violation]:
         domain, _, name = key.partition("/")
         if key in self.reserved:
-            yield Fault(RESTRICTED_KEY, f"{key} is set on each node for you", "Leave it out.")
+            yield Violation(RESTRICTED_KEY, f"{key} is set on each node for you", "Leave it out.")
         elif key in _ALWAYS_ALLOWED or key == NODE_POOL:
             return
         elif domain == crds.CLASS_GROUP and name in self.aws_labels:
@@ -45,13 +45,13 @@ class LabelPolicy(NamedTuple):
                 yield too_new(f"the label {key}", self.aws_labels[name], release)
         elif domain.endswith((crds.CLASS_GROUP, "karpenter.sh")):
             cause = f"{quoted(key)} is in Karpenter's domain, but is no label that it allows here"
-            yield Fault(RESTRICTED_KEY, cause, self._suggest(name) or _OWN_DOMAIN)
+            yield Violation(RESTRICTED_KEY, cause, self._suggest(name) or _OWN_DOMAIN)
         elif release < crds.KUBERNETES_LABELS_SINCE and _is_kubernetes(domain):
             since = crds.KUBERNETES_LABELS_SINCE
             cause = f"{quoted(key)} is in a domain of Kubernetes, closed before Karpenter {since}"
-            yield Fault(RESTRICTED_KEY, cause, self._suggest(name) or _OWN_DOMAIN)
+            yield Violation(RESTRICTED_KEY, cause, self._suggest(name) or _OWN_DOMAIN)
 
-    def keys(self, labels: dict[str, Any], release: Minor) -> Iterator[Fault]:
+    def keys(self, labels: dict[str, Any], release: Minor) -> Iterator[Violation]:
         return (fault._replace(below=(key,)) for key in labels for fault in self.key(key, release))
 
     def _suggest(self, name: str) -> str | None:

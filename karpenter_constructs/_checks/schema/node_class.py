@@ -8,20 +8,20 @@ from karpenter_constructs._checks.schema.faults import (
     CONFLICTING_FIELDS,
     MISSING_FIELD,
     RESTRICTED_KEY,
-    Fault,
+    Violation,
     quoted,
 )
-from karpenter_constructs._checks.schema.field_rules import any_of, apart
+from karpenter_constructs._checks.schema.field_rules import any_of, excludes
 from karpenter_constructs._checks.schema.kubelet import KUBELET
 from karpenter_constructs._checks.schema.metadata import kubernetes_object
 from karpenter_constructs._checks.schema.shapes import (
-    FLAG,
+    BOOLEAN,
     NAME,
     TEXT,
     Choice,
-    Fields,
+    Integer,
     MapOf,
-    Whole,
+    Record,
     one_of,
 )
 from karpenter_constructs._model.releases import crds
@@ -35,22 +35,22 @@ _KARPENTERS_TAGS = (
 )
 
 
-def _tags_are_not_karpenters(tags: dict[str, Any], _: Minor) -> Iterator[Fault]:
+def _tags_are_not_karpenters(tags: dict[str, Any], _: Minor) -> Iterator[Violation]:
     for key in tags:
         if key in _KARPENTERS_TAGS or key.startswith("kubernetes.io/cluster"):
             cause = f"the tag {quoted(key)} is one that Karpenter sets itself"
-            yield Fault(RESTRICTED_KEY, cause, "Leave it out.", (key,))
+            yield Violation(RESTRICTED_KEY, cause, "Leave it out.", (key,))
 
 
-def _family_is_known(spec: dict[str, Any], _: Minor) -> Iterator[Fault]:
+def _family_is_known(spec: dict[str, Any], _: Minor) -> Iterator[Violation]:
     terms = spec.get("amiSelectorTerms")
     if terms and "amiFamily" not in spec and all(term and "alias" not in term for term in terms):
         cause = "with no alias, Karpenter cannot tell the image's family"
         remedy = "Set amiFamily to the family that the image was built from, or to Custom."
-        yield Fault(MISSING_FIELD, cause, remedy, ("amiSelectorTerms",))
+        yield Violation(MISSING_FIELD, cause, remedy, ("amiSelectorTerms",))
 
 
-def _family_agrees_with_alias(spec: dict[str, Any], _: Minor) -> Iterator[Fault]:
+def _family_agrees_with_alias(spec: dict[str, Any], _: Minor) -> Iterator[Violation]:
     family = spec.get("amiFamily")
     for term in spec.get("amiSelectorTerms") or ():
         alias = (term or {}).get("alias") or ""
@@ -58,10 +58,10 @@ def _family_agrees_with_alias(spec: dict[str, Any], _: Minor) -> Iterator[Fault]
         if implied and family not in (None, "Custom", implied):
             cause = f"amiFamily is {family}, but the alias {alias} is {implied}"
             remedy = "Remove amiFamily, or change the alias."
-            yield Fault(CONFLICTING_FIELDS, cause, remedy, ("amiFamily",))
+            yield Violation(CONFLICTING_FIELDS, cause, remedy, ("amiFamily",))
 
 
-_SPEC = Fields(
+_SPEC = Record(
     {
         "amiSelectorTerms": selectors.AMI_TERMS,
         "amiFamily": Choice("an AMI family", crds.AMI_FAMILIES),
@@ -76,19 +76,19 @@ _SPEC = Fields(
         "blockDeviceMappings": machine.BLOCK_DEVICES,
         "instanceStorePolicy": one_of("an instance store policy", "RAID0"),
         "metadataOptions": machine.METADATA_OPTIONS,
-        "associatePublicIPAddress": FLAG,
-        "ipPrefixCount": Whole(0),
+        "associatePublicIPAddress": BOOLEAN,
+        "ipPrefixCount": Integer(0),
         "networkInterfaces": machine.NETWORK_INTERFACES,
         "connectionTracking": machine.CONNECTION_TRACKING,
-        "cpuOptions": Fields({"nestedVirtualization": machine.SWITCH}),
-        "detailedMonitoring": FLAG,
+        "cpuOptions": Record({"nestedVirtualization": machine.SWITCH}),
+        "detailedMonitoring": BOOLEAN,
         "tags": MapOf(TEXT, rules=(selectors.no_empty_key, _tags_are_not_karpenters)),
         "context": TEXT,
     },
     required=("amiSelectorTerms", "subnetSelectorTerms", "securityGroupSelectorTerms"),
     rules=(
         any_of("role", "instanceProfile"),
-        apart("role", "instanceProfile"),
+        excludes("role", "instanceProfile"),
         _family_is_known,
         _family_agrees_with_alias,
     ),

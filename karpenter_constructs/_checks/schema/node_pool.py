@@ -8,9 +8,9 @@ from karpenter_constructs._checks.schema.faults import (
     CONFLICTING_FIELDS,
     INVALID_VALUE,
     MISSING_FIELD,
-    Fault,
+    Violation,
 )
-from karpenter_constructs._checks.schema.field_rules import apart
+from karpenter_constructs._checks.schema.field_rules import excludes
 from karpenter_constructs._checks.schema.labels import POOL_LABELS
 from karpenter_constructs._checks.schema.metadata import LABEL_VALUE, kubernetes_object
 from karpenter_constructs._checks.schema.requirements import POOL_REQUIREMENTS
@@ -18,43 +18,45 @@ from karpenter_constructs._checks.schema.shapes import (
     NAME,
     TEXT,
     Choice,
-    Fields,
+    Integer,
     ListOf,
     MapOf,
+    Record,
     Text,
-    Whole,
     one_of,
 )
 from karpenter_constructs._model.releases import crds
 from karpenter_constructs._model.releases.versions import Minor
 
 
-def _window_is_whole(budget: dict[str, Any], _: Minor) -> Iterator[Fault]:
+def _window_is_whole(budget: dict[str, Any], _: Minor) -> Iterator[Violation]:
     if "schedule" in budget and "duration" not in budget:
         remedy = "Add how long the budget stays active, such as 8h."
-        yield Fault(MISSING_FIELD, "the budget has a schedule but no duration", remedy)
+        yield Violation(MISSING_FIELD, "the budget has a schedule but no duration", remedy)
     elif "duration" in budget and "schedule" not in budget:
         remedy = "Add when the budget becomes active, or remove the duration."
-        yield Fault(MISSING_FIELD, "the budget has a duration but no schedule", remedy)
+        yield Violation(MISSING_FIELD, "the budget has a duration but no schedule", remedy)
 
 
-def _no_reason_twice(reasons: list[str | None], release: Minor) -> Iterator[Fault]:
+def _no_reason_twice(reasons: list[str | None], release: Minor) -> Iterator[Violation]:
     if release >= crds.UNIQUE_REASONS_SINCE:
         for reason in dict.fromkeys(reasons):
             if reason and reasons.count(reason) > 1:
-                yield Fault(INVALID_VALUE, f"{reason} is listed more than once", "List it once.")
+                yield Violation(
+                    INVALID_VALUE, f"{reason} is listed more than once", "List it once."
+                )
 
 
-def _static_pool_limits_nodes(spec: dict[str, Any], _: Minor) -> Iterator[Fault]:
+def _static_pool_limits_nodes(spec: dict[str, Any], _: Minor) -> Iterator[Violation]:
     if "replicas" in spec:
         for resource in spec.get("limits") or ():
             if resource != "nodes":
                 cause = f"a pool with replicas can limit only nodes, not {resource}"
                 remedy = "Remove this limit, or remove replicas."
-                yield Fault(CONFLICTING_FIELDS, cause, remedy, ("limits", resource))
+                yield Violation(CONFLICTING_FIELDS, cause, remedy, ("limits", resource))
 
 
-_TAINT = Fields(
+_TAINT = Record(
     {
         "key": Text(forms.KEY),
         "value": Text(forms.TAINT_VALUE),
@@ -63,11 +65,11 @@ _TAINT = Fields(
     },
     required=("key", "effect"),
 )
-_CLASS_REFERENCE = Fields(
+_CLASS_REFERENCE = Record(
     {"group": Text(forms.API_GROUP, may_be_empty=False), "kind": NAME, "name": NAME},
     required=("group", "kind", "name"),
 )
-_NODE_METADATA = Fields(
+_NODE_METADATA = Record(
     {
         "labels": MapOf(LABEL_VALUE, most=100, rules=(POOL_LABELS.keys,)),
         "annotations": MapOf(TEXT),
@@ -75,13 +77,13 @@ _NODE_METADATA = Fields(
 )
 
 
-def _budget(release: Minor) -> Fields:
+def _budget(release: Minor) -> Record:
     reasons = ListOf(
         one_of("a reason", "Underutilized", "Empty", "Drifted"),
         most=50 if release >= crds.BOUNDED_REASONS_SINCE else None,
         rules=(_no_reason_twice,),
     )
-    return Fields(
+    return Record(
         {
             "nodes": Text(forms.BUDGET_NODES),
             "reasons": reasons,
@@ -92,10 +94,10 @@ def _budget(release: Minor) -> Fields:
     )
 
 
-def node_pool(release: Minor) -> Fields:
+def node_pool(release: Minor) -> Record:
     strict = release >= crds.WHOLE_DURATIONS_SINCE
     duration_or_never = Text(forms.DURATION_OR_NEVER if strict else forms.LOOSE_DURATION_OR_NEVER)
-    node = Fields(
+    node = Record(
         {
             "nodeClassRef": _CLASS_REFERENCE,
             "requirements": POOL_REQUIREMENTS,
@@ -106,7 +108,7 @@ def node_pool(release: Minor) -> Fields:
         },
         required=("nodeClassRef", "requirements"),
     )
-    disruption = Fields(
+    disruption = Record(
         {
             "consolidationPolicy": Choice("a consolidation policy", crds.CONSOLIDATION_POLICIES),
             "consolidateAfter": duration_or_never,
@@ -114,15 +116,15 @@ def node_pool(release: Minor) -> Fields:
         },
         required=("consolidateAfter",),
     )
-    spec = Fields(
+    spec = Record(
         {
-            "template": Fields({"metadata": _NODE_METADATA, "spec": node}, required=("spec",)),
+            "template": Record({"metadata": _NODE_METADATA, "spec": node}, required=("spec",)),
             "disruption": disruption,
             "limits": MapOf(Text(forms.QUANTITY, or_whole_number=True)),
-            "weight": Whole(1, 100),
-            "replicas": Whole(0, 2**31 - 1),
+            "weight": Integer(1, 100),
+            "replicas": Integer(0, 2**31 - 1),
         },
         required=("template",),
-        rules=(apart("weight", "replicas"), _static_pool_limits_nodes),
+        rules=(excludes("weight", "replicas"), _static_pool_limits_nodes),
     )
     return kubernetes_object(spec)

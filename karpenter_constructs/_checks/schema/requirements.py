@@ -9,7 +9,7 @@ from karpenter_constructs._checks.schema.faults import (
     CONFLICTING_FIELDS,
     INVALID_VALUE,
     MISSING_FIELD,
-    Fault,
+    Violation,
     quoted,
 )
 from karpenter_constructs._checks.schema.labels import OVERLAY_LABELS, POOL_LABELS, LabelPolicy
@@ -17,12 +17,12 @@ from karpenter_constructs._checks.schema.shapes import (
     INT64,
     TEXT,
     Choice,
-    Fields,
+    Integer,
     ListOf,
+    Record,
     Rule,
     Shape,
     Text,
-    Whole,
 )
 from karpenter_constructs._model.releases import crds
 from karpenter_constructs._model.releases.versions import Minor
@@ -31,26 +31,26 @@ _COUNT = re.compile(r"-0+|\+?0*([0-9]{1,19})")
 
 
 def _values_for(*operators: str) -> Rule:
-    def rule(requirement: dict[str, Any], _: Minor) -> Iterator[Fault]:
+    def rule(requirement: dict[str, Any], _: Minor) -> Iterator[Violation]:
         operator = requirement.get("operator")
         if operator in operators and requirement.get("values", []) == []:
             remedy = "List at least one, or use Exists to allow any."
-            yield Fault(MISSING_FIELD, f"{operator} has no values", remedy, ("values",))
+            yield Violation(MISSING_FIELD, f"{operator} has no values", remedy, ("values",))
 
     return rule
 
 
-def _bound_is_one_number(requirement: dict[str, Any], _: Minor) -> Iterator[Fault]:
+def _bound_is_one_number(requirement: dict[str, Any], _: Minor) -> Iterator[Violation]:
     operator, values = requirement.get("operator"), requirement.get("values", [])
     if operator not in ("Gt", "Lt", "Gte", "Lte") or values is None:
         return
     remedy = 'Give one whole number, 0 or more and with no unit, as in ["4"].'
     if len(values) != 1:
         cause = f"{operator} takes one value, not {len(values)}"
-        yield Fault(INVALID_VALUE, cause, remedy, ("values",))
+        yield Violation(INVALID_VALUE, cause, remedy, ("values",))
     elif values[0] is not None and not _is_count(values[0]):
         cause = f"{operator} cannot compare with {quoted(values[0])}"
-        yield Fault(INVALID_VALUE, cause, remedy, ("values", 0))
+        yield Violation(INVALID_VALUE, cause, remedy, ("values", 0))
 
 
 def _is_count(text: str) -> bool:
@@ -58,25 +58,25 @@ def _is_count(text: str) -> bool:
     return match is not None and int(match[1] or 0) <= INT64
 
 
-def _enough_values(requirement: dict[str, Any], _: Minor) -> Iterator[Fault]:
+def _enough_values(requirement: dict[str, Any], _: Minor) -> Iterator[Violation]:
     values, least = requirement.get("values"), requirement.get("minValues")
     if requirement.get("operator") == "In" and values and least and len(values) < least:
         cause = f"minValues is {least}, but values has only {len(values)}"
         remedy = f"List more values, or lower minValues to {len(values)}."
-        yield Fault(CONFLICTING_FIELDS, cause, remedy, ("minValues",))
+        yield Violation(CONFLICTING_FIELDS, cause, remedy, ("minValues",))
 
 
 def _requirements(labels: LabelPolicy, *rules: Rule, **more: Shape) -> ListOf:
     fields: dict[str, Shape] = {
-        "key": Text(forms.KEY, longest=316, rules=(labels.key,)),
+        "key": Text(forms.KEY, max_length=316, rules=(labels.key,)),
         "operator": Choice("an operator", crds.OPERATORS),
         "values": ListOf(TEXT),
     }
-    requirement = Fields(fields | more, ("key", "operator"), (_bound_is_one_number, *rules))
+    requirement = Record(fields | more, ("key", "operator"), (_bound_is_one_number, *rules))
     return ListOf(requirement, most=100)
 
 
 POOL_REQUIREMENTS = _requirements(
-    POOL_LABELS, _values_for("In"), _enough_values, minValues=Whole(1, 50)
+    POOL_LABELS, _values_for("In"), _enough_values, minValues=Integer(1, 50)
 )
 OVERLAY_REQUIREMENTS = _requirements(OVERLAY_LABELS, _values_for("In", "NotIn"))

@@ -7,17 +7,17 @@ from karpenter_constructs._checks.schema import forms
 from karpenter_constructs._checks.schema.faults import (
     CONFLICTING_FIELDS,
     INVALID_VALUE,
-    Fault,
+    Violation,
     not_among,
     too_new,
 )
-from karpenter_constructs._checks.schema.field_rules import any_of, apart
+from karpenter_constructs._checks.schema.field_rules import any_of, excludes
 from karpenter_constructs._checks.schema.shapes import (
     NAME,
     TEXT,
-    Fields,
     ListOf,
     MapOf,
+    Record,
     Rule,
     Text,
     one_of,
@@ -30,12 +30,14 @@ FAMILY_OF_ALIAS = {family.lower(): family for family in crds.AMI_FAMILIES if fam
 _Terms = list[dict[str, Any] | None]
 
 
-def no_empty_key(tags: dict[str, Any], _: Minor) -> Iterator[Fault]:
+def no_empty_key(tags: dict[str, Any], _: Minor) -> Iterator[Violation]:
     if "" in tags:
-        yield Fault(INVALID_VALUE, "a tag has an empty key", "Name the tag, or remove it.", ("",))
+        yield Violation(
+            INVALID_VALUE, "a tag has an empty key", "Name the tag, or remove it.", ("",)
+        )
 
 
-def _alias_is_known(alias: str, release: Minor) -> Iterator[Fault]:
+def _alias_is_known(alias: str, release: Minor) -> Iterator[Violation]:
     name, version, *_ = alias.split("@")
     if not (family := FAMILY_OF_ALIAS.get(name)):
         known = (name for name, it in FAMILY_OF_ALIAS.items() if crds.AMI_FAMILIES[it] <= release)
@@ -44,20 +46,20 @@ def _alias_is_known(alias: str, release: Minor) -> Iterator[Fault]:
         yield too_new(f"the family {name}", crds.AMI_FAMILIES[family], release)
     elif name.startswith("windows") and version != "latest":
         remedy = f"Write {name}@latest, or pin the image by its id."
-        yield Fault(INVALID_VALUE, "a Windows alias cannot name a version", remedy)
+        yield Violation(INVALID_VALUE, "a Windows alias cannot name a version", remedy)
 
 
-def _alias_stands_alone(terms: _Terms, _: Minor) -> Iterator[Fault]:
+def _alias_stands_alone(terms: _Terms, _: Minor) -> Iterator[Violation]:
     if len(terms) > 1 and any(term and "alias" in term for term in terms):
         remedy = "Keep one alias and nothing else, or select without an alias and set amiFamily."
-        yield Fault(CONFLICTING_FIELDS, "an alias must be the only AMI selector term", remedy)
+        yield Violation(CONFLICTING_FIELDS, "an alias must be the only AMI selector term", remedy)
 
 
 def _apart_in_some_term(name: str, *others: str) -> Rule:
     """The CRD refuses this mixture only when every term has it."""
-    in_term = apart(name, *others, remedy=f"Move {name} to a term of its own.")
+    in_term = excludes(name, *others, remedy=f"Move {name} to a term of its own.")
 
-    def rule(terms: _Terms, release: Minor) -> Iterator[Fault]:
+    def rule(terms: _Terms, release: Minor) -> Iterator[Violation]:
         if all(term and any(in_term(term, release)) for term in terms):
             for index, term in enumerate(terms):
                 for fault in in_term(term, release):
@@ -66,16 +68,16 @@ def _apart_in_some_term(name: str, *others: str) -> Rule:
     return rule
 
 
-def _terms(term: Fields, *rules: Rule) -> ListOf:
+def _terms(term: Record, *rules: Rule) -> ListOf:
     return ListOf(term, most=30, may_be_empty=False, rules=rules)
 
 
 _TAGS = MapOf(NAME, most=20, rules=(no_empty_key,))
 
 AMI_TERMS = _terms(
-    Fields(
+    Record(
         {
-            "alias": Text(forms.AMI_ALIAS, longest=30, rules=(_alias_is_known,)),
+            "alias": Text(forms.AMI_ALIAS, max_length=30, rules=(_alias_is_known,)),
             "id": Text(forms.aws_id("an image", "ami", anywhere=True)),
             "name": TEXT,
             "owner": TEXT,
@@ -84,21 +86,21 @@ AMI_TERMS = _terms(
         },
         rules=(
             any_of("alias", "id", "name", "tags", "ssmParameter"),
-            apart("alias", "id", "name", "owner", "tags"),
-            apart("id", "name", "owner", "tags"),
+            excludes("alias", "id", "name", "owner", "tags"),
+            excludes("id", "name", "owner", "tags"),
         ),
     ),
     _alias_stands_alone,
 )
 SUBNET_TERMS = _terms(
-    Fields(
+    Record(
         {"id": Text(forms.aws_id("a subnet", "subnet", anywhere=True)), "tags": _TAGS},
         rules=(any_of("id", "tags"),),
     ),
     _apart_in_some_term("id", "tags"),
 )
 SECURITY_GROUP_TERMS = _terms(
-    Fields(
+    Record(
         {
             "id": Text(forms.aws_id("a security group", "sg", anywhere=True)),
             "name": TEXT,
@@ -110,7 +112,7 @@ SECURITY_GROUP_TERMS = _terms(
     _apart_in_some_term("name", "id", "tags"),
 )
 RESERVATION_TERMS = _terms(
-    Fields(
+    Record(
         {
             "id": Text(forms.aws_id("a capacity reservation", "cr")),
             "tags": _TAGS,
@@ -121,7 +123,7 @@ RESERVATION_TERMS = _terms(
     ),
     _apart_in_some_term("id", "tags", "ownerID", "instanceMatchCriteria"),
 )
-PLACEMENT_GROUP = Fields(
+PLACEMENT_GROUP = Record(
     {"name": NAME, "id": Text(forms.aws_id("a placement group", "pg"))},
-    rules=(any_of("name", "id"), apart("name", "id")),
+    rules=(any_of("name", "id"), excludes("name", "id")),
 )

@@ -1,31 +1,31 @@
-"""The vocabulary in which the objects are described."""
+"""The building blocks of the schemas: text, numbers, lists, maps and records."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from karpenter_constructs._checks.schema.faults import Fault
+from karpenter_constructs._checks.schema.faults import Violation
 from karpenter_constructs._model.releases.versions import OLDEST, Minor
 
 # A rule stands for one or more of a CRD's CEL rules. It gets the value as the API server holds it,
-# with no null fields. Within that, None marks what is there but cannot be judged: a token, a
+# with no null fields. Within that, None marks what is there but cannot be checked: a token, a
 # placeholder, or a value that has a finding already.
-Rule = Callable[[Any, Minor], Iterable[Fault]]
+Rule = Callable[[Any, Minor], Iterable[Violation]]
 
 INT64 = 2**63 - 1
 
 
-class Form(NamedTuple):
-    """What a piece of text must look like. `mend` guesses what a refused one was meant to be."""
+class TextFormat(NamedTuple):
+    """What a piece of text must look like. `suggest` guesses what a refused value meant."""
 
     what: str
     accepts: Callable[[str], object]
     advice: str
-    mend: Callable[[str], str | None] | None = None
+    suggest: Callable[[str], str | None] | None = None
 
 
 class Text(NamedTuple):
-    form: Form | None = None
-    longest: int | None = None
+    form: TextFormat | None = None
+    max_length: int | None = None
     may_be_empty: bool = True
     or_whole_number: bool = False
     or_list: bool = False  # The API server lets a list pass for text that has a `format`.
@@ -39,12 +39,12 @@ class Choice(NamedTuple):
     words: Mapping[str, Minor]
 
 
-class Whole(NamedTuple):
+class Integer(NamedTuple):
     least: int = -INT64 - 1
     most: int = INT64
 
 
-class Flag:
+class Boolean:
     """True or false."""
 
 
@@ -67,7 +67,7 @@ class MapOf(NamedTuple):
     rules: tuple[Rule, ...] = ()
 
 
-class Fields(NamedTuple):
+class Record(NamedTuple):
     """A mapping with known keys. A field that the API server defaults is not `required`."""
 
     fields: Mapping[str, "Shape"]
@@ -75,11 +75,11 @@ class Fields(NamedTuple):
     rules: tuple[Rule, ...] = ()
 
 
-Shape = Text | Choice | Whole | Flag | Anything | ListOf | MapOf | Fields
+Shape = Text | Choice | Integer | Boolean | Anything | ListOf | MapOf | Record
 
 TEXT = Text()
 NAME = Text(may_be_empty=False)
-FLAG = Flag()
+BOOLEAN = Boolean()
 ANYTHING = Anything()
 
 

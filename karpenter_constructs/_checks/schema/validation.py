@@ -1,4 +1,4 @@
-"""An object held against its shape, as the API server does on a strict create."""
+"""Validates an object against its shape, as the API server does on a strict create."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,7 @@ from karpenter_constructs._checks.schema.faults import (
     INVALID_VALUE,
     SUMMARIES,
     UNKNOWN_KIND,
-    Fault,
+    Violation,
     not_among,
     quoted,
     too_new,
@@ -18,14 +18,14 @@ from karpenter_constructs._checks.schema.kinds import shapes_of
 from karpenter_constructs._checks.schema.shapes import (
     INT64,
     Anything,
+    Boolean,
     Choice,
-    Fields,
-    Flag,
+    Integer,
     ListOf,
     MapOf,
+    Record,
     Shape,
     Text,
-    Whole,
 )
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import FieldPath, Finding
@@ -50,7 +50,7 @@ def validate(document: Document, release: Minor) -> tuple[list[Finding], set[Fie
     return walk.findings, walk.refused
 
 
-def _kind_fault(document: Document, release: Minor) -> Fault | None:
+def _kind_fault(document: Document, release: Minor) -> Violation | None:
     kind, written = document.kind, document.body.get("apiVersion")
     if kind not in crds.KINDS:
         return not_among(kind, crds.KINDS, "a kind", ("kind",))._replace(code=UNKNOWN_KIND)
@@ -58,12 +58,12 @@ def _kind_fault(document: Document, release: Minor) -> Fault | None:
         return too_new(kind, crds.KINDS[kind], release, ("kind",))
     if written != (served := crds.API_VERSIONS[kind]) and not is_unknown_value(written):
         cause = f"{kind} is not served as {quoted(str(written))}" if written else "it is missing"
-        return Fault(UNKNOWN_KIND, cause, f"Write apiVersion: {served}.", ("apiVersion",))
+        return Violation(UNKNOWN_KIND, cause, f"Write apiVersion: {served}.", ("apiVersion",))
     return None
 
 
 class _Walk:
-    """Each visit returns the value as rules get it, or None for one that they cannot judge."""
+    """Each visit returns the value as rules get it, or None for one that they cannot check."""
 
     def __init__(self, document: Document, release: Minor) -> None:
         self.document = document
@@ -71,7 +71,7 @@ class _Walk:
         self.findings: list[Finding] = []
         self.refused: set[FieldPath] = set()
 
-    def report(self, path: FieldPath, fault: Fault) -> None:
+    def report(self, path: FieldPath, fault: Violation) -> None:
         self.refused.add((*path, *fault.below))
         place = self.document.place(*path, *fault.below)
         summary = f"{self.document.title or 'the object'} {SUMMARIES[fault.code]}"
@@ -82,48 +82,48 @@ class _Walk:
             return None
         if isinstance(value, float) and value.is_integer() and _takes_whole_numbers(shape):
             value = int(value)  # As kubectl, Helm and Terraform do before they send it.
-        held: Any
+        accepted: Any
         if isinstance(shape, Text) and isinstance(value, str):
-            held = self._unless(_text_fault(value, shape), value, path)
-        elif isinstance(shape, Fields) and isinstance(value, Mapping):
-            held = self._fields(value, shape, path)
+            accepted = self._accept_unless(_text_fault(value, shape), value, path)
+        elif isinstance(shape, Record) and isinstance(value, Mapping):
+            accepted = self._fields(value, shape, path)
         elif isinstance(shape, ListOf) and isinstance(value, list | tuple):
-            held = self._list(value, shape, path)
+            accepted = self._list(value, shape, path)
         elif isinstance(shape, MapOf) and isinstance(value, Mapping):
-            held = self._map(value, shape, path)
+            accepted = self._map(value, shape, path)
         else:
-            return self._unless(_scalar_fault(value, shape, self.release), value, path)
-        if held is not None:
+            return self._accept_unless(_scalar_fault(value, shape, self.release), value, path)
+        if accepted is not None:
             for rule in shape.rules:
-                for fault in rule(held, self.release):
+                for fault in rule(accepted, self.release):
                     self.report(path, fault)
         if isinstance(shape, MapOf) and any(map(is_unknown_value, value)):
             return None  # No rule further up may conclude that a key is missing.
-        return held
+        return accepted
 
-    def _unless(self, fault: Fault | None, value: object, path: FieldPath) -> object:
+    def _accept_unless(self, fault: Violation | None, value: object, path: FieldPath) -> object:
         if fault is None:
             return value
         self.report(path, fault)
         return None
 
-    def _fields(self, body: Mapping[Any, Any], shape: Fields, path: FieldPath) -> dict[str, Any]:
-        held: dict[str, Any] = {}
+    def _fields(self, body: Mapping[Any, Any], shape: Record, path: FieldPath) -> dict[str, Any]:
+        accepted: dict[str, Any] = {}
         for key, value in body.items():
             if key not in shape.fields:
                 fault, meant = hints.unknown_field(self.document.kind, path, str(key), shape)
                 self.report(path, fault)
                 if meant:  # One finding for a typo, not a second for the field that it lacks.
-                    held.setdefault(meant, None)
+                    accepted.setdefault(meant, None)
             elif key in _LATER_NAMES and self.release < (since := self._since(*path, key)):
                 self.report(path, too_new(key, since, self.release, (key,)))
-                held[key] = None
+                accepted[key] = None
             elif value is not None:
-                held[key] = self.visit(value, shape.fields[key], (*path, key))
+                accepted[key] = self.visit(value, shape.fields[key], (*path, key))
         for name in shape.required:
-            if name not in held:
+            if name not in accepted:
                 self.report(path, hints.missing_field(name))
-        return held
+        return accepted
 
     def _since(self, *path: str | int) -> Minor:
         names = (step for step in path if isinstance(step, str))
@@ -131,67 +131,69 @@ class _Walk:
 
     def _list(self, items: list[Any] | tuple[Any, ...], shape: ListOf, path: FieldPath) -> object:
         if not items and not shape.may_be_empty:
-            return self._unless(Fault(INVALID_VALUE, "the list is empty", "Add a term."), [], path)
+            return self._accept_unless(
+                Violation(INVALID_VALUE, "the list is empty", "Add a term."), [], path
+            )
         self._count(len(items), shape.most, path)
         return [self.visit(item, shape.item, (*path, index)) for index, item in enumerate(items)]
 
     def _map(self, entries: Mapping[Any, Any], shape: MapOf, path: FieldPath) -> object:
         if path[0] == "metadata":  # Null counts as empty text here, and is dropped elsewhere.
             entries = {key: "" if value is None else value for key, value in entries.items()}
-        held = {
+        accepted = {
             str(key): self.visit(value, shape.value, (*path, str(key)))
             for key, value in entries.items()
             if value is not None
         }
-        self._count(len(held), shape.most, path)
-        return {key: value for key, value in held.items() if not is_unknown_value(key)}
+        self._count(len(accepted), shape.most, path)
+        return {key: value for key, value in accepted.items() if not is_unknown_value(key)}
 
     def _count(self, count: int, most: int | None, path: FieldPath) -> None:
         if most is not None and count > most:
             cause = f"it has {count} entries, and {most} is the most"
-            self.report(path, Fault(INVALID_VALUE, cause, f"Remove {count - most}."))
+            self.report(path, Violation(INVALID_VALUE, cause, f"Remove {count - most}."))
 
 
 def _takes_whole_numbers(shape: Shape) -> bool:
-    return isinstance(shape, Whole) or (isinstance(shape, Text) and shape.or_whole_number)
+    return isinstance(shape, Integer) or (isinstance(shape, Text) and shape.or_whole_number)
 
 
-def _text_fault(text: str, shape: Text) -> Fault | None:
+def _text_fault(text: str, shape: Text) -> Violation | None:
     if not text and not shape.may_be_empty:
-        return Fault(INVALID_VALUE, "it is empty", "Give it a value.")
-    if shape.longest is not None and len(text) > shape.longest:
-        cause = f"{quoted(text)} has {len(text)} characters, and {shape.longest} is the most"
-        return Fault(INVALID_VALUE, cause, "Shorten it.")
+        return Violation(INVALID_VALUE, "it is empty", "Give it a value.")
+    if shape.max_length is not None and len(text) > shape.max_length:
+        cause = f"{quoted(text)} has {len(text)} characters, and {shape.max_length} is the most"
+        return Violation(INVALID_VALUE, cause, "Shorten it.")
     if shape.form and not shape.form.accepts(text):
         cause = f"{quoted(text)} is not {shape.form.what}"
-        return Fault(INVALID_VALUE, cause, hints.advice(text, shape))
+        return Violation(INVALID_VALUE, cause, hints.advice(text, shape))
     return None
 
 
-def _scalar_fault(value: object, shape: Shape, release: Minor) -> Fault | None:
+def _scalar_fault(value: object, shape: Shape, release: Minor) -> Violation | None:
     if isinstance(value, bool):
-        return None if isinstance(shape, Flag) else hints.wrong_type(value, shape)
+        return None if isinstance(shape, Boolean) else hints.wrong_type(value, shape)
     if isinstance(value, list) and isinstance(shape, Text) and shape.or_list:
         return None
     if isinstance(value, str) and isinstance(shape, Choice):
         return _choice_fault(value, shape, release)
     if isinstance(value, int) and _takes_whole_numbers(shape):
-        return _range_fault(value, shape if isinstance(shape, Whole) else Whole())
+        return _range_fault(value, shape if isinstance(shape, Integer) else Integer())
     return hints.wrong_type(value, shape)
 
 
-def _choice_fault(word: str, shape: Choice, release: Minor) -> Fault | None:
+def _choice_fault(word: str, shape: Choice, release: Minor) -> Violation | None:
     if word not in shape.words:
         known = (known for known, since in shape.words.items() if since <= release)
         return not_among(word, known, shape.what)
     return too_new(word, shape.words[word], release) if release < shape.words[word] else None
 
 
-def _range_fault(number: int, shape: Whole) -> Fault | None:
+def _range_fault(number: int, shape: Integer) -> Violation | None:
     if shape.least <= number <= shape.most:
         return None
     remedy = f"Use a number from {shape.least:,} to {shape.most:,}."
     if number < shape.least and shape.most == INT64:
         remedy = f"Use {shape.least:,} or more."
     written = str(number) if abs(number) <= INT64 else "the number"
-    return Fault(INVALID_VALUE, f"{written} is out of range", remedy)
+    return Violation(INVALID_VALUE, f"{written} is out of range", remedy)
