@@ -39,5 +39,5 @@ def why_not_silenceable(code: str) -> tuple[str, str] | None:
 
 def check_codes(codes: Iterable[str], place: Place) -> Iterator[Finding]:
     for code in codes:
-        if objection := why_not_silenceable(code):
+        if objection := why_not_silenceable(str(code)):
             yield CANNOT_SILENCE.at(place, "a code cannot be silenced", *objection)

@@ -10,6 +10,10 @@ from karpenter_constructs._checks import mime
 MAX_BYTES = 16 * 1024
 NODE_CONFIG_TYPE = "application/node.eks.aws"
 
+_ENDLESS_KEY = re.compile(
+    r"""(?<![\w-])(?:(?:[\w-]++|"(?:[^"\\\n]|\\.){0,256}+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}"""
+)
+
 
 def table(data: object, *keys: str) -> dict[str, Any]:
     """The mapping under these keys; an empty one if there is none."""
@@ -18,11 +22,18 @@ def table(data: object, *keys: str) -> dict[str, Any]:
     return data if isinstance(data, dict) else {}
 
 
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises ValueError or RecursionError. tomllib is quadratic in the parts of a key."""
+    if _ENDLESS_KEY.search(text):
+        raise ValueError("a key has more than 100 parts")
+    return tomllib.loads(text)
+
+
 @lru_cache(maxsize=256)
 def bottlerocket_settings(text: str) -> dict[str, Any]:
     """What is under `settings.kubernetes`; nothing if this is not TOML."""
     try:
-        return table(tomllib.loads(text), "settings", "kubernetes")
+        return table(parse_toml(text), "settings", "kubernetes")
     except (ValueError, RecursionError):
         return {}
 

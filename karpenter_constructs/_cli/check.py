@@ -2,8 +2,9 @@
 
 import click
 
-from karpenter_constructs._checks.engine import check_documents
 from karpenter_constructs._checks.silencing import silence
+from karpenter_constructs._cli.clusters import check_clusters
+from karpenter_constructs._cli.coverage import coverage_lines
 from karpenter_constructs._cli.ignoring import ignore_option
 from karpenter_constructs._cli.nothing_read import hint_for
 from karpenter_constructs._cli.options import (
@@ -14,8 +15,8 @@ from karpenter_constructs._cli.options import (
 from karpenter_constructs._cli.other_objects import check_other_objects
 from karpenter_constructs._cli.report import FORMATS, counted, report, tally
 from karpenter_constructs._cli.versions import versions_of
-from karpenter_constructs._formats.inputs import read_inputs
-from karpenter_constructs._model.findings import errors_in
+from karpenter_constructs._formats.inputs import Inputs, read_inputs
+from karpenter_constructs._model.findings import Finding, errors_in, printable
 
 
 @click.command()
@@ -42,7 +43,7 @@ def check(
 ) -> None:
     """Find mistakes in node pools and classes, offline.
 
-    The files are judged together, as one cluster's set. A FILE may be a folder, or - for standard
+    The files are checked together, as one cluster's set. A FILE may be a folder, or - for standard
     input. Exits with 1 if there are errors.
     """
     inputs = read_inputs(files)
@@ -51,21 +52,22 @@ def check(
     versions = versions_of(inputs, karpenter_version, kubernetes_version)
     ignore += inputs.ignored_codes
     findings = [*inputs.findings, *versions.findings, *check_other_objects(inputs, versions)]
-    findings = silence(findings, ignore) + check_documents(
-        inputs.documents,
-        karpenter=versions.karpenter,
-        kubernetes=versions.kubernetes,
-        ignore=ignore,
-    )
-    report(findings, output_format)
-    if inputs.documents:
-        objects = counted(len(inputs.documents), "object")
-        outcome = f"Checked {objects} for Karpenter {versions.karpenter}: {tally(findings)}."
-    elif errors_in(inputs.findings):
-        outcome = f"Checked nothing, since the input cannot be read: {tally(findings)}."
-    else:
-        outcome = "Found nothing to check: no NodePool, EC2NodeClass or NodeOverlay was read."
-        outcome += hint_for(files)
-    click.echo(outcome, err=True)
+    findings = silence(findings, ignore) + check_clusters(inputs, files, versions, ignore)
+    report(findings, output_format, objects=inputs.documents)
+    outcome = _outcome(inputs, findings, str(versions.karpenter), files)
+    click.echo("\n".join([outcome, *map(printable, coverage_lines(inputs))]), err=True)
     if errors_in(findings) or (strict and findings):
         raise click.exceptions.Exit(1)
+
+
+def _outcome(inputs: Inputs, findings: list[Finding], version: str, files: tuple[str, ...]) -> str:
+    if inputs.documents:
+        objects = counted(len(inputs.documents), "object")
+        return f"Checked {objects} for Karpenter {version}: {tally(findings)}."
+    if errors_in(inputs.findings):
+        return f"Checked nothing, since the input cannot be read: {tally(findings)}."
+    if inputs.unread_files:
+        unread = counted(len(inputs.unread_files), "file")
+        return f"Checked nothing, and did not read {unread}: {tally(findings)}."
+    nothing = "Found nothing to check: no NodePool, EC2NodeClass or NodeOverlay was read."
+    return nothing + hint_for(files)

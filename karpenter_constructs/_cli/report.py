@@ -2,30 +2,48 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import click
 
+from karpenter_constructs._formats.placeholders import with_placeholders
+from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Finding, errors_in, printable
 
 FORMATS = ("text", "json", "github")
 
 _COLOURS = {"error": "red", "warning": "yellow"}
+_FEWEST_GROUPED = 3
+_MOST_LINES = 20
 _JSON_KEYS = ("severity", "code", "file", "line", "path", "message")
 _GITHUB_DATA = {ord("%"): "%25", ord("\r"): "%0D", ord("\n"): "%0A"}
 _GITHUB_PROPERTY = {**_GITHUB_DATA, ord(":"): "%3A", ord(","): "%2C"}
 
 
-def report(findings: Sequence[Finding], output_format: str = "text", *, err: bool = False) -> None:
-    """Print findings to standard output, or with `err` to standard error."""
+def report(
+    findings: Sequence[Finding],
+    output_format: str = "text",
+    *,
+    err: bool = False,
+    objects: Sequence[Document] = (),
+) -> None:
+    """Print findings to standard output, or with `err` to standard error.
+
+    JSON also lists the `objects` that were checked.
+    """
     if output_format == "json":
-        rows = [{key: getattr(finding, key) for key in _JSON_KEYS} for finding in findings]
-        click.echo(json.dumps({"findings": rows}, indent=2), err=err)
+        rows = list(map(json_row, findings))
+        whole = {"findings": rows, "objects": [_listed(each) for each in objects]}
+        click.echo(json.dumps(whole, indent=2), err=err)
     elif findings:
-        spell = _annotation if output_format == "github" else _coloured
+        lines = map(_annotation, findings) if output_format == "github" else _as_text(findings)
         # click takes the colour out again unless the stream is a terminal.
         colour = False if os.environ.get("NO_COLOR") else None
-        click.echo("\n".join(map(spell, findings)), err=err, color=colour)
+        click.echo("\n".join(lines), err=err, color=colour)
+
+
+def json_row(finding: Finding) -> dict[str, object]:
+    return {key: getattr(finding, key) for key in _JSON_KEYS}
 
 
 def tally(findings: Sequence[Finding]) -> str:
@@ -35,7 +53,38 @@ def tally(findings: Sequence[Finding]) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number} {noun}{ending}"
+
+
+def _listed(document: Document) -> dict[str, object]:
+    place = document.place()
+    name = with_placeholders(document.name, set())
+    return {"kind": document.kind, "name": name, "file": place.file, "line": place.line}
+
+
+def _as_text(findings: Sequence[Finding]) -> Iterator[str]:
+    """A warning that a file has three times or more is printed once, with its other lines."""
+    groups: dict[object, list[Finding]] = {}
+    for index, each in enumerate(findings):
+        is_groupable = each.severity == "warning" and each.file and each.line
+        key = (each.file, each.code, each.cause, each.remedy) if is_groupable else index
+        groups.setdefault(key, []).append(each)
+    repeated = [group for group in groups.values() if len(group) >= _FEWEST_GROUPED]
+    others = {id(group[0]): group[1:] for group in repeated}
+    hidden = {id(each) for group in repeated for each in group[1:]}
+    for each in findings:
+        if id(each) not in hidden:
+            yield _coloured(each) + _also(others.get(id(each), []))
+
+
+def _also(others: list[Finding]) -> str:
+    if not others:
+        return ""
+    lines = list(dict.fromkeys(str(each.line) for each in others))
+    shown = ", ".join(lines[:_MOST_LINES]) + (", ..." if len(lines) > _MOST_LINES else "")
+    where = "line" if len(lines) == 1 else "lines"
+    return f"\n  The same {len(others)} more times in this file, on {where} {shown}."
 
 
 def _coloured(finding: Finding) -> str:
@@ -46,7 +95,7 @@ def _coloured(finding: Finding) -> str:
 
 def _annotation(finding: Finding) -> str:
     properties = {"file": finding.file, "line": finding.line, "title": finding.code}
-    spelt = ",".join(
+    written = ",".join(
         f"{name}={printable(str(value).translate(_GITHUB_PROPERTY))}"
         for name, value in properties.items()
         if value
@@ -54,4 +103,4 @@ def _annotation(finding: Finding) -> str:
     cause = ": ".join(part for part in (finding.path, finding.cause) if part)
     lines = (printable(line) for line in (finding.summary, cause, finding.remedy) if line)
     message = "\n".join(lines).translate(_GITHUB_DATA)
-    return f"::{finding.severity} {spelt}::{message}"
+    return f"::{finding.severity} {written}::{message}"

@@ -152,9 +152,15 @@ def _chart(caps: Sequence[_Cap], hours: Sequence[Window], week: Week) -> BudgetC
     )
 
 
+def _count(text: str) -> int:
+    """Karpenter allows no disruption under a budget that does not fit in 64 bits."""
+    digits = text.lstrip("0")
+    return int(digits) if 0 < len(digits) <= 19 else 0
+
+
 def _strictest(allowances: Sequence[str]) -> str:
     """Which of a count and a percentage is less depends on the pool's size, so both stay."""
-    count = min((int(text) for text in allowances if not text.endswith("%")), default=None)
+    count = min((_count(text) for text in allowances if not text.endswith("%")), default=None)
     percent = min((int(text[:-1]) for text in allowances if text.endswith("%")), default=100)
     if 0 in (count, percent):
         return BLOCKED

@@ -1,6 +1,7 @@
 """Each file is read, reported as not read, left out on purpose, or unrelated."""
 
 import os
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePath
@@ -18,6 +19,7 @@ _COPIES = (".tfstate", ".tfstate.backup", "cdk.tf.json")
 # Past this size, a file of another type is taken for an archive or a program and is not opened.
 _LARGEST_SCRIPT = 4 * 2**20
 
+_COMMENT = re.compile(r"^[ \t]*+(?:#|//).*", re.MULTILINE)
 _CHECK_AN_APP = (
     "Run the app, which applies the same checks, or pass the cdk.tf.json that it writes."
 )
@@ -119,11 +121,29 @@ def _read(content: str, file: str, reading: Reading) -> None:
         readers.read_file(content, file, reading)
     except ConfigurationError as error:
         inputs.findings += error.findings
-    is_silent = not (inputs.documents or inputs.findings or inputs.configs or inputs.left_out)
-    if is_silent and readers.is_hcl(content, file) and mentions.declares_an_object(content):
+    if not (inputs.documents or inputs.findings or inputs.configs or inputs.left_out):
+        _account_for(content, file, reading)
+
+
+def _account_for(content: str, file: str, reading: Reading) -> None:
+    """A file that gave no object and no finding, though it may name a kind."""
+    is_hcl, inputs = readers.is_hcl(content, file), reading.inputs
+    names_one = mentions.declares_an_object if is_hcl else mentions.names_a_kind
+    if not names_one(content) or any(each.data.get("status") for each in inputs.others.parsed):
+        return
+    code = _COMMENT.sub("", content)
+    if not names_one(code):
+        inputs.left_out.append(LeftOut(file, "commented-out file"))
+    elif inputs.others.parsed:
+        inputs.left_out.append(LeftOut(file, "CRD or policy file"))
+    elif is_hcl:
         cause = "the objects are written in a form that only Terraform can work out"
         remedy = "Pass the output of `terraform show -json` for a plan."
-        _report(file, cause, remedy, reading, _line_of_header(content))
+        _report(file, cause, remedy, reading, _line_of_header(code))
+    else:
+        cause = "it names a Karpenter kind, and is neither a manifest nor an input that we know"
+        remedy = "Pass the manifests that are made from it, such as the output of `helm template`."
+        _report(file, cause, remedy, reading, _line_of_header(code))
 
 
 def _line_of_header(content: str) -> int | None:

@@ -13,7 +13,9 @@ from karpenter_constructs._formats.readers import Inputs, Reading
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.substitution import values_of_variables
 from karpenter_constructs._formats.unread import IGNORE_FILE, NOT_READ, unread_as_errors
+from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.plain_data import refuse_endless
 from karpenter_constructs._model.releases.versions import parse_minor
 from karpenter_constructs._model.unknowns import variable
 
@@ -67,10 +69,21 @@ def read_for_deploying(
     by_file[None] = reading.inputs
     for source in given:
         if isinstance(source, Source):
-            readers.add_object(source, reading)
+            _read_data(source, reading)
     inputs = _joined(by_file, facts)
     inputs.findings += _other_clusters(inputs.configs, None)
     return inputs
+
+
+def _read_data(source: Source, reading: Reading) -> None:
+    """A manifest that Python gives as data."""
+    if isinstance(source.data, Mapping):
+        refuse_endless(source.data, source.place())
+        readers.add_object(source, reading)
+    else:
+        summary, cause = "this is not a manifest", f"it is of type {type(source.data).__name__}"
+        remedy = "Give a mapping, or the path of a file or folder. Typed objects go in node_pools."
+        reading.inputs.findings.append(INVALID_ARGUMENT.at(source.place(), summary, cause, remedy))
 
 
 def _read_files(paths: Sequence[str], reading: Reading) -> dict[Path | None, Inputs]:

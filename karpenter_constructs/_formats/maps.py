@@ -9,6 +9,7 @@ from dataclasses import replace
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.findings import ConfigurationError
+from karpenter_constructs._model.plain_data import refuse_endless
 
 
 def convert_cloud_posse(
@@ -19,6 +20,8 @@ def convert_cloud_posse(
     from karpenter_constructs._formats.cloudposse.pools import convert_node_pools
     from karpenter_constructs._formats.keyed import validate
 
+    for given in (pools, context):
+        refuse_endless(given.data, given.place())
     generated: dict[str, str] = {}
     if context.data:
         try:
@@ -34,4 +37,5 @@ def convert_cloud_posse(
 def convert_sak(provisioners: Source, facts: ClusterFacts) -> Conversion:
     from karpenter_constructs._formats.sak.pools import convert_provisioners
 
+    refuse_endless(provisioners.data, provisioners.place())
     return convert_provisioners(provisioners.data, provisioners, facts)

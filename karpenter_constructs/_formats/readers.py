@@ -16,7 +16,7 @@ from karpenter_constructs._formats.folders import HCL_SUFFIXES, YAML_SUFFIXES
 from karpenter_constructs._formats.other_objects import OtherObjects
 from karpenter_constructs._formats.source import Layers, Source
 from karpenter_constructs._formats.substitution import substituted
-from karpenter_constructs._formats.unread import LeftOut, not_read
+from karpenter_constructs._formats.unread import NOT_READ, LeftOut, not_read
 from karpenter_constructs._formats.yaml_documents import documents_in
 from karpenter_constructs._formats.yaml_text import tag_findings
 from karpenter_constructs._model.documents import Document
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from karpenter_constructs._formats.config import Config
 
 # The first line that is not a comment, in text whose name does not tell.
-_HCL_START = re.compile(r"""(?:\s|(?:#|//).*\n|/\*(?s:.*?)\*/)*+[\w-]+(?:\s*=|[^\n:]*\{\s*\n)""")
+_HCL_START = re.compile(r"""(?:\s|(?:#|//).*\n|/\*(?s:.*?)\*/)*+[\w-]++(?:\s*+=|[^\n:]*\{\s*\n)""")
 _MAPS = ("node_pools", "provisioners")
 
 
@@ -43,6 +43,15 @@ class Inputs(Conversion):
     live: list[Source] = field(default_factory=list)
     """The pools, classes and overlays that have a `status`, whole. None of a deployed set."""
     left_out: list[LeftOut] = field(default_factory=list)
+
+    @property
+    def unread_files(self) -> set[str | None]:
+        """The files that could not be read, in whole or in part."""
+        return {
+            each.file
+            for each in self.findings
+            if each.code == NOT_READ.name or (each.severity == "error" and "input/" in each.code)
+        }
 
     @property
     def ignored_codes(self) -> list[str]:

@@ -48,7 +48,10 @@ def substituted(source: Source, values: Mapping[str, str]) -> Source:
 
     def walk(data: Any, path: FieldPath) -> Any:
         if isinstance(data, dict):
-            return {fill(key): walk(value, (*path, key)) for key, value in data.items()}
+            return {
+                fill(key) if isinstance(key, str) else key: walk(value, (*path, key))
+                for key, value in data.items()
+            }
         if isinstance(data, list):
             return [walk(item, (*path, index)) for index, item in enumerate(data)]
         if not isinstance(data, str) or "$" not in data:

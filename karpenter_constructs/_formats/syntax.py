@@ -3,6 +3,8 @@
 import re
 
 from karpenter_constructs._model.findings import Code, Finding, Place
+from karpenter_constructs._model.plain_data import MAX_DEPTH as MAX_DEPTH
+from karpenter_constructs._model.plain_data import too_deep as too_deep
 
 SYNTAX = Code("input/syntax")
 TAB = Code("input/tab")
@@ -11,11 +13,9 @@ INVISIBLE = Code("input/invisible-character")
 HCL_IN_YAML = Code("input/hcl-in-yaml")
 TEMPLATE = Code("input/template")
 DUPLICATE_KEY = Code("input/duplicate-key")
-TOO_DEEP = Code("input/too-deep")
 UNKNOWN_KEY = Code("input/unknown-key")
 NOT_EVALUABLE = Code("input/not-evaluable")
 
-MAX_DEPTH = 100
 MAX_EXPANDED_VALUES = 3_000_000
 # Long text counts as several values, so that repeating it has a limit too.
 CHARACTERS_A_VALUE = 64
@@ -53,11 +53,6 @@ def duplicate_key(place: Place, key: str, first_line: int) -> Finding:
 
 def unknown_key(place: Place, key: str, remedy: str) -> Finding:
     return UNKNOWN_KEY.at(place, f'the key "{excerpt(key)}" is unknown', "nothing reads it", remedy)
-
-
-def too_deep(place: Place) -> Finding:
-    cause = f"it has more than {MAX_DEPTH} levels"
-    return TOO_DEEP.at(place, "the input is nested too deeply", cause, "Flatten it.")
 
 
 def template(place: Place) -> Finding:

@@ -3,6 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
+UNKNOWN_VALUE = "{{ ... }}"
+"""Stands for lines that the template writes."""
+
 # A hidden placeholder is its number between two characters of Unicode's private use area.
 _OPEN, _CLOSE = "\ue000", "\ue001"
 _HIDDEN = re.compile(f"{_OPEN}([0-9]+){_CLOSE}")
@@ -18,8 +21,13 @@ _ANY = re.compile("|".join((_DOLLAR, _HELM, _JINJA, _TERRAFORM)))
 _DIRECTIVE = re.compile(
     r"%\{|\{[%#]|\{\{-?\s*+(?:(?:if|else|end|range|with|define|fail)\b|/\*|\$\w++\s*+:?=)"
 )
+_HAS_NO_EFFECT = re.compile(r"\{#|\{%-?\s*+set\b|\{\{-?\s*+(?:/\*|\$|fail\b)")
 _ELSE = re.compile(r"\W*+el(?:se|if)\b")
-_KEY_WITH_NO_VALUE = re.compile(r":(?: ++[|>][-+]?)? *+$")
+_END = re.compile(r"\W*+end")
+_INDENT = re.compile(r"indent[ (]*+([0-9]{1,3})")
+_KEY_WITH_NO_VALUE = re.compile(r":(?: ++[|>][-+]?)? *+(?:(?<= )#.*)?$")
+# With the value of one of these unknown, too little is left to call the object checked.
+_STRUCTURAL_KEY = re.compile(r"(?: *+(?:spec|template)|metadata|items):.*")
 
 
 @dataclass
@@ -57,34 +65,27 @@ def mask_dollars(text: str) -> Masked:
 
 
 def mask_template(document: str) -> Masked:
-    """One YAML document whose values may be placeholders, and that directives may enclose.
+    """One YAML document. A value that the template decides in any way becomes one placeholder.
 
     Raises:
-        DynamicStructureError: A directive stands among the fields, or an expression writes some.
+        DynamicStructureError: The template decides which fields the object or its spec has.
     """
     masked = _mask(document, _ANY)
-    lines = masked.text.split("\n")
-    content = [index for index, line in enumerate(lines) if _is_content(line, masked)]
-    inside = range(content[0], content[-1] + 1) if content else range(0)
-    previous = ""
-    for index, line in enumerate(lines):
-        if line.lstrip().startswith("#") or not line.strip():
+    lines = [_Line.of(text, masked) for text in masked.text.split("\n")]
+    content = [index for index, line in enumerate(lines) if line.is_content]
+    first, last = (content[0], content[-1]) if content else (0, 0)
+    for index in range(len(lines)):
+        line = lines[index]
+        if line.is_content and not line.expression:
             continue
-        expressions = [masked.originals[int(number)] for number in _HIDDEN.findall(line)]
-        stands_alone = bool(expressions) and not _HIDDEN.sub("", line).strip()
-        directives = [each for each in expressions if _DIRECTIVE.match(each)]
-        if stands_alone and directives == expressions:
-            if (index in inside and not _are_comments(directives)) or _ELSE.match(directives[0]):
-                raise DynamicStructureError(index, directives[0])
-            lines[index] = ""
-            continue
-        if stands_alone and _KEY_WITH_NO_VALUE.search(previous):
-            # As in `{{ toYaml .Values.tags | indent 4 }}`: the whole value of the key above.
-            lines[index] = " " * len(previous) + line.lstrip()
-        elif stands_alone and not _is_in_block_text(lines, index):
-            raise DynamicStructureError(index, expressions[0])
-        previous = line
-    return Masked("\n".join(lines), masked.originals)
+        # Directives before and after the object say only whether it is there, or how often.
+        if line.directives and not first < index < last:
+            if any(map(_ELSE.match, line.directives)):
+                raise DynamicStructureError(index, line.directives[0])
+            lines[index] = _BLANK
+        elif line.directives or line.expression:
+            _make_value_unknown(lines, index, masked)
+    return Masked("\n".join(line.text for line in lines), masked.originals)
 
 
 def render_command(document: str, file: str) -> str:
@@ -111,24 +112,78 @@ def _mask(text: str, pattern: re.Pattern[str]) -> Masked:
     return Masked(re.sub(f"{pattern.pattern}|{_OPEN}", hide, text), originals)
 
 
-def _is_content(line: str, masked: Masked) -> bool:
-    def without_directive(hidden: re.Match[str]) -> str:
-        return "" if _DIRECTIVE.match(masked.originals[int(hidden[1])]) else hidden[0]
+@dataclass(frozen=True, slots=True)
+class _Line:
+    text: str = ""
+    is_content: bool = False
+    depth: float = 0
+    """Its indent. An item of a list is half a step deeper, since its key may be level with it."""
+    directives: tuple[str, ...] = ()
+    """Those that it consists of."""
+    expression: str = ""
+    """The one that it consists of, and that may write any number of lines."""
 
-    rest = _HIDDEN.sub(without_directive, line).strip()
-    return bool(rest) and not rest.startswith(("#", "---"))
+    @classmethod
+    def of(cls, text: str, masked: Masked) -> "_Line":
+        stripped = text.strip()
+        if not stripped or stripped.startswith(("#", "---")):
+            return cls(text)
+        depth = len(text) - len(text.lstrip()) + (0.5 if stripped[:2] in ("-", "- ") else 0)
+        if _HIDDEN.sub("", stripped).strip():
+            return cls(text, is_content=True, depth=depth)
+        hidden = [masked.originals[int(number)] for number in _HIDDEN.findall(text)]
+        if expression := next((each for each in hidden if not _DIRECTIVE.match(each)), ""):
+            if indent := _INDENT.search(expression):
+                depth = int(indent[1]) + 0.5
+            return cls(text, is_content=True, depth=depth, expression=expression)
+        directives = tuple(each for each in hidden if not _HAS_NO_EFFECT.match(each))
+        return cls(text, directives=directives) if directives else _BLANK
+
+    @property
+    def key_column(self) -> int:
+        return len(self.text) - len(self.text.lstrip(" -"))
+
+    @property
+    def blocks_opened(self) -> int:
+        return sum(-1 if _END.match(d) else 0 if _ELSE.match(d) else 1 for d in self.directives)
 
 
-def _are_comments(directives: list[str]) -> bool:
-    return all(re.match(r"\{#|\{\{-?\s*/\*", each) for each in directives)
+_BLANK = _Line()
 
 
-def _is_in_block_text(lines: list[str], index: int) -> bool:
-    """Whether a line is a part of `key: |` text, such as user data."""
-    indent = len(lines[index]) - len(lines[index].lstrip())
-    for line in lines[max(index - 500, 0) : index][::-1]:
-        if line.strip() and (outer := len(line) - len(line.lstrip())) < indent:
-            if line.rstrip().rstrip("-+").endswith((": |", ": >")):
-                return True
-            indent = outer
-    return False
+def _make_value_unknown(lines: list[_Line], index: int, masked: Masked) -> None:
+    """Replace the value of the nearest key that wholly encloses the directive or expression."""
+    cause = lines[index].expression or lines[index].directives[0]
+    key = _enclosing_key(lines, index)
+    if key is None or _STRUCTURAL_KEY.fullmatch(lines[key].text):
+        raise DynamicStructureError(index, cause)
+    column, end, open_blocks = lines[key].key_column, index, 0
+    for at in range(index, len(lines)):
+        line = lines[at]
+        if at > index and line.is_content and line.depth <= column:
+            break
+        open_blocks += line.blocks_opened
+        if open_blocks == 0 and (line.is_content or line.blocks_opened < 0):
+            end = at
+        elif open_blocks < 0:
+            break
+    if lines[end].blocks_opened > 0 or (end == index and lines[end].directives):
+        raise DynamicStructureError(index, cause)
+    lines[key + 1 : end + 1] = [_BLANK] * (end - key)
+    masked.originals.append(UNKNOWN_VALUE)
+    text = f"{' ' * (column + 1)}{_OPEN}{len(masked.originals) - 1}{_CLOSE}"
+    lines[key + 1] = _Line(text, is_content=True, depth=column + 1)
+
+
+def _enclosing_key(lines: list[_Line], index: int) -> int | None:
+    following = (lines[at] for at in range(index, len(lines)))
+    depth = next((line.depth for line in following if line.is_content), 0)
+    is_adjacent = bool(lines[index].expression)
+    for at in range(index - 1, -1, -1):
+        line = lines[at]
+        if not line.is_content:
+            continue
+        if _KEY_WITH_NO_VALUE.search(line.text) and (is_adjacent or line.key_column < depth):
+            return at
+        depth, is_adjacent = min(depth, line.depth), False
+    return None

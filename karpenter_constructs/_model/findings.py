@@ -21,6 +21,11 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def _shortened(line: str) -> str:
+    """A message quotes the user's text, which may be of any length."""
+    return line if len(line) <= 2000 else f"{line[:300]} ... {line[-300:]}"
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Place:
     """Where a user wrote something: a file and line, or a construct, and the path within it."""
@@ -61,7 +66,7 @@ class Finding:
             ": ".join(part for part in (self.path, self.cause) if part),
             self.remedy,
         )
-        return "\n  ".join(printable(line) for line in lines if line)
+        return "\n  ".join(printable(_shortened(line)) for line in lines if line)
 
 
 @dataclass(frozen=True, slots=True)

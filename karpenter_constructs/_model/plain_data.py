@@ -3,7 +3,25 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from karpenter_constructs._model.findings import FieldPath
+from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding, Place
+
+TOO_DEEP = Code("input/too-deep")
+MAX_DEPTH = 100
+
+
+def too_deep(place: Place) -> Finding:
+    cause = f"it has more than {MAX_DEPTH} levels, or contains itself"
+    return TOO_DEEP.at(place, "the input is nested too deeply", cause, "Flatten it.")
+
+
+def refuse_endless(data: Any, place: Place, depth: int = 0) -> None:
+    """Raise ConfigurationError for data from Python that no walk would get to the end of."""
+    if isinstance(data, str) or not isinstance(data, Mapping | list | tuple):
+        return
+    if depth > MAX_DEPTH:
+        raise ConfigurationError([too_deep(place)])
+    for item in data.values() if isinstance(data, Mapping) else data:
+        refuse_endless(item, place, depth + 1)
 
 
 def map_texts(data: Any, change: Callable[[str], Any]) -> Any:

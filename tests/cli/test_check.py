@@ -71,7 +71,7 @@ def test_colour_is_for_a_terminal_that_wants_it():
 
 
 def test_json():
-    assert json.loads(check("clean.yaml --format json").stdout) == {"findings": []}
+    assert json.loads(check("clean.yaml --format json").stdout)["findings"] == []
     assert json.loads(check("error.yaml --format json").stdout)["findings"] == [
         {
             "severity": "error",

@@ -11,6 +11,7 @@ from karpenter_constructs._model.findings import Code, Finding
 UNREADABLE = Code("fields/unreadable")
 
 _INT32 = 2**31 - 1
+_MOST_DIGITS = 19
 _FRACTION_IN_EXPONENT = re.compile(r"[eE][+-]?\d*\.")
 _KUBELET_COUNTS = ("maxPods", "podsPerCore", "evictionMaxPodGracePeriod")
 _KUBELET_AMOUNTS = ("kubeReserved", "systemReserved", "evictionHard", "evictionSoft")
@@ -24,6 +25,9 @@ def in_pool(pool: ParsedPool) -> Iterator[Finding]:
     yield from _duration(pool, pool.node_spec["terminationGracePeriod"])
     for budget in disruption["budgets"].items():
         yield from _duration(pool, budget["duration"])
+        if len((budget["nodes"].text or "").lstrip("0")) > _MOST_DIGITS:
+            cause = "the number does not fit in 64 bits"
+            yield _unreadable(pool, budget["nodes"], cause, 'Write "100%" to allow every node.')
     yield from _quantities(pool, pool.spec["limits"])
 
 

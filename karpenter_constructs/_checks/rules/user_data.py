@@ -1,7 +1,6 @@
 """User data against the format that its AMI family takes."""
 
 import re
-import tomllib
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
@@ -13,6 +12,7 @@ from karpenter_constructs._checks.user_data_formats import (
     NODE_CONFIG_TYPE,
     first_yaml,
     is_node_config,
+    parse_toml,
     table,
 )
 from karpenter_constructs._checks.wording import listed
@@ -122,7 +122,7 @@ def _format_of(text: str) -> str | None:
 
 def _bottlerocket(text: str) -> Iterator[_Fault]:
     try:
-        tables = tomllib.loads(text)
+        tables = parse_toml(text)
     except (ValueError, RecursionError) as error:
         if (detected := _format_of(text)) and "TOML" not in detected:
             remedy = "Write TOML settings, and run scripts as a bootstrap container."

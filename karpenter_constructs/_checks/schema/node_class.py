@@ -26,18 +26,12 @@ from karpenter_constructs._checks.schema.shapes import (
 )
 from karpenter_constructs._model.releases import crds
 from karpenter_constructs._model.releases.versions import Minor
-
-_KARPENTERS_TAGS = (
-    "eks:eks-cluster-name",
-    "karpenter.k8s.aws/ec2nodeclass",
-    "karpenter.sh/nodeclaim",
-    "karpenter.sh/nodepool",
-)
+from karpenter_constructs._model.reserved_tags import is_reserved_tag
 
 
 def _tags_are_not_karpenters(tags: dict[str, Any], _: Minor) -> Iterator[Violation]:
     for key in tags:
-        if key in _KARPENTERS_TAGS or key.startswith("kubernetes.io/cluster"):
+        if is_reserved_tag(key):
             cause = f"the tag {quoted(key)} is one that Karpenter sets itself"
             yield Violation(RESTRICTED_KEY, cause, "Leave it out.", (key,))
 

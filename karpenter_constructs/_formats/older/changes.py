@@ -4,10 +4,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from karpenter_constructs._formats.amis import with_selected_ami
-from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, present
+from karpenter_constructs._formats.conversion import (
+    NO_EQUIVALENT,
+    ClusterFacts,
+    Conversion,
+    present,
+)
 from karpenter_constructs._model.documents import Document, Origin
 from karpenter_constructs._model.findings import Code, Place
 from karpenter_constructs._model.node_labels import UNREGISTERED
+from karpenter_constructs._model.reserved_tags import is_reserved_tag
 
 OLDER_API = Code("convert/older-api")
 FORCEFUL_EXPIRY = Code("convert/forceful-expiry")
@@ -53,6 +59,7 @@ def completed_class(
         "securityGroupSelectorTerms": facts.security_groups,
     }
     spec = spec | present({key: value for key, value in needed.items() if key not in spec})
+    _drop_reserved_tags(spec, origin, conversion)
     if spec.get("amiFamily") == "Custom" and UNREGISTERED not in str(spec.get("userData")):
         conversion.findings.append(
             UNREGISTERED_TAINT.at(
@@ -63,3 +70,21 @@ def completed_class(
             )
         )
     return with_selected_ami(spec, origin.locate(("spec", "amiFamily")), conversion)
+
+
+def _drop_reserved_tags(spec: dict[str, Any], origin: Origin, conversion: Conversion) -> None:
+    tags = spec.get("tags")
+    if not isinstance(tags, dict) or not (reserved := list(filter(is_reserved_tag, tags))):
+        return
+    conversion.findings += (
+        NO_EQUIVALENT.at(
+            origin.locate(("spec", "tags", key)),
+            f"the tag {key} is left out",
+            "v1 refuses it, since Karpenter tags instances with their cluster and pool itself",
+            "Remove it.",
+        )
+        for key in reserved
+    )
+    spec["tags"] = {key: value for key, value in tags.items() if key not in reserved}
+    if not spec["tags"]:
+        del spec["tags"]

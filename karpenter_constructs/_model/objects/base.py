@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
+from karpenter_constructs._model.findings import ConfigurationError, Place
 from karpenter_constructs._model.objects import layout
+from karpenter_constructs._model.plain_data import refuse_endless, too_deep
 
 # A mapping of a part's arguments, accepted wherever the part is.
 Arguments = Mapping[str, Any]
@@ -65,7 +67,10 @@ class KubernetesObject(Part):
 
     def to_manifest(self, *, extra: bool = True) -> dict[str, Any]:
         """The manifest, as new plain data. `extra=False` leaves out what was passed as `extra`."""
-        return layout.write(self, extra=extra, skeleton=self._SKELETON)
+        try:
+            return layout.write(self, extra=extra, skeleton=self._SKELETON)
+        except RecursionError:
+            raise ConfigurationError([too_deep(Place(path=type(self).__name__))]) from None
 
     @classmethod
     def from_manifest(cls, manifest: Mapping[str, Any]) -> Self:
@@ -74,4 +79,5 @@ class KubernetesObject(Part):
         What has no argument is kept in `extra`. Unlike an `extra` that you pass, it is judged at
         synth, so that a misspelt field in a file is still found.
         """
+        refuse_endless(manifest, Place(path="manifest"))
         return layout.read(cls, manifest, skeleton=cls._SKELETON)

@@ -1,0 +1,95 @@
+"""Splits a repository that holds the objects of several clusters, so each is checked apart."""
+
+import operator
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from itertools import takewhile
+from pathlib import PurePath
+from typing import NamedTuple
+
+from karpenter_constructs._formats.readers import Inputs
+from karpenter_constructs._formats.source import Source
+from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.unknowns import is_unknown, variable
+
+SEVERAL_CLUSTERS = Code("input/several-clusters")
+
+_CLASS_NAME = ("spec", "template", "spec", "nodeClassRef", "name")
+_Folder = tuple[str, ...]
+
+
+class ClusterSets(NamedTuple):
+    sets: list[list[Document]]
+    findings: list[Finding]
+
+
+def cluster_sets(inputs: Inputs, named_files: Collection[str]) -> ClusterSets:
+    """One set, unless namesakes in different folders show that there are several clusters.
+
+    Then each folder is a set, with the classes that its pools take from other folders. Files that
+    the user named are one set, wherever they are, and so are those of a config file.
+    """
+    documents = inputs.documents
+    if inputs.configs:
+        return ClusterSets([documents], [])
+    by_folder: dict[_Folder, list[Document]] = defaultdict(list)
+    for document in documents:
+        file = document.place().file
+        by_folder[() if not file or file in named_files else _folder_of(file)].append(document)
+    if len(by_folder) < 2 or not (namesakes := next(_namesakes(by_folder), None)):
+        return ClusterSets([documents], [])
+
+    classes: dict[str, list[tuple[_Folder, Document]]] = defaultdict(list)
+    for folder, own in by_folder.items():
+        for document in own:
+            if document.kind == "EC2NodeClass":
+                classes[document.name].append((folder, document))
+    sets = [
+        own + [_nearest(folder, classes[name]) for name in _lacked(own) if name in classes]
+        for folder, own in by_folder.items()
+    ]
+    first, second = namesakes
+    finding = SEVERAL_CLUSTERS.at(
+        second.place("metadata", "name"),
+        f"each of {len(sets)} folders was checked as a cluster of its own",
+        f"{second.title} is in {first.place().file} too, and a cluster holds only one",
+        "If they go to one cluster, rename one. Otherwise check each cluster's folder by itself.",
+    )
+    return ClusterSets(sets, [finding])
+
+
+def _folder_of(file: str) -> _Folder:
+    return PurePath(os.path.abspath(file)).parent.parts  # noqa: PTH100
+
+
+def _namesakes(by_folder: dict[_Folder, list[Document]]) -> Iterator[tuple[Document, Document]]:
+    seen: dict[tuple[str, str], tuple[_Folder, Document]] = {}
+    for folder, own in by_folder.items():
+        for document in own:
+            if document.name and not is_unknown(document.name):
+                where, first = seen.setdefault((document.kind, document.name), (folder, document))
+                if where != folder:
+                    yield first, document
+
+
+def _lacked(documents: list[Document]) -> list[str]:
+    """The classes that these pools name, and that are not among these documents."""
+    defined = {each.name for each in documents if each.kind == "EC2NodeClass"}
+    named = (Source(each.body).child(*_CLASS_NAME).data for each in documents)
+    return list(dict.fromkeys(n for n in named if isinstance(n, str) and n not in defined))
+
+
+def _nearest(folder: _Folder, namesakes: list[tuple[_Folder, Document]]) -> Document:
+    """The class that shares most of the folder's path. In a tie, only its name is known."""
+    shared = [_depth_in_common(folder, other) for other, _ in namesakes]
+    most = max(shared)
+    nearest = namesakes[shared.index(most)][1]
+    if shared.count(most) == 1:
+        return nearest
+    return Document({**nearest.body, "spec": variable("unknown")}, nearest.origin)
+
+
+def _depth_in_common(one: _Folder, other: _Folder) -> int:
+    return sum(1 for _ in takewhile(bool, map(operator.eq, one, other)))

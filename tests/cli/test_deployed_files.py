@@ -1,0 +1,125 @@
+"""What is deployed is what was written: no file is passed over, and no placeholder is left in."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from karpenter_constructs._formats.conversion import ClusterFacts
+from karpenter_constructs._formats.inputs import read_for_deploying
+from tests.cli.configs import POOLS_ONLY, objects, run, written
+from tests.formats.samples import POOL, write
+from tests.programs import invoke
+from tests.reference import FAULTS, needs_reference
+
+IGNORE = "pools/.karpenter-constructs-ignore"
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def deployed(*paths):
+    return read_for_deploying(paths, ClusterFacts(), {})
+
+
+def refused(case, *arguments):
+    shutil.copytree(FAULTS / "files" / case, ".", dirs_exist_ok=True, copy_function=shutil.copyfile)
+    result = invoke(["synth", "cluster.yaml", "--out", "out", *arguments])
+    assert (result.exit_code, Path("out").exists()) == (1, False)
+    return re.findall(r"(?m)^(\S+):(\d+): error \[(.*?)\]", result.stderr)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.yaml", POOL + "  weight: {{ weight }}\n"),
+        ("a.yaml.tpl", POOL),
+        ("a.yaml.bak", POOL),
+        (".hidden/a.yaml", POOL),
+        ("templates/a.yaml", POOL),
+        ("a.yaml", POOL.replace("apiVersion", "ApiVersion").replace("kind: N", "Kind: N")),
+        ("kustomization.yaml", "patches: [{target: {kind: NodePool}, path: a.json}]"),
+        ("a.yaml", None),
+        ("folder", None),
+    ],
+)
+def test_what_may_hold_a_pool_is_an_error_until_it_is_left_out(name, text):
+    write(Path(), "pools/Chart.yaml", "name: pools")
+    write(Path(), "pools/README.md", POOL)
+    if text is None:
+        Path("pools", name).symlink_to("gone")
+    else:
+        write(Path("pools"), name, text)
+    (finding,) = deployed("pools").findings
+    assert (finding.code, finding.severity) == ("input/not-read", "error")
+    line, ignore_file = re.search(r"add the line (\S+) to (\S+)\.$", finding.remedy).groups()
+    Path(ignore_file).write_text(line)
+    assert deployed("pools").findings == deployed("pools").documents == []
+
+
+def test_an_ignore_file_reaches_neither_a_named_file_nor_a_folder_named_below_it():
+    write(Path(), "pools/web/a.yaml", POOL)
+    write(Path(), IGNORE, "web/*.yaml\n")
+    counts = [len(deployed(path).documents) for path in ("pools", "pools/web", "pools/web/a.yaml")]
+    assert counts == [0, 1, 1]
+
+
+@needs_reference
+def test_a_folder_drops_no_pool():
+    assert refused("folder-drops-pools", "--ignore", "input/not-read") == [
+        ("pools/patch.yaml", "1", "input/not-read"),
+        ("pools/templated.yaml", "11", "input/not-read"),
+        ("pools/typo.yaml", "10", "input/syntax"),
+    ]
+    write(Path(), IGNORE, "patch.yaml\nt*.yaml\n")
+    config, _ = written(Path("cluster.yaml").read_text())
+    assert list(objects(config, "NodePool")) == ["kept"]
+
+
+@needs_reference
+def test_no_placeholder_is_deployed():
+    found = refused("placeholders-deployed")
+    assert found == [
+        ("pools.yaml", line, "placeholders/left-in") for line in ("7", "17", "18", "20")
+    ]
+
+
+def test_declared_variables_work_in_manifests_but_not_in_free_text():
+    text = """
+        apiVersion: karpenter.k8s.aws/v1
+        kind: EC2NodeClass
+        metadata: {name: web, annotations: {note: "${var.s} {{ x }}"}}
+        spec:
+          role: nodes-${var.s}
+          amiSelectorTerms: [{alias: al2023@v20250915}]
+          userData: "#!/bin/bash\\necho ${var.s} $HOME"
+    """
+    write(Path(), "pools/class.yaml", text)
+    write(Path(), "pools/pool.yaml", POOL.replace("[arm64]", "${var.l}") + "  weight: ${var.n}\n")
+    variables = "variables: {s: {}, n: {type: number}, l: {type: list(string)}}\n"
+    config, _ = written(f"{POOLS_ONLY}{variables}manifests: [pools]\n")
+    node_class, pool = (objects(config, kind)["web"] for kind in ("EC2NodeClass", "NodePool"))
+    assert node_class["spec"]["role"] == "nodes-${var.s}"
+    assert node_class["spec"]["userData"] == "#!/bin/bash\necho $${var.s} $HOME"
+    assert node_class["metadata"]["annotations"] == {"note": "$${var.s} {{ x }}"}
+    assert pool["spec"]["weight"] == "${var.n}"
+    assert pool["spec"]["template"]["spec"]["requirements"][0]["values"] == "${var.l}"
+
+
+@needs_reference
+def test_an_old_owners_marks_get_a_warning():
+    dumped = FAULTS / "files/old-owner-marks/pool.yaml"
+    result = run("synth", f"{POOLS_ONLY}manifests: [{dumped}]\n", "--out", "out")
+    assert (result.exit_code, result.stderr.count("warning [delivery/old-owner]")) == (0, 1)
+    assert "Helm and Argo CD" in result.stderr
+    assert "outlive a destroy" in result.stderr
+    assert "old-owner" not in invoke(["check", str(dumped)]).stdout
+
+
+def test_fluxs_marks_but_not_a_users_own_labels():
+    for label, codes in (("kustomize.toolkit.fluxcd.io/name", ["delivery/old-owner"]), ("a", [])):
+        text = POOL.replace("  name: web\n", f"  name: web\n  labels: {{{label}: b}}\n")
+        assert [each.code for each in deployed(write(Path(), "a.yaml", text)).findings] == codes

@@ -1,0 +1,218 @@
+"""`check` on folders as real repositories have them: all is checked, reported or counted."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.checks.manifests import node_class, pool
+from tests.formats.samples import POOL, write
+from tests.programs import invoke
+from tests.reference import FAULTS, needs_reference
+
+BROKEN = POOL + "        - {key: karpenter.k8s.aws/instance-family, operator: In, values: [m6i]}\n"
+NO_TYPE = "requirements/no-instance-type"
+NOT_READ = "input/not-read"
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def check(files, *arguments):
+    for name, text in files.items():
+        write(Path(), name, text if isinstance(text, str | bytes) else yaml.safe_dump_all(text))
+    result = invoke(["check", *map(str, arguments or ["."]), "--format", "json"])
+    result.found = json.loads(result.stdout)["findings"]
+    result.objects = json.loads(result.stdout)["objects"]
+    result.codes = [each["code"] for each in result.found]
+    return result
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "${NAME}",
+        "${var.name}",
+        '${join(": ", [a, b])}',
+        "{{ .Values.name }}",
+        '"{{ include "name" . }}-web"',
+        "__NAME__",
+        "<<NAME>>",
+    ],
+)
+def test_a_placeholder_is_unknown_and_the_rest_is_checked(value):
+    text = BROKEN.replace("name: web\n", f"name: {value}\n") + f"  weight: {value}\n"
+    result = check({"pool.yaml.tpl": text})
+    assert [(each["code"], each["line"]) for each in result.found] == [(NO_TYPE, 10)]
+    assert result.objects[0]["name"] == value.strip('"')
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{{- range .Values.pools }}\n---\n" + BROKEN + "{{- end }}\n",
+        "{{/* a\n note */}}\n{% if on %}\n" + BROKEN + "{% endif %}\n",
+        BROKEN + "  limits:\n{{ toYaml .Values.limits | indent 4 }}\n",
+        BROKEN + "  limits:\n    cpu: 1\n    {{- if .m }}\n    memory: {{ .m }}\n    {{- end }}\n",
+        BROKEN + "      taints:\n%{ for t in taints ~}\n      - ${t}\n%{ endfor ~}\n  weight: 1\n",
+    ],
+    ids=["range", "jinja", "toYaml", "if", "for"],
+)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_directives_around_an_object_or_within_a_value(text, line_end):
+    saved = ("\ufeff" + text).replace("\n", line_end).encode()
+    result = check({"chart/Chart.yaml": "name: a", "chart/templates/pool.yaml": saved})
+    line = text.split("\n").index("        - key: kubernetes.io/arch") + 1
+    assert [(each["code"], each["line"]) for each in result.found] == [(NO_TYPE, line)]
+
+
+@pytest.mark.parametrize(
+    ("tail", "command"),
+    [
+        ("{{- if .capped }}\n  limits: {cpu: 1}\n{{- end }}\n", "helm template"),
+        ("{{- toYaml .Values.rest | nindent 2 }}\n", "helm template"),
+        ("%{ if capped ~}\n  limits: {cpu: 1}\n%{ endif ~}\n", "terraform show"),
+        ("{% if capped %}\n  limits: {cpu: 1}\n{% endif %}\n", "Jinja"),
+        ("  ${MORE}\n", "envsubst"),
+    ],
+)
+def test_a_template_that_decides_the_structure_is_reported(tail, command):
+    result = check({"pools.yaml": f"{POOL}{tail}---\n{BROKEN.replace('web', 'api')}"})
+    assert (result.codes, result.found[0]["line"]) == ([NOT_READ, NO_TYPE], 13)
+    assert command in result.found[0]["message"]
+    assert "Read 0 files in full, 1 in part" in result.stderr
+
+
+def test_convert_prints_no_value_that_a_template_decides():
+    write(Path(), "a.yaml", POOL + "  limits:\n{{ toYaml .Values.limits | indent 4 }}\n")
+    result = invoke(["convert", "a.yaml"])
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "a.yaml:13: error [input/not-read]" in result.stderr
+
+
+def test_each_file_that_names_a_kind_is_accounted_for():
+    indented = "".join(f"    {line}\n" for line in POOL.splitlines())
+    unread = {
+        "apply.sh": f"cat <<EOF | kubectl apply -f -\n{POOL}EOF\n",
+        "app.py": "from karpenter_constructs import NodePool\n",
+        "values.yaml": [{"extraObjects": [yaml.safe_load(POOL)]}],
+        "map.yaml": f"apiVersion: v1\nkind: ConfigMap\ndata:\n  pool: |\n{indented}",
+        "own-format.yaml": "pools: [{nodeClassRef: {kind: EC2NodeClass}}]",
+        "overlay/patch.yaml": POOL,
+    }
+    others = {
+        ".deploy/pool.yaml": POOL,
+        "overlay/kustomization.yaml": "patches: [{path: patch.yaml}]",
+        "README.md": POOL,
+        "old.yaml": "".join(f"# {line}\n" for line in POOL.splitlines()),
+        "auto.yaml": "apiVersion: eks.amazonaws.com/v1\nkind: NodeClass\n",
+        "crd.yaml": "kind: CustomResourceDefinition\nspec: {names: {kind: NodePool}}",
+        "examples/a.yaml": BROKEN,
+        ".karpenter-constructs-ignore": "# Not deployed\r\nexamples/\r\n",
+    }
+    result = check(unread | others)
+    assert {(f["file"], f["code"]) for f in result.found} == {(name, NOT_READ) for name in unread}
+    assert result.objects == [
+        {"kind": "NodePool", "name": "web", "file": ".deploy/pool.yaml", "line": 1}
+    ]
+    coverage = [
+        "Read 1 file in full, and 6 not at all.",
+        "Left out on purpose: 1 Auto Mode NodeClass, 1 CRD or policy file, 1 commented-out file, "
+        "1 documentation file, 1 ignored file.",
+    ]
+    assert (result.exit_code, result.stderr.splitlines()[1:]) == (0, coverage)
+    silenced = check({}, ".", "--strict", "--ignore", NOT_READ)
+    assert (silenced.exit_code, silenced.stderr.splitlines()[1:]) == (0, coverage)
+
+
+def test_a_fault_in_one_document_hides_no_other():
+    text = f"kind: Pod\na: [\n---\n{BROKEN}"
+    named = check({"a.yaml": text}, "a.yaml")
+    assert (named.codes, named.found[1]["line"]) == (["input/syntax", NO_TYPE], 13)
+    assert check({}).codes == [NO_TYPE]
+
+
+def test_unreadable_input_and_unknown_codes_cannot_be_ignored():
+    result = check({"a.yaml": POOL + "  limits: {{cpu: 10}\n"}, ".", "--ignore", "input/syntax")
+    assert (result.exit_code, result.codes) == (1, ["input/syntax"])
+    assert invoke(["check", ".", "--ignore", "karpenter/typo"]).exit_code == 2
+
+
+def test_links_are_followed_once(tmp_path):
+    write(tmp_path, "outside/pool.yaml", POOL)
+    Path("repo").mkdir()
+    for link, target in {"a": "../outside", "b": "../outside", "self": ".", "up": ".."}.items():
+        Path("repo", link).symlink_to(target)
+    Path("repo/loop.yaml").symlink_to("loop.yaml")
+    os.mkfifo("repo/pipe.yaml")
+    result = check({}, "repo")
+    assert [each["file"] for each in result.objects] == ["repo/a/pool.yaml"]
+    assert [each["file"] for each in result.found] == [
+        "repo/loop.yaml",
+        "repo/pipe.yaml",
+        "repo/up",
+    ]
+
+
+def test_each_cluster_of_a_repository_is_checked_with_its_own_class():
+    windows = "kubernetes.io/os In windows"
+    files = {
+        "prod/pools/a.yaml": [pool(windows)],
+        "prod/classes/a.yaml": [node_class()],
+        "test/pools/a.yaml": [pool(windows)],
+        "test/classes/a.yaml": [node_class("windows2022@latest")],
+    }
+    result = check(files, ".", "--ignore", "ami/latest")
+    assert [(f["file"], f["severity"]) for f in result.found] == [
+        ("test/classes/a.yaml", "warning"),
+        ("prod/pools/a.yaml", "error"),
+    ]
+    assert result.codes[0] == "input/several-clusters"
+    assert "names/duplicate" in check({}, "prod/pools/a.yaml", "test/pools/a.yaml").codes
+
+
+def test_a_class_may_be_in_a_file_that_was_not_read():
+    files = {"a.yaml": [pool(), node_class(name="other")]}
+    assert [each["severity"] for each in check(files).found] == ["error"]
+    assert {each["severity"] for each in check({"class.sh": POOL}).found} == {"warning"}
+
+
+def test_a_repeated_warning_reads_as_one():
+    classes = [node_class("al2023@latest", name=f"c{number}") for number in range(8)]
+    assert check({"a.yaml": classes}).codes == ["ami/latest"] * 8
+    result = invoke(["check", "a.yaml"])
+    assert result.stdout.count("[ami/latest]") == 1
+    assert "The same 7 more times in this file, on lines " in result.stdout
+    assert "8 warnings" in result.stderr
+
+
+@needs_reference
+@pytest.mark.parametrize(
+    ("path", "codes", "words"),
+    [
+        ("files/partly-read", [NO_TYPE] * 2, "in-chart"),
+        ("files/template-directive/pool.yaml.tpl", [NOT_READ], "terraform show"),
+        ("files/python-app/app.py", [NOT_READ], "Run the app"),
+        ("manifests/fault-in-a-bystander.yaml", ["input/duplicate-key", NO_TYPE], "arm64"),
+        ("manifests/terraform-placeholder.yaml", [], "${var.pool}"),
+    ],
+)
+def test_known_faults(path, codes, words):
+    result = check({}, FAULTS / path, "--kubernetes-version", "1.33")
+    assert [code for code in result.codes if code != "pools/overlap"] == codes
+    assert words in result.stdout
+    assert "helm" not in result.stdout.lower()
+
+
+@needs_reference
+def test_convert_drops_a_tag_that_v1_reserves():
+    text = (FAULTS / "files/cluster-tag/template.yaml").read_text()
+    for tags, kept in (("{", None), ("{team: a, ", {"team": "a"})):
+        given = text.replace("tags: {", f"tags: {tags}")
+        result = invoke(["convert", "-", "--kubernetes-version", "1.30"], input=given)
+        assert (result.exit_code, yaml.safe_load(result.stdout)["spec"].get("tags")) == (0, kept)
+        assert "warning [convert/no-equivalent] the tag kubernetes.io/cluster/shop" in result.stderr
