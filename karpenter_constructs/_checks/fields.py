@@ -21,9 +21,14 @@ def is_unknown_value(raw: object) -> bool:
     """`is_unknown`, with short cuts for what most values are."""
     if type(raw) is str:
         return _is_unknown_text(raw)
-    if (type(raw) is dict or type(raw) is list) and len(raw) != 1:
-        return False
-    return is_unknown(raw)
+    if type(raw) is dict:
+        return len(raw) == 1 and _is_key_of_token(next(iter(raw)))
+    return not (type(raw) is list and len(raw) != 1) and is_unknown(raw)
+
+
+@lru_cache(maxsize=4096)
+def _is_key_of_token(key: object) -> bool:
+    return is_unknown({key: None})
 
 
 class Field:
@@ -60,7 +65,7 @@ class Field:
         """Whether a field that seems absent may be inside a token, or under a misspelt name."""
         if self._refused and any((*self.path, key) in self._refused for key in self.raw):
             return True
-        return len(self.raw) == 1 and is_token(self.raw)
+        return is_unknown_value(self.raw)
 
     @property
     def place(self) -> Place:
