@@ -37,7 +37,7 @@ node: .venv/runtime.stamp
 	$(BIN)/python scripts/install_tools.py node
 
 tools: .venv/dev.stamp node
-	$(BIN)/python scripts/install_tools.py bed aws cdktf
+	$(BIN)/python scripts/install_tools.py bed aws cdktf cdktn
 
 # Pin the versions that are in .venv now.
 constraints:

@@ -6,6 +6,7 @@ from tests.reference import ROOT
 
 DOCS = ROOT / "docs"
 README, VENDORING, CDKTF = ROOT / "README.md", DOCS / "vendoring.md", DOCS / "cdktf.md"
+CDKTN = DOCS / "cdktn.md"
 PAGES = [README, *sorted(DOCS.rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 

@@ -18,13 +18,27 @@ import pytest
 import yaml
 
 from tests.cli.configs import FOUR_LINES
-from tests.manual import BLOCK, CDKTF, PAGES, SHELL_EXAMPLES, VENDORING, block_of, shell_example
+from tests.manual import (
+    BLOCK,
+    CDKTF,
+    CDKTN,
+    PAGES,
+    SHELL_EXAMPLES,
+    VENDORING,
+    block_of,
+    shell_example,
+)
 from tests.programs import invoke
 from tests.reference import ROOT
 
 FILE_NAME = re.compile(r"# ([\w./-]+\.\w+)\n")
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+def page_id(page):
+    return str(page.relative_to(ROOT))
+
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=page_id)
 
 
 class FirstRun:
@@ -65,8 +79,9 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("CDKTF_OUTDIR", raising=False)
 
 
+# The cdktn page needs a process of its own: tests/constructs/test_cdktn.py runs it.
 @pytest.mark.slow
-@each_page
+@pytest.mark.parametrize("page", [page for page in PAGES if page != CDKTN], ids=page_id)
 def test_examples(page, tmp_path, monkeypatch):
     run_page(page, tmp_path, monkeypatch)
 

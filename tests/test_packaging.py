@@ -7,7 +7,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import sysconfig
 import tarfile
 import tomllib
 import zipfile
@@ -80,15 +79,21 @@ def wheel(dist):
 
 
 def install(requirement, folder: Path) -> Path:
-    """Install into a new environment that borrows our dependencies. Returns its programs."""
+    """Install with the extra into a new environment that borrows our dependencies.
+
+    Returns the folder of its programs.
+    """
     run(sys.executable, "-m", "venv", "--without-pip", folder, cwd=folder)
     (site_packages,) = folder.glob("lib/python*/site-packages")
     # Python reads no .pth file in a borrowed folder, so the editable install stays out of sight.
-    (site_packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    (site_packages / "dependencies.pth").write_text(str(Path(pytest.__file__).parents[1]))
     python = folder / "bin" / "python"
-    offline = ("--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check")
-    options = ("--isolated", "--ignore-installed", "--no-compile", "--no-cache-dir", *offline)
-    run(python, "-m", "pip", "install", *options, requirement, cwd=folder)
+    offline = ("--isolated", "--no-index", "--no-build-isolation", "--disable-pip-version-check")
+    pip = (python, "-m", "pip", "install", *offline)
+    alone = ("--no-deps", "--ignore-installed", "--no-compile", "--no-cache-dir")
+    run(*pip, *alone, f"{PACKAGE}[cdktn] @ {requirement}", cwd=folder)
+    resolved = run(*pip, "--dry-run", f"{PACKAGE}[cdktn]", cwd=folder).stdout
+    assert re.search(r"already satisfied: cdktn.provider.aws", resolved)
     found = run(python, "-c", f"import {PACKAGE}; print({PACKAGE}.__file__)", cwd=folder)
     assert Path(found.stdout.strip()).is_relative_to(site_packages)
     return python.parent
@@ -96,21 +101,22 @@ def install(requirement, folder: Path) -> Path:
 
 @pytest.fixture(scope="module")
 def from_wheel(wheel, tmp_path_factory):
-    return install(wheel, tmp_path_factory.mktemp("from-wheel"))
+    return install(wheel.as_uri(), tmp_path_factory.mktemp("from-wheel"))
 
 
 @pytest.fixture(scope="module")
 def from_git(source, tmp_path_factory):
-    return install(f"git+{source.as_uri()}", tmp_path_factory.mktemp("from-git"))
+    # Older versions of pip take an extra only with a URL that names a host.
+    return install(f"git+file://localhost{source}", tmp_path_factory.mktemp("from-git"))
 
 
 def test_the_wheel_holds_the_code_its_data_and_the_licence_and_no_more(source, wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
-    code = {path.relative_to(source).as_posix() for path in (source / PACKAGE).rglob("*.py")}
+    committed = run("git", "ls-files", PACKAGE, cwd=source).stdout.splitlines()
     about = ("METADATA", "RECORD", "WHEEL", "entry_points.txt", "licenses/LICENSE")
     assert names == {
-        *code,
+        *committed,
         *(f"{PACKAGE}/{name}" for name in DATA),
         *(f"{PACKAGE}-{VERSION}.dist-info/{name}" for name in about),
     }
@@ -124,15 +130,27 @@ def test_the_sdist_holds_the_package_the_docs_and_the_licence_and_no_more(source
     assert names >= {"LICENSE", *(f"{PACKAGE}/{name}" for name in DATA)}
 
 
-@pytest.mark.parametrize("installed", ["from_wheel", "from_git"])
-def test_an_install_synthesizes_the_four_line_config(request, installed, tmp_path):
+@pytest.mark.parametrize(
+    ("installed", "framework", "version"),
+    [
+        ("from_wheel", "cdktf", "0.21."),
+        ("from_wheel", "cdktn", "0.24."),
+        ("from_git", "cdktn", "0.24."),
+    ],
+)
+def test_an_install_synthesizes_the_four_line_config(
+    request, installed, framework, version, tmp_path
+):
     program = request.getfixturevalue(installed) / "karpenter-constructs"
     (tmp_path / "cluster.yaml").write_text(FOUR_LINES)
-    run(program, "synth", "cluster.yaml", "--out", "out", cwd=tmp_path)
-    resources = json.loads((tmp_path / "out" / "cdk.tf.json").read_bytes())["resource"]
+    run(program, "synth", "cluster.yaml", cwd=tmp_path, KARPENTER_CONSTRUCTS_FRAMEWORK=framework)
+    out = tmp_path / "cdktf.out" / "stacks" / "prod"
+    config = json.loads((out / "cdk.tf.json").read_bytes())
+    assert config["//"]["metadata"]["version"].startswith(version)
+    resources = config["resource"]
     assert resources["aws_eks_cluster"]["cluster"]["name"] == "prod"
-    chart = resources["helm_release"]["pools"]["chart"].replace("${path.module}", "out")
-    assert (tmp_path / chart / "templates" / "objects.yaml").is_file()
+    chart = resources["helm_release"]["pools"]["chart"].replace("${path.module}", str(out))
+    assert Path(chart, "templates", "objects.yaml").is_file()
 
 
 def test_version(from_wheel, tmp_path):

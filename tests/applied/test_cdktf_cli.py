@@ -1,4 +1,4 @@
-"""The real cdktf CLI, with this repository's cdktf.json and with a user's config file."""
+"""The real cdktf and cdktn CLIs, with our cdktf.json and with a user's config file."""
 
 import json
 import os
@@ -14,9 +14,10 @@ from tests.bed.aws.inventory import inventory
 from tests.bed.overrides import redirect_charts
 from tests.bed.sandbox import write_launcher
 from tests.bed.terraform import Run
-from tests.bed.tools import CDKTF, NODE_BIN, TOOLS
+from tests.bed.tools import CDKTF, CDKTN, NODE_BIN, TOOLS
 from tests.manual import block_of, shell_example
 from tests.reference import ROOT
+from tests.under_cdktn import renamed
 
 pytestmark = pytest.mark.bed
 
@@ -46,9 +47,16 @@ class Project:
         }
 
     def cdktf(self, command: str, *args: str) -> str:
+        return self._run(CDKTF, command, *args)
+
+    def cdktn(self, command: str, *args: str) -> str:
+        return self._run(CDKTN, command, *args)
+
+    def _run(self, program: Path, command: str, *args: str) -> str:
+        environment = {**self.environment, "KARPENTER_CONSTRUCTS_FRAMEWORK": program.name}
         # Locking would ask the public registry for checksums, whatever mirror is set.
         options = () if command == "synth" else ("--skip-provider-lock", "--parallelism=30")
-        run = Run([CDKTF, command, *options, *args], self.folder, self.environment)
+        run = Run([program, command, *options, *args], self.folder, environment)
         try:
             return run.finish()
         finally:
@@ -75,6 +83,11 @@ def test_this_repositorys_app_is_synthesized_planned_deployed_and_destroyed(bed,
     assert bed.kube.names("NodePool") == ["default"]
     assert bed.kube.get("EC2NodeClass", "default")["spec"]["role"] == outputs["node_iam_role_name"]
     assert bed.kube.controller_values()["settings"]["interruptionQueue"] == outputs["queue_name"]
+
+    app = tmp_path / "apps" / "complete.py"
+    app.write_text(renamed(app.read_text()))
+    assert "No changes. Your infrastructure matches the configuration." in project.cdktn("diff")
+    shutil.copy(ROOT / "apps" / app.name, app)
 
     project.cdktf("destroy", "--auto-approve")
     assert bed.kube.helm_releases() == bed.kube.names("NodePool") == []
@@ -104,9 +117,10 @@ def test_the_manuals_commands_in_a_project_whose_app_is_the_synth_command(clean_
     assert "helm_release.pools" in plan
     assert "0 to change, 0 to destroy" in plan
 
-    project.cdktf(deploy, "--auto-approve")
+    # The test above deploys and destroys with the cdktf CLI.
+    project.cdktn(deploy, "--auto-approve")
     assert bed.kube.names("NodePool") == ["default"]
 
-    project.cdktf(destroy, "--auto-approve", "--skip-synth")
+    project.cdktn(destroy, "--auto-approve", "--skip-synth")
     assert bed.kube.helm_releases() == []
     assert inventory(bed.aws) == empty_account

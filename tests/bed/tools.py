@@ -8,6 +8,7 @@ BED_BIN = TOOLS / "bed" / "bin"
 PROVIDERS = TOOLS / "bed" / "plugins"
 AWS_CLI = TOOLS / "aws" / "bin" / "aws"
 CDKTF = TOOLS / "cdktf" / "bin" / "cdktf"
+CDKTN = TOOLS / "cdktn" / "bin" / "cdktn"
 
 # The providers with a large schema, and the version of the plugin protocol that each speaks.
 PLUGIN_PROTOCOLS = {"aws": 5, "kubernetes": 6}

@@ -66,11 +66,13 @@ def refuse_other_framework(scope: Any) -> None:
         return
     if any(isinstance(each, other.App | other.TerraformStack) for each in scope.node.scopes):
         _require_installed(_OTHER)
+        lines = f'`os.environ["{_VARIABLE}"] = "{_OTHER.name}"`'
+        if _OTHER is CDKTN and not os.environ.get(_VARIABLE):
+            lines = f"`import cdktn`, with no import of cdktf, or {lines}"
         finding = OTHER_FRAMEWORK.at(
             Place(construct=scope.node.path),
             f"this stack belongs to {_OTHER.name}, but the constructs use {FRAMEWORK.name}",
             "the framework is chosen once, when the first construct is imported",
-            f'Write os.environ["{_VARIABLE}"] = "{_OTHER.name}" above the first import from '
-            "karpenter_constructs, or set that variable in the shell.",
+            f"Above the first import from karpenter_constructs, write {lines}.",
         )
         raise ConfigurationError([finding])

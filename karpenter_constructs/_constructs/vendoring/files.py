@@ -25,8 +25,9 @@ def vendor(stack: TerraformStack, directory: str | os.PathLike[str], module: boo
     """Write a stack into a folder of a plain Terraform repository.
 
     The bytes are the same on every run and machine. Only files that an earlier call wrote are
-    replaced or removed, and a failure leaves the folder as it was. The constructs' warnings go to
-    standard error, since no cdktf CLI is there to show them.
+    replaced or removed, and a failure leaves the folder as it was. Two writers of one folder take
+    turns (not on Windows), and the next call cleans up after one that was killed. The constructs'
+    warnings go to standard error, since no cdktf CLI is there to show them.
 
     Args:
         stack: The stack to write. There is no need to call `app.synth()`.
