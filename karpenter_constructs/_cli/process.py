@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TextIO
 
 from karpenter_constructs._model.findings import printable
 
@@ -37,11 +38,12 @@ def own_process() -> Iterator[None]:
 
 
 def _watch_for_interrupt() -> threading.Event:
-    """Ctrl-C stops Node too, so other errors can follow it and hide the KeyboardInterrupt."""
+    """Ctrl-C stops Node too, whose own errors would follow and hide the KeyboardInterrupt."""
     interrupted = threading.Event()
 
     def interrupt(*_: object) -> None:
         interrupted.set()
+        _discard(sys.stderr)
         raise KeyboardInterrupt
 
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
@@ -55,7 +57,12 @@ def _report(error: OSError) -> None:
         line = printable(f"karpenter-constructs: {subject}: {error.strerror or error}")
         print(line, file=sys.stderr, flush=True)
     # Python would try again to write what is left in the buffer.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    _discard(sys.stdout)
+
+
+def _discard(stream: TextIO | None) -> None:
+    if stream is not None:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _report_unless_os_error(unraisable: "sys.UnraisableHookArgs") -> None:
