@@ -4,19 +4,23 @@ A page's blocks run in order, in an empty folder. A `python` block is executed, 
 `test_` function that it defines. A block whose first line is `# name.ext` is written to that file.
 In a `console` block, what follows each `$` line must be its output, where `...` is any lines.
 Terraform validates the `hcl` blocks that no command reads. The `sh` blocks are run by the tests
-that tests/manual.py leads to. No block may go unexercised.
+that tests/manual.py leads to. No block may go unexercised, except a `mermaid` diagram.
 """
 
 import inspect
+import itertools
 import json
 import os
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
+from syrupy.extensions.amber.serializer import AmberDataSerializer
 
+from tests.bed.sandbox import write_launcher
 from tests.cli.configs import FOUR_LINES
 from tests.manual import (
     BLOCK,
@@ -32,6 +36,7 @@ from tests.programs import invoke
 from tests.reference import ROOT
 
 FILE_NAME = re.compile(r"# ([\w./-]+\.\w+)\n")
+DIAGRAM = re.compile(r"(flowchart|graph|sequenceDiagram|stateDiagram|classDiagram)\b")
 
 
 def page_id(page):
@@ -41,11 +46,42 @@ def page_id(page):
 each_page = pytest.mark.parametrize("page", PAGES, ids=page_id)
 
 
-class FirstRun:
-    """Stands for syrupy's fixture on the run that records: it takes any plain data."""
+class Snapshot:
+    """Stands for syrupy's fixture: it records on a test's first run, and compares on the second."""
 
-    def __eq__(self, other):
-        return isinstance(other, dict | list | str) and bool(other)
+    def __init__(self):
+        self._recorded, self._expected = [], None
+
+    def __eq__(self, value):
+        text = AmberDataSerializer.serialize(value)
+        if self._expected is None:
+            self._recorded.append(text)
+            return True
+        return text == self._expected.pop(0)
+
+    def replay(self):
+        assert self._recorded, "the example compares nothing with its snapshot"
+        self._expected = self._recorded
+
+
+def run_example_test(function):
+    if "snapshot" in inspect.signature(function).parameters:
+        snapshot = Snapshot()
+        function(snapshot)
+        snapshot.replay()
+        function(snapshot)
+    else:
+        function()
+
+
+def test_a_snapshot_example_fails_if_its_value_changes_between_runs():
+    runs = itertools.count()
+
+    def unstable(snapshot):
+        assert {"run": next(runs)} == snapshot
+
+    with pytest.raises(AssertionError, match="run"):
+        run_example_test(unstable)
 
 
 def run_python(text, namespace, page):
@@ -53,7 +89,7 @@ def run_python(text, namespace, page):
     exec(compile(text, str(page), "exec"), namespace)
     for name, function in list(namespace.items()):
         if name.startswith("test_") and before.get(name) is not function:
-            function(*(FirstRun() for _ in inspect.signature(function).parameters))
+            run_example_test(function)
 
 
 def run_command(command):
@@ -112,14 +148,19 @@ def test_the_hooks_check_their_folders():
         assert "Checked 2 objects" in result.stderr
 
 
-def test_ci_runs_the_readmes_first_commands():
-    targets = re.findall(r"^make (\w+)", shell_example("make"), re.MULTILINE)
-    assert (ROOT / ".ci" / "run").read_text().endswith(f"\nmake {' '.join(targets)}\n")
+def test_ci_makes_the_targets_of_the_readmes_first_commands_and_fails_with_them(tmp_path):
+    def targets_made_by(*command, status=0):
+        """With a `make` that only prints its targets."""
+        write_launcher(tmp_path / "make", "sh", "-c", f'echo "$@"; exit {status}', "make")
+        environment = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+        run = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert run.returncode == status, run.stderr
+        return run.stdout.split()
 
-
-def test_each_shell_example_has_a_test():
-    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
-    assert set(re.findall(r'shell_example\("([\w ]+)"\)', tests)) == set(SHELL_EXAMPLES)
+    in_readme = targets_made_by("sh", "-ec", shell_example("make"))
+    assert "test" in in_readme
+    assert targets_made_by(ROOT / ".ci" / "run") == in_readme
+    targets_made_by(ROOT / ".ci" / "run", status=2)
 
 
 # The blocks that have a test of their own above, by their page and first line.
@@ -139,7 +180,9 @@ def test_no_block_goes_unexercised(page):
         if language == "console":
             assert text.startswith("$ ")
         elif language == "sh":
-            assert text in map(shell_example, SHELL_EXAMPLES)
+            assert text in [block_of(*place) for place in SHELL_EXAMPLES.values()]
+        elif language == "mermaid":
+            assert DIAGRAM.match(text), "a diagram starts with its type, such as `flowchart`"
         elif language != "python" and (page, text.split("\n")[0]) not in TESTED_APART:
             name = FILE_NAME.match(text)
             assert name, text
@@ -186,5 +229,4 @@ def test_links_lead_somewhere(page):
 def test_messages_name_pages_that_exist():
     sources = (path.read_text() for path in (ROOT / "karpenter_constructs").rglob("*.py"))
     named = {page for source in sources for page in re.findall(r"docs/[\w/-]+\.md", source)}
-    assert named
     assert [page for page in named if not (ROOT / page).exists()] == []

@@ -354,6 +354,7 @@ def test_the_shipped_schema_is_current():
 
 @pytest.mark.parametrize("text", [FOUR_LINES, POOLS_ONLY + POOL, EVERYTHING, EMPTY_KEYS, ANCHORS])
 def test_the_schema_accepts_what_synth_does(text):
+    written(text)
     jsonschema.validate(yaml.safe_load(text), SCHEMA)
 
 
@@ -361,6 +362,7 @@ def test_the_schema_accepts_what_synth_does(text):
     "extra", ["netwrok: {}", "cluster: {admin: []}", "node_pools: {a: {wieght: 1}}", "delivery: x"]
 )
 def test_the_schema_refuses_what_synth_does(extra):
+    assert run("synth", FOUR_LINES + extra, "--out", "out").exit_code == 1
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(FOUR_LINES + extra), SCHEMA)
 
