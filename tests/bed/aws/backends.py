@@ -1,11 +1,24 @@
 """Direct access to moto's state, for the parts of the server that fill its gaps."""
 
+import json
+import re
+
 from moto.ec2.models import ec2_backends
+from moto.iam import models as iam_models
 from moto.iam.models import iam_backends
 from moto.sts.models import sts_backends
 from moto.utilities.utils import get_partition
 
 from tests.bed.aws.calls import ACCOUNT
+
+_LIKELY_POLICY = re.compile(r"EKS|EC2|SSM|EBS|EFS|S3|SQS|CloudWatchAgent|AdministratorAccess")
+
+
+def keep_only_likely_managed_policies() -> None:
+    """moto rebuilds all of AWS's managed policies at each reset, which takes half a second."""
+    policies = json.loads(iam_models.aws_managed_policies_data)
+    kept = {name: policy for name, policy in policies.items() if _LIKELY_POLICY.search(name)}
+    iam_models.aws_managed_policies_data = json.dumps(kept)
 
 
 def ec2(region: str):

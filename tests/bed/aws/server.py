@@ -133,6 +133,7 @@ def _refusal(call: Call, error: AwsError) -> Response:
 if __name__ == "__main__":
     # moto keeps millions of objects, which the collector would scan again and again.
     gc.set_threshold(100_000)
+    backends.keep_only_likely_managed_policies()
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = Server(Path(sys.argv[2]).read_bytes())
     make_server(LOOPBACK, int(sys.argv[1]), server, threaded=True).serve_forever()
