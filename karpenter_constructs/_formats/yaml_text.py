@@ -187,6 +187,9 @@ class _Builder:
     def _place(self, event: Any) -> Place:
         return Place(file=self._file, line=event.start_mark.line + self._first_line)
 
+    def _line_of(self, event: Any) -> str:
+        return self._masked.text.split("\n")[int(event.start_mark.line)]
+
     def _value(self, event: Any, depth: int) -> tuple[Any, Spot]:
         if event.anchor is None:
             return self._content(event, depth)
@@ -277,7 +280,7 @@ class _Builder:
         key, (_, inner) = self._value(event, depth)
         if isinstance(key, dict | list | Tagged):
             if type(event) is yaml.MappingStartEvent and event.flow_style:
-                if "}}" in self._masked.text.split("\n")[event.start_mark.line]:
+                if "}}" in self._line_of(event):
                     raise ConfigurationError([syntax.template(self._place(event))])
                 cause = "a mapping stands where a key should"
                 raise refusal(syntax.SYNTAX, self._place(event), cause, "Check the braces.")
