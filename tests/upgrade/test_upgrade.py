@@ -1,7 +1,7 @@
 """Upgrading this library replaces no resource, upgrades no chart and changes no pool.
 
 Each case of cases.py is written over the first release's folder and compared with it. One is also
-applied both ways.
+applied both ways, and then serves to try the manual's ways out of a lock-out and a lost cluster.
 """
 
 import json
@@ -10,6 +10,7 @@ from functools import cache
 
 import pytest
 
+from tests.bed.terraform import TerraformError
 from tests.upgrade.cases import CASES, RELEASED, write_output
 
 pytestmark = pytest.mark.slow
@@ -72,9 +73,16 @@ def live_objects(bed):
     return bed.kube.list("NodePool") + bed.kube.list("EC2NodeClass")
 
 
-def test_applying_todays_output_over_the_first_releases_changes_no_pool(bed, upgraded, tmp_path):
-    terraform = bed.workspace(shutil.copytree(RELEASED / APPLIED, tmp_path / "stack"))
-    terraform.apply()
+@pytest.fixture(scope="module")
+def terraform(bed, tmp_path_factory):
+    """The first release's stack, applied. The tests below share it, in their order."""
+    folder = shutil.copytree(RELEASED / APPLIED, tmp_path_factory.mktemp("applied") / "stack")
+    workspace = bed.workspace(folder)
+    workspace.apply()
+    return workspace
+
+
+def test_todays_output_destroys_nothing_and_changes_no_pool(bed, terraform, upgraded):
     objects = live_objects(bed)
     assert len(objects) == 12
 
@@ -83,4 +91,21 @@ def test_applying_todays_output_over_the_first_releases_changes_no_pool(bed, upg
     assert {address for address, actions in changes.items() if actions != ["create"]} == set()
     terraform.apply_plan()
     assert live_objects(bed) == objects
+
+
+def test_a_caller_who_lost_access_gets_it_back_with_a_targeted_apply(bed, terraform):
+    bed.aws.client("eks").delete_access_entry(clusterName="prod", principalArn=bed.aws.user.arn)
+    with pytest.raises(TerraformError, match="release_cluster_access"):
+        terraform.plan()
+    terraform.apply("-target=aws_eks_access_policy_association.cluster_creator")
     assert terraform.plan_is_empty()
+
+
+def test_a_stack_whose_cluster_is_gone_can_be_destroyed(bed, terraform):
+    eks = bed.aws.client("eks")
+    for group in eks.list_nodegroups(clusterName="prod")["nodegroups"]:
+        eks.delete_nodegroup(clusterName="prod", nodegroupName=group)
+    eks.delete_cluster(name="prod")
+    terraform.destroy()
+    assert terraform.resources() == {}
+    assert bed.aws.client("iam").list_roles()["Roles"] == []
