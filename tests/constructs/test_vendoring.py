@@ -49,7 +49,7 @@ def test_the_bytes_are_the_same_in_any_folder_and_hold_nothing_of_this_run(tmp_p
     chart = {f"{CHART}/Chart.yaml", f"{CHART}/templates/objects.yaml"}
     check = "assets/karpenter-access-check/chart"
     chart |= {f"{check}/Chart.yaml", f"{check}/templates/secret.yaml"}
-    assert files.keys() == {"cdk.tf.json", LEDGER, *chart}
+    assert files.keys() == {"cdk.tf.json", "cdk.versions.tf", LEDGER, *chart}
     text = files["cdk.tf.json"].decode()
     for stray in ('"backend"', '"//"', str(tmp_path), version("cdktf"), "site-packages"):
         assert stray not in text
@@ -105,7 +105,7 @@ def test_a_module_has_no_provider_or_backend_and_asks_for_its_aliases(tmp_path):
     vendor(stack, tmp_path, module=True)
     config = config_in(tmp_path)
     assert "provider" not in config
-    assert config["terraform"].keys() == {"required_providers", "required_version"}
+    assert config["terraform"].keys() == {"required_providers"}
     required = config["terraform"]["required_providers"]
     assert {name: each["configuration_aliases"] for name, each in required.items()} == {
         "aws": ["aws.prod"],
@@ -141,6 +141,18 @@ def test_a_modules_variables_are_typed_and_described_and_none_is_for_its_provide
         },
         "spare": {"type": "any", "description": "Not used."},
     }
+
+
+def test_the_json_has_no_setting_that_stops_checkov_and_the_version_is_still_required(tmp_path):
+    """checkov takes each entry of `terraform` for a block, and skips the file if one is not."""
+    vendor(karpenter_stack(), tmp_path)
+    assert all(isinstance(each, dict) for each in config_in(tmp_path)["terraform"].values())
+    versions = tmp_path / "cdk.versions.tf"
+    assert versions.read_text() == 'terraform {\n  required_version = ">= 1.5.7"\n}\n'
+
+    (stack := karpenter_stack()).add_override("terraform.required_version", "~> 1.9")
+    vendor(stack, tmp_path)
+    assert '"~> 1.9"' in versions.read_text()
 
 
 def own_import():

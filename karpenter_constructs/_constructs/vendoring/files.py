@@ -1,5 +1,6 @@
 """What the vendored files of a stack hold."""
 
+import json
 import os
 import sys
 from pathlib import Path
@@ -15,7 +16,11 @@ from karpenter_constructs._constructs.rendering import (
 )
 from karpenter_constructs._constructs.stacks import read_record
 from karpenter_constructs._constructs.vendoring.child_module import render_module
-from karpenter_constructs._constructs.vendoring.folder import folder_diff, write_folder
+from karpenter_constructs._constructs.vendoring.folder import (
+    VERSIONS_FILE,
+    folder_diff,
+    write_folder,
+)
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
 
 LOCAL_STATE_REFERENCE = Code("vendor/local-state-reference")
@@ -52,8 +57,17 @@ def _files(stack: TerraformStack, module: bool) -> dict[str, File]:
     rendered = render_module(stack) if module else render(stack)
     if faults := _local_state_references(rendered.config, stack.node.path):
         raise ConfigurationError(faults)
+    versions = _move_required_version(rendered.config)
     # The JSON comes after the files that it names, in case the writing is cut off.
-    return {**rendered.assets, CONFIG_FILE: File(as_text(rendered.config).encode())}
+    return {**rendered.assets, **versions, CONFIG_FILE: File(as_text(rendered.config).encode())}
+
+
+def _move_required_version(config: dict[str, Any]) -> dict[str, File]:
+    """checkov skips a whole JSON file that has this setting, so it goes into an HCL file."""
+    if (constraint := config.get("terraform", {}).pop("required_version", None)) is None:
+        return {}
+    text = f"terraform {{\n  required_version = {json.dumps(constraint)}\n}}\n"
+    return {VERSIONS_FILE: File(text.encode())}
 
 
 def _local_state_references(config: dict[str, Any], stack_path: str) -> list[Finding]:

@@ -14,6 +14,7 @@ from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 
 FOREIGN_FILE = Code("vendor/foreign-file")
 
+VERSIONS_FILE = "cdk.versions.tf"
 _LEDGER = ".karpenter-constructs"
 _LEDGER_HEADING = "# Written by karpenter-constructs, which replaces and removes only these files."
 _REMEDY = "Name a folder that you can write to."
@@ -79,7 +80,7 @@ def _written_before(folder: Path) -> set[str]:
     return {
         line
         for line in ledger.content.decode(errors="replace").splitlines()
-        if (line == CONFIG_FILE or line.startswith("assets/"))
+        if (line in (CONFIG_FILE, VERSIONS_FILE) or line.startswith("assets/"))
         and ".." not in PurePosixPath(line).parts
         and "\0" not in line
         and _link_on_the_way(folder, line) is None
