@@ -82,6 +82,8 @@ def awkward_pool(token):
     beside_token = {f"token-{key}": f"{text}{token}{text}" for key, text in soup.items()}
     node_class = EC2NodeClass(
         name="awkward",
+        # With a role, IAM would refuse these tags.
+        instance_profile="nodes",
         ami_alias="al2023@v20250915",
         user_data="#!/bin/bash\n" + "\n".join(AWKWARD) + token + "\n\n",
         tags={**texts, '${key} %{with} {{ all }} "of" it': "x"},

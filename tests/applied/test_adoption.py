@@ -5,7 +5,7 @@ import json
 import pytest
 
 from karpenter_constructs import Cluster, KarpenterInfra, KarpenterRelease, Providers, vendor
-from karpenter_constructs.testing import new_stack, synthesize
+from karpenter_constructs.testing import new_stack
 from tests.applied import old_module
 from tests.applied.old_module import CLUSTER, instances
 from tests.constructs.karpenter_kit import (
@@ -58,7 +58,7 @@ def terraform(bed, tmp_path_factory):
 
 
 def write(terraform, stack, state: dict | None = None) -> None:
-    (terraform.directory / "cdk.tf.json").write_text(synthesize(stack).text)
+    vendor(stack, terraform.directory)
     if state:
         (terraform.directory / "terraform.tfstate").write_text(json.dumps(state))
 

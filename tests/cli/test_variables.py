@@ -90,9 +90,11 @@ def test_text_is_written_as_it_is_from_python(key, delivery):
     entry |= {"user_data": node_class.user_data, "ami_family": "AL2023"}
     manifests = json.dumps([pool.to_manifest(), node_class.to_manifest()])
     Path("pools.json").write_text(manifests.replace("${var.s}", "${S}"))
+    # Such tags need an instance profile, and an entry of node_pools always has a role.
+    tagged = {"tags": node_class.tags, "instance_profile": "nodes"}
     settings = {
-        "node_pools": {"node_pools": {"awkward": entry}, "tags": node_class.tags},
-        "provisioners": {"provisioners": {"awkward": entry | {"tags": node_class.tags}}},
+        "node_pools": {"node_pools": {"awkward": entry}},
+        "provisioners": {"provisioners": {"awkward": entry | tagged}},
         "manifests": {"manifests": ["pools.json"], "substitute": {"S": "${var.s}"}},
     }[key]
     how = {"delivery": delivery}
@@ -104,7 +106,14 @@ def test_text_is_written_as_it_is_from_python(key, delivery):
     stack = new_stack()
     token = TerraformVariable(stack, "s", type="string").string_value
     add_pools(stack, node_pools=[awkward_pool(token)], delivery="kubernetes")
-    assert texts(config) == texts(synthesize(stack).config)
+    assert texts(config) == texts(from_python := synthesize(stack).config)
+    if key != "node_pools":
+        assert tags(config) == tags(from_python)
+
+
+def tags(config):
+    given = objects(config, "EC2NodeClass")["awkward"]["spec"]["tags"]
+    return {key: value for key, value in given.items() if key != "karpenter.sh/discovery"}
 
 
 def texts(config):
@@ -112,5 +121,4 @@ def texts(config):
     metadata = objects(config, "NodePool")["awkward"]["spec"]["template"]["metadata"]
     # These put a `$` before the reference, which in a config file escapes it.
     annotations = {k: v for k, v in metadata["annotations"].items() if not k.startswith("token-")}
-    tags = {k: v for k, v in node_class["tags"].items() if k != "karpenter.sh/discovery"}
-    return node_class["userData"], tags, metadata["labels"], annotations
+    return node_class["userData"], metadata["labels"], annotations

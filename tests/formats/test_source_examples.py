@@ -153,7 +153,12 @@ def test_the_whole_example(server):
     config, said = written(CLUSTER.replace("1.14.1", "1.6.0") + yaml.safe_dump(settings))
     assert accepted(server, config) == ["EC2NodeClass"]
     # The chart has lost the example's `webhook`. Its role and its tags are the right ones.
-    assert re.findall(r"warning \[(.*?)\]", said) == ["karpenter/unknown-helm-value", "ami/latest"]
+    assert re.findall(r"warning \[(.*?)\]", said) == [
+        "cluster/extended-support",
+        "karpenter/unknown-helm-value",
+        "karpenter/class-validation-denied",
+        "ami/latest",
+    ]
 
     resources = with_infra(disabled, "node_pools: {}")["resource"]
     assert [kind for kind in resources if kind.startswith("aws_")] == []
