@@ -19,5 +19,5 @@ def why_iam_refuses(key: str, value: str) -> str | None:
         for character in known:
             category = unicodedata.category(character)[0]
             if category not in _CATEGORIES and character not in _PUNCTUATION:
-                return f"its {part} has {character!r}, which IAM does not take in a tag"
+                return f"the tag {key!r} has {character!r} in its {part}, which IAM does not take"
     return None

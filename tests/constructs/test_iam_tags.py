@@ -12,6 +12,8 @@ from tests.constructs.cluster_support import (
     warnings_of,
 )
 from tests.constructs.karpenter_kit import ROLE, make_infra, stack_with_providers
+from tests.constructs.whole_stacks import FOUR_LINES
+from tests.programs import invoke
 
 BAD = {"Team": "R&D"}
 
@@ -52,3 +54,12 @@ def test_default_tags_are_refused_with_a_new_cluster_and_else_warned_of():
 
     Providers(stack := new_stack(), "providers", **arguments)
     assert warnings_of(synthesize(stack)) == [("providers/tag-refused-by-iam", "default_tags.Team")]
+
+
+@pytest.mark.parametrize("command", ["check", "synth"])
+def test_a_config_file_is_refused_with_the_name_of_the_tag(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "cluster.yaml").write_text(f"{FOUR_LINES}tags: {BAD}\n")
+    result = invoke([command, "cluster.yaml"])
+    assert result.exit_code == 1
+    assert "the tag 'Team' has '&' in its value" in result.output

@@ -39,7 +39,14 @@ def test_files_that_we_no_longer_need_go_and_the_users_stay(tmp_path):
     vendor(pools_stack(), tmp_path, module=True)
     add_users_files(tmp_path)
     vendor(pools_stack(delivery="kubernetes"), tmp_path, module=True)
-    assert tree(tmp_path).keys() == {*USERS, ".terraform", "assets", "cdk.tf.json", LEDGER}
+    assert tree(tmp_path).keys() == {
+        *USERS,
+        ".terraform",
+        "assets",
+        "cdk.tf.json",
+        "cdk.versions.tf",
+        LEDGER,
+    }
     assert {(tmp_path / name).read_text() for name in USERS} == {"mine"}
 
 
