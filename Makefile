@@ -7,7 +7,7 @@ JOBS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # The tests of one file share an apply, so a file stays on one worker. The longest files come first.
-PYTEST := $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder
+PYTEST = $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder
 
 export PATH := $(CURDIR)/.tools/node/bin:$(PATH)
 
@@ -20,6 +20,7 @@ synth: node
 test: lint tools
 	$(PYTEST)
 
+quick: JOBS = auto
 quick: .venv/dev.stamp node
 	$(PYTEST) -m "not bed and not slow"
 

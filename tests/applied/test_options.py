@@ -6,7 +6,6 @@ from typing import NamedTuple
 import pytest
 
 from karpenter_constructs import KarpenterInfra, Providers
-from karpenter_constructs._constructs.names import shorten
 from karpenter_constructs.testing import new_stack, synthesize
 from tests.applied import option_stacks
 from tests.applied.option_stacks import LONG_NAME
@@ -120,10 +119,16 @@ def test_a_flag_that_is_only_passed_on_may_be_a_token(planned):
 
 
 def test_terraform_shortens_a_name_as_we_would(planned):
-    full = f"Karpenter-{LONG_NAME}"
-    assert planned["aws_sqs_queue.tokens"]["name"] == shorten(full, 80)
+    stack, reused = aws_stack(), {"create_node_iam_role": False, "node_iam_role_arn": ROLE}
+    KarpenterInfra(stack, "known", cluster_name=LONG_NAME, create_instance_profile=True, **reused)
+    written = synthesize(stack).config["resource"]
+    queue_name = written["aws_sqs_queue"]["known"]["name"]
+    prefix = written["aws_iam_instance_profile"]["known_node"]["name_prefix"]
+    assert (len(queue_name), len(prefix)) == (80, 38)
+
+    assert planned["aws_sqs_queue.tokens"]["name"] == queue_name
     profile = planned["aws_iam_instance_profile.tokens_node"]
-    assert (profile["name_prefix"], profile["role"]) == (f"{shorten(full, 37)}-", "nodes")
+    assert (profile["name_prefix"], profile["role"]) == (prefix, "nodes")
 
 
 def test_maps_numbers_and_lists_may_be_tokens(planned, account):

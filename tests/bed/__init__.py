@@ -1,10 +1,10 @@
-"""An offline test bed: real Terraform, Helm and kube-apiserver against a stand-in for AWS.
+"""The local test environment: real Terraform, Helm and kube-apiserver, and a mock of AWS.
 
-Fixtures (tests/conftest.py); mark their users with `@pytest.mark.bed`:
+Fixtures (tests/conftest.py). A test that uses one is marked `bed` automatically.
 
-    kube        a Kube, new for each test module: an API server alone
-    bed         a Bed, new for each test module: AWS, an API server and a chart registry
-    clean_bed   the module's Bed, reset for this one test
+    bed         a Bed, empty for each test module: AWS, an API server and a chart registry
+    clean_bed   the same Bed, emptied for this one test
+    kube        the Bed's API server
     workspace   makes a Workspace with no server behind it: enough for `validate`
 
 For example:

@@ -1,4 +1,4 @@
-"""The bed refuses what it claims to refuse, so that the tests which rely on it can fail."""
+"""The test environment refuses what it should, so that the tests that rely on it can fail."""
 
 import json
 import subprocess
