@@ -60,6 +60,8 @@ def _sort(found: Found, content: str, reading: Reading) -> None:
     is_yaml = name.endswith(YAML_SUFFIXES)
     if name.endswith(_DATA):
         is_ours = mentions.names_a_kind(content) or mentions.may_be_convertible(content)
+        if name.endswith(HCL_SUFFIXES) and not (is_ours or reading.is_deployed or found.is_ignored):
+            is_ours = mentions.may_apply_an_object(content)
     else:
         is_app = name.endswith(".py") and not reading.is_deployed and mentions.is_an_app(content)
         is_ours = is_app or mentions.declares_an_object(content)
@@ -121,7 +123,12 @@ def _read(content: str, file: str, reading: Reading) -> None:
         readers.read_file(content, file, reading)
     except ConfigurationError as error:
         inputs.findings += error.findings
-    if not (inputs.documents or inputs.findings or inputs.configs or inputs.left_out):
+    is_terraforms = reading.is_deployed and readers.is_hcl(content, file)
+    if is_terraforms and mentions.declares_an_object(code := _COMMENT.sub("", content)):
+        cause = "Terraform applies the objects in this file itself"
+        remedy = "To deploy them from here, list the output of `karpenter-constructs convert`."
+        _report(file, cause, remedy, reading, _line_of_header(code))
+    elif not (inputs.documents or inputs.findings or inputs.configs or inputs.left_out):
         _account_for(content, file, reading)
 
 
@@ -134,13 +141,9 @@ def _account_for(content: str, file: str, reading: Reading) -> None:
     code = _COMMENT.sub("", content)
     if not names_one(code):
         inputs.left_out.append(LeftOut(file, "commented-out file"))
-    elif inputs.others.parsed:
+    elif inputs.others.parsed and not is_hcl:
         inputs.left_out.append(LeftOut(file, "CRD or policy file"))
-    elif is_hcl:
-        cause = "the objects are written in a form that only Terraform can work out"
-        remedy = "Pass the output of `terraform show -json` for a plan."
-        _report(file, cause, remedy, reading, _line_of_header(code))
-    else:
+    elif not is_hcl:  # Terraform's reader accounts for each line that names a kind.
         cause = "it names a Karpenter kind, and is neither a manifest nor an input that we know"
         remedy = "Pass the manifests that are made from it, such as the output of `helm template`."
         _report(file, cause, remedy, reading, _line_of_header(code))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from karpenter_constructs._formats import files, folders, manifests, maps, readers, text
 from karpenter_constructs._formats.conversion import ClusterFacts
 from karpenter_constructs._formats.defaults import defaults_from, with_defaults
+from karpenter_constructs._formats.hcl.file_set import FileSet
 from karpenter_constructs._formats.readers import Inputs, Reading
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.substitution import values_of_variables
@@ -90,9 +91,15 @@ def _read_files(paths: Sequence[str], reading: Reading) -> dict[Path | None, Inp
     """Each file once. One that is named is read even if a folder's walk would not read it."""
     is_folder = {path: path != text.STANDARD_INPUT and text.is_folder(path) for path in paths}
     named = {_identity(path) for path in paths if not is_folder[path]}
+    in_folder = {path: folders.files_in(path) for path in paths if is_folder[path]}
+    terraform = FileSet(
+        named=(path for path in paths if not is_folder[path]),
+        found=(each.path for found in in_folder.values() for each in found if not each.is_ignored),
+    )
+    reading = replace(reading, terraform=terraform)
     by_file: dict[Path | None, Inputs] = {}
     for path in paths:
-        for found in folders.files_in(path) if is_folder[path] else [folders.Found(path)]:
+        for found in in_folder.get(path, [folders.Found(path)]):
             if (identity := _identity(found.path)) in by_file:
                 continue
             inputs = by_file[identity] = Inputs()
@@ -103,7 +110,7 @@ def _read_files(paths: Sequence[str], reading: Reading) -> dict[Path | None, Inp
             if reading.is_deployed and inputs.findings:
                 findings = unread_as_errors(inputs.findings)
                 inputs.findings = findings if identity in named else _with_way_out(findings, found)
-    return by_file
+    return {path: each for path, each in by_file.items() if path not in terraform.absorbed}
 
 
 def _identity(path: str) -> Path:

@@ -17,6 +17,10 @@ _OWN_WORDS = re.compile(
 _POOL_KEYS = re.compile(
     r"\b(?:requirements|ami_family|ami_selector\w*|total_cpu_limit|consolidation_\w+|ttl_second\w+)\b"
 )
+_APPLIES = re.compile(
+    r'resource\s++"?(?:kubectl_manifest|kubernetes_manifest|k8s_manifest|local_file)\b'
+)
+_ABOUT_POOLS = re.compile(r"karpenter|pool|node[_-]?class|file\(|_documents", re.IGNORECASE)
 _APP = re.compile(r"^[ \t]*+(?:from|import) karpenter_constructs\b", re.MULTILINE)
 
 
@@ -33,6 +37,11 @@ def declares_an_object(text: str) -> bool:
 def may_be_convertible(text: str) -> bool:
     """Whether this may be a config file, or the input of Cloud Posse's or sak's module."""
     return bool(_CONVERTIBLE.search(text) and _OWN_WORDS.search(text))
+
+
+def may_apply_an_object(text: str) -> bool:
+    """Whether this Terraform file may apply an object that is written in another file."""
+    return bool(_APPLIES.search(text) and _ABOUT_POOLS.search(text))
 
 
 def has_pool_keys(text: str) -> bool:

@@ -6,13 +6,12 @@ Readers are imported when their shape turns up: plain manifests need neither pyd
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from karpenter_constructs._formats import manifests, mentions, syntax
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, Variable
 from karpenter_constructs._formats.folders import HCL_SUFFIXES, YAML_SUFFIXES
+from karpenter_constructs._formats.hcl.file_set import FileSet
 from karpenter_constructs._formats.other_objects import OtherObjects
 from karpenter_constructs._formats.source import Layers, Source
 from karpenter_constructs._formats.substitution import substituted
@@ -74,7 +73,7 @@ class Reading:
     is_deployed: bool = False
     is_template: bool = False
     by_argocd: bool = False
-    folders_with_modules: set[Path] = field(default_factory=set)
+    terraform: FileSet = field(default_factory=FileSet)
 
 
 def _read_manifests(source: Source, reading: Reading) -> None:
@@ -257,32 +256,24 @@ def _refuse_near_misses(source: Source) -> None:
 
 def _read_hcl(text: str, file: str, reading: Reading) -> None:
     from karpenter_constructs._formats.cloudposse.component import Vars
-    from karpenter_constructs._formats.hcl.files import HclFile
+    from karpenter_constructs._formats.hcl.reader import TerraformFile
     from karpenter_constructs._formats.sak.module import Arguments
 
-    path = Path(file)
-    is_loaded = path.name == "terraform.tfvars" or path.name.endswith(".auto.tfvars")
-    if is_loaded and path.parent in reading.folders_with_modules:
-        return
-    parsed = HclFile(text, file)
-    names = parsed.names()
-    for key, source_word, inputs, read in (
-        ("node_pools", "karpenter-node-pool", Vars, _read_component),
-        ("provisioners", "sak-karpenter", Arguments, _read_sak),
+    terraform = TerraformFile(text, file, reading.terraform)
+    # A deployed set takes no objects from Terraform files, since Terraform applies those itself.
+    for found in () if reading.is_deployed else terraform.manifests():
+        if isinstance(found, Source):
+            _read_manifests(found, reading)
+        elif isinstance(found, Finding):
+            reading.inputs.findings.append(found)
+        else:
+            reading.inputs.left_out.append(found)
+    for key, inputs, read in (
+        ("node_pools", Vars, _read_component),
+        ("provisioners", Arguments, _read_sak),
     ):
         # A tfvars file holds the other variables of its root module too.
-        if key in names:
-            read(parsed.values(inputs.model_fields), reading)
-        for arguments in parsed.modules(partial(_is_module, key, source_word)):
-            reading.folders_with_modules.add(path.parent)
+        for variables in terraform.variables(key, inputs.model_fields):
+            read(variables, reading)
+        for arguments in terraform.calls(key):
             read(arguments, replace(reading, is_named=True))
-
-
-def _is_module(key: str, source_word: str, source: str, arguments: dict[str, str]) -> bool:
-    """By its source, or for a copy kept under another name, by its map of pools."""
-    if source_word in source:
-        return True
-    pools = arguments.get(key)
-    return pools is not None and bool(
-        "karpenter" in source.lower() or mentions.has_pool_keys(pools)
-    )

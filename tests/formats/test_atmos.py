@@ -126,3 +126,26 @@ def test_variables_without_a_stack(tmp_path, name, text):
     _, node_class = specs(read(tmp_path, text, name))
     assert node_class["tags"] == {"Name": "a"}
     assert node_class["amiSelectorTerms"] == [{"alias": "al2023@latest"}]
+
+
+def overriding(team):
+    return f"overrides: {{vars: {{tags: {{Team: {team}}}}}}}\n"
+
+
+@pytest.mark.parametrize(
+    ("stack", "team"),
+    [
+        ("import: [team]", "team"),
+        ("import: [team]\nvars: {tags: {Team: stack}}", "team"),
+        (f"import: [team]\n{overriding('stack')}", "stack"),
+        ("import: [only-overrides, pools]", "earlier"),
+        ("import: [pools, only-overrides]", None),
+        ("import: [pools, team]", "team"),
+    ],
+)
+def test_overrides_reach_the_imports_below_and_after_them(tmp_path, stack, team):
+    write(tmp_path, "pools.yaml", STACK)
+    write(tmp_path, "team.yaml", f"import: [pools]\n{overriding('team')}")
+    write(tmp_path, "only-overrides.yaml", overriding("earlier"))
+    _, node_class = specs(read(tmp_path, stack))
+    assert node_class["tags"].get("Team") == team

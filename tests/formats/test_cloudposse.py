@@ -221,7 +221,16 @@ def test_own_inputs_win_over_context_but_for_labels_as_tags():
 
 
 @pytest.mark.parametrize(
-    "context", [{"regex_replace_chars": "/[/"}, {"id_length_limit": 3}, {"stage": TOKEN}]
+    "context",
+    [
+        *(
+            {"regex_replace_chars": f"/{bad}/"}
+            for bad in ("[", "(?=a)", "a{9999999999}", "a{999}" * 9, "a" * 2000)
+        ),
+        {"name": "a" * 600},
+        {"id_length_limit": 3},
+        {"stage": TOKEN},
+    ],
 )
 def test_a_context_that_cannot_give_tags(context):
     with pytest.raises(ConfigurationError) as raised:

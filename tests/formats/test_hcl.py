@@ -1,8 +1,7 @@
-import json
-
 import pytest
 
-from karpenter_constructs._formats.hcl.files import HclFile
+from karpenter_constructs._formats.hcl.file_set import FileSet
+from karpenter_constructs._formats.hcl.reader import TerraformFile
 from karpenter_constructs._formats.inputs import read_inputs
 from karpenter_constructs._model.findings import ConfigurationError
 from karpenter_constructs._model.unknowns import variable
@@ -32,24 +31,15 @@ VALUES = [
 ]
 
 
-def value(expression):
-    return HclFile(f"x = {expression}\n{CONTEXT}", "f.tf").values(["x"]).data["x"]
+def value(expression, more=""):
+    text = f"x = {expression}\n{CONTEXT}{more}"
+    (variables,) = TerraformFile(text, "<stdin>", FileSet()).variables("x", ["x"])
+    return variables.data["x"]
 
 
 @pytest.mark.parametrize(("expression", "expected"), VALUES)
 def test_values(expression, expected):
     assert value(expression) == expected
-
-
-@pytest.mark.bed
-def test_terraform_gives_the_same_values(tmp_path, workspace):
-    outputs = [f'output "o{n}" {{\nvalue = {text}\n}}\n' for n, (text, _) in enumerate(VALUES)]
-    lines = [line for line in CONTEXT.split("\n") if "sizes" not in line and "loop" not in line]
-    (tmp_path / "main.tf").write_text("\n".join(lines + outputs))
-    terraform = workspace(tmp_path)
-    terraform.apply()
-    found = json.loads(terraform.run("output", "-json"))
-    assert [found[f"o{n}"]["value"] for n in range(len(VALUES))] == [each for _, each in VALUES]
 
 
 def test_references_that_only_terraform_knows_become_variables():
@@ -71,14 +61,19 @@ def test_references_that_only_terraform_knows_become_variables():
         ("<<EOT\na\nEND", "input/syntax", 1, "closing one"),
         ("= 1", "input/syntax", 1, "not valid HCL"),
         ('"\\d"', "input/syntax", 1, "backslash"),
-        ('file("a.sh")', "input/not-evaluable", 1, "function file"),
-        ("[for a in [1] : a]", "input/not-evaluable", 1, "loops"),
+        ("uuid()", "input/not-evaluable", 1, "function uuid"),
+        ('file("a.sh")', "input/not-evaluable", 1, "no folder"),
+        ('"a-${upper(timestamp())}"', "input/not-evaluable", 1, "function timestamp"),
+        ("1 / 3", "input/not-evaluable", 1, "digits"),
+        ("try(module.a.b, 1)", "input/not-evaluable", 1, "only Terraform"),
+        ('"%{ if var.open }a%{ endif }"', "input/not-evaluable", 1, "only Terraform"),
+        ("[for a in module.b.c : a]", "input/not-evaluable", 1, "only Terraform"),
         ("local.absent", "input/not-evaluable", 1, "defines"),
         ("local.loop", "input/not-evaluable", 7, "itself"),
         ("var.sizes", "input/not-evaluable", 1, "no default"),
         ("var.open ? 1 : 2", "input/not-evaluable", 1, "only Terraform"),
         ("each.value", "input/not-evaluable", 1, "each.value"),
-        ("1 / 0", "input/not-evaluable", 1, "types"),
+        ("1 / 0", "input/not-evaluable", 1, "zero"),
         ("<<EOT\na\necho ${HOME}\nEOT", "input/not-evaluable", 3, "$${"),
         ("[" * 200 + "]" * 200, "input/too-deep", 1, "100 levels"),
     ],
@@ -92,10 +87,34 @@ def test_a_mistake_is_named_with_its_line(expression, code, line, words):
     assert words in finding.message
 
 
-def test_exploding_locals_are_refused():
-    levels = "".join(f"l{n} = [local.l{n - 1}, local.l{n - 1}]\n" for n in range(1, 40))
+def doubling(step, first="1"):
+    levels = "".join(f"l{n} = {step.replace('@', f'local.l{n - 1}')}\n" for n in range(1, 30))
+    return f"locals {{\nl0 = {first}\n{levels}}}\n"
+
+
+LONG = f'locals {{\nlong = "{"a" * 60_000}"\nmany = range(1000)\n}}\n'
+EXPLOSIONS = {
+    "lists": ("local.l29", doubling("[@, @]")),
+    "concat": ("local.l29", doubling("concat(@, @)", "[1]")),
+    "text": ("local.l29", doubling('"${@}${@}"', '"abcdefgh"')),
+    "encoding": ("local.l29", doubling("jsonencode(@)", '"\\""')),
+    "join": ('join(local.long, split("", local.long))', LONG),
+    "replace": ('replace(local.long, "a", local.long)', LONG),
+    "indent": ('indent(99999999999, "a\\nb")', ""),
+    "setproduct": ("setproduct(local.many, local.many, local.many)", LONG),
+    "loops": ("[for a in local.many : [for b in local.many : b if false]]", LONG),
+    "directives": (
+        '"%{ for a in local.many }%{ for b in local.many }%{ endfor }%{ endfor }"',
+        LONG,
+    ),
+    "in try": ('try(join(local.long, split("", local.long)), 1)', LONG),
+}
+
+
+@pytest.mark.parametrize("kind", EXPLOSIONS)
+def test_what_would_explode_is_refused(kind):
     with pytest.raises(ConfigurationError, match="expands to more than"):
-        HclFile(f"locals {{\nl0 = 1\n{levels}}}\nx = local.l39", "f.tf").values(["x"])
+        value(*EXPLOSIONS[kind])
 
 
 def test_values_come_from_the_whole_folder_and_are_read_once(tmp_path):

@@ -8,7 +8,9 @@ import pytest
 import yaml
 
 from karpenter_constructs._constructs.expressions import unescape
-from karpenter_constructs._formats.hcl.files import HclFile
+from karpenter_constructs._formats.hcl.file_set import FileSet
+from karpenter_constructs._formats.hcl.module_calls import call_arguments
+from karpenter_constructs._formats.hcl.project import Project
 from karpenter_constructs._model.releases.versions import NEWEST
 from tests.cli.configs import run, written
 from tests.reference import SOURCES, needs_reference
@@ -117,7 +119,8 @@ def sub_module_calls(document):
     for block in re.findall(r'^module "karpenter\w*" \{.*?^\}', page, re.MULTILINE | re.DOTALL):
         block = re.sub(r"module\.eks\.eks_managed.*", '"arn:aws:iam::111122223333:role/a"', block)
         text = f'locals {{\nname = "ex-karpenter"\ntags = {{ Example = "a" }}\n}}\n{block}\n'
-        (call,) = HclFile(text, "example.tf").modules(lambda source, arguments: True)
+        configuration, (module,) = Project(FileSet()).modules_of(text, "example")
+        (call,) = call_arguments(configuration.of_kind("module")[0], module)
         yield {key: value for key, value in call.data.items() if key != "cluster_name"}
 
 

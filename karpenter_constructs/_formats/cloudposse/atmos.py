@@ -16,6 +16,7 @@ from karpenter_constructs._model.findings import Code, ConfigurationError, Findi
 NOT_INHERITED = Code("convert/not-inherited")
 
 _COMPONENTS = ("components", "terraform")
+_MOST_IMPORTS = 2000
 _SUFFIXES = ("", ".yaml", ".yml", ".yaml.tmpl", ".yml.tmpl")
 
 
@@ -27,6 +28,14 @@ class Stack:
     findings: list[Finding] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class _File:
+    """A file of the stack, with the `overrides` that reach its components, the weakest first."""
+
+    source: Source
+    overrides: list[Source]
+
+
 def read_stack(source: Source) -> Stack:
     """Read a stack file, parsed with `keep_tags`, or the output of `atmos describe component`."""
     stack = Stack()
@@ -34,8 +43,8 @@ def read_stack(source: Source) -> Stack:
         name = source.child("atmos_component").data or "karpenter-node-pool"
         stack.components[str(name)] = Layers([_declared(source.child("vars"))])
         return stack
-    files = list(_with_imports(source, stack, {Path(source.file or "").resolve()}, 0))
-    merged = Layers([file.child(*_COMPONENTS) for file in files])
+    files = _Imports(source, stack).files
+    merged = Layers([file.source.child(*_COMPONENTS) for file in files])
     settings = {name: body for name, body in merged.data.items() if isinstance(body, dict)}
     abstract: dict[str, Layers] = {}
     for name in settings:
@@ -83,18 +92,22 @@ def _lineage(name: str, settings: dict[str, Any], seen: set[str]) -> Iterator[st
     yield name
 
 
-def _layers(files: list[Source], lineage: list[str]) -> list[Source]:
+def _layers(files: list[_File], lineage: list[str]) -> list[Source]:
     def shared(*path: str) -> list[Source]:
-        return [_declared(file.child(*path, "vars")) for file in files]
+        return [_declared(file.source.child(*path, "vars")) for file in files]
 
     own = [
-        replace(f.child(*_COMPONENTS, n, "vars"), prefix=("vars",)) for n in lineage for f in files
+        replace(file.source.child(*_COMPONENTS, name, "vars"), prefix=("vars",))
+        for name in lineage
+        for file in files
     ]
-    # Overrides reach only the components of the file that has them, and of its imports.
-    overrides = [
-        _declared(files[-1].child(*scope, "overrides", "vars")) for scope in ((), ("terraform",))
-    ]
-    layers = shared() + shared("terraform") + own + overrides
+    # Overrides are not inherited: they reach a component through the files that define it.
+    overrides: list[Source] = []
+    for file in files:
+        component = file.source.child(*_COMPONENTS, lineage[-1])
+        if isinstance(component.data, dict):
+            overrides += file.overrides or [component.child("overrides")]
+    layers = shared() + shared("terraform") + own + [_declared(o.child("vars")) for o in overrides]
     return [layer for layer in layers if isinstance(layer.data, dict) and layer.data] or own
 
 
@@ -104,28 +117,61 @@ def _declared(shared: Source) -> Source:
     return replace(shared, data={k: v for k, v in data.items() if k in Vars.model_fields})
 
 
-def _with_imports(source: Source, stack: Stack, seen: set[Path], depth: int) -> Iterator[Source]:
-    """The files that a stack is made of, the weakest first."""
-    imports = source.child("import").data
-    for index, entry in enumerate(imports if isinstance(imports, list) else ()):
-        place = source.place("import", index)
-        name = str(entry.get("path") if isinstance(entry, dict) else entry)
-        paths = _find(name, source.file) if depth < MAX_DEPTH else []
-        if not paths:
-            stack.findings.append(_not_inherited(place, f"{name} is not found near this file"))
-        for path in paths:
-            if path.resolve() in seen:
-                continue
-            seen.add(path.resolve())
+class _Imports:
+    """Follows a stack's imports. `files` are all that it is made of, the weakest first."""
+
+    def __init__(self, source: Source, stack: Stack) -> None:
+        self.files: list[_File] = []
+        self._stack = stack
+        self._parsed: dict[Path, list[Source]] = {}
+        self._count = 0
+        self._add(source, [], [], (Path(source.file or "").resolve(),))
+
+    def _add(
+        self, source: Source, imported: list[Source], above: list[Source], chain: tuple[Path, ...]
+    ) -> list[Source]:
+        """Add a file after its imports. Returns the overrides that reach later imports.
+
+        As in Atmos, those of the importing files (`above`) win over the file's own, and both win
+        over those that earlier imports brought in.
+        """
+        sections = (source.child("overrides"), source.child("terraform", "overrides"))
+        inline = [section for section in sections if section.data] + above
+        for path, document in self._imports_of(source, chain):
+            imported = self._add(document, imported, inline, (*chain, path))
+        # A file that is imported twice would double the list each time.
+        strongest = {(o.file, o.prefix): o for o in reversed(imported + inline)}
+        overrides = list(reversed(strongest.values()))
+        self.files.append(_File(source, overrides))
+        return overrides
+
+    def _imports_of(self, source: Source, chain: tuple[Path, ...]) -> Iterator[tuple[Path, Source]]:
+        imports = source.child("import").data
+        for index, entry in enumerate(imports if isinstance(imports, list) else ()):
+            place = source.place("import", index)
+            name = str(entry.get("path") if isinstance(entry, dict) else entry)
+            if len(chain) > MAX_DEPTH or self._count > _MOST_IMPORTS:
+                self._report(place, "the stack has too many imports to follow")
+                return
+            if not (paths := _find(name, source.file)):
+                self._report(place, f"{name} is not found near this file")
+            for path in paths:
+                if (real := path.resolve()) not in chain:
+                    self._count += 1
+                    yield from ((real, document) for document in self._documents(path, place))
+
+    def _documents(self, path: Path, place: Place) -> list[Source]:
+        if path not in self._parsed:
             try:
-                imported = read_yaml(str(path), keep_tags=True)
+                self._parsed[path] = read_yaml(str(path), keep_tags=True)
             except ConfigurationError as error:
-                cause = f"{path} cannot be read ({error.findings[0].code})"
-                stack.findings.append(_not_inherited(place, cause))
-                continue
-            for document in imported:
-                yield from _with_imports(document, stack, seen, depth + 1)
-    yield source
+                self._parsed[path] = []
+                self._report(place, f"{path} cannot be read ({error.findings[0].code})")
+        return self._parsed[path]
+
+    def _report(self, place: Place, cause: str) -> None:
+        if (finding := _not_inherited(place, cause)) not in self._stack.findings:
+            self._stack.findings.append(finding)
 
 
 def _find(name: str, importer: str | None) -> list[Path]:

@@ -4,8 +4,9 @@ import hashlib
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
+from karpenter_constructs._formats.hcl.patterns import replaced
 from karpenter_constructs._formats.terraform_types import KnownNumber, KnownText, Record, Text
 
 # ruff: noqa: RUF012
@@ -15,25 +16,26 @@ Label = Literal["namespace", "tenant", "environment", "stage", "name", "attribut
 _DEFAULT_ORDER: list[Label] = ["namespace", "environment", "stage", "name", "attributes"]
 _DEFAULT_UNWANTED = "/[^-a-zA-Z0-9]/"
 _HASH_LENGTH = 5
-_POSIX_CLASSES = {"alnum": "a-zA-Z0-9", "alpha": "a-zA-Z", "digit": "0-9", "space": r"\s"}
+# No tag can be this long, and the time to search a label grows with the square of its length.
+_LONGEST_LABEL = 512
+_MOST_ATTRIBUTES = 128
 
 
-def _pattern(unwanted: str) -> re.Pattern[str]:
-    """As in Terraform's `replace`, only text between slashes is a regular expression."""
-    if len(unwanted) < 2 or unwanted[0] != "/" or unwanted[-1] != "/":
-        return re.compile(re.escape(unwanted))
-    expression = unwanted[1:-1]
-    for name, members in _POSIX_CLASSES.items():
-        expression = expression.replace(f"[:{name}:]", members)
-    return re.compile(expression, re.ASCII)
-
-
-def _compilable(unwanted: str) -> str:
+def _usable(unwanted: str) -> str:
     try:
-        _pattern(unwanted)
-    except re.error as error:
-        raise ValueError(f"Mend the regular expression: {error}.") from None
+        replaced("", unwanted, "")
+    except ValueError as error:
+        raise ValueError(f"Fix the regular expression: {error}.") from None
     return unwanted
+
+
+def _short_enough(label: str) -> str:
+    if len(label) > _LONGEST_LABEL:
+        raise ValueError(f"Write at most {_LONGEST_LABEL} characters.")
+    return label
+
+
+LabelText = Annotated[KnownText, AfterValidator(_short_enough)]
 
 
 def _long_enough(limit: int) -> int:
@@ -46,17 +48,17 @@ class Context(Record):
     """null-label's inputs. None means that the enclosing context, or the default, decides."""
 
     enabled: bool | None = None
-    namespace: KnownText | None = None
-    tenant: KnownText | None = None
-    environment: KnownText | None = None
-    stage: KnownText | None = None
-    name: KnownText | None = None
+    namespace: LabelText | None = None
+    tenant: LabelText | None = None
+    environment: LabelText | None = None
+    stage: LabelText | None = None
+    name: LabelText | None = None
     delimiter: KnownText | None = None
-    attributes: list[KnownText] = []
+    attributes: Annotated[list[LabelText], Field(max_length=_MOST_ATTRIBUTES)] = []
     tags: dict[str, Text] = {}
     labels_as_tags: list[KnownText] | None = None
     label_order: list[Label] | None = None
-    regex_replace_chars: Annotated[KnownText, AfterValidator(_compilable)] | None = None
+    regex_replace_chars: Annotated[KnownText, AfterValidator(_usable)] | None = None
     id_length_limit: Annotated[KnownNumber, AfterValidator(_long_enough)] | None = None
     label_key_case: Literal["lower", "title", "upper"] | None = None
     label_value_case: Literal["lower", "title", "upper", "none"] | None = None
@@ -77,12 +79,12 @@ def inherited(own: Context, outer: Context) -> Context:
 
 def tags_of(context: Context) -> dict[str, str]:
     """`module.this.tags`: a tag for each label, `Name` with the whole id, then the user's own."""
-    unwanted = _pattern(context.regex_replace_chars or _DEFAULT_UNWANTED)
+    unwanted = context.regex_replace_chars or _DEFAULT_UNWANTED
     case = context.label_value_case or "lower"
     delimiter = "-" if context.delimiter is None else context.delimiter
 
     def normal(text: str | None) -> str:
-        return _in_case(unwanted.sub("", text or ""), case)
+        return _in_case(replaced(text or "", unwanted, ""), case)
 
     labels = {
         "namespace": normal(context.namespace),
@@ -97,7 +99,7 @@ def tags_of(context: Context) -> dict[str, str]:
         digest = hashlib.md5(whole.encode(), usedforsecurity=False).hexdigest()
         kept = limit - _HASH_LENGTH - len(delimiter)
         start = whole[:kept].removesuffix(delimiter) + delimiter if kept > 0 else ""
-        whole = (start + unwanted.sub("", _in_case(f"{digest}qrstuvwxyz", case)))[:limit]
+        whole = (start + replaced(_in_case(f"{digest}qrstuvwxyz", case), unwanted, ""))[:limit]
     labels["name"] = whole
 
     chosen = context.labels_as_tags

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from hcl2 import parses_to_tree
@@ -9,7 +11,8 @@ from lark import Tree
 from lark.exceptions import UnexpectedInput
 
 from karpenter_constructs._formats import syntax
-from karpenter_constructs._formats.text import TOO_LARGE, refusal
+from karpenter_constructs._formats.hcl.values import Line
+from karpenter_constructs._formats.text import TOO_LARGE, ended, refusal
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
 
 UNQUOTED = Code("input/unquoted-word")
@@ -26,12 +29,82 @@ _TEXT = re.compile(
 _BARE_VALUE = re.compile(r"[=\[,]\s*(?!\d+[eE]\d)(\d[\d.]*[A-Za-z%][\w%]*|'[^']*'|/[\w/]+)")
 
 
-def parse(text: str, file: str) -> Node:
+@dataclass(frozen=True, slots=True)
+class Expression:
+    """A node of a parse tree, with the text that it was parsed from."""
+
+    node: Node
+    file: str
+    text: str
+    line_offset: int = 0
+
+    @property
+    def rule(self) -> str:
+        """The name of the node's rule in python-hcl2's grammar."""
+        return self.node.data
+
+    @property
+    def line(self) -> Line:
+        return Line(self.node.meta.line + self.line_offset, self.file)
+
+    @property
+    def last_line(self) -> int:
+        return self.line + self.written.count("\n")
+
+    @property
+    def written(self) -> str:
+        return self.text[self.node.meta.start_pos : self.node.meta.end_pos].strip()
+
+    def parts(self) -> list["Expression"]:
+        """The children that are neither punctuation nor comments."""
+        return [
+            Expression(child, self.file, self.text, self.line_offset)
+            for child in self.node.children
+            if isinstance(child, Tree) and child.data != "new_line_or_comment"
+        ]
+
+    def unwrapped(self) -> "Expression":
+        """The expression without the parentheses around it."""
+        expression = self
+        while expression.rule == "expr_term":
+            expression = expression.parts()[0]
+        return expression
+
+    def has_ellipsis(self) -> bool:
+        return any(child == "..." for child in self.node.children if isinstance(child, str))
+
+
+def parse_file(text: str, file: str) -> Expression:
     """The file's body.
 
     Raises:
         ConfigurationError: The text is not HCL, or is past a limit.
     """
+    return Expression(_parse(ended(text), file), file, f"{text}\n\n")
+
+
+def parse_expression(code: str, line: Line) -> Expression | None:
+    """An expression from inside a template, or None if it is not one."""
+    text = f"x = ({code}\n)\n"
+    body = _parse_snippet(text)
+    attributes = Expression(body, line.file, text, line - 1).parts() if body else []
+    return attributes[0].parts()[1] if len(attributes) == 1 else None
+
+
+def without_comments(text: str) -> str:
+    """The text with its comments taken out, and every line where it was."""
+    return _TEXT.sub(lambda part: part[0] if part[0][0] in '<"' else _blanked(part), text)
+
+
+@lru_cache(maxsize=1024)
+def _parse_snippet(text: str) -> Node | None:
+    try:
+        return _parse(text, "")
+    except ConfigurationError:
+        return None
+
+
+def _parse(text: str, file: str) -> Node:
     if len(text) > MAX_CHARACTERS:
         cause = f"it is HCL of more than {MAX_CHARACTERS // 2**20} MiB"
         raise refusal(TOO_LARGE, Place(file=file), cause, "Split it into several files.")

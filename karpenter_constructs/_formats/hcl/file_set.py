@@ -1,0 +1,29 @@
+"""The Terraform files among one command's inputs. Importing this loads no parser."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from karpenter_constructs._formats.hcl.project import Project
+
+CONFIGURATION_SUFFIXES = (".tf", ".tofu")
+VARIABLE_FILE_SUFFIXES = (".tfvars", ".tfvars.json")
+
+
+def identity(path: str | Path) -> Path:
+    """The same for every spelling of a path."""
+    return Path(os.path.normpath(Path(path).absolute()))
+
+
+class FileSet:
+    """A file's meaning depends on the others: on named tfvars, and on calls of its module."""
+
+    def __init__(self, named: Iterable[str] = (), found: Iterable[str] = ()) -> None:
+        named = list(named)
+        self.variable_files = [path for path in named if path.endswith(VARIABLE_FILE_SUFFIXES)]
+        self.paths = [*named, *found]
+        # Templates and tfvars that were read through a module, and so do not count on their own.
+        self.absorbed: set[Path] = set()
+        self.project: Project | None = None
