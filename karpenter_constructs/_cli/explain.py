@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import fields
 from datetime import date, datetime
 from typing import Any
 
@@ -13,7 +12,8 @@ from karpenter_constructs._cli.nothing_read import hint_for
 from karpenter_constructs._cli.options import files_argument, karpenter_version_option
 from karpenter_constructs._cli.report import report
 from karpenter_constructs._explain import explanation
-from karpenter_constructs._explain.sources import read_week
+from karpenter_constructs._explain.budgets import Week
+from karpenter_constructs._explain.question import check_region, read_question, read_week
 from karpenter_constructs._formats.text import STANDARD_INPUT
 from karpenter_constructs._model.findings import ConfigurationError, Finding
 
@@ -23,11 +23,16 @@ from karpenter_constructs._model.findings import ConfigurationError, Finding
 @click.option(
     "--pod",
     "pods",
-    metavar="FILE",
+    metavar="PATH",
     multiple=True,
-    help="Say where the pods of this Pod or workload can land. May be repeated.",
+    help="Place the workloads of this file or folder, all replicas together. May be repeated.",
 )
 @karpenter_version_option
+@click.option(
+    "--region",
+    metavar="R",
+    help="Count only this AWS region's zones and instance types. A config file's region wins.",
+)
 @click.option(
     "--format",
     "output_format",
@@ -53,48 +58,58 @@ def explain(
     files: tuple[str, ...],
     pods: tuple[str, ...],
     karpenter_version: str | None,
+    region: str | None,
     output_format: str,
     time_zone: str,
     week: datetime | None,
 ) -> None:
-    """Show what each pool can launch, and why.
+    """Show what each pool can launch, and which nodes your workloads take.
 
-    A FILE is anything that check reads: it may be a folder, or - for standard input. Exits with 1
-    only if the input has errors; a pod that fits nowhere is an answer.
+    A FILE is anything that check reads: it may be a folder, or - for standard input. DaemonSets,
+    StorageClasses, claims and volumes count wherever they are given. Exits with 1 if the input has
+    errors, after answering for the rest; a pod that gets no node is an answer.
     """
     if STANDARD_INPUT in pods and [*files, *pods].count(STANDARD_INPUT) > 1:
         raise click.UsageError("Standard input can be read only once.")
-    _check_week(week, time_zone)
+    charted = _read_options(week, time_zone, region)
     try:
-        answer = explanation.explain(
-            files, pod=pods, karpenter_version=karpenter_version, time_zone=time_zone, week=week
-        )
+        question = read_question(files, pods, karpenter_version, region)
     except ConfigurationError as error:
         report(error.findings, err=True)
         raise click.exceptions.Exit(1) from None
-    report(answer.warnings, err=True)
+    answer = explanation.answer(question, charted)
+    report([*question.errors, *answer.warnings], err=True)
+    if question.errors and not answer.pools:
+        raise click.exceptions.Exit(1)
     if output_format == "json":
-        click.echo(json.dumps(answer, default=_plain))
+        click.echo(json.dumps(_fields(answer) | {"errors": question.errors}, default=_plain))
     elif text := "\n".join(lines_of(answer)).strip("\n"):
         click.echo(text, color=False if os.environ.get("NO_COLOR") else None)
     if not answer.pools:
         outcome = "Found nothing to explain: no NodePool of an EC2NodeClass was read."
         click.echo(outcome + hint_for(files), err=True)
+    if question.errors:
+        raise click.exceptions.Exit(1)
 
 
-def _check_week(week: date | None, time_zone: str) -> None:
+def _read_options(week: date | None, time_zone: str, region: str | None) -> Week:
     """A fault in these is a wrong call, and not one in the input."""
     try:
-        read_week(week, time_zone)
+        check_region(region)
+        return read_week(week, time_zone)
     except ConfigurationError as error:
         [fault] = error.findings
         option = f"'--{fault.path.replace('_', '-')}'"
         raise click.BadParameter(f"{fault.cause}. {fault.remedy}", param_hint=option) from None
 
 
+def _fields(record: Any) -> dict[str, object]:
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}
+
+
 def _plain(value: Any) -> object:
     if isinstance(value, date):
         return value.isoformat()
-    plain = {field.name: getattr(value, field.name) for field in fields(value)}
+    plain = _fields(value)
     # With its message, a warning has every key that `check --format json` gives a finding.
     return plain | {"message": value.message} if isinstance(value, Finding) else plain

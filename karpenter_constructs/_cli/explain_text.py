@@ -1,7 +1,8 @@
 """An explanation as text for 80 columns. Colour only repeats what the words and signs say."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from heapq import nsmallest
 from string import ascii_letters
 
 import click
@@ -13,18 +14,20 @@ from karpenter_constructs._explain.answers import (
     FamilyRange,
     Fit,
     NodeCount,
+    NodeGroup,
     Placement,
     PoolExplanation,
     WorkloadExplanation,
 )
 from karpenter_constructs._explain.budgets import BLOCKED, UNLIMITED
-from karpenter_constructs._explain.obstacles import spell_amount
+from karpenter_constructs._explain.obstacles import format_amount
 from karpenter_constructs._model.allocatable import CPU, MEMORY, PODS
 from karpenter_constructs._model.findings import printable
 from karpenter_constructs._model.quantities import MI, format_bytes
 
 WIDTH = 80
 _TYPES_NAMED = 3
+_POOLS_SHOWN = 5  # for each workload: those that it uses, then those that it nearly fits
 
 _DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _SIGNS = {BLOCKED: "#", UNLIMITED: ".", None: " "}
@@ -40,6 +43,8 @@ def lines_of(answer: Explanation) -> Lines:
         yield from _workload(workload, [(pool, pool.placements[index]) for pool in answer.pools])
     for pool in () if answer.workloads else answer.pools:
         yield from _pool(pool, answer)
+    if answer.nodes:
+        yield from _nodes(answer.nodes)
     yield from _notes(answer.notes, "")
     if answer.pools:
         yield from _wrap(f"Not modelled: {', '.join(answer.not_modelled)}.", dim=True)
@@ -50,7 +55,9 @@ def _wrap(
 ) -> Lines:
     """Text after `lead`, whose further lines hang under its start."""
     indent = len(click.unstyle(lead))
-    for line in textwrap.wrap(printable(text), WIDTH - indent, break_on_hyphens=False):
+    text, width = printable(text).strip(), WIDTH - indent
+    lines = [text] if len(text) <= width else textwrap.wrap(text, width, break_on_hyphens=False)
+    for line in lines:
         plain = not (fg or bold or dim)
         yield lead + (line if plain else click.style(line, fg, bold=bold or None, dim=dim or None))
         lead = " " * indent
@@ -76,11 +83,22 @@ def _pool(pool: PoolExplanation, answer: Explanation) -> Lines:
         yield from _wrap(f"Limits: {limits or 'none'}", "  ", bold=True)
         yield from _wrap(_node_count(pool.smallest), "    smallest  ")
         yield from _wrap(_node_count(pool.largest), "    largest   ")
+        if pool.daemon_sets:
+            title = f"Room for pods after the DaemonSets {', '.join(pool.daemon_sets)}"
+            yield from ("", *_wrap(title, "  ", bold=True))
+            for each in {n.instance_type: n for n in (pool.smallest, pool.largest)}.values():
+                yield from _wrap(f"{each.instance_type}: {_amounts(each.left)}", "    ")
     for chart in pool.budgets:
         yield from ("", *_chart(chart, answer))
+    yield from _wrap(f"Budgets do not hold back {_expiry(pool)}interruptions.", "  ")
     if pool.notes:
         yield from ("", *_notes(pool.notes, "  "))
     yield ""
+
+
+def _expiry(pool: PoolExplanation) -> str:
+    period = f"after {pool.expire_after}" if pool.expire_after else "its period is not known"
+    return "" if pool.expire_after == "Never" else f"expiry ({period}) or "
 
 
 def _heading(text: str) -> str:
@@ -152,41 +170,72 @@ def _meaning(cell: str) -> str:
 def _workload(
     workload: WorkloadExplanation, placements: Sequence[tuple[PoolExplanation, Placement]]
 ) -> Lines:
-    if workload.pool:
-        verdict = f'gets a node from "{workload.pool}"'
-    else:
-        verdict = "fits, but causes no launch" if workload.fits else "fits no pool"
-    yield from _wrap(f'{workload.kind} "{workload.name}" {verdict}', bold=True)
-    asked = (f"{name} {spell_amount(name, number)}" for name, number in workload.requests.items())
-    yield from _wrap(f"Each pod requests {', '.join(asked) or 'nothing'}.", "  ")
+    doubt = "" if workload.certain else ", as far as is known"
+    yield from _wrap(f'{workload.kind} "{workload.name}" {_verdict(workload)}{doubt}', bold=True)
+    yield from _wrap(f"Each pod requests {_amounts(workload.requests) or 'nothing'}.", "  ")
+    # Where it fits no pool, each pool's own obstacles follow.
+    reasons = workload.obstacles if workload.fits else ()
+    for obstacle in reasons[:_POOLS_SHOWN]:
+        yield from _wrap(obstacle.message, "  - ")
+    if len(reasons) > _POOLS_SHOWN:
+        yield f"  - and {len(reasons) - _POOLS_SHOWN} more"
     yield from _notes(workload.notes, "  ")
-    for pool, placement in placements:
+
+    def distance(index: int) -> tuple[bool, int]:
+        pool, placement = placements[index]
+        return pool.name not in workload.placed, len(placement.obstacles)
+
+    shown = sorted(nsmallest(_POOLS_SHOWN, range(len(placements)), key=distance))
+    for index in shown:
         yield ""
-        yield from _placement(pool, placement)
+        yield from _placement(*placements[index])
+    if hidden := len(placements) - len(shown):
+        fitting = sum(p.fits for _, p in placements) - sum(placements[i][1].fits for i in shown)
+        text = f"It fits {fitting} of {counted(hidden, 'more pool')}; --format json has them all."
+        yield from ("", *_wrap(text, "  "))
     yield ""
+
+
+def _verdict(workload: WorkloadExplanation) -> str:
+    pools = ", ".join(f'"{name}"' for name in workload.placed)
+    replicas, unplaced = workload.replicas, workload.unplaced
+    if not (workload.fits or pools):
+        return "fits no pool" + (f": {replicas} replicas get no node" if unplaced > 1 else "")
+    if workload.kind == "DaemonSet":
+        return f"runs on {replicas} of the nodes" if replicas else "fits, but causes no launch"
+    if replicas == 0:
+        return "fits, but has no replicas"
+    if replicas == 1:
+        return f"gets a node from {pools}" if pools else "fits, but gets no node"
+    if not unplaced:
+        return f"gets nodes from {pools} for all {replicas} replicas"
+    others = f"; the others go to {pools}" if pools else ""
+    return f"gets no node for {unplaced} of {replicas} replicas{others}"
+
+
+def _amounts(amounts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} {format_amount(name, number)}" for name, number in amounts.items())
 
 
 def _placement(pool: PoolExplanation, placement: Placement) -> Lines:
     sign = click.style("yes", fg="green") if placement.fits else click.style("no ", fg="red")
     weight = f", weight {pool.weight}" if pool.weight else ""
     count = f": {counted(len(placement.instance_types), 'type')}" if placement.fits else ""
-    yield from _wrap(f'NodePool "{pool.name}"{weight}{count}', f"  {sign}  ")
+    daemon_sets = placement.fits and placement.smallest[0].left != placement.smallest[0].allocatable
+    after = f", after {counted(len(pool.daemon_sets), 'DaemonSet')}" if daemon_sets else ""
+    yield from _wrap(f'NodePool "{pool.name}"{weight}{count}{after}', f"  {sign}  ")
     for obstacle in placement.obstacles:
         yield from _wrap(obstacle.message, "       - ")
     if placement.smallest:
         yield _heading(_fit_columns("cpu", "memory", "pods", "holds") + "smallest types")
     for fit in placement.smallest:
         yield from _fit(fit)
-    unknown_class = (
-        []
-        if pool.ami_family
-        else [f'The class "{pool.node_class}" is not known, so defaults are assumed.']
-    )
-    yield from _notes((*placement.notes, *unknown_class), "       ")
+    assumed = f'The class "{pool.node_class}" is not known, so defaults are assumed.'
+    yield from _notes((*placement.notes, *([] if pool.ami_family else [assumed])), "       ")
 
 
 def _fit(fit: Fit) -> Lines:
-    cpu, memory, pods = (spell_amount(name, fit.allocatable[name]) for name in (CPU, MEMORY, PODS))
+    cpu, memory, pods = (format_amount(name, fit.left[name]) for name in (CPU, MEMORY, PODS))
     named, others = fit.instance_types[:_TYPES_NAMED], len(fit.instance_types) - _TYPES_NAMED
     names = " ".join(named) + (f" +{others}" if others > 0 else "")
     return _wrap(names, _fit_columns(cpu, memory, pods, str(fit.holds)))
@@ -194,3 +243,11 @@ def _fit(fit: Fit) -> Lines:
 
 def _fit_columns(cpu: str, memory: str, pods: str, holds: str) -> str:
     return f"       {cpu:<9}{memory:<11}{pods:<6}{holds:<7}"
+
+
+def _nodes(nodes: Sequence[NodeGroup]) -> Lines:
+    yield _heading(f"Together they take {counted(sum(each.count for each in nodes), 'node')}")
+    for each in nodes:
+        yield from _wrap(f'{each.instance_type} from "{each.pool}"', f"{each.count:>7}  ")
+    yield from _wrap("These types are one valid choice. Karpenter picks by price.", "  ")
+    yield ""

@@ -1,4 +1,7 @@
-"""What `explain` returns. `--format json` prints these same fields."""
+"""What `explain` returns. `--format json` prints these same fields.
+
+Amounts are millicores for CPU, bytes for memory and storage, and pieces for the rest.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +11,19 @@ from typing import Literal, TypeVar
 from karpenter_constructs._model.findings import Finding
 from karpenter_constructs._model.suggestions import nearest
 
-ObstacleKind = Literal["taint", "selector", "affinity", "resource", "limits", "min-values", "pool"]
+ObstacleKind = Literal[
+    "taint",
+    "selector",
+    "affinity",
+    "resource",
+    "limits",
+    "min-values",
+    "pool",
+    "volume",
+    "host-port",
+    "spread",
+    "anti-affinity",
+]
 _Item = TypeVar("_Item")
 
 
@@ -42,6 +57,7 @@ class NodeCount:
     memory_mib: int
     nodes: int | None
     limited_by: str | None
+    left: Mapping[str, int]  # for pods on one such node, after the DaemonSets' share
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -72,6 +88,7 @@ class Fit:
 
     instance_types: tuple[str, ...]
     allocatable: Mapping[str, int]
+    left: Mapping[str, int]  # of that, after the DaemonSets' share
     holds: int
 
 
@@ -101,9 +118,11 @@ class PoolExplanation:
     funnel: tuple[FunnelStep, ...] = field(repr=False)
     families: tuple[FamilyRange, ...] = field(repr=False)
     limits: Mapping[str, str] = field(repr=False)
+    daemon_sets: tuple[str, ...] = field(repr=False)  # those that take a share of its nodes
     smallest: NodeCount | None = field(repr=False)
     largest: NodeCount | None = field(repr=False)
     budgets: tuple[BudgetChart, ...] = field(repr=False)
+    expire_after: str | None = field(repr=False)  # None where it is not known offline
     placements: tuple[Placement, ...]  # in the order of `Explanation.workloads`
     notes: tuple[str, ...] = field(repr=False)
 
@@ -127,14 +146,45 @@ class PoolExplanation:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class WorkloadExplanation:
-    """A pod template: what each pod asks for, and the pool that would launch a node for it."""
+    """A pod template: what each pod asks for, and what becomes of its replicas.
+
+    `fits` and `pool` are about one pod alone. `placed`, `unplaced` and `obstacles` are about all
+    replicas of all workloads together. A DaemonSet has one replica on each node that runs it.
+    """
 
     name: str
     kind: str
     requests: Mapping[str, int]
     fits: bool  # on at least one pool
-    pool: str | None
+    pool: str | None  # the one that launches a node for it
+    replicas: int
+    placed: Mapping[str, int]  # how many replicas get a node, by pool
+    unplaced: int
+    obstacles: tuple[Obstacle, ...]  # why those get none
+    certain: bool  # False if the answer rests on something unknown, which a note names
     notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NodeGroup:
+    """How many nodes of one type a pool launches. The type is the smallest that would do."""
+
+    pool: str
+    instance_type: str
+    count: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PackedNode:
+    """`count` nodes that are alike, each with these `pods`, by the names of their workloads."""
+
+    pool: str
+    instance_type: str
+    count: int
+    labels: Mapping[str, str] = field(repr=False)
+    allocatable: Mapping[str, int] = field(repr=False)
+    daemon_sets: tuple[str, ...]
+    pods: Mapping[str, int]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -143,6 +193,8 @@ class Explanation:
 
     pools: tuple[PoolExplanation, ...]
     workloads: tuple[WorkloadExplanation, ...]
+    nodes: tuple[NodeGroup, ...]  # what all replicas take; one valid choice, as we know no prices
+    packing: tuple[PackedNode, ...] = field(repr=False)  # the same nodes, with what is on them
     time_zone: str = field(repr=False)
     week: date = field(repr=False)  # the Monday on which the budget charts start
     notes: tuple[str, ...] = field(repr=False)
@@ -151,7 +203,7 @@ class Explanation:
 
     @property
     def fits(self) -> bool:
-        """Whether every workload that was given can land on some pool."""
+        """Whether one pod of every workload can land on some pool. `unplaced` is about them all."""
         _require_pod(self.workloads)
         return all(workload.fits for workload in self.workloads)
 

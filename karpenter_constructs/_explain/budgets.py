@@ -1,6 +1,6 @@
 """A week of a pool's disruption budgets, hour by hour and by reason."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
@@ -90,6 +90,16 @@ def budget_charts(pool_spec: Mapping[str, Any], week: Week) -> Charts:
         for budget in ([{}] if written is None else written)
     )
     return _charts(budgets, week)
+
+
+def expiry_notes(expire_after: str | None, charts: Sequence[BudgetChart]) -> Iterator[str]:
+    """Whoever blocks some hours expects no node to go in them."""
+    blocks = any(BLOCKED in day for chart in charts for day in chart.hours)
+    if blocks and expire_after not in (None, "Never"):
+        yield (
+            f"Nodes still expire at the age of {expire_after} while a budget blocks disruption. "
+            "Only expireAfter: Never stops that."
+        )
 
 
 def _text(value: object) -> str | None:

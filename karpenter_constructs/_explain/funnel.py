@@ -1,4 +1,4 @@
-"""The catalogue, narrowed by each requirement of a pool and then by its class."""
+"""The catalogue, narrowed by each requirement of a pool by its class and by its region."""
 
 from karpenter_constructs._checks.parsed import ParsedClass
 from karpenter_constructs._checks.requirements import RequirementSet
@@ -6,6 +6,7 @@ from karpenter_constructs._explain.answers import FunnelStep
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.catalogue import all_types, types_by_value, types_with_bandwidth
 from karpenter_constructs._model.class_features import features_of
+from karpenter_constructs._model.regions import region_named
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.selection import Allowed, Constraint, types_allowing
 
@@ -25,6 +26,7 @@ class Funnel:
         self.min_values: dict[str, int] = {}
         self.steps = [FunnelStep(rule="the whole catalogue", left=self.types.bit_count())]
         self.notes: list[str] = []
+        self.doubts: list[str] = []
 
     def apply_requirements(self, requirements: RequirementSet) -> None:
         for constraint, _, is_label in requirements:
@@ -59,6 +61,19 @@ class Funnel:
         for feature in features_of(node_class.spec.known_data() or {}):
             self.types &= feature.types
             self._step(f'{feature.path[-1]} of class "{name}"')
+
+    def apply_location(self, region_name: str | None, zones: tuple[str, ...] | None) -> None:
+        if region_name:
+            self.require_quietly(Constraint.label(labels.REGION, region_name))
+            self._step(f"the cluster is in {region_name}")
+        if region := region_named(region_name or ""):
+            if self.types and not self.types & region.types:
+                self.doubts.append(f"AWS may have added these types to {region.name} since.")
+            self.types &= region.types
+            self._step(f"offered in {region.name}, when last recorded", always=True)
+        if zones is not None:
+            self.require_quietly(Constraint(labels.ZONE, "In", zones))
+            self._step(f"the cluster's zones are among {', '.join(zones)}")
 
     def require_quietly(self, *constraints: Constraint) -> None:
         for constraint in constraints:

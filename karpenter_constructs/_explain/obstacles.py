@@ -1,13 +1,12 @@
 """One try at putting a pod on a new node of a pool, with everything that stands in the way."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Any
 
 from karpenter_constructs._explain.answers import Obstacle, ObstacleKind
-from karpenter_constructs._explain.pools import Pool
-from karpenter_constructs._explain.survivors import names, types_within
-from karpenter_constructs._explain.workloads import Term, Toleration, Workload
+from karpenter_constructs._explain.pods.workload import Term, Workload
+from karpenter_constructs._explain.room import Room
+from karpenter_constructs._explain.survivors import names
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.allocatable import (
     CPU,
@@ -16,13 +15,10 @@ from karpenter_constructs._model.allocatable import (
     PODS,
     STORAGE,
     WINDOWS_ADDRESS,
-    NodeSettings,
-    Resources,
-    allocatable,
 )
-from karpenter_constructs._model.catalogue import TypeSet, instance_types, types_where
+from karpenter_constructs._model.catalogue import TypeSet
 from karpenter_constructs._model.quantities import format_bytes
-from karpenter_constructs._model.selection import Allowed, Constraint, types_allowing, values_among
+from karpenter_constructs._model.selection import Constraint, values_among
 from karpenter_constructs._model.suggestions import nearest
 
 _MOST_VALUES_NAMED = 6
@@ -30,7 +26,8 @@ _VALIDATED_LABELS = (labels.CAPACITY_TYPE, labels.TENANCY)
 _KARPENTERS_DOMAINS = (".karpenter.sh", ".karpenter.k8s.aws")
 
 
-def spell_amount(resource: str, number: int) -> str:
+@lru_cache(maxsize=4096)
+def format_amount(resource: str, number: int) -> str:
     """An amount as a manifest has it: `1500m`, `2`, `1.5Gi`."""
     if resource == CPU:
         return f"{number}m" if number % 1000 else str(number // 1000)
@@ -43,15 +40,16 @@ def reasons_to_ignore(workload: Workload) -> Iterator[Obstacle]:
     if workload.node_name:
         message = f"nodeName binds it to {workload.node_name}, so no node is launched for it"
         yield Obstacle(kind="selector", message=message)
-    for term in (workload.selector, *workload.required):
+    # Karpenter does not place a DaemonSet's pods, so those may select on any label.
+    for term in () if workload.is_daemon_set else (workload.selector, *workload.required):
         uses = [each.key for each in term.constraints if _is_restricted(each.key)]
         for what in uses + ["matchFields"] * term.has_match_fields:
             message = f"{term.title} uses {what}, and Karpenter ignores such pods"
-            yield Obstacle(kind=_kind(term, workload), message=message)
+            yield Obstacle(kind=term.kind, message=message)
         for each in filter(_has_no_valid_value, term.constraints):
             known = ", ".join(labels.CLOSED_VALUES[each.key])
             message = f"{term.title} wants {each}, but Karpenter ignores a pod that names none of"
-            yield Obstacle(kind=_kind(term, workload), message=f"{message} {known}")
+            yield Obstacle(kind=term.kind, message=f"{message} {known}")
 
 
 def _is_restricted(key: str) -> bool:
@@ -65,112 +63,125 @@ def _has_no_valid_value(constraint: Constraint) -> bool:
     return set(constraint.values).isdisjoint(labels.CLOSED_VALUES[constraint.key])
 
 
-def _kind(term: Term, workload: Workload) -> ObstacleKind:
-    return "selector" if term is workload.selector else "affinity"
-
-
-def untolerated(pool: Pool, tolerations: Iterable[Toleration]) -> list[Mapping[str, Any]]:
-    """Startup taints do not count: Karpenter expects a DaemonSet to remove them."""
-    tolerations = tuple(tolerations)
-    return [taint for taint in pool.taints if not any(t.tolerates(taint) for t in tolerations)]
-
-
-def spell_taint(taint: Mapping[str, Any]) -> str:
-    value = f"={taint['value']}" if taint.get("value") else ""
-    return f"{taint['key']}{value}:{taint['effect']}"
-
-
 class Trial:
     """Narrows a pool's types by a pod. A rule that would leave none is recorded and skipped."""
 
-    def __init__(self, pool: Pool, workload: Workload, terms: Iterable[Term]) -> None:
-        self._pool = pool
-        self._allowed = dict(pool.allowed)
-        self.types = pool.types
+    def __init__(self, room: Room, workload: Workload, terms: Iterable[Term]) -> None:
+        self._room, self._pool = room, room.pool
+        self._options = room.pool.options
         self.obstacles: list[Obstacle] = []
+        self.doubts: list[str] = []
         for term in (workload.selector, *terms):
             for constraint in term.constraints:
-                self._require(constraint, term.title, _kind(term, workload))
-        for resource, wanted in (workload.requests | {PODS: 1}).items():
+                self._require(constraint, term)
+        self.types = self._options.types
+        for resource, wanted in workload.needs.items():
             # EKS adds this request, so it would only repeat that the pool is not Windows.
             if not (resource == WINDOWS_ADDRESS and self.obstacles):
                 self._request(resource, wanted)
-        for resource, limit in pool.limits.items():
-            self._limit(resource, limit)
-        if not self.obstacles:
-            shortfalls = pool.short_of_values(self.types)
-            self.obstacles += [Obstacle(kind="min-values", message=text) for text in shortfalls]
-
-    def _require(self, constraint: Constraint, title: str, kind: ObstacleKind) -> None:
-        key, before = constraint.key, self._allowed.get(constraint.key)
-        # Nodes get a custom label only from their pool.
-        undefined = Allowed() if key in labels.WELL_KNOWN else Allowed(only=frozenset())
-        merged = (undefined if before is None else before) & constraint.allowed
-        if types := self.types & types_allowing(key, merged, self._pool.settings.karpenter):
-            self.types, self._allowed[key] = types, merged
+        if workload.host_ports:
+            self._bind_ports(workload)
+        if self.types & room.under_limits:
+            self.types &= room.under_limits
         else:
-            message = f"{title} wants {constraint}, but {self._on_offer(key)}"
-            self.obstacles.append(Obstacle(kind=kind, message=message))
+            self._name_limits()
+        if not self.obstacles:
+            for shortfall in self._pool.short_of_values(self.types):
+                self._refuse("min-values", shortfall)
+
+    def _refuse(self, kind: ObstacleKind, message: str) -> None:
+        if (obstacle := Obstacle(kind=kind, message=message)) not in self.obstacles:
+            self.obstacles.append(obstacle)
+
+    def _require(self, constraint: Constraint, term: Term) -> None:
+        pool, key = self._pool, constraint.key
+        left = pool.require(self._options, key, constraint.allowed)
+        if left is None and pool.is_unknown_label(key):
+            self.doubts.append(f"{term.title} wants {constraint}, which is not known of this pool.")
+        elif left is None:
+            self._refuse(term.kind, f"{term.title} wants {constraint}, but {self._on_offer(key)}")
+        else:
+            self._options = left
+            is_unchecked = key == labels.ZONE_ID or (
+                key == labels.ZONE and not pool.has_known_zones
+            )
+            if is_unchecked and constraint.operator == "In":
+                self.doubts.append(f"The class must have a subnet where {constraint}.")
 
     def _on_offer(self, key: str) -> str:
         """What the pool has of a label, after what the pod has asked so far."""
-        if key not in self._pool.allowed and key not in labels.WELL_KNOWN:
-            guess = nearest(key, sorted({*self._pool.allowed, *labels.WELL_KNOWN}), cutoff=0.75)
+        defined, (_, types) = self._pool.options.labels, self._options
+        if key not in defined and key not in labels.WELL_KNOWN:
+            guess = _nearest_label(key, frozenset(defined))
             return "the pool does not define that label" + (f" (is it {guess}?)" if guess else "")
-        allowed = self._allowed.get(key, Allowed())
-        narrowed = self.types != self._pool.types or allowed != self._pool.allowed.get(key, allowed)
+        allowed = self._options.allowed(key)
+        narrowed = types != self._pool.types or allowed != defined.get(key, allowed)
         subject = "with its other rules the pool" if narrowed else "the pool"
-        offered = values_among(key, self.types, self._pool.settings.karpenter)
+        offered = values_among(key, types, self._pool.settings.karpenter)
         if offered is None and allowed.only is None:
             return f"{subject} rules that out"
         values = sorted(filter(allowed.has, allowed.only or () if offered is None else offered))
         if not values:
             return f"{subject} gives no node that label"
         if len(values) > _MOST_VALUES_NAMED:
-            return f"{subject} has no such type"
+            return f"{subject} has no such {'value' if offered is None else 'type'}"
         return f"{subject} has only {', '.join(value or 'the empty value' for value in values)}"
 
     def _request(self, resource: str, wanted: int) -> None:
-        having = _types_having(resource, wanted, self._pool.settings)
+        room = self._room
+        if resource in room.unknown:
+            what = "disk size" if resource == STORAGE else f"capacity of {resource}"
+            self.doubts.append(f"The {what} of this pool's nodes is not known, and is not checked.")
+        having = room.having(resource, wanted) & room.usable
         if self.types & having:
             self.types &= having
-            return
-        usable = _allocatable_by_name(self._pool.settings)
-        types, among = self.types, "that meets its other needs"
-        if not self._pool.types & having:
-            types, among = self._pool.types, "of the pool"
-        offers = {name: usable[name].get(resource, 0) for name in names(types) if name in usable}
-        if offers:
-            most, name = max((amount, name) for name, amount in offers.items())
-            is_volume = resource == STORAGE and len(set(offers.values())) == 1
-            source = "(the class's blockDeviceMappings set that)" if is_volume else f"({name})"
-            has = f"more than {spell_amount(resource, most)} for pods {source}" if most else "any"
-            asked = f"{resource} {spell_amount(resource, wanted)}"
-            message = f"it requests {asked}, but no type {among} has {has}"
+        elif having:
+            self._refuse("resource", _shortage(room, resource, wanted, self.types))
         else:
-            message = f"the kubelet's and the system's reserves fill every type {among}"
-        if (obstacle := Obstacle(kind="resource", message=message)) not in self.obstacles:
-            self.obstacles.append(obstacle)
+            self._refuse("resource", _shortage(room, resource, wanted, None))
 
-    def _limit(self, resource: str, limit: int) -> None:
-        if types := self.types & types_within(resource, limit, self._pool.settings):
+    def _bind_ports(self, workload: Workload) -> None:
+        if types := self.types & self._room.with_free(workload.host_ports):
             self.types = types
-        else:
-            size = "node" if resource == NODES else "node that is large enough"
-            message = (
-                f"the limit {resource} {spell_amount(resource, limit)} has no room for one {size}"
-            )
-            self.obstacles.append(Obstacle(kind="limits", message=message))
+            return
+        for holder in self._room.holders_of(workload.host_ports):
+            for port in workload.host_ports:
+                if any(map(port.conflicts_with, holder.host_ports)):
+                    message = f'DaemonSet "{holder.name}" has its host port {port.number}'
+                    self._refuse("host-port", message)
+
+    def _name_limits(self) -> None:
+        for resource, limit in self._pool.limits.items():
+            if types := self.types & self._room.within({resource: limit}):
+                self.types = types
+            else:
+                size = "node" if resource == NODES else "node that is large enough"
+                written = f"{resource} {format_amount(resource, limit)}"
+                self._refuse("limits", f"the limit {written} has no room for one {size}")
 
 
 @lru_cache(maxsize=1024)
-def _types_having(resource: str, wanted: int, settings: NodeSettings) -> TypeSet:
-    usable = _allocatable_by_name(settings)
-    return types_where(lambda instance: usable.get(instance.name, {}).get(resource, 0) >= wanted)
+def _nearest_label(key: str, defined: frozenset[str]) -> str | None:
+    return nearest(key, sorted(defined | labels.WELL_KNOWN), cutoff=0.75)
 
 
-@lru_cache(maxsize=16)
-def _allocatable_by_name(settings: NodeSettings) -> dict[str, Resources]:
-    """Karpenter drops a type whose reserves exceed any of its resources, asked for or not."""
-    left = ((instance.name, allocatable(instance, settings)) for instance in instance_types())
-    return {name: resources for name, resources in left if min(resources.values()) >= 0}
+def _shortage(room: Room, resource: str, wanted: int, types: TypeSet | None) -> str:
+    """`types` are those that meet the pod's other needs, or None if no type of the pool will do."""
+    among = "of the pool" if types is None else "that meets its other needs"
+    candidates = room.usable & (room.pool.types if types is None else types)
+    count = len(room.daemon_sets)
+    if not candidates:
+        takers = "the kubelet's and the system's reserves"
+        return f"{takers}{' and the DaemonSets' * bool(count)} fill every type {among}"
+    most = room.most(resource, candidates)
+    largest = names(candidates & room.having(resource, most))[-1]
+    taken = room.taken_on(largest).get(resource, 0)
+    if resource == PODS and taken:
+        return f"DaemonSets take all {taken} pod slots of the roomiest type {among} ({largest})"
+    asked = f"it requests {resource} {format_amount(resource, wanted)}, but no type {among} has"
+    if not (most or taken):
+        return f"{asked} any"
+    after = f" after the DaemonSets' {format_amount(resource, taken)}" if taken else ""
+    is_volume = resource == STORAGE and not candidates & ~room.having(resource, most)
+    source = "the class's blockDeviceMappings set that" if is_volume else largest
+    return f"{asked} more than {format_amount(resource, most)} for pods{after} ({source})"

@@ -1,127 +1,151 @@
-"""Where a pod lands: Karpenter tries every pool, relaxes the pod by one step, and tries again."""
+"""Whether one pod fits each pool, with nothing else running there but the DaemonSets."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import NamedTuple
 
-from karpenter_constructs._explain.answers import Fit, Obstacle, Placement, WorkloadExplanation
-from karpenter_constructs._explain.obstacles import (
-    Trial,
-    reasons_to_ignore,
-    spell_taint,
+from karpenter_constructs._explain import daemon_sets as daemons
+from karpenter_constructs._explain.answers import Fit, Obstacle, Placement
+from karpenter_constructs._explain.obstacles import Trial, reasons_to_ignore
+from karpenter_constructs._explain.pods.workload import (
+    SOFT_EFFECT,
+    Attempt,
+    Term,
+    Workload,
     untolerated,
 )
-from karpenter_constructs._explain.pools import Pool
-from karpenter_constructs._explain.survivors import by_size, device_plugin_notes, types_under_limits
-from karpenter_constructs._explain.workloads import Term, Toleration, Workload
-from karpenter_constructs._model.allocatable import (
-    CPU,
-    GPU_RESOURCES,
-    MEMORY,
-    NEURON,
-    NEURON_CORE,
-    PODS,
-    allocatable,
-)
-from karpenter_constructs._model.catalogue import InstanceType, TypeSet
+from karpenter_constructs._explain.room import Room
+from karpenter_constructs._explain.survivors import by_size, names_by_size
+from karpenter_constructs._model.allocatable import CPU, MEMORY
+from karpenter_constructs._model.catalogue import TypeSet
 from karpenter_constructs._model.node_labels import OS, WINDOWS_BUILD
-from karpenter_constructs._model.selection import Allowed
 
 _SIZES_NAMED = 3
-_DEVICES = frozenset({*GPU_RESOURCES.values(), NEURON, NEURON_CORE})
-_ANY_SOFT_TAINT = Toleration("", Allowed(), "PreferNoSchedule")
+_STATIC = "The pool is static: it launches no node for a pod, which must find room on one."
 
 
-class _Attempt(NamedTuple):
-    required: Term | None
-    preferred: Term | None
-
-    @property
-    def terms(self) -> list[Term]:
-        return [term for term in self if term is not None]
-
-
-class _Outcome(NamedTuple):
+class Outcome(NamedTuple):
     placement: Placement
+    is_certain: bool = True
     attempt: int | None = None  # the first in which the pool would launch a node for the pod
 
 
-def place(workload: Workload, pools: Sequence[Pool]) -> tuple[WorkloadExplanation, list[Placement]]:
-    """The workload's answer, and one placement for each of the pools, which come in order."""
-    outcomes = [_outcome(workload, pool) for pool in pools]
-    launching = [(o.attempt, index) for index, o in enumerate(outcomes) if o.attempt is not None]
-    is_daemon = workload.kind == "DaemonSet"
-    answer = WorkloadExplanation(
-        name=workload.name,
-        kind=workload.kind,
-        requests=workload.requests,
-        fits=any(outcome.placement.fits for outcome in outcomes),
-        pool=pools[min(launching)[1]].name if launching and not is_daemon else None,
-        notes=workload.notes
-        + ("A DaemonSet's pods run on nodes, but never cause one to be launched.",) * is_daemon,
-    )
-    return answer, [outcome.placement for outcome in outcomes]
+class Placer:
+    """Tries a workload's pod on pools, relaxing it step by step as Karpenter does."""
 
+    def __init__(self, workload: Workload, daemon_sets: Sequence[Workload]) -> None:
+        self._workload, self._daemon_sets = workload, daemon_sets
+        self.ignored = tuple(reasons_to_ignore(workload))
+        self._volumes: list[tuple[Term, ...]] = [(term,) for term in workload.volumes] or [()]
+        required: list[tuple[Term, ...]] = [(term,) for term in workload.required] or [()]
+        self._hard_demands = [term + volume for term in required for volume in self._volumes]
+        self._trials: dict[tuple[Term, ...], Trial] = {}
 
-def _attempts(workload: Workload) -> list[_Attempt]:
-    """Karpenter drops all required terms but the last, and only then the preferences."""
-    required = workload.required or (None,)
-    preferred = (*workload.preferred, None)
-    return [_Attempt(term, preferred[0]) for term in required] + [
-        _Attempt(required[-1], preference) for preference in preferred[1:]
-    ]
+    def on(self, room: Room) -> Outcome:
+        workload, pool = self._workload, room.pool
+        self._trials.clear()
+        if self.ignored:
+            return self._refusal(*self.ignored)
+        if pool.replicas == 0:
+            return self._refusal(Obstacle(kind="pool", message="the pool is static, with 0 nodes"))
+        if not pool.types:
+            message = f"the pool has no type left after this rule: {_last_rule(room)}"
+            return self._refusal(Obstacle(kind="pool", message=message), doubts=pool.doubts)
+        if blocking := workload.blocking_taints(pool.taints):
+            taints = [
+                Obstacle(kind="taint", message=f"it does not tolerate the taint {taint}")
+                for taint in blocking
+            ]
+            return self._refusal(*taints, *self._hard_obstacles(room))
+        if pool.replicas is not None:
+            return self._on_static(room)
 
+        is_last_resort = bool(workload.blocking_taints(pool.taints, soft_too=True))
+        for number, attempt in enumerate(workload.attempts):
+            if is_last_resort and not attempt.tolerates_soft_taints:
+                continue
+            for volume in self._volumes:
+                trial = self._trial(room, attempt.terms + volume)
+                if not trial.obstacles:
+                    notes = list(_relaxation_notes(workload, attempt))
+                    if is_last_resort:
+                        notes.append("A PreferNoSchedule taint makes this pool its last resort.")
+                    return self._fit(room, trial.types, notes, trial.doubts)._replace(
+                        attempt=number
+                    )
+        obstacles = self._hard_obstacles(room) or [_dropped_term(workload)]
+        # What we do not know of a pool may give its nodes more room than the defaults do.
+        by_size_alone = all(each.kind == "resource" for each in obstacles)
+        return self._refusal(*obstacles, doubts=pool.doubts if by_size_alone else ())
 
-def _outcome(workload: Workload, pool: Pool) -> _Outcome:
-    if ignored := tuple(reasons_to_ignore(workload)):
-        return _refusal(workload, *ignored)
-    if pool.replicas == 0:
-        return _refusal(workload, Obstacle(kind="pool", message="the pool is static, with 0 nodes"))
-    if not pool.types:
-        return _refusal(
-            workload,
-            Obstacle(kind="pool", message="the pool launches no type that the catalogue has"),
+    def _trial(self, room: Room, terms: tuple[Term, ...]) -> Trial:
+        if (trial := self._trials.get(terms)) is None:
+            trial = self._trials[terms] = Trial(room, self._workload, terms)
+        return trial
+
+    def _hard_obstacles(self, room: Room) -> list[Obstacle]:
+        found = [self._trial(room, terms).obstacles for terms in self._hard_demands]
+        if len(found) == 1:
+            return found[0]
+        return list(dict.fromkeys(each for trial in found for each in trial)) if all(found) else []
+
+    def _on_static(self, room: Room) -> Outcome:
+        """A static pool picks its types without a look at pods, so each of them has to fit."""
+        if obstacles := self._hard_obstacles(room):
+            return self._refusal(*obstacles)
+        types, doubts = 0, [_STATIC]
+        for trial in (self._trial(room, terms) for terms in self._hard_demands):
+            if not trial.obstacles:
+                types |= trial.types
+                doubts += trial.doubts
+        if types != room.under_limits:
+            share = f"{types.bit_count()} of its {room.under_limits.bit_count()}"
+            message = f"a static pool picks types without regard to pods, and only {share} would do"
+            return self._refusal(Obstacle(kind="pool", message=message))
+        return self._fit(room, types, [], doubts)
+
+    def _refusal(self, *obstacles: Obstacle, doubts: tuple[str, ...] = ()) -> Outcome:
+        name = self._workload.name
+        return Outcome(
+            Placement(workload=name, fits=False, obstacles=obstacles, notes=doubts), not doubts
         )
 
-    tolerations = (*workload.tolerations, *_given_by_eks(workload))
-    taints = [
-        Obstacle(kind="taint", message=f"it does not tolerate the taint {spell_taint(taint)}")
-        for taint in untolerated(pool, (*tolerations, _ANY_SOFT_TAINT))
-    ]
-    if taints:
-        return _refusal(workload, *taints, *_hard_obstacles(workload, pool))
-    if pool.replicas is not None:
-        return _static_outcome(workload, pool)
-
-    attempts = _attempts(workload)
-    # PreferNoSchedule is given up last of all, in an attempt of its own.
-    is_last_resort = bool(untolerated(pool, tolerations))
-    tries = [(len(attempts), attempts[-1])] if is_last_resort else enumerate(attempts)
-    for number, attempt in tries:
-        trial = Trial(pool, workload, attempt.terms)
-        if not trial.obstacles:
-            notes = list(_relaxation_notes(workload, attempt))
-            if is_last_resort:
-                notes.append("A PreferNoSchedule taint makes this pool its last resort.")
-            return _Outcome(_fit(workload, pool, trial.types, notes), number)
-    return _refusal(workload, *(_hard_obstacles(workload, pool) or [_dropped_term(workload)]))
-
-
-def _given_by_eks(workload: Workload) -> Iterator[Toleration]:
-    """EKS runs the ExtendedResourceToleration admission plugin."""
-    extended = (name for name in workload.requests if "/" in name and "kubernetes.io/" not in name)
-    return (Toleration(name, Allowed(), "NoSchedule") for name in extended)
-
-
-def _strict_trials(workload: Workload, pool: Pool) -> list[Trial]:
-    """One trial for each required term, with no preference."""
-    alternatives = [[term] for term in workload.required] or [[]]
-    return [Trial(pool, workload, terms) for terms in alternatives]
+    def _fit(self, room: Room, types: TypeSet, notes: list[str], found: list[str]) -> Outcome:
+        workload, pool = self._workload, room.pool
+        doubts = [*found, *pool.doubts]
+        for taint in untolerated(pool.taints, workload.tolerations):
+            if taint.effect != SOFT_EFFECT:
+                notes.append(f"EKS has it tolerate {taint}, as it requests that resource.")
+        if not daemons.DEVICE_RESOURCES.isdisjoint(workload.requests):
+            blocked = list(daemons.blocked_plugin_notes(workload, room, types, self._daemon_sets))
+            notes += () if blocked else daemons.device_plugin_notes(room, types)
+            doubts += blocked
+        doubts += (
+            f'What DaemonSet "{each.name}" takes of a node is not wholly known.'
+            for each in room.daemon_sets
+            if each.doubts and each is not workload
+        )
+        doubts += (
+            f"No DaemonSet in the input tolerates the startup taint {taint}. Unless something "
+            "else removes it, the pod stays pending."
+            for taint in daemons.stuck_startup_taints(room)
+        )
+        if pool.settings.family.os == "windows" and not _names_an_os(workload):
+            notes.append(
+                f"It selects no {OS}, so it gets a Windows node even if its image is Linux."
+            )
+        placement = Placement(
+            workload=workload.name,
+            fits=True,
+            instance_types=names_by_size(types),
+            smallest=tuple(islice(_smallest(workload, room, types), _SIZES_NAMED)),
+            notes=tuple(dict.fromkeys((*notes, *doubts))),
+        )
+        return Outcome(placement, not doubts)
 
 
-def _hard_obstacles(workload: Workload, pool: Pool) -> list[Obstacle]:
-    found = [trial.obstacles for trial in _strict_trials(workload, pool)]
-    return list(dict.fromkeys(each for trial in found for each in trial)) if all(found) else []
+def _last_rule(room: Room) -> str:
+    return next(step.rule for step in room.pool.funnel if not step.left)
 
 
 def _dropped_term(workload: Workload) -> Obstacle:
@@ -133,22 +157,7 @@ def _dropped_term(workload: Workload) -> Obstacle:
     )
 
 
-def _static_outcome(workload: Workload, pool: Pool) -> _Outcome:
-    """A static pool picks its types without a look at pods, so each of them has to fit."""
-    if obstacles := _hard_obstacles(workload, pool):
-        return _refusal(workload, *obstacles)
-    types, launchable = 0, types_under_limits(pool)
-    for trial in _strict_trials(workload, pool):
-        types |= 0 if trial.obstacles else trial.types
-    if types != launchable:
-        share = f"{types.bit_count()} of its {launchable.bit_count()}"
-        message = f"a static pool picks types without regard to pods, and only {share} would do"
-        return _refusal(workload, Obstacle(kind="pool", message=message))
-    note = "The pool is static: it launches no node for a pod, which must find room on one."
-    return _Outcome(_fit(workload, pool, types, [note]))
-
-
-def _relaxation_notes(workload: Workload, attempt: _Attempt) -> Iterator[str]:
+def _relaxation_notes(workload: Workload, attempt: Attempt) -> Iterator[str]:
     if attempt.required and len(workload.required) > 1:
         yield f"It lands by {attempt.required.title}."
     for term in workload.preferred:
@@ -159,43 +168,30 @@ def _relaxation_notes(workload: Workload, attempt: _Attempt) -> Iterator[str]:
         yield f"It gives up its {term.title}: {rules}."
 
 
-def _refusal(workload: Workload, *obstacles: Obstacle) -> _Outcome:
-    return _Outcome(Placement(workload=workload.name, fits=False, obstacles=obstacles))
-
-
-def _fit(workload: Workload, pool: Pool, types: TypeSet, notes: list[str]) -> Placement:
-    for taint in untolerated(pool, (*workload.tolerations, _ANY_SOFT_TAINT)):
-        notes.append(f"EKS has it tolerate {spell_taint(taint)}, as it requests that resource.")
-    if _DEVICES & workload.requests.keys():
-        notes += device_plugin_notes(pool, types)
-    if pool.settings.family.os == "windows" and not _names_an_os(workload):
-        notes.append(f"It selects no {OS}, so it gets a Windows node even if its image is Linux.")
-    ordered = by_size(types)
-    return Placement(
-        workload=workload.name,
-        fits=True,
-        instance_types=tuple(instance.name for instance in ordered),
-        smallest=tuple(islice(_smallest(workload, pool, ordered), _SIZES_NAMED)),
-        notes=tuple(notes),
-    )
-
-
 def _names_an_os(workload: Workload) -> bool:
-    terms = (workload.selector, *workload.required)
-    return any(each.key in (OS, WINDOWS_BUILD) for term in terms for each in term.constraints)
+    wanted = (each.key for constraints in workload.node_affinities for each in constraints)
+    return not {OS, WINDOWS_BUILD}.isdisjoint(wanted)
 
 
-def _smallest(workload: Workload, pool: Pool, ordered: Sequence[InstanceType]) -> Iterator[Fit]:
+def _smallest(workload: Workload, room: Room, types: TypeSet) -> Iterator[Fit]:
     """One `Fit` for the types that are alike in everything that the pod needs."""
-    wanted = workload.requests | {PODS: 1}
-    for _, same_size in groupby(ordered, lambda instance: (instance.cpu, instance.memory_mib)):
-        alike: dict[tuple[tuple[str, int], ...], list[str]] = {}
+    resources = list(dict.fromkeys((CPU, MEMORY, *workload.needs)))
+    counted = {name: n for name, n in workload.needs.items() if name not in room.unknown}
+    for _, same_size in groupby(by_size(types), lambda each: (each.cpu, each.memory_mib)):
+        alike: dict[tuple[tuple[int, ...], tuple[int, ...]], list[str]] = {}
         for instance in same_size:
-            left = allocatable(instance, pool.settings)
-            needed = tuple((name, left[name]) for name in (CPU, MEMORY, *wanted))
-            alike.setdefault(needed, []).append(instance.name)
-        for needed, names in alike.items():
-            left = dict(needed)
-            room = min(left[name] // number for name, number in wanted.items())
-            holds = 1 if workload.has_host_port else room
-            yield Fit(instance_types=tuple(names), allocatable=left, holds=holds)
+            has, taken = room.sizes.allocatable.of(instance.name), room.taken_on(instance.name)
+            key = tuple(has.get(n, 0) for n in resources), tuple(taken.get(n, 0) for n in resources)
+            alike.setdefault(key, []).append(instance.name)
+        for (whole, parts), names in alike.items():
+            allocatable = dict(zip(resources, whole, strict=True))
+            left = {
+                n: max(allocatable[n] - part, 0) for n, part in zip(resources, parts, strict=True)
+            }
+            holds = min((left[name] // number for name, number in counted.items()), default=1)
+            yield Fit(
+                instance_types=tuple(names),
+                allocatable=allocatable,
+                left=left,
+                holds=1 if workload.host_ports else holds,
+            )

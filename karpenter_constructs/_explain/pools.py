@@ -3,42 +3,124 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.parsed import ParsedClass, ParsedObject, ParsedPool, ParsedSet
+from karpenter_constructs._checks.parsed import ParsedClass, ParsedObject, ParsedPool
 from karpenter_constructs._explain.answers import FunnelStep
+from karpenter_constructs._explain.cluster import ControllerSettings, Zones
 from karpenter_constructs._explain.funnel import Funnel
+from karpenter_constructs._explain.pods.workload import SOFT_EFFECT, Taint
 from karpenter_constructs._model import node_labels as labels
-from karpenter_constructs._model.allocatable import NodeSettings, Resources, amounts
+from karpenter_constructs._model.allocatable import (
+    PODS,
+    STORAGE,
+    WINDOWS_ADDRESS,
+    NodeSettings,
+    Resources,
+    amounts,
+)
 from karpenter_constructs._model.ami_families import FAMILIES, AmiFamily
 from karpenter_constructs._model.catalogue import TypeSet
 from karpenter_constructs._model.findings import dotted
 from karpenter_constructs._model.releases.crds import CLASS_GROUP
 from karpenter_constructs._model.releases.versions import Minor
-from karpenter_constructs._model.selection import Allowed, Constraint, values_among
+from karpenter_constructs._model.selection import Allowed, Constraint, types_allowing, values_among
 from karpenter_constructs._model.unknowns import is_unknown
 
-_CLASS_FIELDS = ("kubelet", "blockDeviceMappings", "networkInterfaces", "cpuOptions")
+_CLASS_FIELDS = (
+    *("kubelet", "blockDeviceMappings", "instanceStorePolicy", "networkInterfaces", "cpuOptions"),
+)
+_DEFAULT_EXPIRY = "720h"
+_ANY, _ABSENT = Allowed(), Allowed(only=frozenset())
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+class NodeOptions(NamedTuple):
+    """What a node may still turn out to be."""
+
+    labels: Mapping[str, Allowed]
+    types: TypeSet
+
+    def allowed(self, key: str) -> Allowed:
+        """Nodes get a custom label only from their pool."""
+        return self.labels.get(key) or (_ANY if key in labels.WELL_KNOWN else _ABSENT)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Pool:
     name: str
     file: str | None
-    spec: Mapping[str, Any]
     weight: int
     replicas: int | None
     class_name: str
     family: AmiFamily | None  # None where the class is not known
     settings: NodeSettings
     funnel: tuple[FunnelStep, ...]
-    types: TypeSet
-    allowed: Mapping[str, Allowed]  # every label that the pool defines
+    options: NodeOptions  # has every label that the pool defines
+    zones: tuple[str, ...]  # those that it is taken to launch in
+    has_known_zones: bool
     min_values: Mapping[str, int]
-    taints: Sequence[Mapping[str, Any]]
+    taints: tuple[Taint, ...]
+    startup_taints: tuple[Taint, ...]
     limits: Resources
+    written_limits: Mapping[str, str]
+    budgets: Sequence[Mapping[str, Any]] | None
+    expire_after: str | None  # None where it is not known offline
+    unknown: frozenset[str]  # the labels and resources whose values cannot refuse a pod
+    may_have_any_label: bool
     notes: tuple[str, ...]
+    doubts: tuple[str, ...]  # the notes that make every answer on this pool uncertain
+
+    @property
+    def title(self) -> str:
+        return f'NodePool "{self.name}"'
+
+    @property
+    def types(self) -> TypeSet:
+        return self.options.types
+
+    @property
+    def has_soft_taint(self) -> bool:
+        return any(taint.effect == SOFT_EFFECT for taint in self.taints)
+
+    def is_unknown_label(self, key: str) -> bool:
+        is_defined = key in self.options.labels or key in labels.WELL_KNOWN
+        return key in self.unknown or (self.may_have_any_label and not is_defined)
+
+    def require(self, options: NodeOptions, key: str, wanted: Allowed) -> NodeOptions | None:
+        """The options that are left if a label must be as wanted; None if there are none."""
+        before = options.allowed(key)
+        merged = before & wanted
+        if merged == before:
+            return options if merged.has_values or merged.absent else None
+        types = options.types & types_allowing(key, merged, self.settings.karpenter)
+        return NodeOptions({**options.labels, key: merged}, types) if types else None
+
+    def narrow(
+        self, options: NodeOptions, constraints: Iterable[Constraint], *, trusting: bool = True
+    ) -> NodeOptions | None:
+        """`require` for each constraint. With `trusting`, a label that is not known meets any."""
+        for constraint in constraints:
+            if left := self.require(options, constraint.key, constraint.allowed):
+                options = left
+            elif not (trusting and self.is_unknown_label(constraint.key)):
+                return None
+        return options
+
+    def values(self, options: NodeOptions, key: str) -> Sequence[str]:
+        """The values that a node may get for a label, as far as they can be listed."""
+        allowed = options.allowed(key)
+        if allowed.only is not None and len(allowed.only) <= 1:
+            return tuple(allowed.only)
+        offered = values_among(key, options.types, self.settings.karpenter)
+        if key == labels.ZONE:
+            offered = self.zones
+        elif key == labels.CAPACITY_TYPE:
+            # Karpenter prefers Spot. Reservations come last here, since we do not know of any.
+            offered = tuple(k for k in ("spot", "on-demand", "reserved") if k in (offered or ()))
+        elif offered is None:
+            offered = tuple(sorted(allowed.only or ()))
+        return [value for value in offered if allowed.has(value)]
 
     def short_of_values(self, types: TypeSet) -> Iterator[str]:
         """Each `minValues` that these types do not reach."""
@@ -49,75 +131,144 @@ class Pool:
                 yield f"minValues wants {wanted} of {key}, and the types left have {len(values)}"
 
 
-def join_pools(parsed: ParsedSet) -> tuple[list[Pool], list[str]]:
+class Surroundings(NamedTuple):
+    region: str | None
+    zones: Zones
+    controller: ControllerSettings
+
+
+def join_pools(
+    pools: Sequence[ParsedPool], classes: Iterable[ParsedClass], around: Surroundings
+) -> tuple[list[Pool], list[str]]:
     """The pools by weight and then name, both descending as in Karpenter; and what is left out."""
     # Unrelated files often reuse a name, so a class beside its pool wins over the last one read.
-    classes: dict[object, ParsedClass] = {}
-    for each in parsed.classes:
-        classes[each.name] = classes[each.document.place().file, each.name] = each
-    ours = [pool for pool in parsed.pools if pool.class_kind[0] in (CLASS_GROUP, None)]
-    left_out = [f"{each.title} is not applied to these answers." for each in parsed.overlays] + [
-        f"{pool.title} is left out, since its class is no EC2NodeClass."
-        for pool in parsed.pools
-        if pool.class_kind[0] not in (CLASS_GROUP, None)
-    ]
-    names = Counter(pool.name for pool in ours)
-    pools = [_join(pool, classes, names[pool.name] > 1) for pool in ours]
-    return sorted(pools, key=lambda pool: (pool.weight, pool.name), reverse=True), left_out
+    by_name: dict[object, ParsedClass] = {}
+    for each in classes:
+        by_name[each.name] = by_name[each.document.place().file, each.name] = each
+    names = Counter(pool.name for pool in pools)
+    joined, left_out = [], []
+    for pool in pools:
+        # The pools of EKS Auto Mode and of other clouds have other labels and types.
+        if pool.class_kind[0] not in (CLASS_GROUP, None):
+            left_out.append(f"{pool.title} is left out, since its class is no EC2NodeClass.")
+            continue
+        name = _class_name(pool)
+        node_class = by_name.get((pool.document.place().file, name), by_name.get(name))
+        joined.append(_join(pool, node_class, around, has_namesake=names[pool.name] > 1))
+    return sorted(joined, key=lambda pool: (pool.weight, pool.name), reverse=True), left_out
 
 
-def _join(pool: ParsedPool, classes: Mapping[object, ParsedClass], has_namesake: bool) -> Pool:
-    target, file = pool.target, pool.document.place().file
-    class_name = str(pool.class_ref["name"].raw if pool.class_ref.known_data() else "")
-    node_class = classes.get((file, class_name), classes.get(class_name))
+def _class_name(pool: ParsedPool) -> str:
+    name = pool.class_ref["name"].raw
+    return name if isinstance(name, str) else ""
 
+
+def _join(
+    pool: ParsedPool, node_class: ParsedClass | None, around: Surroundings, *, has_namesake: bool
+) -> Pool:
+    target, class_name, controller = pool.target, _class_name(pool), around.controller
+    requirements = pool.all_requirements
     funnel = Funnel(target.karpenter)
-    funnel.apply_requirements(pool.all_requirements)
+    funnel.apply_requirements(requirements)
     funnel.require_quietly(Constraint.label(labels.NODE_POOL, pool.name))
-    read = [pool.spec[name] for name in ("limits", "weight", "replicas")]
-    read += [pool.spec["template"], pool.spec["disruption"]]
-    notes = [*_unknown_notes(pool, read), *funnel.notes]
-    family = node_class.family if node_class else None
-    settings = node_class.estimated_settings if node_class else NodeSettings()
-    settings = settings._replace(karpenter=target.karpenter)
+    funnel.require_quietly(Constraint.label(labels.NODE_CLASS, class_name))
+    names_zones = funnel.allowed.get(labels.ZONE, _ANY).only is not None
     if node_class:
         funnel.apply_class(node_class)
-        notes += _unknown_notes(node_class, [node_class.spec[name] for name in _CLASS_FIELDS])
+    funnel.apply_location(around.region, around.zones.possible)
+
+    doubts = [*_unknown_notes(pool, _scheduling_fields(pool)), *funnel.doubts]
+    notes = [*_unknown_notes(pool, [pool.spec["disruption"]]), *funnel.notes]
+    unknown = {labels.normalise(each.constraint.key) for each in requirements.partly_known}
+    unknown |= _unknown_resources(node_class)
+    family = node_class.family if node_class else None
+    settings = (node_class.estimated_settings if node_class else NodeSettings())._replace(
+        karpenter=target.karpenter,
+        memory_overhead=controller.memory_overhead,
+        reserved_enis=controller.reserved_enis,
+    )
+    if node_class:
+        doubts += _unknown_notes(node_class, [node_class.spec[name] for name in _CLASS_FIELDS])
         notes += _alias_notes(node_class.stock_image, target.kubernetes)
     allowed = funnel.allowed
     if family is None:
-        is_linux = allowed.get(labels.OS, Allowed()).has("linux")
-        settings = settings._replace(family=FAMILIES["AL2023" if is_linux else "Windows2022"])
-        allowed[labels.OS] = Constraint.label(labels.OS, settings.family.os).allowed
+        systems = allowed.get(labels.OS, _ANY)
+        assumed = FAMILIES["AL2023" if systems.has("linux") else "Windows2022"]
+        if systems.has("linux") and systems.has("windows"):
+            unknown |= {labels.OS, WINDOWS_ADDRESS}
+        settings = settings._replace(family=assumed)
+        allowed[labels.OS] = Constraint.label(labels.OS, assumed.os).allowed
         gap = "has no AMI family known offline" if node_class else "is not in the input"
         notes.append(
             f'The class "{class_name}" {gap}, so no AMI narrows the types. '
-            f"Pods are fitted as on {settings.family.name}."
+            f"Pods are fitted as on {assumed.name}."
         )
     if has_namesake:
         notes.append("Another pool has this name. A cluster keeps only the one applied last.")
+    limits, expiry = pool.spec["limits"].known_data() or {}, pool.node_spec["expireAfter"]
     return Pool(
         name=pool.name,
-        file=file,
-        spec={
-            "limits": pool.spec["limits"].known_data() or {},
-            "disruption": {"budgets": _budgets(pool.spec["disruption"]["budgets"])},
-        },
+        file=pool.document.place().file,
         weight=pool.spec["weight"].integer or 0,
         replicas=pool.spec["replicas"].integer,
         class_name=class_name,
         family=family,
         settings=settings,
         funnel=tuple(funnel.steps),
-        types=funnel.types,
-        allowed=allowed,
-        min_values=funnel.min_values,
-        taints=[
-            each.raw for each in pool.node_spec["taints"].items() if each.raw and each.is_known
-        ],
-        limits=amounts(pool.spec["limits"].known_data()),
-        notes=tuple(notes),
+        options=NodeOptions(allowed, funnel.types),
+        zones=tuple(filter(allowed.get(labels.ZONE, _ANY).has, around.zones.assumed)),
+        has_known_zones=around.zones.are_known or names_zones,
+        min_values={} if controller.relaxes_min_values else funnel.min_values,
+        taints=_taints(pool.node_spec["taints"]),
+        startup_taints=_taints(pool.node_spec["startupTaints"]),
+        limits=amounts(limits),
+        written_limits={name: str(limit) for name, limit in limits.items()},
+        budgets=_budgets(pool.spec["disruption"]["budgets"]),
+        expire_after=_DEFAULT_EXPIRY if expiry.absent else expiry.text,
+        unknown=frozenset(unknown),
+        may_have_any_label=not requirements.is_complete and _has_unknown_keys(pool),
+        notes=(*doubts, *notes),
+        doubts=tuple(doubts),
     )
+
+
+def _scheduling_fields(pool: ParsedPool) -> list[Field]:
+    return [
+        *(pool.spec[name] for name in ("limits", "weight", "replicas")),
+        pool.spec["template"]["metadata"]["labels"],
+        *(pool.node_spec[name] for name in ("requirements", "taints", "startupTaints")),
+    ]
+
+
+def _has_unknown_keys(pool: ParsedPool) -> bool:
+    """Whether a placeholder may stand for a label's name, and not only for its value."""
+    written = pool.spec["template"]["metadata"]["labels"], pool.node_spec["requirements"]
+    if any(not field.absent and field.known_data() is None for field in written):
+        return True
+    has_unknown_label = len(written[0].entries()) < len(written[0].raw or ())
+    return has_unknown_label or any(each["key"].text is None for each in written[1].items())
+
+
+def _unknown_resources(node_class: ParsedClass | None) -> set[str]:
+    if node_class is None:
+        return {STORAGE}
+    spec, kubelet = node_class.spec, node_class.spec["kubelet"]
+    sources = {
+        STORAGE: (spec["blockDeviceMappings"], spec["instanceStorePolicy"]),
+        PODS: (kubelet["maxPods"],),
+    }
+    unknown = {name for name, fields in sources.items() if not all(f.is_known for f in fields)}
+    # A key or a tag that is not known leaves the volumes' sizes known.
+    mappings = spec["blockDeviceMappings"].items()
+    sizes = [f for each in mappings for f in (each["deviceName"], each["ebs"]["volumeSize"])]
+    if mappings and all(f.is_known for f in (*sizes, spec["instanceStorePolicy"])):
+        unknown.discard(STORAGE)
+    return unknown
+
+
+def _taints(written: Field) -> tuple[Taint, ...]:
+    known = (each.raw for each in written.items() if each.raw and each.is_known)
+    return tuple(Taint(t["key"], str(t.get("value") or ""), t["effect"]) for t in known)
 
 
 def _budgets(budgets: Field) -> list[dict[str, Any]] | None:
@@ -129,8 +280,13 @@ def _budgets(budgets: Field) -> list[dict[str, Any]] | None:
 
 
 def _unknown_notes(parsed: ParsedObject, read: Iterable[Field]) -> Iterator[str]:
-    fields = [parsed.spec] if is_unknown(parsed.spec.raw) else read
-    if parts := ", ".join(dotted(path) for field in fields for path in field.unknown_paths()):
+    paths = []
+    for field in read:
+        if not field.is_known:
+            paths += field.unknown_paths() or [field.path]
+    if is_unknown(parsed.spec.raw):
+        paths = [parsed.spec.path]
+    if parts := ", ".join(map(dotted, paths)):
         yield f"Not known offline in {parsed.title}, and passed over: {parts}."
 
 

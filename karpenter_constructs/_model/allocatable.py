@@ -28,7 +28,6 @@ POD_ENI = "vpc.amazonaws.com/pod-eni"
 WINDOWS_ADDRESS = "vpc.amazonaws.com/PrivateIPv4Address"
 GPU_RESOURCES = {"nvidia": "nvidia.com/gpu", "amd": "amd.com/gpu", "habana": "habana.ai/gaudi"}
 
-_VM_MEMORY_OVERHEAD = 0.075  # the controller's default for vmMemoryOverheadPercent
 _GRAVITON_RESERVED_MIB = 64
 _DEFAULT_MAX_PODS = 110
 # The millicores that the kubelet keeps of the first cores; of each later one it keeps 2.5.
@@ -50,7 +49,7 @@ def amounts(quantities: Mapping[str, object] | None) -> Resources:
 
 
 class NodeSettings(NamedTuple):
-    """What a class says that bears on a node's resources. The defaults are a plain AL2023 class."""
+    """What bears on a node's resources. The defaults are those of a plain AL2023 class."""
 
     family: AmiFamily = AL2023
     volume: int = DEFAULT_VOLUME_GIB * GI
@@ -63,6 +62,8 @@ class NodeSettings(NamedTuple):
     storage_eviction: str = "10%"
     efa_cards: tuple[int, ...] | None = None  # None where the class lists no interfaces
     karpenter: Minor = NEWEST
+    memory_overhead: float = 0.075  # the release's vmMemoryOverheadPercent
+    reserved_enis: int = 0  # the release's reservedENIs
 
     @classmethod
     def of(cls, class_spec: Mapping[str, Any]) -> Self:
@@ -116,7 +117,7 @@ def capacity(instance: InstanceType, settings: NodeSettings) -> Resources:
         devices[WINDOWS_ADDRESS] = instance.addresses_per_interface - 1
     return {
         CPU: instance.cpu * 1000,
-        MEMORY: (mib - math.ceil(mib * _VM_MEMORY_OVERHEAD)) * MI,
+        MEMORY: (mib - math.ceil(mib * settings.memory_overhead)) * MI,
         STORAGE: store or settings.volume,
         PODS: _pods(instance, settings),
         **{name: count for name, count in devices.items() if count},
@@ -162,7 +163,7 @@ def _pods(instance: InstanceType, settings: NodeSettings) -> int:
     if settings.max_pods is not None:
         pods = settings.max_pods
     elif settings.family.pods_limited_by_interfaces:
-        pods = _pods_by_interfaces(instance, settings)
+        pods = _pods_by_interfaces(instance, settings, settings.reserved_enis)
     else:
         pods = _DEFAULT_MAX_PODS
     if settings.pods_per_core and settings.family.honours_pods_per_core:
@@ -170,7 +171,7 @@ def _pods(instance: InstanceType, settings: NodeSettings) -> int:
     return pods
 
 
-def _pods_by_interfaces(instance: InstanceType, settings: NodeSettings) -> int:
+def _pods_by_interfaces(instance: InstanceType, settings: NodeSettings, reserved: int = 0) -> int:
     """Each interface keeps an address for itself, and two pods use the host's network."""
-    interfaces = instance.card_interfaces[0] - (settings.efa_cards or ()).count(0)
+    interfaces = instance.card_interfaces[0] - reserved - (settings.efa_cards or ()).count(0)
     return interfaces * (instance.addresses_per_interface - 1) + 2 if interfaces > 0 else 0

@@ -6,7 +6,7 @@ row `n`, so that filtering the whole catalogue is one `&`.
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from itertools import compress
+from itertools import compress, count
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -137,7 +137,16 @@ def types_listing(column: str, word: str) -> TypeSet:
 
 
 def _rows(types: TypeSet) -> Iterator[int]:
-    return (row for row, bit in enumerate(reversed(f"{types:b}")) if bit == "1")
+    return compress(count(), f"{types:b}"[::-1].encode().replace(b"0", b"\0"))
+
+
+def type_named(name: str) -> TypeSet:
+    """The set of this one type, which is in the catalogue."""
+    return types_by_value(labels.INSTANCE_TYPE)[name]
+
+
+def instance_named(name: str) -> InstanceType:
+    return instance_types()[type_named(name).bit_length() - 1]
 
 
 def members(types: TypeSet) -> list[InstanceType]:

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from karpenter_constructs._explain.explanation import explain
-from tests.explain.builders import ARCH, AWS, node_class, pod, pool, rule
+from tests.explain.builders import ARCH, AWS, daemon_set, deployment, node_class, pod, pool, rule
 from tests.programs import invoke
 
 BUDGETS = [{"nodes": "3"}, {"nodes": "0", "schedule": "30 9 * * 1", "duration": "2h"}]
@@ -97,7 +97,7 @@ def test_a_pod_cannot_drive_the_terminal():
     [
         (["-"], yaml.safe_dump(pool(weight="heavy")), 1, "error [schema/"),
         (["missing.yaml"], None, 1, "no such file"),
-        (["pools.yaml", "--pod", "pools.yaml"], None, 1, "pod/not-found"),
+        (["pools.yaml", "--region", "Ireland"], None, 2, "such as eu-west-1."),
         (["pools.yaml", "--time-zone", "Europe/Berlinn"], None, 2, "such as Europe/Berlin."),
         (["pools.yaml", "--time-zone", "tokyo"], None, 2, "such as Asia/Tokyo."),
         (["pools.yaml", "--time-zone", "CEST"], None, 2, "such as Europe/Berlin."),
@@ -111,6 +111,45 @@ def test_messages_go_to_standard_error(arguments, text, status, words):
     result = run(*arguments, input=text)
     assert (result.exit_code, result.stdout) == (status, "")
     assert words in result.stderr
+
+
+def test_what_cannot_be_read_is_reported_and_the_rest_is_answered():
+    Path("apps/chart/templates").mkdir(parents=True)
+    for name, content in {
+        "web.yaml": yaml.safe_dump_all([deployment("web", 2), deployment("bad", "two")]),
+        "torn.yaml": "spec: {containers: [",
+        "values.yaml": "spec: {containers: [{name: no-pod}]}",
+        "chart/Chart.yaml": "name: chart",
+        "chart/templates/pod.yaml": "containers: {{ toYaml .Values.containers }}",
+    }.items():
+        Path("apps", name).write_text(content)
+    Path("bad.yaml").write_text(yaml.safe_dump(pool(name="bad", weight="heavy")))
+    pods = ("--pod", "apps", "--pod", "apps/web.yaml", "--pod", "pools.yaml")
+    result = run("pools.yaml", "bad.yaml", *pods, "--format", "json")
+    printed = json.loads(result.stdout)
+    assert result.exit_code == 1
+    files = [Path(each["file"]).name for each in printed["errors"]]
+    assert files == ["bad.yaml", "torn.yaml", "web.yaml", "pools.yaml"]
+    assert all(name in result.stderr for name in files)
+    assert [each["name"] for each in printed["pools"]] == ["a" * 63, "main"]
+    [web] = printed["workloads"]
+    assert (web["name"], web["replicas"], web["unplaced"], web["certain"]) == ("web", 2, 0, False)
+    assert "helm template" in printed["notes"][0]
+
+
+def test_text_shows_the_nodes_the_replicas_that_are_left_and_the_nearest_pools():
+    large = rule("node.kubernetes.io/instance-type", "In", "m5.large")
+    others = [pool(rule(ARCH, "In", "arm64"), name=f"p{number}") for number in range(9)]
+    objects = [pool(large, limits={"cpu": 4}), *others, node_class(), daemon_set("agent", "430m")]
+    Path("all.yaml").write_text(yaml.safe_dump_all(objects))
+    web = yaml.safe_dump(deployment("web", 5, "1", nodeSelector={ARCH: "amd64"}))
+    printed = " ".join(run("all.yaml", "--pod", "-", input=web).stdout.split())
+    assert 'gets no node for 3 of 5 replicas; the others go to "main"' in printed
+    assert "cpu 4 of 4 in use" in printed
+    assert 'yes NodePool "main": 1 type, after 1 DaemonSet' in printed
+    assert "It fits 0 of 5 more pools" in printed
+    assert '2 m5.large from "main" These types are one valid choice' in printed
+    assert "m5.large: cpu 1500m, memory 6.74Gi, pods 28" in run("all.yaml").stdout
 
 
 @pytest.mark.slow

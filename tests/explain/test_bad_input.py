@@ -11,7 +11,21 @@ from karpenter_constructs._explain.explanation import explain
 from karpenter_constructs._model.findings import ConfigurationError
 from karpenter_constructs._model.objects import EC2NodeClass, NodePool
 from karpenter_constructs._model.unknowns import list_variable, variable
-from tests.explain.builders import ARCH, AWS, affinity, container, node_class, pod, pool, rule
+from tests.explain.builders import (
+    ARCH,
+    AWS,
+    affinity,
+    apart,
+    container,
+    deployment,
+    node_class,
+    overlay,
+    pod,
+    pool,
+    rule,
+    spread,
+    storage_class,
+)
 
 ODD_VALUES = (
     None,
@@ -63,6 +77,16 @@ SET = {
         affinity=affinity([rule(ARCH, "In", "amd64")], preferred={1: rule("a", "Gt", "1")}),
         volumes=[{"persistentVolumeClaim": {"claimName": "data"}}],
     ),
+    "workload": deployment(
+        "db",
+        2,
+        containers=[{"ports": [{"hostPort": 80}]}],
+        topologySpreadConstraints=[spread("db", minDomains=2, matchLabelKeys=["app"])],
+        affinity=apart("db"),
+        claims=[{"metadata": {"name": "data"}, "spec": {"storageClassName": "disks"}}],
+    ),
+    "storage": storage_class("eu-west-1a"),
+    "overlay": overlay({"example.com/fuse": "1"}, rule(ARCH, "In", "amd64")),
 }
 
 
@@ -86,11 +110,13 @@ def test_no_mutation_ends_in_a_traceback(part):
     for mutated in mutations(SET[part]):
         given = SET | {part: mutated}
         try:
-            list(lines_of(explain([given["pool"], given["class"]], pod=given["pod"])))
+            pools = [given[name] for name in ("pool", "class", "storage", "overlay")]
+            pods = given["workload" if part in ("workload", "storage") else "pod"]
+            list(lines_of(explain(pools, pod=pods)))
             outcomes.add("answer")
         except ConfigurationError:
             outcomes.add("finding")
-    assert outcomes == {"answer", "finding"}
+    assert outcomes == ({"answer"} if part == "storage" else {"answer", "finding"})
 
 
 def refusals(pools, **arguments):
@@ -104,7 +130,9 @@ def refusals(pools, **arguments):
     [
         ({"containers": []}, "containers", "no containers"),
         ({"containers": [container({"cpu": "two"})]}, "resources.requests.cpu", "not a quantity"),
-        ({"containers": [container({"cpu": "${CPU}"})]}, "requests.cpu", "not known offline"),
+        ({"topologySpreadConstraints": [{"maxSkew": 1}]}, "topologyKey", "is missing"),
+        ({"topologySpreadConstraint": [{}]}, "Constraint", "Write topologySpreadConstraints"),
+        ({"topologySpreadConstraints": [spread("app", maxSkew=0)]}, "maxSkew", "1 or more"),
         ({"containers": [{"resources": {"request": {}}}]}, "resources.request", "Write requests"),
         ({"nodeselector": {"a": "b"}}, "spec.nodeselector", "Write nodeSelector"),
         ({"toleration": []}, "spec.toleration", "Write tolerations"),
@@ -149,6 +177,7 @@ def test_real_fields_that_look_like_misspellings_pass():
     ("arguments", "code"),
     [
         ({"time_zone": "Berlin/Europe"}, "argument/invalid"),
+        ({"region": "Ireland"}, "argument/invalid"),
         ({"time_zone": 2}, "argument/invalid"),
         ({"week": "2026-01-01"}, "argument/invalid"),
         ({"karpenter_version": 1.1}, "version/invalid"),

@@ -283,6 +283,8 @@ def test_a_pod_that_names_no_os_is_warned_of_windows():
 
 
 def test_it_says_what_it_does_not_model():
-    answer = explain(pool(), pod=pod(topologySpreadConstraints=[{"maxSkew": 1}]))
-    assert "topology spread" in answer.workload("app").notes[0]
-    assert {"DaemonSets", "prices", "regional availability"} < set(answer.not_modelled)
+    answer = explain(pool(), pod=pod(affinity={"podAffinity": {"any": "thing"}}))
+    assert "affinity to other pods" in answer.workload("app").notes[0]
+    assert not answer.workload("app").certain
+    assert {"running nodes", "prices", "regional availability"} < set(answer.not_modelled)
+    assert "regional availability" not in explain(pool(), region="eu-west-1").not_modelled

@@ -2,14 +2,14 @@
 
 from collections import Counter
 
-from karpenter_constructs._explain.pod_fields import OF_THE_POD, Fields
+from karpenter_constructs._explain.pods.fields import POD_LEVEL_FIELDS, Fields
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.allocatable import CPU, MEMORY, STORAGE, Resources
 from karpenter_constructs._model.suggestions import nearest
 
 _RESOURCE_FIELDS = ("requests", "limits", "claims")
 _STANDARD = (CPU, MEMORY, STORAGE)
-_NOT_OF_A_CONTAINER = dict.fromkeys(("requests", "limits"), "under resources") | OF_THE_POD
+_MISPLACED = dict.fromkeys(("requests", "limits"), "under resources") | POD_LEVEL_FIELDS
 
 
 def pod_requests(spec: Source, fields: Fields) -> Resources:
@@ -34,7 +34,7 @@ def pod_requests(spec: Source, fields: Fields) -> Resources:
 
 def _container_requests(container: Source, fields: Fields) -> Counter[str]:
     """A limit with no request is the request too."""
-    fields.near_misses(container, ("resources", "restartPolicy"), _NOT_OF_A_CONTAINER)
+    fields.near_misses(container, ("resources", "restartPolicy"), _MISPLACED)
     requests, limits = _requests_and_limits(container, fields)
     return Counter(limits | requests)
 

@@ -1,0 +1,93 @@
+"""What is known of the cluster around the pools: its region, zones, add-ons and controller."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from itertools import count, islice
+from string import ascii_lowercase
+from typing import Any, NamedTuple, Self
+
+from karpenter_constructs._formats.source import Source
+from karpenter_constructs._model.allocatable import NodeSettings
+from karpenter_constructs._model.quantities import parse_quantity
+from karpenter_constructs._model.regions import region_named
+from karpenter_constructs._model.unknowns import is_unknown
+
+_SETTINGS = (
+    *("vmMemoryOverheadPercent", "reservedENIs", "preferencePolicy", "minValuesPolicy"),
+    "featureGates.nodeOverlay",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterSetup:
+    """The defaults say that nothing is known, as for manifests with no config file."""
+
+    region: str | None = None
+    zones: tuple[str, ...] = ()  # those of the nodes' subnets, where they are named
+    zone_count: int = 3
+    addons: Mapping[str, Mapping[str, Any]] = field(
+        default_factory=dict
+    )  # with their configuration
+    release_values: Mapping[str, Any] | None = None  # the controller's Helm values
+
+
+class ControllerSettings(NamedTuple):
+    """The settings of Karpenter's release that bear on scheduling."""
+
+    memory_overhead: float
+    reserved_enis: int
+    ignores_preferences: bool
+    relaxes_min_values: bool
+    applies_overlays: bool | None  # None where the feature gate is not known
+    notes: tuple[str, ...]
+
+    @classmethod
+    def read(cls, values: Mapping[str, Any] | None) -> Self:
+        given, unknown = {}, []
+        for name in _SETTINGS:
+            path = ("settings", *name.split("."))
+            along = [Source(dict(values or {})).child(*path[:n]).data for n in range(len(path) + 1)]
+            if any(map(is_unknown, along)):
+                unknown.append(name)
+            else:
+                given[name] = along[-1]
+        overhead = parse_quantity(given.get("vmMemoryOverheadPercent"))
+        gate = given.get("featureGates.nodeOverlay")
+        is_gate_known = values is not None and "featureGates.nodeOverlay" in given
+        return cls(
+            memory_overhead=NodeSettings().memory_overhead if overhead is None else float(overhead),
+            reserved_enis=int(parse_quantity(given.get("reservedENIs")) or 0),
+            ignores_preferences=given.get("preferencePolicy") == "Ignore",
+            relaxes_min_values=given.get("minValuesPolicy") == "BestEffort",
+            applies_overlays=gate in (True, "true") if is_gate_known else None,
+            notes=tuple(
+                f"The release's settings.{name} is not known offline, so its default is taken."
+                for name in unknown
+            ),
+        )
+
+
+class Zones(NamedTuple):
+    possible: tuple[str, ...] | None  # no node is outside these; None if any name may be a zone
+    assumed: tuple[str, ...]  # those that pods are spread over
+    are_known: bool
+
+    @classmethod
+    def of(cls, setup: ClusterSetup, named: Collection[str]) -> Self:
+        """`named` are the zones that pools and pods ask for. They are taken to have subnets."""
+        if setup.zones:
+            return cls(setup.zones, setup.zones, are_known=True)
+        possible = None
+        if setup.region and (region := region_named(setup.region)):
+            # Accounts differ in which letters they are given, and may opt in to local zones.
+            last = max(*(zone[-1] for zone in region.zones), "c")
+            letters = ascii_lowercase[: ascii_lowercase.index(last) + 1]
+            local = sorted(zone for zone in named if zone.startswith(f"{region.name}-"))
+            possible = (*(region.name + letter for letter in letters), *local)
+            others = iter(region.zones)
+        else:
+            others = (f"zone-{number}" for number in count(1))
+        assumed = sorted(zone for zone in named if possible is None or zone in possible)
+        missing = max(setup.zone_count - len(assumed), 0)
+        assumed += islice((zone for zone in others if zone not in named), missing)
+        return cls(possible, tuple(sorted(assumed)), are_known=False)

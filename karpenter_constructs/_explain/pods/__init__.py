@@ -1,0 +1,1 @@
+"""Workloads, read from manifests and reduced to what decides their nodes."""

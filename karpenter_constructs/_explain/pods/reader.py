@@ -1,0 +1,229 @@
+"""Reading the workloads among Kubernetes objects."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from karpenter_constructs._explain.pods import templates
+from karpenter_constructs._explain.pods.fields import (
+    POD_LEVEL_FIELDS,
+    PREFERRED,
+    REQUIRED,
+    SET_OPERATORS,
+    Fields,
+)
+from karpenter_constructs._explain.pods.requests import pod_requests
+from karpenter_constructs._explain.pods.topology_rules import RuleReader
+from karpenter_constructs._explain.pods.workload import Claim, HostPort, Term, Toleration, Workload
+from karpenter_constructs._formats.source import Source
+from karpenter_constructs._model.allocatable import MEMORY, WINDOWS_ADDRESS, Resources
+from karpenter_constructs._model.findings import Code, FieldPath, Finding, dotted
+from karpenter_constructs._model.node_labels import OS
+from karpenter_constructs._model.quantities import MI
+from karpenter_constructs._model.selection import Allowed, Constraint
+
+TOO_MANY_PODS = Code("pod/too-many")
+MOST_PODS = 150_000  # the most that Kubernetes supports in one cluster
+
+NODE_OPERATORS = (*SET_OPERATORS, "Gt", "Lt")
+_SPEC_FIELDS = (
+    *POD_LEVEL_FIELDS,
+    *("containers", "initContainers", "nodeName", "overhead", "resources"),
+)
+_MISPLACED = dict.fromkeys(("nodeAffinity", "podAntiAffinity"), "under affinity")
+_ON_WINDOWS = Constraint.label(OS, "windows")
+_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+_TOLERATION_FIELDS = ("key", "operator", "value", "effect", "tolerationSeconds")
+
+_NOT_MODELLED = {
+    ("affinity", "podAffinity"): "Its affinity to other pods is not modelled.",
+    ("runtimeClassName",): "Its RuntimeClass may add overhead, selectors and tolerations.",
+    ("resourceClaims",): "Its resource claims are not modelled.",
+    ("schedulingGates",): "No node is launched for it until its scheduling gates are removed.",
+}
+
+
+@dataclass
+class Workloads:
+    """Those that could be read, the errors of the others, and notes on what was passed over."""
+
+    read: list[Workload] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    _pods: int = 0
+
+    def __len__(self) -> int:
+        return len(self.read) + len(self.findings) + len(self.notes)
+
+    def add(self, objects: Iterable[Source]) -> None:
+        for body in objects:
+            paths = templates.pod_spec_paths(body)
+            name = templates.name_of(body)
+            title = f'{templates.kind_of(body)} "{name}"'
+            sizes = ", ".join(map(dotted, templates.sizes_outside(body, paths)))
+            if sizes and not paths:
+                self.notes.append(
+                    f"{title} is not placed: it has sizes in {sizes}, but no pod template. "
+                    "Give the pods that its operator makes."
+                )
+            for path in paths:
+                fields = Fields(title)
+                if sizes:
+                    fields.doubt(
+                        f"The sizes in {sizes} are outside its pod template, and are not counted. "
+                        "Give the pods that its operator makes."
+                    )
+                label = name if len(paths) == 1 else f"{name} {dotted(path)}"
+                workload = _Reader(body, path, fields).workload(label)
+                self.findings += fields.findings
+                if not fields.findings:
+                    self._keep(workload, body, title)
+
+    def _keep(self, workload: Workload, body: Source, title: str) -> None:
+        if self._pods + workload.replicas <= MOST_PODS:
+            self._pods += workload.replicas
+            self.read.append(workload)
+            return
+        cause = f"its {workload.replicas:,} replicas take the input past {MOST_PODS:,} pods"
+        remedy = "Lower the count, or explain fewer workloads at a time."
+        place = body.place("spec", "replicas")
+        self.findings.append(TOO_MANY_PODS.at(place, f"{title} is not placed", cause, remedy))
+
+
+class _Reader:
+    def __init__(self, body: Source, path: FieldPath, fields: Fields) -> None:
+        self._body, self._path, self._fields = body, path, fields
+        self._spec = body.child(*path)
+
+    def workload(self, name: str) -> Workload:
+        spec, fields = self._spec, self._fields
+        kind, namespace = templates.kind_of(self._body), templates.namespace_of(self._body)
+        self._refuse_near_misses(kind)
+        if not spec.child("containers").data and not fields.doubts:
+            remedy = "List them here; check the indentation."
+            fields.refuse(spec.child("containers"), "the pod has no containers", remedy)
+        containers = fields.items(spec.child("containers"))
+        affinity = fields.part(
+            spec.child("affinity"),
+            "nodeAffinity",
+            ("nodeAffinity", "podAffinity", "podAntiAffinity"),
+        )
+        required = fields.part(affinity, REQUIRED, (REQUIRED, PREFERRED))
+        terms = fields.items(fields.part(required, "nodeSelectorTerms", ("nodeSelectorTerms",)))
+        selected = fields.labels(spec.child("nodeSelector")).items()
+        selector = Term("nodeSelector", tuple(Constraint.label(*s) for s in selected), "selector")
+        labels, requests = self._own_labels(), self._requests(selector)
+        for path, note in _NOT_MODELLED.items():
+            if spec.child(*path).data:
+                fields.doubt(note)
+        is_tiny = requests.get(MEMORY, MI) < MI
+        return Workload(
+            name=name,
+            kind=kind,
+            namespace=namespace,
+            labels=labels,
+            replicas=templates.replicas_of(self._body, self._path, fields),
+            requests=requests,
+            tolerations=tuple(self._tolerations()),
+            selector=selector,
+            required=tuple(
+                self._term(f"nodeSelectorTerms[{index}]", term) for index, term in enumerate(terms)
+            ),
+            preferred=tuple(
+                self._term(f"preference of weight {weight}", term)
+                for weight, term in fields.by_weight(affinity.child(PREFERRED), "preference")
+            ),
+            rules=tuple(RuleReader(fields, namespace, labels).rules(spec)),
+            node_name=fields.text(spec.child("nodeName")),
+            host_ports=tuple(self._host_ports(containers)),
+            uses_host_network=spec.child("hostNetwork").data is True,
+            images=tuple(str(each.child("image").data or "") for each in containers),
+            claims=tuple(self._claims(name)),
+            notes=("It requests under 1Mi of memory. Megabytes are Mi or M, not m.",) * is_tiny,
+            doubts=tuple(fields.doubts),
+        )
+
+    def _refuse_near_misses(self, kind: str) -> None:
+        self._fields.near_misses(self._spec, _SPEC_FIELDS, _MISPLACED)
+        # A custom resource may give these names a meaning of its own.
+        path = templates.POD_SPECS.get(kind, ())
+        for depth in range(len(path)):
+            read = ("replicas",) if depth == 1 else ()
+            self._fields.near_misses(self._body.child(*path[:depth]), read, POD_LEVEL_FIELDS)
+
+    def _own_labels(self) -> dict[str, str]:
+        written = self._body.child(*self._path[:-1], "metadata", "labels").data
+        entries = written.items() if isinstance(written, dict) else ()
+        return {str(key): str(value) for key, value in entries}
+
+    def _requests(self, selector: Term) -> Resources:
+        requests = pod_requests(self._spec, self._fields)
+        # The webhook of EKS's VPC resource controller adds this; it does not look at affinity.
+        if _ON_WINDOWS in selector.constraints and not self._spec.child("hostNetwork").data:
+            requests.setdefault(WINDOWS_ADDRESS, 1)
+        return requests
+
+    def _host_ports(self, containers: list[Source]) -> Iterator[HostPort]:
+        key = "containerPort" if self._spec.child("hostNetwork").data is True else "hostPort"
+        for container in containers:
+            for port in self._fields.items(container.child("ports")):
+                if number := self._fields.count(port.child(key), 0):
+                    address = str(port.child("hostIP").data or "")
+                    protocol = str(port.child("protocol").data or "TCP")
+                    yield HostPort(
+                        number, protocol, "" if address in ("0.0.0.0", "::") else address
+                    )
+
+    def _tolerations(self) -> Iterator[Toleration]:
+        """What is not known of a toleration matches any taint, so that it refuses nothing."""
+        written = self._spec.child("tolerations")
+        anything = Toleration("", Allowed(), "")
+        if self._fields.is_unknown(written, "is taken to match"):
+            yield anything
+            return
+        for at in self._fields.items(written):
+            yield (
+                anything
+                if self._fields.is_unknown(at, "is taken to match")
+                else self._toleration(at)
+            )
+
+    def _toleration(self, at: Source) -> Toleration:
+        fields = self._fields
+        entries = fields.mapping(at, _TOLERATION_FIELDS)
+        unknown = {
+            k for k, entry in entries.items() if fields.is_unknown(entry, "is taken to match")
+        }
+
+        def text(name: str, choices: tuple[str, ...] = ()) -> str:
+            return "" if name in unknown else fields.text(at.child(name), choices)
+
+        key, value = text("key"), text("value")
+        operator = text("operator", ("Equal", "Exists", "Gt", "Lt"))
+        if not (key or unknown) and operator != "Exists":
+            fields.refuse(at, "this toleration has no key", "Add one, or `operator: Exists`.")
+        values = Allowed(only=frozenset({value}))
+        if operator == "Exists" or unknown & {"operator", "value"}:
+            values = Allowed()
+        elif operator in ("Gt", "Lt"):
+            if bound := Constraint.read({"key": key, "operator": operator, "values": [value]}):
+                values = bound.allowed
+            else:
+                fields.refuse(at.child("value"), f"{operator} compares integers", "Give it one.")
+        return Toleration(key, values, text("effect", _EFFECTS))
+
+    def _term(self, title: str, at: Source) -> Term:
+        expressions = self._fields.part(at, "matchExpressions", ("matchExpressions", "matchFields"))
+        constraints = self._fields.expressions(expressions, NODE_OPERATORS)
+        return Term(title, constraints, has_match_fields=bool(at.child("matchFields").data))
+
+    def _claims(self, name: str) -> Iterator[Claim]:
+        fields = self._fields
+        for volume in fields.items(self._spec.child("volumes")):
+            if claim := fields.text(volume.child("persistentVolumeClaim", "claimName")):
+                yield Claim(claim)
+            template = volume.child("ephemeral", "volumeClaimTemplate", "spec").data
+            if isinstance(template, dict):
+                yield Claim(str(volume.child("name").data), template)
+        for each in fields.items(self._body.child("spec", "volumeClaimTemplates")):
+            if isinstance(template := each.child("spec").data, dict):
+                yield Claim(f"{templates.name_of(each)}-{name}", template, is_numbered=True)

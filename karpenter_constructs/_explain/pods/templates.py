@@ -1,0 +1,97 @@
+"""Finding the pod templates in an object of any kind, and what it keeps outside of them."""
+
+from collections.abc import Collection, Iterator
+
+from karpenter_constructs._explain.pods.fields import Fields
+from karpenter_constructs._formats.source import Source
+from karpenter_constructs._model.findings import FieldPath
+
+_TEMPLATE = ("spec", "template", "spec")
+POD_SPECS: dict[str, FieldPath] = {
+    "Pod": ("spec",),
+    "PodTemplate": ("template", "spec"),
+    "CronJob": ("spec", "jobTemplate", *_TEMPLATE),
+    **dict.fromkeys(
+        ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job"),
+        _TEMPLATE,
+    ),
+}
+_SIZE_KEYS = frozenset({"cpu", "memory", "cores"})
+# Their specs name amounts of CPU and memory that are no pod's size.
+_NOT_OPERATORS = frozenset(
+    {"NodePool", "EC2NodeClass", "NodeOverlay", "NodeClaim", "Provisioner", "LimitRange"}
+    | {"ResourceQuota", "VerticalPodAutoscaler"}
+)
+
+
+def kind_of(body: Source) -> str:
+    return str(body.data.get("kind") or "Pod")
+
+
+def name_of(body: Source) -> str:
+    metadata = body.child("metadata")
+    return str(metadata.child("name").data or metadata.child("generateName").data or kind_of(body))
+
+
+def namespace_of(body: Source) -> str:
+    return str(body.child("metadata", "namespace").data or "default")
+
+
+def pod_spec_paths(body: Source) -> list[FieldPath]:
+    """Found by their shape, so that the templates in custom resources count too."""
+    if paths := list(_pod_specs(body.data, ())):
+        return paths
+    kind = body.data.get("kind")
+    is_reference = body.child("spec", "workloadRef").data
+    return [POD_SPECS[str(kind)]] if str(kind) in POD_SPECS and not is_reference else []
+
+
+def _children(data: object) -> Iterator[tuple[str | int, object]]:
+    if isinstance(data, dict):
+        yield from data.items()
+    elif isinstance(data, list):
+        yield from enumerate(data)
+
+
+def _pod_specs(data: object, path: FieldPath) -> Iterator[FieldPath]:
+    if path in (("status",), ("metadata",)):
+        return
+    has_containers = isinstance(data, dict) and isinstance(data.get("containers"), list)
+    if has_containers and path[-1:] in (("spec",), ("podSpec",)):
+        yield path
+    else:
+        for step, child in _children(data):
+            yield from _pod_specs(child, (*path, step))
+
+
+def sizes_outside(body: Source, pod_specs: Collection[FieldPath]) -> list[FieldPath]:
+    """Where a custom resource gives CPU or memory that its operator will put into pods."""
+
+    def search(data: object, path: FieldPath) -> Iterator[FieldPath]:
+        if isinstance(data, dict) and not _SIZE_KEYS.isdisjoint(data):
+            yield path[:-1] if path[-1] in ("requests", "limits") else path
+            return
+        for step, child in _children(data):
+            if (*path, step) not in pod_specs:
+                yield from search(child, (*path, step))
+
+    kind = kind_of(body)
+    if kind in POD_SPECS or kind in _NOT_OPERATORS or ("spec",) in pod_specs:
+        return []
+    return list(dict.fromkeys(search(body.data.get("spec"), ("spec",))))
+
+
+def replicas_of(body: Source, pod_spec: FieldPath, fields: Fields) -> int:
+    """How many pods run at once, by the nearest count above the pod's spec."""
+    is_custom = kind_of(body) not in POD_SPECS
+    for depth in range(len(pod_spec) - 1, 0, -1):
+        holder = body.child(*pod_spec[:depth])
+        for key in ("replicas", "parallelism"):
+            written = holder.child(key)
+            # A custom resource may give these names a meaning of its own.
+            if written.data is not None and not (is_custom and isinstance(written.data, dict)):
+                count = fields.count(written, 1)
+                return min(count, fields.count(holder.child("completions"), count))
+    if is_custom:
+        fields.doubt("It gives no replica count beside its pod template, so one pod is placed.")
+    return 1

@@ -1,0 +1,139 @@
+"""All that `explain` is given, read: what can be used of it, and the errors of the rest."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import TypeVar
+
+from karpenter_constructs._checks.parsed import (
+    ParsedClass,
+    ParsedObject,
+    ParsedOverlay,
+    ParsedPool,
+    ParsedSet,
+    Target,
+)
+from karpenter_constructs._explain import sources
+from karpenter_constructs._explain.addons import addon_daemon_sets, addon_notes
+from karpenter_constructs._explain.budgets import Week, zone_named, zone_remedy
+from karpenter_constructs._explain.cluster import ClusterSetup
+from karpenter_constructs._explain.pods.files import PodFiles
+from karpenter_constructs._explain.pods.reader import Workloads
+from karpenter_constructs._explain.pods.volumes import STORAGE_KINDS, Storage
+from karpenter_constructs._explain.pods.workload import Workload
+from karpenter_constructs._explain.sources import PodSource, PoolSource, argument_error
+from karpenter_constructs._formats.unread import unread_as_errors
+from karpenter_constructs._model.findings import (
+    ConfigurationError,
+    Finding,
+    errors_in,
+)
+from karpenter_constructs._model.node_labels import REGION_PATTERN
+from karpenter_constructs._model.regions import region_named
+
+_Parsed = TypeVar("_Parsed", bound=ParsedObject)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    pools: list[ParsedPool]
+    classes: list[ParsedClass]
+    overlays: list[ParsedOverlay]
+    setup: ClusterSetup
+    workloads: list[Workload]
+    daemon_sets: list[Workload]  # of the workloads, the pools' files and the add-ons
+    notes: list[str]
+    warnings: list[Finding]
+    errors: list[Finding]
+    is_whole: bool  # False if a part of the input could not be read
+
+
+def read_question(
+    pools: PoolSource | Iterable[PoolSource],
+    pod: PodSource | Iterable[PodSource] | None,
+    karpenter_version: str | None,
+    region: str | None,
+) -> Question:
+    """Raises ConfigurationError only for a wrong version or region, which bear on every answer."""
+    check_region(region)
+    inputs, versions, setup = sources.read_pools(pools, karpenter_version)
+    if errors_in(versions.findings):
+        raise ConfigurationError(errors_in([*inputs.findings, *versions.findings]))
+    parsed = ParsedSet(inputs.documents, Target(versions.karpenter, versions.kubernetes))
+    findings = [*inputs.findings, *versions.findings]
+    findings += (finding for each in parsed.objects for finding in each.schema_findings)
+
+    pods = PodFiles()
+    for source, path in sources.each_of(() if pod is None else pod, "pod"):
+        pods.read(source, path)
+    findings += pods.workloads.findings
+    workloads = pods.workloads.read
+    if any(workload.claims for workload in workloads):
+        storage = Storage([*inputs.others.of_kind(*STORAGE_KINDS), *pods.storage])
+        workloads = list(map(storage.attach, workloads))
+
+    beside = Workloads()
+    beside.add([*addon_daemon_sets(setup.addons), *inputs.others.of_kind("DaemonSet")])
+    # A cluster has one DaemonSet of a name, however often the input repeats it.
+    by_name = {(w.namespace, w.name): w for w in (*beside.read, *workloads) if w.is_daemon_set}
+    unlisted = [each for each in beside.read if by_name[each.namespace, each.name] is each]
+    errors = list(dict.fromkeys(errors_in(findings)))
+    notes = [
+        *_region_notes(setup.region, region),
+        *pods.workloads.notes,
+        *addon_notes(setup.addons),
+        *map(_uncounted_note, beside.findings),
+        *(f'DaemonSet "{w.name}": {doubt}' for w in unlisted for doubt in w.doubts),
+    ]
+    if errors:
+        notes.append("These answers leave out what could not be read, which may change them.")
+    return Question(
+        pools=_accepted(parsed.pools),
+        classes=_accepted(parsed.classes),
+        overlays=_accepted(parsed.overlays),
+        setup=replace(setup, region=setup.region or region),
+        workloads=workloads,
+        daemon_sets=list(by_name.values()),
+        notes=notes,
+        warnings=[each for each in (*inputs.findings, *versions.findings) if each not in errors],
+        errors=errors,
+        is_whole=not (errors_in(unread_as_errors(findings)) or beside.findings),
+    )
+
+
+def _accepted(objects: list[_Parsed]) -> list[_Parsed]:
+    return [each for each in objects if not errors_in(each.schema_findings)]
+
+
+def _uncounted_note(finding: Finding) -> str:
+    """Not an error, since nobody asked for this DaemonSet to be placed."""
+    where = f"{finding.file}:{finding.line}" if finding.file else finding.construct
+    return f"{finding.summary}, and is not counted ({where}: {finding.path}: {finding.cause})."
+
+
+def _region_notes(of_config: str | None, given: str | None) -> Iterator[str]:
+    if of_config and given and of_config != given:
+        yield f"The config file's region, {of_config}, counts in place of {given}."
+    if (region := of_config or given) and not region_named(region):
+        yield f"The zones and instance types of {region} are not known, so all are allowed."
+
+
+def check_region(region: object) -> None:
+    if region is not None and not (
+        isinstance(region, str) and re.fullmatch(REGION_PATTERN, region)
+    ):
+        raise argument_error("region", f"{region!r} is no region", "Give one such as eu-west-1.")
+
+
+def read_week(day: object, time_zone: object) -> Week:
+    if not isinstance(time_zone, str):
+        remedy = 'Give a name such as "Europe/Berlin".'
+        raise argument_error("time_zone", sources.of_type(time_zone), remedy)
+    if not isinstance(day, date | None):
+        raise argument_error("week", sources.of_type(day), "Give a datetime.date.")
+    if day and not 1970 <= day.year < 3000:
+        raise argument_error("week", f"it is in the year {day.year}", "Give a day of 1970 to 2999.")
+    if (zone := zone_named(time_zone)) is None:
+        raise argument_error("time_zone", f"{time_zone!r} is no time zone", zone_remedy(time_zone))
+    return Week.around(day, zone)

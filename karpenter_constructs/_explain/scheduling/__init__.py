@@ -1,0 +1,1 @@
+"""All replicas of all workloads, placed together as Karpenter places them."""

@@ -1,0 +1,216 @@
+"""Karpenter's provisioning loop, for a cluster with no nodes and every replica pending at once.
+
+In one round, Karpenter takes the pods from large to small. Each goes to a node that is launched,
+else to one that is planned, else to a new one from the first pool that has room under its limits.
+Then the planned nodes are launched, and the pods that are left get another round.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+
+from karpenter_constructs._explain.answers import Obstacle
+from karpenter_constructs._explain.obstacles import format_amount
+from karpenter_constructs._explain.pods.workload import Attempt, Term, Workload
+from karpenter_constructs._explain.pools import NodeOptions
+from karpenter_constructs._explain.room import Room
+from karpenter_constructs._explain.scheduling.nodes import Launched, Limits, Node, choose
+from karpenter_constructs._explain.scheduling.search import Opening, Search, has_min_values
+from karpenter_constructs._explain.scheduling.topology import (
+    Topology,
+    broken_rules,
+    pick_domains,
+)
+from karpenter_constructs._model.allocatable import CPU, MEMORY
+from karpenter_constructs._model.selection import Constraint
+
+
+@dataclass(eq=False)
+class _Batch:
+    """Pending replicas that are alike, even in their volumes."""
+
+    workload: Workload
+    volumes: tuple[Term, ...]
+    rooms: Sequence[Room]
+    pending: int
+    searches: dict[int, Search | None] = field(default_factory=dict)  # by attempt
+
+    def with_volumes(
+        self, wanted: Iterable[tuple[Constraint, ...]]
+    ) -> list[tuple[Constraint, ...]]:
+        volumes = [term.constraints for term in self.volumes] or [()]
+        return [own + volume for own, volume in product(wanted, volumes)]
+
+
+class Schedule:
+    """`nodes` are those that the workloads take, and `unplaced` counts the replicas that are left.
+
+    Args:
+        rooms: Every pool, in Karpenter's order.
+        fitting: For each workload, the pools that take one of its pods.
+    """
+
+    def __init__(self, rooms: Sequence[Room], fitting: Mapping[Workload, Collection[Room]]) -> None:
+        self.nodes: list[Node] = []
+        # The nodes of a static pool are there before any pod is, so they are used first.
+        self._rooms = sorted(rooms, key=lambda room: room.pool.replicas is None)
+        self._limits = {room: Limits(room) for room in rooms}
+        self._choices: dict[object, Launched] = {}
+        self.topology = Topology(list(fitting), [room.pool for room in rooms])
+        queue = sorted(fitting, key=lambda w: (-w.needs.get(CPU, 0), -w.needs.get(MEMORY, 0)))
+        batches = [batch for each in queue for batch in self._batches(each, fitting[each])]
+        while (batches := self._run_round(batches)) and self._launch():
+            pass
+        self._launch()
+        self.unplaced: Counter[Workload] = Counter()
+        self.obstacles: dict[Workload, list[Obstacle]] = defaultdict(list)
+        while sum(map(self._bind_to_spare_room, batches)):
+            pass
+        for batch in batches:
+            if batch.pending:
+                self.unplaced[batch.workload] += batch.pending
+                self.obstacles[batch.workload] += self._obstacles(batch)
+
+    def _batches(self, workload: Workload, fitting: Collection[Room]) -> Iterator[_Batch]:
+        counts = Counter(workload.volumes_by_replica.values())
+        counts[workload.volumes] += workload.replicas - len(workload.volumes_by_replica)
+        for volumes, count in counts.items():
+            rooms = [
+                room
+                for room in self._rooms
+                # `fitting` is for the usual volumes; these may lead to other pools.
+                if room in fitting or (volumes != workload.volumes and room.pool.replicas is None)
+            ]
+            yield _Batch(workload, volumes, rooms, count)
+
+    def _run_round(self, batches: list[_Batch]) -> list[_Batch]:
+        """A pod that fails goes to the back of the queue, since a later one may open a domain."""
+        while True:
+            placed = 0
+            for batch in batches:
+                while batch.pending and self._place_one(batch):
+                    batch.pending -= 1
+                    placed += 1
+                if not batch.pending:
+                    batch.searches.clear()
+            batches = [batch for batch in batches if batch.pending]
+            if not placed:
+                return batches
+
+    def _place_one(self, batch: _Batch) -> bool:
+        for search in self._searches(batch):
+            if found := search.among(self.nodes) or self._new_node(search):
+                self._add(batch.workload, *found)
+                return True
+        return False
+
+    def _add(self, workload: Workload, node: Node, options: NodeOptions) -> None:
+        node.add(workload, options)
+        self.topology.record(workload, node)
+
+    def _searches(self, batch: _Batch) -> Iterator[Search]:
+        for number, attempt in enumerate(batch.workload.attempts):
+            if number not in batch.searches:
+                batch.searches[number] = self._search(batch, attempt)
+            if search := batch.searches[number]:
+                yield search
+
+    def _search(self, batch: _Batch, attempt: Attempt) -> Search | None:
+        workload, soft_too = batch.workload, not attempt.tolerates_soft_taints
+        if not soft_too and not any(room.pool.has_soft_taint for room in batch.rooms):
+            return None
+        rooms = [
+            room
+            for room in batch.rooms
+            if not workload.blocking_taints(room.pool.taints, soft_too=soft_too)
+        ]
+        required, preferred = (term.constraints if term else () for term in attempt[:2])
+        required += workload.selector.constraints
+        checks = self.topology.checks(workload, attempt.rules, required)
+        return Search(workload, rooms, batch.with_volumes([required + preferred]), checks)
+
+    def _new_node(self, search: Search) -> tuple[Node, NodeOptions] | None:
+        for room, (labels, types) in search.openings():
+            limits = self._limits[room]
+            if not types & limits.types:
+                continue
+            options = pick_domains(
+                search.checks, room.pool, NodeOptions(labels, types & limits.types)
+            )
+            if options and has_min_values(room, options):
+                limits.reserve(options.types)
+                self.nodes.append(Node(room, options))
+                return self.nodes[-1], options
+        return None
+
+    def _launch(self) -> bool:
+        """Fix the type and labels of each planned node. False if there is none."""
+        by_room: dict[Room, list[Launched]] = defaultdict(list)
+        for node in reversed(self.nodes):
+            if node.launched:
+                break
+            identity = (node.room, node.options.types, *node.options.labels.items())
+            if identity not in self._choices:
+                self._choices[identity] = choose(node.room, node.options)
+            node.launch(self._choices[identity])
+            by_room[node.room].append(self._choices[identity])
+        for room, launched in by_room.items():
+            self._limits[room].settle(launched)
+        return bool(by_room)
+
+    def _bind_to_spare_room(self, batch: _Batch) -> int:
+        """kube-scheduler may bind what Karpenter gave up on: it knows only the nodes that exist."""
+        workload, before = batch.workload, batch.pending
+        if not before:
+            return 0
+        rooms = [
+            room
+            for room in self._rooms
+            if (room.pool.replicas is None or room in batch.rooms)
+            and not workload.blocking_taints(room.pool.taints)
+        ]
+        checks = self.topology.checks_among(workload, self.nodes)
+        search = Search(workload, rooms, batch.with_volumes(workload.node_affinities), checks)
+        while batch.pending and (found := search.among(self.nodes)):
+            self._add(workload, *found)
+            batch.pending -= 1
+        return before - batch.pending
+
+    def _obstacles(self, batch: _Batch) -> Iterator[Obstacle]:
+        """Why each pool that takes such a pod launches no more nodes for it."""
+        # The later attempts have given up the preferences, which stop nothing.
+        last = {each.room: (s, each) for s in self._searches(batch) for each in s.openings()}
+        for search, opening in last.values():
+            yield from self._obstacles_on(search, opening)
+        if not last and batch.volumes != batch.workload.volumes:
+            wanted = (
+                f"{t.title} wants {' and '.join(map(str, t.constraints))}" for t in batch.volumes
+            )
+            yield Obstacle(kind="volume", message=f"{' or '.join(wanted)}, and no pool fits that")
+        elif not last:
+            yield NO_POOL
+
+    def _obstacles_on(self, search: Search, opening: Opening) -> Iterator[Obstacle]:
+        room, options = opening
+        pool, limits = room.pool, self._limits[room]
+        if not (types := options.types & limits.types):
+            usage = " and ".join(
+                f"{name} {format_amount(name, limits.used[name])} of "
+                f"{format_amount(name, limits.limits[name])}"
+                for name in limits.reached(options.types)
+            )
+            what = "its limit" if pool.replicas is None else "its replicas"
+            message = f"{pool.title} has no room under {what} for another node: {usage} in use"
+            yield Obstacle(kind="limits", message=message)
+        elif fixed := pick_domains(search.checks, pool, options._replace(types=types)):
+            for shortfall in pool.short_of_values(fixed.types):
+                message = f"{pool.title} is near its limits: {shortfall}"
+                yield Obstacle(kind="min-values", message=message)
+        else:
+            broken = list(broken_rules(search.checks, pool, options._replace(types=types)))
+            message = f"no node of {pool.title} meets all of its topology rules at once"
+            yield from broken or [Obstacle(kind="spread", message=message)]
+
+
+NO_POOL = Obstacle(kind="pool", message="it fits no pool")

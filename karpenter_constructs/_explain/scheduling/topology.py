@@ -1,0 +1,249 @@
+"""Topology spread and pod anti-affinity: how many pods each zone, node or other domain has."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from karpenter_constructs._explain.answers import Obstacle
+from karpenter_constructs._explain.pods.workload import PodSelector, TopologyRule, Workload
+from karpenter_constructs._explain.pools import NodeOptions, Pool
+from karpenter_constructs._explain.scheduling.nodes import Node, exactly
+from karpenter_constructs._model import node_labels as labels
+from karpenter_constructs._model.selection import Constraint, allowed_by
+
+_MOST_DOMAINS_NAMED = 6
+
+
+@dataclass(eq=False)
+class _Tally:
+    """The count of some pods in each domain. For the hostname, a domain is a node."""
+
+    key: str
+    # A spread counts only on the nodes that its owner could use.
+    spread: tuple[Workload, TopologyRule] | None = None
+    counts: Counter[object] = field(default_factory=Counter)
+
+
+class Check(NamedTuple):
+    """One rule, as it applies to the next pod of a workload."""
+
+    tally: _Tally
+    rule: TopologyRule
+    own_count: int = 0  # 1 if the pod is one of those that the spread counts
+    domains: tuple[str, ...] = ()  # those over which the skew is measured
+    least: int = 0  # the count of the emptiest domain, where the domains are too few or are nodes
+
+    def allows(self, domain: object) -> bool:
+        counts, rule = self.tally.counts, self.rule
+        if rule.max_skew is None:
+            return not counts[domain]
+        has_enough = len(self.domains) >= rule.min_domains
+        least = min(counts[each] for each in self.domains) if has_enough else self.least
+        return counts[domain] + self.own_count - least <= rule.max_skew
+
+
+Checks = dict[str, list[Check]]  # by topology key
+
+
+class Topology:
+    def __init__(self, workloads: Sequence[Workload], pools: Sequence[Pool]) -> None:
+        self._pools = pools
+        self._by_label: dict[object, list[Workload]] = defaultdict(list)
+        for workload in workloads:
+            for label in (None, *workload.labels.items()):
+                self._by_label[label].append(workload)
+        self._shared: dict[object, _Tally] = {}
+        self._own: dict[tuple[Workload, TopologyRule], _Tally] = {}
+        self._counted_in: dict[Workload, list[_Tally]] = defaultdict(list)
+        self._repelled_by: dict[Workload, list[Check]] = defaultdict(list)
+        self._domains: dict[object, tuple[str, ...]] = {}
+        self.unknown_keys = {
+            key
+            for key in {rule.key for workload in workloads for rule in workload.rules}
+            if any(_has_unlisted_values(pool, key) for pool in pools)
+        }
+        for workload in workloads:
+            for rule in dict.fromkeys(workload.rules):
+                if rule.key not in self.unknown_keys:
+                    self._register(workload, rule)
+
+    def _register(self, owner: Workload, rule: TopologyRule) -> None:
+        node_filter = rule.max_skew and (
+            owner.node_affinities if rule.honours_affinity else None,
+            owner.admitted_tolerations if rule.honours_taints else None,
+        )
+        identity = (rule.key, rule.selector, node_filter)
+        if identity not in self._shared:
+            self._shared[identity] = _Tally(rule.key, (owner, rule) if rule.max_skew else None)
+            for selected in self._selected(rule.selector):
+                self._counted_in[selected].append(self._shared[identity])
+        self._own[owner, rule] = self._shared[identity]
+        if rule.is_required and rule.max_skew is None:
+            # Anti-affinity works both ways: the pods that it selects avoid its owner too.
+            if rule not in self._shared:
+                self._shared[rule] = _Tally(rule.key)
+                for selected in self._selected(rule.selector):
+                    self._repelled_by[selected].append(Check(self._shared[rule], rule))
+            self._counted_in[owner].append(self._shared[rule])
+
+    def _selected(self, selector: PodSelector) -> Iterator[Workload]:
+        exact = [c for c in selector.constraints if c.operator == "In" and len(c.values) == 1]
+        candidates = [self._by_label.get((c.key, c.values[0]), []) for c in exact]
+        fewest = min([self._by_label[None], *candidates], key=len)
+        return (each for each in fewest if selector.selects(each))
+
+    def checks(
+        self, workload: Workload, rules: Iterable[TopologyRule], wanted: Sequence[Constraint]
+    ) -> Checks:
+        """As Karpenter applies the rules: over every domain of every pool, in use or not.
+
+        Only what the pod has `wanted` of the topology key itself takes a domain out.
+        """
+        allowed = allowed_by(wanted)
+
+        def domains(rule: TopologyRule) -> tuple[str, ...]:
+            every = self._pools_domains(workload, rule)
+            is_narrowed = rule.honours_affinity and rule.key in allowed
+            return tuple(filter(allowed[rule.key].has, every)) if is_narrowed else every
+
+        return self._by_key(
+            workload, (self._check(workload, r, domains(r)) for r in self._known(rules))
+        )
+
+    def checks_among(self, workload: Workload, nodes: Sequence[Node]) -> Checks:
+        """As kube-scheduler applies the required rules: over the nodes that exist."""
+        checks = []
+        for rule in self._known(each for each in workload.rules if each.is_required):
+            check = self._check(workload, rule)
+            if rule.max_skew:
+                kinds = {id(node.launched): node for node in nodes}
+                usable = {kind: n for kind, n in kinds.items() if _could_use(workload, rule, n)}
+                if rule.key == labels.HOSTNAME:
+                    counts = [check.tally.counts[n] for n in nodes if id(n.launched) in usable]
+                    check = check._replace(
+                        least=min(counts) if len(counts) >= rule.min_domains else 0
+                    )
+                else:
+                    values = (n.room.pool.values(n.options, rule.key) for n in usable.values())
+                    check = check._replace(domains=tuple({v for each in values for v in each}))
+            checks.append(check)
+        return self._by_key(workload, checks)
+
+    def _known(self, rules: Iterable[TopologyRule]) -> Iterator[TopologyRule]:
+        return (rule for rule in rules if rule.key not in self.unknown_keys)
+
+    def _check(
+        self, workload: Workload, rule: TopologyRule, domains: tuple[str, ...] = ()
+    ) -> Check:
+        return Check(self._own[workload, rule], rule, rule.selector.selects(workload), domains)
+
+    def _by_key(self, workload: Workload, own: Iterable[Check]) -> Checks:
+        by_key: Checks = {}
+        for check in (*own, *self._repelled_by.get(workload, ())):
+            by_key.setdefault(check.rule.key, []).append(check)
+        return by_key
+
+    def _pools_domains(self, workload: Workload, rule: TopologyRule) -> tuple[str, ...]:
+        if rule.max_skew is None or rule.key == labels.HOSTNAME:
+            return ()
+        identity = (rule.key, workload.admitted_tolerations if rule.honours_taints else None)
+        if identity not in self._domains:
+            pools = (
+                pool
+                for pool in self._pools
+                if pool.types and pool.replicas is None
+                if not (rule.honours_taints and workload.blocking_taints(pool.taints))
+            )
+            values = {value for pool in pools for value in pool.values(pool.options, rule.key)}
+            self._domains[identity] = tuple(sorted(values))
+        return self._domains[identity]
+
+    def record(self, workload: Workload, node: Node) -> None:
+        """Count a pod that was added. That fixes its node's domain, if it was still open."""
+        pool = node.room.pool
+        for tally in self._counted_in.get(workload, ()):
+            if (
+                tally.spread
+                and tally.spread[0] is not workload
+                and not _could_use(*tally.spread, node)
+            ):
+                continue
+            if tally.key == labels.HOSTNAME:
+                tally.counts[node] += 1
+            elif values := pool.values(node.options, tally.key):
+                domain = min(values, key=tally.counts.__getitem__)
+                tally.counts[domain] += 1
+                node.options = (
+                    pool.require(node.options, tally.key, exactly(domain)) or node.options
+                )
+
+
+def _has_unlisted_values(pool: Pool, key: str) -> bool:
+    if key in (labels.HOSTNAME, labels.ZONE) or key in labels.TYPE_LABELS or not pool.types:
+        return False
+    may_have_it = pool.options.allowed(key).has_values
+    return pool.is_unknown_label(key) or (may_have_it and not pool.values(pool.options, key))
+
+
+def _could_use(workload: Workload, rule: TopologyRule, node: Node) -> bool:
+    pool = node.room.pool
+    if rule.honours_taints and workload.blocking_taints(pool.taints):
+        return False
+    affinities = workload.node_affinities if rule.honours_affinity else ((),)
+    return any(pool.narrow(node.options, constraints) for constraints in affinities)
+
+
+def host_allows(checks: Checks, node: Node | None) -> bool:
+    """None stands for a new node."""
+    return all(check.allows(node) for check in checks.get(labels.HOSTNAME, ()))
+
+
+def pick_domains(checks: Checks, pool: Pool, options: NodeOptions) -> NodeOptions | None:
+    """The options fixed to the emptiest allowed domain of each key; None if a key has none."""
+    for key, on_key in checks.items():
+        if key == labels.HOSTNAME:
+            continue
+        allowed = [v for v in pool.values(options, key) if all(c.allows(v) for c in on_key)]
+        allowed.sort(key=on_key[0].tally.counts.__getitem__)
+        fixed = (pool.require(options, key, exactly(value)) for value in allowed)
+        if not (first := next(filter(None, fixed), None)):
+            return None
+        options = first
+    return options
+
+
+def broken_rules(checks: Checks, pool: Pool, options: NodeOptions) -> Iterator[Obstacle]:
+    """Why `pick_domains` finds nothing."""
+    for key, on_key in checks.items():
+        values = pool.values(options, key)
+        if key == labels.HOSTNAME or any(all(c.allows(v) for c in on_key) for v in values):
+            continue
+        blocking = [c for c in on_key if not values or not all(map(c.allows, values))]
+        for check in blocking:
+            where = f"{pool.title} can launch its node only in {_listed(values)}"
+            if not values:
+                where = f"{pool.title} gives its nodes no such label"
+            if check.rule.max_skew is None:
+                taken = ", and a pod that it must avoid is there" if values else ""
+                yield Obstacle(
+                    kind="anti-affinity", message=f"anti-affinity on {key}: {where}{taken}"
+                )
+            else:
+                yield Obstacle(kind="spread", message=f"{_spread_state(check)}, and {where}")
+
+
+def _spread_state(check: Check) -> str:
+    rule, counts = check.rule, check.tally.counts
+    state = f"its spread over {rule.key} allows a skew of {rule.max_skew}"
+    if 0 < len(check.domains) < rule.min_domains:
+        return f"{state}, counted from 0 as the pools have fewer than {rule.min_domains} domains"
+    if not check.domains:
+        return state
+    emptiest = min(check.domains, key=counts.__getitem__)
+    return f"{state} over the domains of all pools, {emptiest} has {counts[emptiest]} of its pods"
+
+
+def _listed(values: Sequence[str]) -> str:
+    more = len(values) - _MOST_DOMAINS_NAMED
+    return ", ".join(values[:_MOST_DOMAINS_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,228 @@
+"""What changes the room on a node: DaemonSets, add-ons, overlays, the release and the region."""
+
+import pytest
+import yaml
+
+from karpenter_constructs import explain
+from tests.explain.builders import (
+    ARCH,
+    AWS,
+    TYPE,
+    ZONE,
+    affinity,
+    apart,
+    daemon_set,
+    deployment,
+    node_class,
+    overlay,
+    pod,
+    pool,
+    rule,
+    spread,
+)
+
+LARGE = rule(TYPE, "In", "m5.large")
+BOTH = rule(TYPE, "In", "m5.large", "m7g.large")  # each has 1930m for pods
+TAINT = {"key": "team", "effect": "NoSchedule"}
+FUSE = "example.com/fuse"
+MI = 2**20
+
+
+def placed(workload, *objects):
+    return explain([node_class(), *objects], pod=workload).pools[0].placements[0]
+
+
+@pytest.mark.parametrize(
+    ("spec", "taints", "fitting"),
+    [
+        ({}, [], ()),
+        ({"nodeSelector": {ARCH: "arm64"}}, [], ("m5.large",)),
+        (
+            {"affinity": affinity([rule("a", "Exists")], [rule(ARCH, "In", "amd64")])},
+            [],
+            ("m7g.large",),
+        ),
+        # Karpenter sets its share aside on every node that may turn out to be Spot.
+        ({"nodeSelector": {"karpenter.sh/capacity-type": "spot"}}, [], ()),
+        ({"nodeSelector": {"team": "a"}}, [], ("m5.large", "m7g.large")),
+        ({}, [TAINT], ("m5.large", "m7g.large")),
+        ({}, [TAINT | {"effect": "PreferNoSchedule"}], ()),
+        ({"tolerations": [{"operator": "Exists"}]}, [TAINT], ()),
+    ],
+)
+def test_a_daemon_set_takes_its_share_where_it_may_run(spec, taints, fitting):
+    workload = pod({"cpu": "1500m"}, tolerations=[{"key": "team"}])
+    objects = pool(BOTH, template={"taints": taints}), daemon_set("agent", "431m", **spec)
+    assert placed(workload, *objects).instance_types == fitting
+
+
+def test_a_daemon_set_that_is_given_twice_counts_once():
+    agent = daemon_set("agent", "430m")
+    answer = explain([pool(LARGE), node_class(), agent], pod=[deployment("web", 6, "500m"), agent])
+    [fit] = answer.pools[0].placement("web").smallest
+    assert (fit.allocatable["cpu"], fit.left["cpu"], fit.left["pods"]) == (1930, 1500, 28)
+    assert fit.holds == 3
+    assert answer.workload("agent").replicas == answer.nodes[0].count == 2
+
+
+def test_the_obstacle_names_the_daemon_sets():
+    [short] = placed(pod({"cpu": "1900m"}), pool(LARGE), daemon_set("agent", "100m")).obstacles
+    assert "more than 1830m for pods after the DaemonSets' 100m" in short.message
+    server = [{"ports": [{"containerPort": 80, "hostPort": 80}]}]
+    [port] = placed(
+        pod(containers=server), pool(), daemon_set("proxy", containers=server)
+    ).obstacles
+    assert port.message == 'DaemonSet "proxy" has its host port 80'
+    assert not placed(pod(), pool(LARGE), daemon_set("huge", "2")).fits
+
+
+def test_a_daemon_set_beside_the_pools_that_cannot_be_read_is_a_note():
+    answer = explain([pool(), daemon_set("agent", "lots")], pod=pod())
+    assert 'DaemonSet "agent" cannot be read, and is not counted' in answer.notes[0]
+    assert not answer.workload("app").certain
+
+
+@pytest.mark.parametrize(
+    ("taint", "tolerations", "waits"),
+    [
+        (TAINT, [], True),
+        (TAINT, [{"key": "team"}], False),
+        ({"key": "node.kubernetes.io/not-ready", "effect": "NoExecute"}, [], False),
+    ],
+)
+def test_a_daemon_set_behind_a_startup_taint(taint, tolerations, waits):
+    agent = daemon_set("agent", tolerations=tolerations)
+    answer = explain([pool(template={"startupTaints": [taint]}), node_class(), agent], pod=pod())
+    assert any('"agent" cannot start' in note for note in answer.notes) == waits
+    assert answer.workload("app").certain != waits
+
+
+@pytest.mark.parametrize(
+    ("spec", "alias", "words"),
+    [
+        ({}, "al2023", "does not tolerate the taint team:NoSchedule"),
+        ({"tolerations": [TAINT], "nodeSelector": {"gpu": "yes"}}, "al2023", "it wants gpu In yes"),
+        ({}, "bottlerocket", "brings its own"),
+        ({"tolerations": [TAINT]}, "al2023", None),
+    ],
+)
+def test_a_device_plugin_that_cannot_run_on_the_pool(spec, alias, words):
+    gpus = pool(rule(AWS + "instance-family", "In", "g5"), template={"taints": [TAINT]})
+    objects = gpus, node_class(f"{alias}@latest"), daemon_set("nvidia-device-plugin", **spec)
+    notes = placed(pod({"nvidia.com/gpu": 1}, tolerations=[TAINT]), *objects).notes
+    assert [words in note for note in notes] == [True] * bool(words)
+
+
+def test_overlays_add_capacity_to_the_types_that_they_select():
+    arm = overlay({FUSE: "4"}, rule(ARCH, "In", "arm64"), name="arm", weight=5)
+    fits = placed(pod({FUSE: 1}), pool(BOTH), arm, overlay({FUSE: "2"})).smallest
+    assert {fit.instance_types: fit.holds for fit in fits} == {("m5.large",): 2, ("m7g.large",): 4}
+    assert placed(pod({FUSE: 1}), pool(BOTH), arm).instance_types == ("m7g.large",)
+
+
+def test_huge_pages_come_out_of_the_memory():
+    [fit] = placed(pod(), pool(LARGE), overlay({"hugepages-2Mi": "1Gi"})).smallest
+    assert fit.allocatable["memory"] == (6903 - 1024) * MI
+
+
+def test_of_two_overlays_that_conflict_only_the_first_counts():
+    rivals = overlay({FUSE: "1"}, name="b"), overlay({FUSE: "9"}, name="a")
+    answer = explain([pool(), *rivals], pod=pod({FUSE: 2}))
+    assert not answer.fits
+    assert 'NodeOverlay "a" has no effect: it conflicts' in answer.notes[1]
+
+
+def test_the_region_is_a_step_of_the_funnel():
+    old = pool(rule(TYPE, "In", "m3.large", "m5.large"))
+    [answer] = explain([old, node_class()], region="eu-north-1").pools
+    assert (answer.instance_types, answer.funnel[-1].left) == (("m5.large",), 1)
+    assert "eu-north-1" in answer.funnel[-1].rule
+    assert (
+        not explain(pool(rule(ZONE, "In", "us-east-1a")), region="eu-west-1")
+        .pools[0]
+        .instance_types
+    )
+    assert "not known" in explain(old, region="xx-new-1").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("zone", "fits"),
+    [
+        ("us-west-1c", True),
+        ("us-west-1-lax-1a", True),
+        ("us-west-1f", False),
+        ("us-west-2a", False),
+    ],
+)
+def test_a_pod_may_name_any_zone_that_an_account_has_in_the_region(zone, fits):
+    assert explain(pool(), pod=pod(nodeSelector={ZONE: zone}), region="us-west-1").fits == fits
+
+
+@pytest.fixture
+def configured(tmp_path):
+    def answer(workload, *objects, settings=None, **keys):
+        (tmp_path / "pools.yaml").write_text(yaml.safe_dump_all([*objects, node_class()]))
+        config = {
+            "name": "prod",
+            "region": "eu-west-1",
+            "kubernetes_version": "1.33",
+            "karpenter_version": "1.14.1",
+            "manifests": ["pools.yaml"],
+            "release": {"values": {"settings": settings or {}}},
+        }
+        (tmp_path / "config.yaml").write_text(yaml.safe_dump(config | keys))
+        return explain(tmp_path / "config.yaml", pod=workload, region="us-east-1")
+
+    return answer
+
+
+def test_a_config_file_gives_its_add_ons_settings_region_and_zones(configured):
+    addons = {
+        "aws-ebs-csi-driver": {"service_account_role_arn": "arn:aws:iam::111122223333:role/ebs"},
+        "kube-proxy": {"configuration": {"resources": {"requests": {"cpu": "200m"}}}},
+        "amazon-cloudwatch-observability": {},
+    }
+    answer = configured(
+        deployment("web", 4, "100m", topologySpreadConstraints=[spread("web")]),
+        pool(LARGE),
+        settings={"vmMemoryOverheadPercent": 0.25, "reservedENIs": "1"},
+        cluster={"addons": addons},
+        network={"zones": ["eu-west-1b", "eu-west-1c"]},
+    )
+    [fit] = answer.pools[0].placements[0].smallest
+    assert fit.allocatable == {"cpu": 1930, "memory": (6144 - 574 - 100) * MI, "pods": 20}
+    assert fit.left == {"cpu": 1930 - 280, "memory": (6144 - 574 - 100 - 120) * MI, "pods": 16}
+    assert [each.labels[ZONE] for each in answer.packing] == ["eu-west-1b", "eu-west-1c"]
+    assert answer.workload("web").certain
+    notes = " ".join(answer.notes)
+    assert "in place of us-east-1" in notes
+    assert "not counted: amazon-cloudwatch-observability" in notes
+
+
+@pytest.mark.parametrize("is_set", [False, True])
+def test_the_releases_policies_and_its_gate_for_overlays(configured, is_set):
+    def with_setting(settings, *arguments):
+        return configured(*arguments, settings=settings if is_set else {})
+
+    shy = deployment("web", 2, "100m", affinity=apart("web", weight=1))
+    [group] = with_setting({"preferencePolicy": "Ignore"}, shy, pool(LARGE)).nodes
+    assert group.count == (1 if is_set else 2)
+    choosy, on_arm = pool(BOTH | {"minValues": 2}), pod(nodeSelector={ARCH: "arm64"})
+    assert with_setting({"minValuesPolicy": "BestEffort"}, on_arm, choosy).fits == is_set
+    gate = {"featureGates": {"nodeOverlay": True}}
+    assert with_setting(gate, pod({FUSE: 1}), pool(), overlay({FUSE: "1"})).fits == is_set
+
+
+@pytest.mark.parametrize(
+    ("template", "nodes", "period", "is_noted"),
+    [
+        ({}, "0", "720h", True),
+        ({}, "5", "720h", False),
+        ({"expireAfter": "Never"}, "0", "Never", False),
+    ],
+)
+def test_budgets_that_block_do_not_hold_back_expiry(template, nodes, period, is_noted):
+    disruption = {"consolidateAfter": "1m", "budgets": [{"nodes": nodes}]}
+    [answer] = explain([pool(LARGE, template=template, disruption=disruption), node_class()]).pools
+    assert answer.expire_after == period
+    assert [period in note for note in answer.notes] == [True] * is_noted
