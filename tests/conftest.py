@@ -1,12 +1,14 @@
-"""The bed's fixtures, which tests/bed/__init__.py describes, and the rule that CI skips nothing."""
+"""The fixtures that tests/bed/__init__.py describes, and the rules for a whole run."""
 
 import compileall
 import gc
 import os
+import sys
 
 import pytest
 
 from tests.bed.tools import BED_BIN, NODE_BIN
+from tests.manual import ShellExampleCoverage
 from tests.reference import REFERENCE, ROOT
 
 # Node inherits these when it starts. CDKTF's `import_from` has it run `terraform version`.
@@ -15,8 +17,14 @@ os.environ["CHECKPOINT_DISABLE"] = "1"
 
 # The bindings and boto3 load millions of objects, which the collector would scan again and again.
 gc.set_threshold(100_000)
-# With PYTHONDONTWRITEBYTECODE set, each process that a test starts would compile the package anew.
+# With PYTHONDONTWRITEBYTECODE set, every run would compile the tests anew, and every process that a
+# test starts would compile the package.
+sys.dont_write_bytecode = False
 compileall.compile_dir(ROOT / "karpenter_constructs", quiet=2)
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(ShellExampleCoverage())
 
 
 def _refuse_skip(report):

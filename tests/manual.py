@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.reference import ROOT
 
 DOCS = ROOT / "docs"
@@ -30,5 +32,38 @@ def block_of(page, start):
     return text
 
 
+# The examples that tests have asked for since `ShellExampleCoverage` last looked.
+asked_for = set()
+
+
 def shell_example(name):
+    asked_for.add(name)
     return block_of(*SHELL_EXAMPLES[name])
+
+
+class ShellExampleCoverage:
+    """A pytest plugin. A run of the whole suite fails unless each example was used by a test."""
+
+    def __init__(self):
+        self._unused, self._skipped = set(SHELL_EXAMPLES), False
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self):
+        # On the report, the names reach the main process from xdist's workers.
+        report = yield
+        report.shell_examples = sorted(asked_for)
+        asked_for.clear()
+        return report
+
+    def pytest_runtest_logreport(self, report):
+        self._unused -= set(getattr(report, "shell_examples", ()))
+        self._skipped |= report.skipped
+
+    def pytest_sessionfinish(self, session, exitstatus):
+        config, options = session.config, session.config.option
+        is_whole_suite = config.args_source is config.ArgsSource.TESTPATHS and not (
+            options.markexpr or options.keyword or options.collectonly or self._skipped
+        )
+        is_worker = hasattr(config, "workerinput")
+        if is_whole_suite and not is_worker and exitstatus == 0 and self._unused:
+            pytest.exit(f"no test ran these shell examples: {sorted(self._unused)}", returncode=1)
