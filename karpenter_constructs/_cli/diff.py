@@ -1,0 +1,103 @@
+"""The `diff` command."""
+
+import json
+import os
+from dataclasses import asdict
+
+import click
+
+from karpenter_constructs._cli.diff_report import markdown_lines, text_lines
+from karpenter_constructs._cli.options import karpenter_version_option, kubernetes_version_option
+from karpenter_constructs._cli.report import json_row, report
+from karpenter_constructs._diff.answers import Diff
+from karpenter_constructs._diff.comparison import compare
+from karpenter_constructs._diff.sides import read_plan, read_side
+from karpenter_constructs._diff.verdict import NOT_COMPARED
+from karpenter_constructs._formats.text import STANDARD_INPUT
+from karpenter_constructs._model.deployment import Deployment
+from karpenter_constructs._model.findings import ConfigurationError, errors_in
+
+_FAILING_EFFECTS = {"replace": {"some", "all", "deleted"}, "delete": {"deleted"}}
+
+
+@click.command()
+@click.argument("paths", metavar="OLD NEW | PLAN.json | --base REF PATH", nargs=-1)
+@click.option("--base", metavar="REF", help="Compare PATH with itself at this git revision.")
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json", "markdown"]),
+    default="text",
+    show_default=True,
+    help="How to print the answer. Markdown is for a comment on a pull request.",
+)
+@click.option(
+    "--fail-on",
+    type=click.Choice(list(_FAILING_EFFECTS)),
+    help="Exit with 1 if a pool is deleted, or with replace also if any node may be replaced.",
+)
+@click.option(
+    "--nodes",
+    metavar="N",
+    type=click.IntRange(1, 1_000_000),
+    help="Count the rounds that replacing a pool of N nodes takes.",
+)
+@karpenter_version_option
+@kubernetes_version_option
+def diff(
+    paths: tuple[str, ...],
+    base: str | None,
+    output_format: str,
+    fail_on: str | None,
+    nodes: int | None,
+    karpenter_version: str | None,
+    kubernetes_version: str | None,
+) -> None:
+    """Show what a change does to running nodes, before the apply.
+
+    OLD and NEW are anything that check reads: a file, a folder, or - for standard input. PLAN.json
+    is the output of `terraform show -json` for a saved plan. The version options apply to a side
+    that gives no version itself. Exits with 1 if a side cannot be read, or the change cannot be
+    applied.
+    """
+    try:
+        answer = compare(
+            *_read(paths, base),
+            nodes=nodes,
+            karpenter_version=karpenter_version,
+            kubernetes_version=kubernetes_version,
+        )
+    except ConfigurationError as error:
+        answer = Diff(verdict=NOT_COMPARED, pools=(), findings=error.findings)
+    _print(answer, output_format)
+    failing = _FAILING_EFFECTS.get(fail_on or "", ())
+    if errors_in(answer.findings) or any(pool.effect in failing for pool in answer.pools):
+        raise click.exceptions.Exit(1)
+
+
+def _read(paths: tuple[str, ...], base: str | None) -> tuple[Deployment, Deployment]:
+    if paths.count(STANDARD_INPUT) > (base is None):
+        raise click.UsageError("Standard input can be only one side, and has no git revision.")
+    match paths:
+        case [path] if base is not None:
+            from karpenter_constructs._diff.revisions import read_against_base
+
+            return read_against_base(base, path)
+        case [plan]:
+            return read_plan(plan)
+        case [old, new] if base is None:
+            return read_side(old, "old"), read_side(new, "new")
+    raise click.UsageError("Give OLD and NEW, or one PLAN.json, or --base REF and one PATH.")
+
+
+def _print(answer: Diff, output_format: str) -> None:
+    if output_format == "json":
+        findings = list(map(json_row, answer.findings))
+        whole = {"verdict": answer.verdict, "pools": answer.pools, "findings": findings}
+        click.echo(json.dumps(whole, default=asdict))
+    elif output_format == "markdown":
+        click.echo("\n".join(markdown_lines(answer)))
+    else:
+        colour = False if os.environ.get("NO_COLOR") else None
+        click.echo("\n".join(text_lines(answer)), color=colour)
+        report(answer.findings, err=True)

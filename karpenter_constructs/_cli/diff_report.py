@@ -1,0 +1,147 @@
+"""The answer of `diff` for people: as text, and as Markdown for a pull request."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import click
+
+from karpenter_constructs._checks.wording import listed
+from karpenter_constructs._diff.answers import Diff, PoolDiff, Reason
+from karpenter_constructs._model.findings import printable
+
+_OUTCOMES = {
+    ("deleted", True): "deleted, with all its nodes",
+    ("deleted", False): "may be deleted, with all its nodes",
+    ("all", True): "every node is replaced",
+    ("all", False): "every node may be replaced",
+    ("some", True): "some nodes are replaced",
+    ("some", False): "some nodes may be replaced",
+    ("added", True): "added",
+    ("none", True): "no node is replaced",
+}
+_COLOURS = {"deleted": "red", "all": "red", "some": "yellow", "added": "green", "none": "green"}
+_HELD_BACK = (
+    "Karpenter launches each replacement first. A PodDisruptionBudget or a do-not-disrupt "
+    "annotation can hold a node back."
+)
+_MOST_VALUE_CHARACTERS = 300
+_MOST_CHANGED_LINES = 12
+# GitHub refuses a comment of more than 65,536 characters.
+_MOST_MARKDOWN_CHARACTERS = 60_000
+
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>&|~#$!]")
+# Such a word would mention a user, close an issue, or become a link or an emoji.
+_LIVE_WORD = re.compile(r"(\S*(?:[@#]|://|www\.|:\w+:)\S*)")
+
+
+def text_lines(answer: Diff) -> Iterator[str]:
+    yield click.style(printable(answer.verdict), bold=True)
+    for names, pool in _alike(answer.pools):
+        outcome = click.style(_OUTCOMES[pool.effect, pool.certain], fg=_COLOURS[pool.effect])
+        yield ""
+        yield f"{printable(listed(names, most=None))}: {outcome}"
+        for reason in _shown(pool):
+            where = f"{reason.file}:{reason.line}" if reason.line else reason.file
+            heading = " ".join(filter(None, (reason.object, reason.path, where and f"({where})")))
+            yield f"  {printable(heading)}"
+            yield from (f"    {printable(line)}" for line in (*_values(reason), reason.message))
+        if pool.pace:
+            yield f"  Pace: {printable(pool.pace.message)}"
+    yield from (line for note in _footnotes(answer) for line in ("", note))
+
+
+def markdown_lines(answer: Diff) -> Iterator[str]:
+    yield f"### {_prose(answer.verdict)}"
+    blocks = [
+        *("\n".join(_fenced(str(finding).split("\n"), "text")) for finding in answer.findings),
+        *("\n".join(_markdown_pool(names, pool)) for names, pool in _alike(answer.pools)),
+        *_footnotes(answer),
+    ]
+    room = _MOST_MARKDOWN_CHARACTERS
+    for count, block in enumerate(blocks):
+        room -= len(block) + 2
+        yield ""
+        if room < 0:
+            yield f"{len(blocks) - count:,} more entries do not fit here. Run `diff` to see them."
+            return
+        yield block
+
+
+def _markdown_pool(names: list[str], pool: PoolDiff) -> Iterator[str]:
+    yield f"#### {listed(map(_code, names), most=20)}: {_OUTCOMES[pool.effect, pool.certain]}"
+    yield ""
+    for reason in _shown(pool):
+        field = _code(" ".join(filter(None, (reason.object, reason.path))))
+        yield f"- {field}: {_prose(reason.message)}"
+        yield from (f"  {line}" for line in _fenced(list(_values(reason)), "diff"))
+    if pool.pace:
+        yield f"- Pace: {_prose(pool.pace.message)}"
+
+
+def _alike(pools: Iterable[PoolDiff]) -> Iterable[tuple[list[str], PoolDiff]]:
+    """The pools that changed. Those that fare alike, as a class's pools do, are shown once."""
+    groups: dict[object, tuple[list[str], PoolDiff]] = {}
+    for pool in pools:
+        if pool.reasons or pool.harmless:
+            key = (pool.effect, pool.pace, *map(id, _shown(pool)))
+            groups.setdefault(key, ([], pool))[0].append(pool.name)
+    return groups.values()
+
+
+def _shown(pool: PoolDiff) -> tuple[Reason, ...]:
+    return () if pool.effect == "added" else pool.reasons or pool.harmless
+
+
+def _footnotes(answer: Diff) -> Iterator[str]:
+    if unchanged := sum(not (pool.reasons or pool.harmless) for pool in answer.pools):
+        yield "1 pool is unchanged." if unchanged == 1 else f"{unchanged:,} pools are unchanged."
+    if any(pool.pace for pool in answer.pools):
+        yield _HELD_BACK
+
+
+def _values(reason: Reason) -> Iterator[str]:
+    """The old value after a minus, and the new one after a plus."""
+    before, after = reason.before, reason.after
+    if isinstance(before, str) and isinstance(after, str) and "\n" in before + after:
+        changed = difflib.unified_diff(before.splitlines(True), after.splitlines(True), n=0)
+        lines = [f"{line[0]} {_value(line[1:])}" for line in list(changed)[2:] if line[0] != "@"]
+        yield from lines[:_MOST_CHANGED_LINES]
+        if len(lines) > _MOST_CHANGED_LINES:
+            yield f"  and {len(lines) - _MOST_CHANGED_LINES:,} more lines"
+    else:
+        yield f"- {_value(before)}"
+        yield f"+ {_value(after)}"
+
+
+def _value(value: Any) -> str:
+    if value is None:
+        return "(absent)"
+    is_plain = isinstance(value, str) and value and value == value.strip()
+    text = value if is_plain else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _MOST_VALUE_CHARACTERS else f"{text[:_MOST_VALUE_CHARACTERS]}..."
+
+
+def _backticks(text: str, at_least: int) -> str:
+    """More than any run of them in the text, so that it cannot end its own code span or block."""
+    return "`" * max(at_least, 1 + max(map(len, re.findall("`+", text)), default=0))
+
+
+def _code(text: str) -> str:
+    ticks = _backticks(text, 1)
+    padding = " " if "`" in text else ""
+    return f"{ticks}{padding}{printable(text)}{padding}{ticks}"
+
+
+def _fenced(lines: list[str], language: str) -> list[str]:
+    fence = _backticks(" ".join(lines), 3)
+    return [f"{fence}{language}", *map(printable, lines), fence]
+
+
+def _prose(text: str) -> str:
+    parts = _LIVE_WORD.split(printable(text))
+    parts[::2] = [_MARKDOWN_SPECIAL.sub(r"\\\g<0>", part) for part in parts[::2]]
+    parts[1::2] = map(_code, parts[1::2])
+    return "".join(parts)

@@ -1,0 +1,1 @@
+"""What a change does to running nodes. `comparison.py` is the place to start."""

@@ -1,0 +1,76 @@
+"""Changes to the fields that Karpenter hashes. Each replaces every node."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from karpenter_constructs._diff.answers import Reason
+from karpenter_constructs._diff.reasons import UNKNOWN_VALUE, Pair
+from karpenter_constructs._diff.values import Difference, differences
+from karpenter_constructs._model.drift import (
+    EFFECTS,
+    KNOWN_PATHS,
+    hashed_class,
+    hashed_pool,
+    identity,
+)
+from karpenter_constructs._model.quantities import parse_quantity
+
+_HASHED = "Karpenter hashes this field."
+
+# What EC2 or the kubelet does when the field is absent. The CRDs have no default for these.
+_SAME_AS_ABSENT = {
+    "detailedMonitoring": False,
+    "nestedVirtualization": "disabled",
+    "cpuCFSQuota": True,
+    "podsPerCore": 0,
+    "imageGCHighThresholdPercent": 85,
+    "imageGCLowThresholdPercent": 80,
+    "deleteOnTermination": True,
+    "iops": 3000,
+    "throughput": 125,
+}
+
+
+def hashed_changes(pair: Pair) -> Iterator[Reason]:
+    kind = pair.new.document.kind
+    hashed = hashed_pool if kind == "NodePool" else hashed_class
+    for change in differences(hashed(pair.old.spec), hashed(pair.new.spec), ()):
+        if not _is_known_field(kind, change):
+            message = "This library does not know the field. Karpenter hashes most."
+            yield pair.reason(change._replace(certain=False), "all", message)
+        elif not change.certain:
+            yield pair.reason(change, "all", f"{_HASHED} {UNKNOWN_VALUE}")
+        else:
+            yield pair.reason(change, "all", _respelling(change) or _HASHED)
+
+
+def _is_known_field(kind: str, change: Difference) -> bool:
+    path = f"{kind}.spec"
+    for step in change.path:
+        if isinstance(step, str) and path not in EFFECTS:
+            path += f".{step}"
+    return path in KNOWN_PATHS
+
+
+def _respelling(change: Difference) -> str | None:
+    """For a change that means nothing to a node: how to write it so that the hash stays."""
+    before, after, field = change.before, change.after, change.path[-1]
+    written = after if before is None else before
+    if (before is None or after is None) and (
+        written in ("", [], {}) or identity(written) == identity(_SAME_AS_ABSENT.get(str(field)))
+    ):
+        remedy = "leave it out" if before is None else f"write {field}: {identity(before)} again"
+        return f"To Karpenter, {identity(written)} is not absent. To keep the nodes, {remedy}."
+    if change.path[0] == "kubelet" and _is_same_amount(before, after):
+        return f"The amount is the same, but it is hashed as text. To keep the nodes, write {before}."
+    if field == "userData" and str(before).split() == str(after).split():
+        remedy = "restore it: in YAML, | keeps the last line feed and |- drops it"
+        return f"Only white space differs, but every byte is hashed. To keep the nodes, {remedy}."
+    if change.path[-2:] == ("nodeClassRef", "name"):
+        return "The class's name is hashed, even if the classes are alike. Keep it to keep the nodes."
+    return None
+
+
+def _is_same_amount(before: Any, after: Any) -> bool:
+    amount = parse_quantity(before)
+    return amount is not None and amount == parse_quantity(after)

@@ -1,0 +1,197 @@
+"""What happens to each pool's nodes, from the changes to it, to its class and to the stack."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from karpenter_constructs._diff import stack
+from karpenter_constructs._diff.answers import EFFECT_ORDER, PoolDiff, PoolEffect, Reason
+from karpenter_constructs._diff.objects import (
+    class_changes,
+    known_spec,
+    pool_changes,
+    refused_changes,
+)
+from karpenter_constructs._diff.pace import pace_of
+from karpenter_constructs._diff.reasons import Pair, object_reason, value_at
+from karpenter_constructs._diff.values import for_people
+from karpenter_constructs._model.deployment import ARGO_CD, HELM_RELEASE, DeployedObject, Deployment
+from karpenter_constructs._model.drift import alias_of, identity
+from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.releases.versions import NEWEST
+from karpenter_constructs._model.unknowns import is_unknown
+
+CLASS_NOT_COMPARED = Code("diff/class-not-compared")
+POOLS_NOT_GIVEN = Code("diff/pools-not-given")
+
+ByName = Mapping[str, DeployedObject]
+
+_DRAINED = "All its nodes are drained at once, whatever its budgets, with no replacement first."
+
+
+class PoolComparison:
+    """Compares each class once, however many pools use it."""
+
+    def __init__(self, old: Deployment, new: Deployment) -> None:
+        self._old_pools, self._new_pools = _named(old, "NodePool"), _named(new, "NodePool")
+        self._old_classes = _named(old, "EC2NodeClass")
+        self._new_classes = _named(new, "EC2NodeClass")
+        self._class_reasons: dict[tuple[str, str], list[Reason]] = {}
+        self._cluster = stack.cluster_change(old.facts, new.facts)
+        self._kubernetes = stack.kubernetes_change(old.facts, new.facts)
+        self._karpenter = stack.karpenter_change(old.facts, new.facts)
+        self._release = stack.minor_of(new.facts.karpenter_version) or NEWEST
+        self._added_by_template = {
+            _template(pool): name
+            for name, pool in self._new_pools.items()
+            if name not in self._old_pools and known_spec(pool)
+        }
+
+    def pools(self, nodes: int | None) -> list[PoolDiff]:
+        """The worst first."""
+        pools = [self._pool(name, nodes) for name in {**self._old_pools, **self._new_pools}]
+        return sorted(pools, key=lambda pool: (EFFECT_ORDER.index(pool.effect), not pool.certain))
+
+    def findings(self) -> Iterator[Finding]:
+        for old, new in ((self._old_pools, self._new_pools), (self._old_classes, self._new_classes)):
+            for name, after in new.items():
+                if name in old and not old[name].is_destroyed:
+                    yield from refused_changes(Pair(old[name], after), self._release)
+        yield from self._missing_classes()
+        yield from self._classes_without_pools()
+
+    def _pool(self, name: str, nodes: int | None) -> PoolDiff:
+        old, new = self._old_pools.get(name), self._new_pools.get(name)
+        if old and new:
+            changes = list(self._changes(Pair(old, new)))
+        elif old:
+            changes = [self._removal(old)]
+        else:
+            message = "It has no nodes yet."
+            changes = [object_reason(self._new_pools[name], "added", message, after=name)]
+        effect: PoolEffect = min((each.effect for each in changes), key=EFFECT_ORDER.index, default="none")
+        causes = sorted(
+            (each for each in changes if each.effect != "none"),
+            key=lambda each: (EFFECT_ORDER.index(each.effect), not each.certain),
+        )
+        drifts = effect in ("some", "all") and any(each.path != "spec.replicas" for each in causes)
+        return PoolDiff(
+            name=for_people(name),
+            effect=effect,
+            certain=causes[0].certain if causes else True,
+            reasons=tuple(causes),
+            harmless=tuple(each for each in changes if each.effect == "none"),
+            pace=pace_of(new.document, nodes) if new and drifts else None,
+        )
+
+    def _removal(self, pool: DeployedObject) -> Reason:
+        name = pool.document.name
+        if self._cluster:
+            return self._cluster
+        if _is_retained(pool):
+            message = "It is retained: it stays in the cluster with its nodes, and is not managed."
+            return object_reason(pool, "none", message, before=name)
+        successor = self._added_by_template.get(_template(pool))
+        if successor is None:
+            return object_reason(pool, "deleted", _DRAINED, before=name)
+        remedy = "Keep the name, or add the new pool first and drain this one before removing it."
+        message = f"To Kubernetes a rename is a deletion. {_DRAINED} {remedy}"
+        certain = not (is_unknown(name) or is_unknown(successor))
+        return object_reason(pool, "deleted", message, before=name, after=successor, certain=certain)
+
+    def _changes(self, pair: Pair) -> Iterator[Reason]:
+        old, new = pair
+        moves = bool(old.owner and new.owner and old.owner != new.owner)
+        if (old.is_destroyed or moves) and not _is_retained(old):
+            cause = f"It leaves {old.owner}" if moves else f"The plan destroys {old.owner}"
+            remedy = "Retain it in an apply of its own first."
+            message = f"{cause}, which deletes it before it is made again. {_DRAINED} {remedy}"
+            name = old.document.name
+            yield object_reason(new, "deleted", message, before=name, after=name)
+        yield from filter(None, (self._cluster, self._karpenter))
+        old_class = self._old_classes.get(_class_name(old))
+        new_class = self._new_classes.get(_class_name(new))
+        yield from pool_changes(pair, old_class)
+        if old_class and new_class:
+            yield from self._changes_of_class(Pair(old_class, new_class))
+        elif new_class and known_spec(old) and _class_name(old) == _class_name(new):
+            message = "The old side lacks this class, so it cannot be compared. Add it there."
+            yield object_reason(new_class, "all", message, after=_class_name(new), certain=False)
+        if self._kubernetes:
+            yield from _if_aliased(self._kubernetes, new_class)
+
+    def _changes_of_class(self, pair: Pair) -> list[Reason]:
+        names = pair.old.document.name, pair.new.document.name
+        if names not in self._class_reasons:
+            self._class_reasons[names] = list(class_changes(pair))
+        return self._class_reasons[names]
+
+    def _missing_classes(self) -> Iterator[Finding]:
+        users = {
+            _class_name(pool): pool
+            for name, pool in self._new_pools.items()
+            if name in self._old_pools and known_spec(pool)
+        }
+        for name, pool in users.items():
+            if name in self._new_classes:
+                continue
+            old = self._old_classes.get(name)
+            cause, remedy = (
+                ("the change removes it, and a pool with no class launches nothing", "Keep it.")
+                if old and not _is_retained(old)
+                else ("it is not in the new input", "Give the class on both sides.")
+            )
+            place = pool.document.place("spec", "template", "spec", "nodeClassRef")
+            summary = f"the class of {pool.document.title} is not compared"
+            yield CLASS_NOT_COMPARED.at(place, summary, cause, remedy)
+
+    def _classes_without_pools(self) -> Iterator[Finding]:
+        used = set(map(_class_name, self._new_pools.values()))
+        if not all(map(known_spec, self._new_pools.values())):
+            return
+        for name, new in self._new_classes.items():
+            old = None if name in used else self._old_classes.get(name)
+            changes = self._changes_of_class(Pair(old, new)) if old else ()
+            if cause := next((each for each in changes if each.effect != "none"), None):
+                yield POOLS_NOT_GIVEN.at(
+                    new.document.place("spec"),
+                    f"the change to {new.document.title} replaces nodes of any pool that uses it",
+                    f"{cause.path} changes, and no pool in the input uses the class",
+                    "If pools elsewhere use it, give them on both sides.",
+                )
+
+
+def _named(deployment: Deployment, kind: str) -> ByName:
+    return {each.document.name: each for each in deployment.objects if each.document.kind == kind}
+
+
+def _class_name(pool: DeployedObject) -> str:
+    return str(value_at(pool.spec, "template", "spec", "nodeClassRef", "name"))
+
+
+def _template(pool: DeployedObject) -> str:
+    """Without the class's name, which follows the pool's in the inputs that we convert."""
+    template = value_at(pool.spec, "template")
+    parts = (("metadata",), ("spec", "requirements"), ("spec", "taints"))
+    return identity([value_at(template, *path) for path in parts])
+
+
+def _is_retained(each: DeployedObject) -> bool:
+    """Whether the tool that delivered it leaves it in the cluster."""
+    annotations = value_at(each.document.body, "metadata", "annotations")
+    owner = each.owner or ""
+    if each.is_forgotten or not isinstance(annotations, dict):
+        return each.is_forgotten
+    if owner.startswith(HELM_RELEASE):
+        return annotations.get("helm.sh/resource-policy") == "keep"
+    by_argocd = owner in ("", ARGO_CD)
+    return by_argocd and "Prune=false" in str(annotations.get("argocd.argoproj.io/sync-options"))
+
+
+def _if_aliased(upgrade: Reason, node_class: DeployedObject | None) -> Iterator[Reason]:
+    spec = known_spec(node_class)
+    alias = alias_of(spec) if spec else None
+    if spec is None or (alias and not isinstance(spec.get("amiSelectorTerms"), list)):
+        message = f"{upgrade.message} It is not known whether the pool's class has one."
+        yield replace(upgrade, certain=False, message=message)
+    elif alias:
+        yield upgrade

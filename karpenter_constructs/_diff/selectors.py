@@ -1,0 +1,127 @@
+"""Changed selectors of a class. AWS resolves them, so only ids and pinned aliases are certain."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from karpenter_constructs._checks.wording import listed
+from karpenter_constructs._diff.answers import PoolEffect, Reason
+from karpenter_constructs._diff.reasons import UNKNOWN_VALUE, Pair
+from karpenter_constructs._diff.values import has_unknown, only_in
+from karpenter_constructs._model.drift import alias_of
+from karpenter_constructs._model.unknowns import is_token
+
+Terms = list[Any]
+
+_ONLY_AWS = "Only AWS knows what these terms select."
+
+
+class _Outcome(NamedTuple):
+    effect: PoolEffect
+    message: str
+    certain: bool = True
+
+
+def selector_changes(pair: Pair) -> Iterator[Reason]:
+    for field, outcome_of in _SELECTORS.items():
+        if change := pair.changed(field):
+            old, new = _terms(change.before), _terms(change.after)
+            if only_in(old, new) or only_in(new, old):
+                effect, message, certain = outcome_of(old, new)
+                yield pair.reason(change._replace(certain=certain), effect, message)
+
+
+def _terms(written: Any) -> Terms:
+    """Unknown terms become one term that is unknown."""
+    if not isinstance(written, list) or is_token(written):
+        return [] if written is None else [written]
+    return [
+        {key: value for key, value in term.items() if value not in (None, "", {})}
+        if isinstance(term, dict)
+        else term
+        for term in written
+    ]
+
+
+def _ids(terms: Terms) -> set[str] | None:
+    """What the terms select, if each is a plain id."""
+    is_plain = all(isinstance(term, dict) and term.keys() == {"id"} for term in terms)
+    return {term["id"] for term in terms} if is_plain and not has_unknown(terms) else None
+
+
+def _dropped(old: Terms, new: Terms) -> Terms:
+    """The old terms that may select something which no new term selects."""
+    return [term for term in only_in(old, new) if not any(_covers(wide, term) for wide in new)]
+
+
+def _covers(wide: Any, narrow: Any) -> bool:
+    """A term with fewer tags, or with * for a value, selects all that the other does."""
+    if not all(isinstance(term, dict) and isinstance(term.get("tags"), dict) for term in (wide, narrow)):
+        return False
+    tags = narrow["tags"]
+    return wide | {"tags": tags} == narrow and all(
+        key in tags and value in ("*", tags[key]) for key, value in wide["tags"].items()
+    )
+
+
+def _why_unsure(old: Terms, new: Terms) -> str:
+    return UNKNOWN_VALUE if has_unknown(only_in(old, new) + only_in(new, old)) else _ONLY_AWS
+
+
+def _subnets(old: Terms, new: Terms) -> _Outcome:
+    if not (dropped := _dropped(old, new)):
+        return _Outcome("none", "Every node's subnet is still selected.")
+    lost = _ids(dropped)
+    if lost is None or _ids(new) is None:
+        rule = "Nodes in a subnet that is no longer selected are replaced."
+        return _Outcome("some", f"{rule} {_why_unsure(old, new)}", certain=False)
+    if lost == _ids(old):
+        return _Outcome("all", "No node's subnet is still selected.")
+    return _Outcome("some", f"Nodes in {listed(sorted(lost), 'or')} are replaced.")
+
+
+def _reservations(old: Terms, new: Terms) -> _Outcome:
+    if not (dropped := _dropped(old, new)):
+        return _Outcome("none", "Every node's reservation is still selected.")
+    if not new:
+        return _Outcome("some", "Nodes in a capacity reservation are replaced.")
+    lost = _ids(dropped)
+    if lost is None or _ids(new) is None:
+        rule = "Nodes in a reservation that is no longer selected are replaced."
+        return _Outcome("some", f"{rule} {_why_unsure(old, new)}", certain=False)
+    return _Outcome("some", f"Nodes in {listed(sorted(lost), 'or')} are replaced.")
+
+
+def _security_groups(old: Terms, new: Terms) -> _Outcome:
+    if not _dropped(old, new) and not _dropped(new, old):
+        return _Outcome("none", "The same groups are selected.")
+    rule = "A node's security groups must be exactly those selected, so even adding one counts."
+    if _ids(old) is None or _ids(new) is None:
+        return _Outcome("all", f"{rule} {_why_unsure(old, new)}", certain=False)
+    return _Outcome("all", rule)
+
+
+def _images(old: Terms, new: Terms) -> _Outcome:
+    rule = "Nodes that are not on the image now chosen for their instance type are replaced."
+    before, after = (alias_of({"amiSelectorTerms": terms}) for terms in (old, new))
+    if before and before == after:
+        return _Outcome("none", "It is the same image.")
+    if isinstance(before, str) and isinstance(after, str) and not has_unknown([before, after]):
+        (old_family, _, old_version), (family, _, version) = before.partition("@"), after.partition("@")
+        if old_family != family or "latest" not in (old_version, version):
+            return _Outcome("all", "It is another image for every node.")
+        pinned = version if old_version == "latest" else old_version
+        message = f"{rule} None is if {pinned} is the latest, which only AWS knows."
+        return _Outcome("some" if old_version == "latest" else "all", message, certain=False)
+    if len(only_in(old, new)) < len(old):
+        return _Outcome("some", f"{rule} {_why_unsure(old, new)}", certain=False)
+    if _ids(old) is None or _ids(new) is None:
+        return _Outcome("all", f"{rule} {_why_unsure(old, new)}", certain=False)
+    return _Outcome("all", "It is another image for every node.")
+
+
+_SELECTORS = {
+    "amiSelectorTerms": _images,
+    "subnetSelectorTerms": _subnets,
+    "securityGroupSelectorTerms": _security_groups,
+    "capacityReservationSelectorTerms": _reservations,
+}

@@ -1,0 +1,125 @@
+"""Whether two sides can be compared. What was misread would show as a deletion, or as no change."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from karpenter_constructs._checks.rules.references import DUPLICATE_NAME, NO_NAME
+from karpenter_constructs._checks.schema import schema_findings
+from karpenter_constructs._checks.schema.faults import UNKNOWN_FIELD
+from karpenter_constructs._checks.versions import Versions, check_versions
+from karpenter_constructs._model.deployment import DeployedObject, Deployment, Setting, StackFacts
+from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.findings import ConfigurationError, Finding, Place, errors_in
+from karpenter_constructs._model.plain_data import map_texts
+from karpenter_constructs._model.unknowns import is_unknown
+
+
+def validated(
+    old: Deployment, new: Deployment, karpenter: str | None, kubernetes: str | None
+) -> tuple[Deployment, Deployment]:
+    """The sides with their versions filled in. Raises ConfigurationError with every error."""
+    old, new = (_with_versions(side, karpenter, kubernetes) for side in (old, new))
+    errors: list[Finding] = []
+    for side, other in ((old, new), (new, old)):
+        versions = _versions(side.facts.karpenter_version or other.facts.karpenter_version)
+        errors += errors_in([*side.findings, *versions.findings, *_check(side, versions)])
+    if errors:
+        raise ConfigurationError(dict.fromkeys(errors))
+    if new.facts.karpenter_version is None:
+        new = replace(new, facts=replace(new.facts, karpenter_version=old.facts.karpenter_version))
+    return old, _with_changed_defaults(new, old.facts)
+
+
+def _with_versions(side: Deployment, karpenter: str | None, kubernetes: str | None) -> Deployment:
+    def given(version: str | None, name: str) -> Setting | None:
+        return None if version is None else Setting(version, Place(path=name))
+
+    facts = replace(
+        side.facts,
+        karpenter_version=side.facts.karpenter_version or given(karpenter, "karpenter_version"),
+        kubernetes_version=side.facts.kubernetes_version or given(kubernetes, "kubernetes_version"),
+    )
+    findings = side.findings
+    if version := facts.kubernetes_version:
+        checked = check_versions(None, version.value, kubernetes_place=version.place)
+        findings = [*findings, *errors_in(checked.findings)]
+    return replace(side, facts=facts, findings=findings)
+
+
+def _versions(karpenter: Setting | None) -> Versions:
+    if karpenter is None:
+        return check_versions(None)
+    return check_versions(karpenter.value, karpenter_place=karpenter.place)
+
+
+def _check(side: Deployment, versions: Versions) -> Iterator[Finding]:
+    seen: set[tuple[str, str]] = set()
+    for each in side.objects:
+        document = each.document
+        findings = schema_findings(document, versions.karpenter)
+        if each.clear_spec is not None:
+            findings += _check_sensitive(each, versions)
+        # A construct passes on the fields of `extra`, which may be newer than this library.
+        yield from (found for found in findings if not (each.may_have_extra and _is_extra(found)))
+        if not document.name:
+            summary, cause = f"this {document.kind} has no name", "objects are compared by name"
+            yield NO_NAME.at(document.place("metadata"), summary, cause, "Give it metadata.name.")
+        elif (document.kind, document.name) in seen:
+            yield DUPLICATE_NAME.at(
+                document.place("metadata", "name"),
+                f"{document.title} is there twice",
+                "objects are compared by name",
+                "Compare one cluster's objects at a time.",
+            )
+        seen.add((document.kind, document.name))
+
+
+def _is_extra(finding: Finding) -> bool:
+    return finding.code == UNKNOWN_FIELD.name
+
+
+def _check_sensitive(each: DeployedObject, versions: Versions) -> list[Finding]:
+    """Without the findings' own words, which quote values."""
+    document = each.document
+    clear = Document({**document.body, "spec": each.clear_spec}, document.origin)
+    return [
+        replace(
+            finding,
+            summary=f"{document.title} is not valid",
+            cause="the details are not shown, since it holds sensitive values",
+            remedy="Run check on its source.",
+            path=document.place("spec").path,
+        )
+        for finding in schema_findings(clear, versions.karpenter)
+    ]
+
+
+def _with_changed_defaults(new: Deployment, old: StackFacts) -> Deployment:
+    """A variable with another default may have another value, so it gets another marker."""
+    changed = [
+        name
+        for name, default in new.facts.variable_defaults.items()
+        if old.variable_defaults.get(name, default) != default
+    ]
+    if not changed:
+        return new
+
+    def renamed(text: str) -> str:
+        for name in changed if is_unknown(text) else ():
+            text = text.replace(f"{{TfVariable[{name}]}}", f"{{TfToken[var.{name}, new default]}}")
+        return text
+
+    def setting(given: Setting | None) -> Setting | None:
+        return given and Setting(map_texts(given.value, renamed), given.place)
+
+    objects = [
+        replace(each, document=Document(map_texts(each.document.body, renamed), each.document.origin))
+        for each in new.objects
+    ]
+    facts = replace(
+        new.facts,
+        cluster_name=setting(new.facts.cluster_name),
+        kubernetes_version=setting(new.facts.kubernetes_version),
+        controller_nodes=setting(new.facts.controller_nodes),
+    )
+    return replace(new, objects=objects, facts=facts)

@@ -1,0 +1,148 @@
+"""Where two values differ, given that parts of either may be unknown until apply."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from karpenter_constructs._model.deployment import KNOWN_AFTER_APPLY, SENSITIVE
+from karpenter_constructs._model.drift import identity
+from karpenter_constructs._model.findings import FieldPath
+from karpenter_constructs._model.plain_data import map_texts
+from karpenter_constructs._model.unknowns import PLACEHOLDER, TOKEN, VARIABLE, is_token, is_unknown
+
+_MARKER = re.compile(r"[$#&]\{Tf(?P<kind>Token|Variable)\[(?P<name>[^\]]+)\]\}")
+_WORDS = {KNOWN_AFTER_APPLY: "(known after apply)", SENSITIVE: "(sensitive)"}
+
+
+class Difference(NamedTuple):
+    """A value is None where it is absent. It is not `certain` if the two may turn out equal."""
+
+    path: FieldPath
+    before: Any
+    after: Any
+    certain: bool = True
+
+
+def differences(before: Any, after: Any, path: FieldPath) -> Iterator[Difference]:
+    """The innermost fields that differ. The order of a list does not count."""
+    if before == after:
+        return
+    inner: list[Difference] = []
+    if _is_open(before, dict) and _is_open(after, dict):
+        old, new = before or {}, after or {}
+        for key in old | new:
+            inner += differences(old.get(key), new.get(key), (*path, key))
+        if before is not None and after is not None and not _has_unknown_key(old | new):
+            yield from inner
+            return
+        if _has_unknown_key(old | new) and inner:
+            inner = []
+    elif before and after and _is_open(before, list) and _is_open(after, list):
+        removed, added = only_in(before, after), only_in(after, before)
+        if not removed and not added:
+            return
+        if len(removed) == len(added) == 1 and isinstance(added[0], dict):
+            inner += differences(removed[0], added[0], (*path, after.index(added[0])))
+    yield from inner or [Difference(path, before, after, not may_be_equal(before, after, path))]
+
+
+def only_in(items: list[Any], others: list[Any]) -> list[Any]:
+    known = set(map(identity, others))
+    return [item for item in items if identity(item) not in known]
+
+
+def may_be_equal(one: Any, other: Any, path: FieldPath = ()) -> bool:
+    """Whether the two could be the same once all that is unknown is filled in."""
+    if isinstance(one, str) and isinstance(other, str):
+        is_script = path[-1:] == ("userData",)
+        return _may_be_same_text(_split(one, is_script), _split(other, is_script))
+    if _is_wholly_unknown(one) or _is_wholly_unknown(other):
+        return True
+    if isinstance(one, Mapping) and isinstance(other, Mapping):
+        if _has_unknown_key(one) or _has_unknown_key(other):
+            return len(one) == len(other) and one.keys() != other.keys()
+        keys = one.keys() | other.keys()
+        return all(may_be_equal(one.get(key), other.get(key), (key,)) for key in keys)
+    if isinstance(one, list) and isinstance(other, list):
+        removed, added = only_in(one, other), only_in(other, one)
+        return len(one) == len(other) and all(
+            any(may_be_equal(old, new) for new in added) for old in removed
+        )
+    return bool(one == other)
+
+
+def has_unknown(data: Any) -> bool:
+    if is_unknown(data):
+        return True
+    if isinstance(data, Mapping):
+        return any(map(has_unknown, (*data, *data.values())))
+    return isinstance(data, list) and any(map(has_unknown, data))
+
+
+def for_people(data: Any) -> Any:
+    """A copy in which each marker of an unknown value is spelt as Terraform spells it."""
+
+    def spelt(marker: re.Match[str]) -> str:
+        prefix = "var." if marker["kind"] == "Variable" else ""
+        return _WORDS.get(marker[0], f"${{{prefix}{marker['name']}}}")
+
+    if is_token(data) and not isinstance(data, str | list | Mapping):
+        return _WORDS[KNOWN_AFTER_APPLY]
+    return map_texts(data, lambda text: _MARKER.sub(spelt, text))
+
+
+def _is_open(value: Any, kind: type) -> bool:
+    return value is None or (isinstance(value, kind) and not is_token(value))
+
+
+def _has_unknown_key(fields: Mapping[str, Any]) -> bool:
+    return any(map(is_unknown, fields))
+
+
+def _is_wholly_unknown(value: Any) -> bool:
+    """Such a value may turn out to be of any type, or null."""
+    if isinstance(value, str):
+        return _split(value, is_script=False).literals == ["", ""]
+    return is_token(value)
+
+
+class _Text(NamedTuple):
+    literals: list[str]  # one more than there are unknowns
+    unknowns: list[str]
+
+
+def _split(text: str, is_script: bool) -> _Text:
+    """In a script only `${NAME}` is filled in, and `$NAME` or `<tag>` is the script's own."""
+    placeholders = (found for found in PLACEHOLDER.finditer(text) if found["name"] or not is_script)
+    found = (*TOKEN.finditer(text), *VARIABLE.finditer(text), *placeholders)
+    split, position = _Text([], []), 0
+    for start, end in sorted(each.span() for each in found):
+        if start >= position:
+            split.literals.append(text[position:start])
+            split.unknowns.append(text[start:end])
+            position = end
+    split.literals.append(text[position:])
+    return split
+
+
+def _may_be_same_text(one: _Text, other: _Text) -> bool:
+    if one.unknowns == other.unknowns:
+        return one.literals == other.literals
+    if not one.unknowns:
+        return _fits(one.literals[0], other.literals)
+    if not other.unknowns:
+        return _fits(other.literals[0], one.literals)
+    starts = sorted((one.literals[0], other.literals[0]), key=len)
+    ends = sorted((one.literals[-1], other.literals[-1]), key=len)
+    return starts[1].startswith(starts[0]) and ends[1].endswith(ends[0])
+
+
+def _fits(text: str, literals: list[str]) -> bool:
+    """Whether the text is these pieces in order, with anything between them."""
+    first, *middle, last = literals
+    position = len(first)
+    for piece in middle:
+        if (found := text.find(piece, position)) < 0:
+            return False
+        position = found + len(piece)
+    return text.startswith(first) and text[position:].endswith(last)

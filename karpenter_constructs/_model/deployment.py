@@ -1,0 +1,64 @@
+"""One cluster's Karpenter objects and the stack around them: one side of a comparison."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.findings import Finding, Place
+
+# Stand in a document for what Terraform does not show, as tokens that no rule checks.
+KNOWN_AFTER_APPLY = "${TfToken[known after apply]}"
+SENSITIVE = "${TfToken[sensitive]}"
+
+# What delivers an object. A Helm release is followed by its namespace and name.
+HELM_RELEASE = "the Helm release"
+ARGO_CD = "Argo CD"
+KUBERNETES_MANIFEST = "its kubernetes_manifest"
+KUBECTL_MANIFEST = "its kubectl_manifest"
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """A value of the stack, and where it was set."""
+
+    value: Any
+    place: Place
+
+
+@dataclass(frozen=True, kw_only=True)
+class StackFacts:
+    """What bears on nodes besides their pool and class. None: the input does not say."""
+
+    cluster_name: Setting | None = None  # only of a cluster that the stack makes
+    kubernetes_version: Setting | None = None
+    karpenter_version: Setting | None = None
+    controller_nodes: Setting | None = None  # what rolls the node group if it changes, by name
+    variable_defaults: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class DeployedObject:
+    """A Karpenter object, and how it gets to the cluster."""
+
+    document: Document
+    owner: str | None = None  # what delivers it, and deletes it if it leaves
+    clear_spec: Any = field(default=None, repr=False)  # if the document hides sensitive values
+    may_have_extra: bool = False  # fields that were passed as `extra`, which no schema knows
+    is_destroyed: bool = False  # by the plan, even if the plan then creates it again
+    is_forgotten: bool = False  # the plan stops managing it, and leaves it in the cluster
+
+    @property
+    def spec(self) -> Any:
+        """For comparing only: it may hold sensitive values."""
+        return self.document.body.get("spec") if self.clear_spec is None else self.clear_spec
+
+
+@dataclass
+class Deployment:
+    """`not_shown` reports the objects whose spec is sensitive, or known only after apply."""
+
+    objects: list[DeployedObject] = field(default_factory=list)
+    facts: StackFacts = field(default_factory=StackFacts)
+    findings: list[Finding] = field(default_factory=list)
+    not_shown: list[Finding] = field(default_factory=list)

@@ -1,0 +1,243 @@
+"""What a change to each field of Karpenter's objects does to running nodes, and what is hashed.
+
+Karpenter hashes the stored object, as Go structs, with mitchellh/hashstructure. Two specs have the
+same hash if their `hashed_*` forms are equal but for the order of lists.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from enum import Enum, auto
+from typing import Any
+
+from karpenter_constructs._model.ami_families import alias_family
+from karpenter_constructs._model.durations import format_duration, parse_duration
+from karpenter_constructs._model.quantities import GI, parse_quantity
+from karpenter_constructs._model.releases.versions import Minor
+from karpenter_constructs._model.unknowns import TOKEN, is_token, is_unknown
+
+# The class's hash has another version from this release on.
+CLASS_HASH_CHANGES_IN = Minor(1, 12)
+ROLE_MAY_CHANGE_SINCE = Minor(1, 7)
+
+
+class Effect(Enum):
+    """How Karpenter takes a change of a field."""
+
+    HASHED = auto()  # every node drifts
+    COMPARED = auto()  # each node is compared with the new value
+    REFUSED = auto()  # by the API server
+    NONE = auto()
+
+
+def _fields(effect: Effect, parent: str, names: str) -> dict[str, Effect]:
+    return {f"{parent}.{name}": effect for name in names.split()}
+
+
+_POOL, _CLASS = "NodePool.spec", "EC2NodeClass.spec"
+_TEMPLATE, _DEVICE = f"{_POOL}.template", f"{_CLASS}.blockDeviceMappings"
+
+# Every field of a spec, by its path without list indexes. A map with free keys is one field.
+EFFECTS = {
+    **_fields(Effect.NONE, _POOL, "limits weight"),
+    **_fields(Effect.NONE, f"{_POOL}.disruption", "consolidateAfter consolidationPolicy"),
+    **_fields(Effect.NONE, f"{_POOL}.disruption.budgets", "nodes reasons schedule duration"),
+    **_fields(Effect.COMPARED, _POOL, "replicas"),
+    **_fields(Effect.HASHED, f"{_TEMPLATE}.metadata", "labels annotations"),
+    **_fields(Effect.HASHED, f"{_TEMPLATE}.spec", "expireAfter terminationGracePeriod"),
+    **_fields(Effect.HASHED, f"{_TEMPLATE}.spec.taints", "key value effect timeAdded"),
+    **_fields(Effect.HASHED, f"{_TEMPLATE}.spec.startupTaints", "key value effect timeAdded"),
+    **_fields(Effect.HASHED, f"{_TEMPLATE}.spec.nodeClassRef", "name"),
+    **_fields(Effect.REFUSED, f"{_TEMPLATE}.spec.nodeClassRef", "group kind"),
+    **_fields(Effect.COMPARED, f"{_TEMPLATE}.spec.requirements", "key operator values"),
+    **_fields(Effect.NONE, f"{_TEMPLATE}.spec.requirements", "minValues"),
+    **_fields(
+        Effect.HASHED,
+        _CLASS,
+        "role instanceProfile amiFamily userData tags context instanceStorePolicy "
+        "detailedMonitoring associatePublicIPAddress cpuOptions.nestedVirtualization "
+        "placementGroupSelector.id placementGroupSelector.name",
+    ),
+    **_fields(
+        Effect.HASHED,
+        f"{_CLASS}.kubelet",
+        "clusterDNS maxPods podsPerCore systemReserved kubeReserved evictionHard evictionSoft "
+        "evictionSoftGracePeriod evictionMaxPodGracePeriod imageGCHighThresholdPercent "
+        "imageGCLowThresholdPercent cpuCFSQuota",
+    ),
+    **_fields(Effect.HASHED, _DEVICE, "deviceName rootVolume"),
+    **_fields(
+        Effect.HASHED,
+        f"{_DEVICE}.ebs",
+        "deleteOnTermination encrypted iops kmsKeyID snapshotID throughput "
+        "volumeInitializationRate volumeSize volumeType",
+    ),
+    **_fields(
+        Effect.HASHED,
+        f"{_CLASS}.metadataOptions",
+        "httpEndpoint httpProtocolIPv6 httpPutResponseHopLimit httpTokens",
+    ),
+    **_fields(
+        Effect.HASHED, f"{_CLASS}.networkInterfaces", "networkCardIndex deviceIndex interfaceType"
+    ),
+    **_fields(
+        Effect.HASHED,
+        f"{_CLASS}.connectionTracking",
+        "tcpEstablishedTimeout udpStreamTimeout udpTimeout",
+    ),
+    **_fields(
+        Effect.COMPARED, f"{_CLASS}.amiSelectorTerms", "alias id name owner ssmParameter tags"
+    ),
+    **_fields(Effect.COMPARED, f"{_CLASS}.subnetSelectorTerms", "id tags"),
+    **_fields(Effect.COMPARED, f"{_CLASS}.securityGroupSelectorTerms", "id name tags"),
+    **_fields(
+        Effect.COMPARED,
+        f"{_CLASS}.capacityReservationSelectorTerms",
+        "id ownerID tags instanceMatchCriteria",
+    ),
+    **_fields(Effect.NONE, _CLASS, "ipPrefixCount"),
+    **_fields(
+        Effect.NONE,
+        "NodeOverlay.spec",
+        "capacity price priceAdjustment weight requirements.key requirements.operator "
+        "requirements.values",
+    ),
+}
+
+
+def _paths_through(effects: set[Effect]) -> set[str]:
+    """The fields with these effects, and all their parents."""
+    fields = [field.split(".") for field, effect in EFFECTS.items() if effect in effects]
+    return {".".join(steps[:end]) for steps in fields for end in range(1, len(steps) + 1)}
+
+
+KNOWN_PATHS = _paths_through(set(Effect))
+# A field that is not in the table stays in, since Go hashes all that it is not told to ignore.
+_NOT_HASHED = KNOWN_PATHS - _paths_through({Effect.HASHED})
+
+# Go holds these by value and not by pointer, so their zero value is the same as none.
+_ZERO_IS_ABSENT = {
+    f"{_TEMPLATE}.metadata": {},
+    f"{_TEMPLATE}.spec.taints.value": "",
+    f"{_TEMPLATE}.spec.startupTaints.value": "",
+    f"{_DEVICE}.rootVolume": False,
+}
+
+# What the API server fills in. These are the same in every release.
+DEFAULT_EXPIRE_AFTER = "720h"
+DEFAULT_METADATA_OPTIONS = {
+    "httpEndpoint": "enabled",
+    "httpProtocolIPv6": "disabled",
+    "httpPutResponseHopLimit": 1,
+    "httpTokens": "required",
+}
+
+
+def hashed_pool(spec: Mapping[str, Any]) -> Any:
+    """What Karpenter hashes of a NodePool's spec, with each value in one spelling."""
+    template = _canonical(spec.get("template"), _TEMPLATE)
+    if _is_known_map(template) and _is_known_map(template.get("spec")):
+        template["spec"].setdefault("expireAfter", DEFAULT_EXPIRE_AFTER)
+    return {"template": template}
+
+
+def hashed_class(spec: Mapping[str, Any]) -> Any:
+    """The same for an EC2NodeClass. `amiFamily` is the family in effect, written or not."""
+    hashed = _canonical(spec, _CLASS)
+    if _is_known_map(options := hashed.get("metadataOptions", {})):
+        hashed["metadataOptions"] = DEFAULT_METADATA_OPTIONS | options
+    if "amiFamily" not in hashed:
+        family = alias_family(spec)
+        hashed["amiFamily"] = family.name if family else alias_of(spec) or "Custom"
+    return hashed
+
+
+def alias_of(class_spec: Mapping[str, Any]) -> Any:
+    """The class's AMI alias or None; the terms themselves if only Terraform knows them."""
+    terms = class_spec.get("amiSelectorTerms")
+    if is_unknown(terms):
+        return terms
+    aliases = (term.get("alias") for term in terms or () if isinstance(term, Mapping))
+    alias = next(filter(None, aliases), None)
+    # Karpenter reads a Bottlerocket version with or without its "v".
+    return alias.replace("bottlerocket@v", "bottlerocket@") if isinstance(alias, str) else alias
+
+
+def sorted_lists(data: Any) -> Any:
+    """A copy with every list in one order, which no token's serial number can change."""
+    if is_token(data):
+        return data
+    if isinstance(data, Mapping):
+        return {key: sorted_lists(item) for key, item in data.items()}
+    if isinstance(data, list):
+        return sorted(map(sorted_lists, data), key=lambda item: TOKEN.sub("", identity(item)))
+    return data
+
+
+def identity(data: Any) -> str:
+    """Text that is the same for equal data, to count it or to keep it in a set."""
+    return json.dumps(data, sort_keys=True, default=str)
+
+
+def _is_known_map(value: Any) -> bool:
+    return isinstance(value, dict) and not is_token(value)
+
+
+def _canonical(value: Any, path: str) -> Any:
+    if is_token(value):
+        return value
+    if isinstance(value, list | tuple):
+        return _without_pairs([_canonical(item, path) for item in value])
+    if not isinstance(value, Mapping):
+        return _SPELLINGS[path](value) if path in _SPELLINGS else value
+    fields = {}
+    for key, item in value.items():
+        inner = path if path in EFFECTS else f"{path}.{key}"
+        # The API server drops a null.
+        if item is not None and inner not in _NOT_HASHED:
+            canonical = _canonical(item, inner)
+            if canonical != _ZERO_IS_ABSENT.get(inner):
+                fields[key] = canonical
+    return fields
+
+
+def _without_pairs(items: list[Any]) -> list[Any]:
+    """The hashes of a list's items are combined by XOR, so two equal items cancel out."""
+    if len(items) < 2:
+        return items
+    by_identity = [(identity(item), item) for item in items]
+    counts = Counter(key for key, _ in by_identity)
+    return [item for key, item in dict(by_identity).items() if counts[key] % 2]
+
+
+def _duration(value: Any) -> Any:
+    duration = parse_duration(value)
+    if duration is None:
+        return value
+    return f"{duration.total_seconds()}s" if duration.microseconds else format_duration(duration)
+
+
+def _size(value: Any) -> Any:
+    amount = parse_quantity(value)
+    for suffix, unit in (("Ti", 1024 * GI), ("Gi", GI), ("T", 10**12), ("G", 10**9)):
+        if amount and amount % unit == 0:
+            return f"{amount // unit}{suffix}"
+    return value
+
+
+def _time(value: Any) -> Any:
+    try:
+        return datetime.fromisoformat(value).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    except (TypeError, ValueError, OverflowError):
+        return value
+
+
+_SPELLINGS = {
+    f"{_TEMPLATE}.spec.expireAfter": _duration,
+    f"{_TEMPLATE}.spec.terminationGracePeriod": _duration,
+    f"{_TEMPLATE}.spec.taints.timeAdded": _time,
+    f"{_TEMPLATE}.spec.startupTaints.timeAdded": _time,
+    f"{_CLASS}.kubelet.evictionSoftGracePeriod": _duration,
+    f"{_DEVICE}.ebs.volumeSize": _size,
+}
