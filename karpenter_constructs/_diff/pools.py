@@ -13,8 +13,8 @@ from karpenter_constructs._diff.objects import (
 )
 from karpenter_constructs._diff.pace import pace_of
 from karpenter_constructs._diff.reasons import Pair, object_reason, value_at
-from karpenter_constructs._diff.values import for_people
-from karpenter_constructs._model.deployment import ARGO_CD, HELM_RELEASE, DeployedObject, Deployment
+from karpenter_constructs._diff.values import for_people, may_be_equal
+from karpenter_constructs._model.deployment import ARGO_CD, ARGO_CD_KEEP, HELM_KEEP, HELM_RELEASE, DeployedObject, Deployment
 from karpenter_constructs._model.drift import alias_of, identity
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.releases.versions import NEWEST
@@ -100,13 +100,15 @@ class PoolComparison:
 
     def _changes(self, pair: Pair) -> Iterator[Reason]:
         old, new = pair
-        moves = bool(old.owner and new.owner and old.owner != new.owner)
+        moves = bool(old.owner and new.owner) and not may_be_equal(old.owner, new.owner)
         if (old.is_destroyed or moves) and not _is_retained(old):
             cause = f"It leaves {old.owner}" if moves else f"The plan destroys {old.owner}"
-            remedy = "Retain it in an apply of its own first."
+            remedy = "Retain it, or take it out of the state, in an apply of its own first."
             message = f"{cause}, which deletes it before it is made again. {_DRAINED} {remedy}"
             name = old.document.name
-            yield object_reason(new, "deleted", message, before=name, after=name)
+            # Another resource may have been taken out of the state, which only a plan shows.
+            certain = old.is_destroyed or str(old.owner).startswith(HELM_RELEASE)
+            yield object_reason(new, "deleted", message, before=name, after=name, certain=certain)
         yield from filter(None, (self._cluster, self._karpenter))
         old_class = self._old_classes.get(_class_name(old))
         new_class = self._new_classes.get(_class_name(new))
@@ -182,9 +184,9 @@ def _is_retained(each: DeployedObject) -> bool:
     if each.is_forgotten or not isinstance(annotations, dict):
         return each.is_forgotten
     if owner.startswith(HELM_RELEASE):
-        return annotations.get("helm.sh/resource-policy") == "keep"
+        return annotations.get(HELM_KEEP) == "keep"
     by_argocd = owner in ("", ARGO_CD)
-    return by_argocd and "Prune=false" in str(annotations.get("argocd.argoproj.io/sync-options"))
+    return by_argocd and "Prune=false" in str(annotations.get(ARGO_CD_KEEP))
 
 
 def _if_aliased(upgrade: Reason, node_class: DeployedObject | None) -> Iterator[Reason]:

@@ -22,6 +22,10 @@ def minor_of(setting: Setting | None) -> Minor | None:
 def cluster_change(old: StackFacts, new: StackFacts) -> Reason | None:
     """For every pool."""
     before, after = old.cluster_name, new.cluster_name
+    if before and old.is_cluster_destroyed:
+        message = "The plan destroys the cluster."
+        after = after or Setting(None, before.place)
+        return stack_reason("name", before, after, "deleted", message, certain=True)
     if not before or not after or before.value == after.value:
         return None
     certain = not may_be_equal(before.value, after.value)

@@ -56,7 +56,7 @@ def _check(side: Deployment, versions: Versions) -> Iterator[Finding]:
     seen: set[tuple[str, str]] = set()
     for each in side.objects:
         document = each.document
-        findings = schema_findings(document, versions.karpenter)
+        findings = schema_findings(document, versions.karpenter) if each.is_shown else []
         if each.clear_spec is not None:
             findings += _check_sensitive(each, versions)
         # A construct passes on the fields of `extra`, which may be newer than this library.

@@ -84,6 +84,8 @@ def for_people(data: Any) -> Any:
 
     def spelt(marker: re.Match[str]) -> str:
         prefix = "var." if marker["kind"] == "Variable" else ""
+        if marker[0].startswith(SENSITIVE.removesuffix("]}")):
+            return _WORDS[SENSITIVE]
         return _WORDS.get(marker[0], f"${{{prefix}{marker['name']}}}")
 
     if is_token(data) and not isinstance(data, str | list | Mapping):

@@ -17,6 +17,27 @@ ARGO_CD = "Argo CD"
 KUBERNETES_MANIFEST = "its kubernetes_manifest"
 KUBECTL_MANIFEST = "its kubectl_manifest"
 
+# With these, Helm and Argo CD leave an object in the cluster.
+HELM_KEEP, ARGO_CD_KEEP = "helm.sh/resource-policy", "argocd.argoproj.io/sync-options"
+RETAINING_ANNOTATIONS = (HELM_KEEP, ARGO_CD_KEEP)
+
+# The end of the name of a construct's marker resource, which has an instance for each pool.
+MARKER_NAME = "nodes"
+
+
+def helm_release(namespace: object, name: object) -> str:
+    return f"{HELM_RELEASE} {namespace}/{name}"
+
+
+def generated_name(prefix: str) -> str:
+    """The name that Terraform makes of a `name_prefix`."""
+    return f"{prefix}${{TfToken[generated suffix]}}"
+
+
+def sensitive_name(value: object) -> str:
+    """A token that tells one sensitive value from another, within this process only."""
+    return f"${{TfToken[sensitive {hash(str(value))}]}}"
+
 
 @dataclass(frozen=True, slots=True)
 class Setting:
@@ -31,6 +52,7 @@ class StackFacts:
     """What bears on nodes besides their pool and class. None: the input does not say."""
 
     cluster_name: Setting | None = None  # only of a cluster that the stack makes
+    is_cluster_destroyed: bool = False  # by the plan, even if the plan then makes it again
     kubernetes_version: Setting | None = None
     karpenter_version: Setting | None = None
     controller_nodes: Setting | None = None  # what rolls the node group if it changes, by name
@@ -47,6 +69,11 @@ class DeployedObject:
     may_have_extra: bool = False  # fields that were passed as `extra`, which no schema knows
     is_destroyed: bool = False  # by the plan, even if the plan then creates it again
     is_forgotten: bool = False  # the plan stops managing it, and leaves it in the cluster
+
+    @property
+    def is_shown(self) -> bool:
+        """False if the whole spec is sensitive, or unknown until apply."""
+        return self.document.body.get("spec") not in (SENSITIVE, KNOWN_AFTER_APPLY)
 
     @property
     def spec(self) -> Any:

@@ -1,0 +1,59 @@
+"""A configuration in Terraform's JSON syntax, such as a `cdk.tf.json`."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from karpenter_constructs._formats import mentions
+from karpenter_constructs._formats.terraform_json.expressions import Scope
+from karpenter_constructs._formats.terraform_json.objects import HOLDERS, deployment_of
+from karpenter_constructs._formats.terraform_json.resources import Resource
+from karpenter_constructs._formats.terraform_json.stack import STACK_TYPES
+from karpenter_constructs._formats.unread import not_read
+from karpenter_constructs._model.deployment import Deployment
+from karpenter_constructs._model.findings import Place
+
+_PASS_A_PLAN = "Pass the output of `terraform show -json` for a plan."
+
+
+def read_configuration(configuration: Mapping[str, Any], place: Place) -> Deployment:
+    scope = Scope(configuration)
+    deployment = deployment_of(
+        [
+            instance
+            for kind, named in (configuration.get("resource") or {}).items()
+            if kind in HOLDERS or kind in STACK_TYPES
+            for name, arguments in named.items()
+            for instance in _instances(kind, name, arguments, scope, place)
+        ],
+        is_configuration=True,
+    )
+    variables = configuration.get("variable") or {}
+    defaults = {name: (declared or {}).get("default") for name, declared in variables.items()}
+    deployment.facts = replace(deployment.facts, variable_defaults=defaults)
+    for name, arguments in (configuration.get("module") or {}).items():
+        text = json.dumps(arguments)
+        if mentions.declares_an_object(text) or mentions.may_be_convertible(text):
+            where = replace(place, path=f"module.{name}")
+            deployment.findings.append(not_read(where, "a module makes them", _PASS_A_PLAN))
+    is_silent = not (deployment.objects or deployment.findings)
+    if is_silent and mentions.declares_an_object(json.dumps(configuration)):
+        cause = "the objects are written in a form that only Terraform can work out"
+        deployment.findings.append(not_read(place, cause, _PASS_A_PLAN))
+    return deployment
+
+
+def _instances(
+    kind: str, name: str, arguments: Mapping[str, Any], scope: Scope, place: Place
+) -> Iterator[Resource]:
+    """Where Terraform alone knows the instances, one stands for them, with `each` unknown."""
+    for_each = scope.evaluate(arguments.get("for_each"))
+    if isinstance(for_each, list):
+        for_each = {str(key): key for key in for_each}
+    items = for_each.items() if isinstance(for_each, Mapping) else [(None, None)]
+    for key, value in items if arguments.get("count") != 0 else ():
+        each = None if key is None else {"key": key, "value": value}
+        address = f"{kind}.{name}" + ("" if key is None else f"[{json.dumps(key)}]")
+        values = scope.evaluate(arguments, each)
+        yield Resource(address=address, type=kind, index=key, values=values, file=place)

@@ -1,0 +1,118 @@
+"""The few expressions of a `cdk.tf.json` that lead to manifests. Any other stays unknown."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from karpenter_constructs._model.deployment import generated_name
+from karpenter_constructs._model.unknowns import is_token, variable
+
+_OPENER = re.compile(r"\$\$\{|%%\{|[$%]\{")
+_IN_EXPRESSION = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}]', re.DOTALL)
+_TRAVERSAL = re.compile(r"[A-Za-z_][\w-]*+(?:\.[\w-]++)++")
+_CALL = re.compile(r"(?P<function>jsonencode|yamlencode|tostring|tolist|toset)\((?P<argument>[\w.-]++)\)")
+_PLAIN_STRING = re.compile(r'"([^"\\{]*+)"')
+
+
+def reference(expression: str) -> str:
+    """A token that is the same wherever this expression stands."""
+    return f"${{TfToken[{expression.replace('[', '(').replace(']', ')') or 'nothing'}]}}"
+
+
+class Scope:
+    """Evaluates values of one configuration. What `jsonencode` would encode stays data."""
+
+    def __init__(self, configuration: Mapping[str, Any]) -> None:
+        self._locals = configuration.get("locals") or {}
+        self._resources = configuration.get("resource") or {}
+        self._evaluated: dict[str, Any] = {}
+
+    def evaluate(self, value: Any, each: Mapping[str, Any] | None = None) -> Any:
+        if isinstance(value, str):
+            return self._template(value, each) if "{" in value else value
+        if isinstance(value, list):
+            return [self.evaluate(item, each) for item in value]
+        if isinstance(value, Mapping):
+            return {
+                str(self.evaluate(key, each)): self.evaluate(item, each) for key, item in value.items()
+            }
+        return value
+
+    def _template(self, text: str, each: Mapping[str, Any] | None) -> Any:
+        parts = list(_parts(text))
+        if any(kind == "%" for kind, _ in parts):
+            return reference(text)
+        values = [self._expression(part, each) if kind else part for kind, part in parts if part]
+        if len(values) == 1:
+            return values[0]
+        if not all(isinstance(value, str | int) for value in values):
+            return reference(text)
+        return "".join(str(v).lower() if isinstance(v, bool) else str(v) for v in values)
+
+    def _expression(self, text: str, each: Mapping[str, Any] | None) -> Any:
+        text = text.strip()
+        if text == "null":
+            return None
+        if found := _PLAIN_STRING.fullmatch(text):
+            return found[1]
+        if found := _CALL.fullmatch(text):
+            return self._expression(found["argument"], each)
+        match text.split(".") if _TRAVERSAL.fullmatch(text) else None:
+            case ["var", name]:
+                return variable(name)
+            case ["each", *steps] if each:
+                return _part_of(each, steps, text)
+            case ["local", name, *steps] if name in self._locals:
+                return _part_of(self._once(f"local.{name}", self._locals[name]), steps, text)
+            case ["aws_iam_role" | "aws_iam_instance_profile" as kind, name, "name"]:
+                return self._argument(kind, name, "name") or self._generated(kind, name) or reference(text)
+            case ["aws_eks_cluster" as kind, name, "name" | "id" | "version" as attribute]:
+                argument = "name" if attribute == "id" else attribute
+                return self._argument(kind, name, argument) or reference(text)
+        return reference(text)
+
+    def _argument(self, kind: str, name: str, argument: str) -> Any:
+        written = self._resources.get(kind, {}).get(name, {}).get(argument)
+        return self._once(f"{kind}.{name}.{argument}", written)
+
+    def _generated(self, kind: str, name: str) -> str | None:
+        prefix = self._argument(kind, name, "name_prefix")
+        return generated_name(prefix) if prefix else None
+
+    def _once(self, name: str, written: Any) -> Any:
+        if name not in self._evaluated:
+            self._evaluated[name] = reference(name)  # for a value that refers to itself
+            self._evaluated[name] = self.evaluate(written)
+        return self._evaluated[name]
+
+
+def _part_of(data: Any, steps: list[str], expression: str) -> Any:
+    for step in steps:
+        if not isinstance(data, Mapping) or is_token(data) or step not in data:
+            return reference(expression)
+        data = data[step]
+    return data
+
+
+def _parts(template: str) -> Iterator[tuple[str, str]]:
+    """Each piece with its kind: "" for text, "$" for an expression and "%" for a directive."""
+    position = 0
+    while opener := _OPENER.search(template, position):
+        yield "", template[position : opener.start()]
+        if len(opener[0]) == 3:
+            yield "", opener[0][1:]
+            position = opener.end()
+        else:
+            end = _closing_brace(template, opener.end())
+            yield opener[0][0], template[opener.end() : end]
+            position = end + 1
+    yield "", template[position:]
+
+
+def _closing_brace(template: str, start: int) -> int:
+    depth = 1
+    for found in _IN_EXPRESSION.finditer(template, start):
+        depth += {"{": 1, "}": -1}.get(found[0], 0)
+        if not depth:
+            return found.start()
+    return len(template)
