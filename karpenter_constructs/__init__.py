@@ -19,6 +19,8 @@ _HOMES = {
     "_constructs.providers": ("AssumeRole", "Providers", "Registry"),
     "_constructs.release": ("KarpenterRelease",),
     "_constructs.vendoring": ("vendor",),
+    "_diff.answers": ("Diff", "PoolDiff"),
+    "_diff.comparison": ("diff",),
     "_explain.answers": (
         "BudgetChart",
         "Explanation",
@@ -64,6 +66,9 @@ if TYPE_CHECKING:
     from karpenter_constructs._constructs.providers import Registry as Registry
     from karpenter_constructs._constructs.release import KarpenterRelease as KarpenterRelease
     from karpenter_constructs._constructs.vendoring import vendor as vendor
+    from karpenter_constructs._diff.answers import Diff as Diff
+    from karpenter_constructs._diff.answers import PoolDiff as PoolDiff
+    from karpenter_constructs._diff.comparison import diff as diff
     from karpenter_constructs._explain.answers import BudgetChart as BudgetChart
     from karpenter_constructs._explain.answers import Explanation as Explanation
     from karpenter_constructs._explain.answers import Placement as Placement

@@ -34,9 +34,11 @@ APPS = sorted(path.name for path in (ROOT / "apps").glob("*.py"))
 MADE_BY_US = (
     karpenter_constructs.BudgetChart,
     karpenter_constructs.ConfigurationError,
+    karpenter_constructs.Diff,
     karpenter_constructs.Explanation,
     karpenter_constructs.Finding,
     karpenter_constructs.Placement,
+    karpenter_constructs.PoolDiff,
     karpenter_constructs.PoolExplanation,
     karpenter_constructs.WorkloadExplanation,
     testing.SynthesizedStack,
@@ -173,6 +175,10 @@ def test_config_keys(snapshot):
 
 def test_what_explain_returns(snapshot):
     assert as_lines(attribute_paths(karpenter_constructs.Explanation, "")) == snapshot
+
+
+def test_what_diff_returns(snapshot):
+    assert as_lines(attribute_paths(karpenter_constructs.Diff, "")) == snapshot
 
 
 @pytest.mark.parametrize("call", ["check", "explain --pod pods.yaml"], ids=["check", "explain"])

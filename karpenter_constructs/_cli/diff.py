@@ -56,9 +56,9 @@ def diff(
     """Show what a change does to running nodes, before the apply.
 
     OLD and NEW are anything that check reads: a file, a folder, or - for standard input. PLAN.json
-    is the output of `terraform show -json` for a saved plan. The version options apply to a side
-    that gives no version itself. Exits with 1 if a side cannot be read, or the change cannot be
-    applied.
+    is the output of `terraform show -json` for a saved plan. The version options never hide an
+    upgrade: where the sides give different versions, those hold. Exits with 1 if a side cannot be
+    read, or the change cannot be applied.
     """
     try:
         answer = compare(

@@ -14,7 +14,6 @@ def versions_of(inputs: Inputs, karpenter: str | None, kubernetes: str | None) -
 
 
 def _chosen(inputs: Inputs, key: str, option: str | None) -> tuple[str | None, Place]:
-    if option or not inputs.configs:
-        return option, Place(path=f"--{key.replace('_', '-')}")
-    config = inputs.configs[0]
-    return getattr(config.settings, key), config.source.place(key)
+    if not option and (setting := inputs.version(key)):
+        return setting.value, setting.place
+    return option, Place(path=f"--{key.replace('_', '-')}")

@@ -34,9 +34,9 @@ def diff(
             JSON as data, or a list that may mix them. Alone, a plan from `terraform show -json`.
         new: The same, after the change.
         nodes: How many nodes a pool has, to count the rounds that replacing them takes.
-        karpenter_version: For a side that does not give its own. By default the other side's, or
-            else the newest known.
-        kubernetes_version: For a side that does not give its own.
+        karpenter_version: The release that you run, unless the sides give different ones. By
+            default that of a config file or of Terraform's JSON, or else the newest known.
+        kubernetes_version: The same for the cluster's version.
 
     Raises:
         ConfigurationError: A side cannot be read. A change that the API server or EKS would refuse

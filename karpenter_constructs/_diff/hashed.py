@@ -62,12 +62,16 @@ def _respelling(change: Difference) -> str | None:
         remedy = "leave it out" if before is None else f"write {field}: {identity(before)} again"
         return f"To Karpenter, {identity(written)} is not absent. To keep the nodes, {remedy}."
     if change.path[0] == "kubelet" and _is_same_amount(before, after):
-        return f"The amount is the same, but it is hashed as text. To keep the nodes, write {before}."
+        return (
+            f"The amount is the same, but it is hashed as text. To keep the nodes, write {before}."
+        )
     if field == "userData" and str(before).split() == str(after).split():
         remedy = "restore it: in YAML, | keeps the last line feed and |- drops it"
         return f"Only white space differs, but every byte is hashed. To keep the nodes, {remedy}."
     if change.path[-2:] == ("nodeClassRef", "name"):
-        return "The class's name is hashed, even if the classes are alike. Keep it to keep the nodes."
+        return (
+            "The class's name is hashed, even if the classes are alike. Keep it to keep the nodes."
+        )
     return None
 
 

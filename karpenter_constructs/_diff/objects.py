@@ -75,7 +75,11 @@ def _behaviour(spec: Mapping[str, Any]) -> dict[str, Any]:
             disruption["budgets"] = [
                 {"nodes": "10%"} | each if isinstance(each, dict) else each for each in budgets
             ]
-    return {"limits": spec.get("limits") or {}, "weight": spec.get("weight"), "disruption": disruption}
+    return {
+        "limits": spec.get("limits") or {},
+        "weight": spec.get("weight"),
+        "disruption": disruption,
+    }
 
 
 def _is_same_limit(change: Difference) -> bool:

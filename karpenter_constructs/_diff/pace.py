@@ -33,7 +33,7 @@ def pace_of(pool: Document, nodes: int | None) -> Pace:
     charts, _ = budget_charts({"disruption": {"budgets": weekly}}, _WEEK)
     chart = next(chart for chart in charts if _REASON in chart.reasons)
     also = tuple(
-        f'Also at most {each.get("nodes") or "10%"} for {each["duration"]} from "{each["schedule"]}".'
+        'Also at most {nodes} for {duration} from "{schedule}".'.format_map({"nodes": "10%"} | each)
         for each in dated
         if each.get("reasons") is None or _REASON in each["reasons"]
     )
@@ -50,7 +50,9 @@ def _is_on_dates(budget: dict[str, Any]) -> bool:
 
 @lru_cache(maxsize=256)
 def _pace(chart: BudgetChart, nodes: int | None, also: tuple[str, ...]) -> Pace:
-    limits = tuple(dict.fromkeys(cell for day in chart.hours for cell in day if cell and cell != BLOCKED))
+    limits = tuple(
+        dict.fromkeys(cell for day in chart.hours for cell in day if cell and cell != BLOCKED)
+    )
     paused = tuple(_paused(chart.hours))
     if not limits:
         message = (
@@ -71,7 +73,9 @@ def _pace(chart: BudgetChart, nodes: int | None, also: tuple[str, ...]) -> Pace:
     if paused:
         when = "" if chart.whole_hours else "for all or part of each hour of "
         message += f". Nothing moves {when}{listed(paused, most=None)} UTC"
-    return Pace(at_once=limits, paused=paused, rounds=rounds, message=" ".join((f"{message}.", *also)))
+    return Pace(
+        at_once=limits, paused=paused, rounds=rounds, message=" ".join((f"{message}.", *also))
+    )
 
 
 def _allowed(limit: str, nodes: int) -> int:

@@ -14,7 +14,14 @@ from karpenter_constructs._diff.objects import (
 from karpenter_constructs._diff.pace import pace_of
 from karpenter_constructs._diff.reasons import Pair, object_reason, value_at
 from karpenter_constructs._diff.values import for_people, may_be_equal
-from karpenter_constructs._model.deployment import ARGO_CD, ARGO_CD_KEEP, HELM_KEEP, HELM_RELEASE, DeployedObject, Deployment
+from karpenter_constructs._model.deployment import (
+    ARGO_CD,
+    ARGO_CD_KEEP,
+    HELM_KEEP,
+    HELM_RELEASE,
+    DeployedObject,
+    Deployment,
+)
 from karpenter_constructs._model.drift import alias_of, identity
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.releases.versions import NEWEST
@@ -52,7 +59,10 @@ class PoolComparison:
         return sorted(pools, key=lambda pool: (EFFECT_ORDER.index(pool.effect), not pool.certain))
 
     def findings(self) -> Iterator[Finding]:
-        for old, new in ((self._old_pools, self._new_pools), (self._old_classes, self._new_classes)):
+        for old, new in (
+            (self._old_pools, self._new_pools),
+            (self._old_classes, self._new_classes),
+        ):
             for name, after in new.items():
                 if name in old and not old[name].is_destroyed:
                     yield from refused_changes(Pair(old[name], after), self._release)
@@ -68,7 +78,9 @@ class PoolComparison:
         else:
             message = "It has no nodes yet."
             changes = [object_reason(self._new_pools[name], "added", message, after=name)]
-        effect: PoolEffect = min((each.effect for each in changes), key=EFFECT_ORDER.index, default="none")
+        effect: PoolEffect = min(
+            (each.effect for each in changes), key=EFFECT_ORDER.index, default="none"
+        )
         causes = sorted(
             (each for each in changes if each.effect != "none"),
             key=lambda each: (EFFECT_ORDER.index(each.effect), not each.certain),
@@ -96,7 +108,9 @@ class PoolComparison:
         remedy = "Keep the name, or add the new pool first and drain this one before removing it."
         message = f"To Kubernetes a rename is a deletion. {_DRAINED} {remedy}"
         certain = not (is_unknown(name) or is_unknown(successor))
-        return object_reason(pool, "deleted", message, before=name, after=successor, certain=certain)
+        return object_reason(
+            pool, "deleted", message, before=name, after=successor, certain=certain
+        )
 
     def _changes(self, pair: Pair) -> Iterator[Reason]:
         old, new = pair

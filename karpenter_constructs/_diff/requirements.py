@@ -107,7 +107,9 @@ class _RunningNodes:
         self._unknown_keys = {key for key, text in own.items() if is_unknown(text)} | {
             key for key, each in _by_key(requirements).items() if has_unknown(each)
         }
-        self._any_key_unknown = is_unknown(written) or any(map(is_unknown, [*own, *self._unknown_keys]))
+        self._any_key_unknown = is_unknown(written) or any(
+            map(is_unknown, [*own, *self._unknown_keys])
+        )
 
     def failing(self, key: str, wanted: Allowed) -> _Loss | None:
         wanted = wanted._replace(absent=wanted.absent or wanted.forgets_presence)
@@ -122,7 +124,9 @@ class _RunningNodes:
             return None
         if (had & wanted).impossible:
             return _Loss("all", f"No running node's {key} meets it.")
-        message = f"Nodes whose {key} does not meet it are replaced. Only AWS knows if there are any."
+        message = (
+            f"Nodes whose {key} does not meet it are replaced. Only AWS knows if there are any."
+        )
         return _Loss("some", message, certain=False)
 
     def _type_values(self, key: str) -> list[str | None]:

@@ -73,7 +73,9 @@ class _Git:
         for entry in entries:
             if entry.mode == _SUBMODULE and (root / entry.path).is_relative_to(wanted):
                 remedy = "Name a path that holds no submodule, or one within it."
-                raise self.error(f"{entry.path} is a submodule, whose files git does not keep", remedy)
+                raise self.error(
+                    f"{entry.path} is a submodule, whose files git does not keep", remedy
+                )
         # Links come last, so that no file is written through one.
         blobs = sorted(filter(_may_be_input, entries), key=lambda entry: entry.mode == _SYMLINK)
         ids = "".join(f"{entry.id}\n" for entry in blobs).encode()
@@ -131,9 +133,13 @@ def _with_git_names(side: Deployment, root: Path, git: _Git) -> Deployment:
     objects = [
         replace(
             each,
-            document=Document(each.document.body, _AtRevision(each.document.origin, root, git.revision)),
+            document=Document(
+                each.document.body, _AtRevision(each.document.origin, root, git.revision)
+            ),
         )
         for each in side.objects
     ]
-    findings = [replace(each, file=_git_name(each.file, root, git.revision)) for each in side.findings]
+    findings = [
+        replace(each, file=_git_name(each.file, root, git.revision)) for each in side.findings
+    ]
     return replace(side, objects=objects, findings=findings)

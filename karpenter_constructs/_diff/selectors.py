@@ -55,7 +55,9 @@ def _dropped(old: Terms, new: Terms) -> Terms:
 
 def _covers(wide: Any, narrow: Any) -> bool:
     """A term with fewer tags, or with * for a value, selects all that the other does."""
-    if not all(isinstance(term, dict) and isinstance(term.get("tags"), dict) for term in (wide, narrow)):
+    if not all(
+        isinstance(term, dict) and isinstance(term.get("tags"), dict) for term in (wide, narrow)
+    ):
         return False
     tags = narrow["tags"]
     return wide | {"tags": tags} == narrow and all(
@@ -106,7 +108,10 @@ def _images(old: Terms, new: Terms) -> _Outcome:
     if before and before == after:
         return _Outcome("none", "It is the same image.")
     if isinstance(before, str) and isinstance(after, str) and not has_unknown([before, after]):
-        (old_family, _, old_version), (family, _, version) = before.partition("@"), after.partition("@")
+        (old_family, _, old_version), (family, _, version) = (
+            before.partition("@"),
+            after.partition("@"),
+        )
         if old_family != family or "latest" not in (old_version, version):
             return _Outcome("all", "It is another image for every node.")
         pinned = version if old_version == "latest" else old_version

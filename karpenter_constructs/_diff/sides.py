@@ -13,11 +13,11 @@ from karpenter_constructs._formats.manifests import karpenter_objects
 from karpenter_constructs._formats.source import Source, copied
 from karpenter_constructs._formats.terraform_json.stack import SEVERAL_CLUSTERS
 from karpenter_constructs._formats.text import display_name
-from karpenter_constructs._formats.unread import NOT_READ, unread_as_errors
+from karpenter_constructs._formats.unread import unread_as_errors
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.deployment import DeployedObject, Deployment, Setting, StackFacts
 from karpenter_constructs._model.documents import Document
-from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place, errors_in
+from karpenter_constructs._model.findings import Code, ConfigurationError, Place, errors_in
 from karpenter_constructs._model.objects import EC2NodeClass, NodeOverlay, NodePool, documents_of
 
 NOTHING_READ = Code("diff/nothing-read")
@@ -29,7 +29,9 @@ Input: TypeAlias = (
 _CALL = "diff"
 
 
-def read_side(given: Input | Iterable[Input], argument: str, *, may_be_empty: bool = False) -> Deployment:
+def read_side(
+    given: Input | Iterable[Input], argument: str, *, may_be_empty: bool = False
+) -> Deployment:
     """A plan counts as what it leads to. What cannot be read is an error among the findings."""
     items = _items(given)
     inputs = _read(items, argument)
@@ -59,7 +61,9 @@ def read_plan(given: Input | Iterable[Input]) -> tuple[Deployment, Deployment]:
 
 def argument_error(argument: str, cause: str, remedy: str) -> ConfigurationError:
     place = Place(construct=_CALL, path=argument)
-    return ConfigurationError([INVALID_ARGUMENT.at(place, "an argument cannot be read", cause, remedy)])
+    return ConfigurationError(
+        [INVALID_ARGUMENT.at(place, "an argument cannot be read", cause, remedy)]
+    )
 
 
 def _items(given: object) -> list[Any]:
@@ -76,7 +80,9 @@ def _place(items: list[Any], argument: str) -> Place:
 def _read(items: list[Any], argument: str) -> Inputs:
     inputs = read_inputs([os.fspath(item) for item in items if isinstance(item, str | os.PathLike)])
     typed = [item for item in items if isinstance(item, NodePool | EC2NodeClass | NodeOverlay)]
-    inputs.documents += map(_with_cluster_defaults, documents_of(typed, construct=_CALL, argument=argument))
+    inputs.documents += map(
+        _with_cluster_defaults, documents_of(typed, construct=_CALL, argument=argument)
+    )
     for index, item in enumerate(items):
         if isinstance(item, Mapping):
             _read_data(copied(item), (argument, index), inputs)
@@ -116,5 +122,7 @@ def _deployment(inputs: Inputs) -> Deployment:
         }
         facts = replace(facts, **settings)
     # The readers' other warnings are for `check` to give: they say nothing about the change.
-    kept = [each for each in findings if each.severity == "error" or each.code == SEVERAL_CLUSTERS.name]
+    kept = [
+        each for each in findings if each.severity == "error" or each.code == SEVERAL_CLUSTERS.name
+    ]
     return Deployment(objects, facts, kept)

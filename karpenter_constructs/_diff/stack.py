@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._diff.answers import Reason
 from karpenter_constructs._diff.reasons import UNKNOWN_VALUE, stack_reason
-from karpenter_constructs._diff.values import differences, for_people, may_be_equal
+from karpenter_constructs._diff.values import differences, may_be_equal
 from karpenter_constructs._model.deployment import Setting, StackFacts
 from karpenter_constructs._model.drift import CLASS_HASH_CHANGES_IN
-from karpenter_constructs._model.findings import Code, Finding, dotted
+from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.releases.versions import Minor, parse_minor
 
 KUBERNETES_STEP = Code("diff/kubernetes-version-step")
@@ -70,13 +70,16 @@ def stack_findings(old: StackFacts, new: StackFacts) -> Iterator[Finding]:
         return
     # Two kinds of input may describe the group in more or less detail.
     shared = [key for key in after.value if key in before.value]
-    changes = [each for key in shared for each in differences(before.value[key], after.value[key], (key,))]
+    changes = [
+        each for key in shared for each in differences(before.value[key], after.value[key], (key,))
+    ]
     if changes:
+        fields = dict.fromkeys(str(change.path[0]) for change in changes)
         verb = "are" if any(change.certain for change in changes) else "may be"
         yield CONTROLLER_NODES_ROLL.at(
             after.place,
             f"the controller's nodes {verb} replaced",
-            f"their node group changes in {listed(for_people(dotted(each.path)) for each in changes)}",
+            f"their node group changes in {listed(fields)}",
             "EKS drains them a few at a time. Karpenter and CoreDNS restart as they move.",
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from karpenter_constructs._checks.rules.references import DUPLICATE_NAME, NO_NAME
 from karpenter_constructs._checks.schema import schema_findings
@@ -18,8 +19,9 @@ def validated(
     old: Deployment, new: Deployment, karpenter: str | None, kubernetes: str | None
 ) -> tuple[Deployment, Deployment]:
     """The sides with their versions filled in. Raises ConfigurationError with every error."""
-    old, new = (_with_versions(side, karpenter, kubernetes) for side in (old, new))
-    errors: list[Finding] = []
+    errors = errors_in(check_versions(None, kubernetes).findings)
+    sides = _with_version([old, new], "karpenter_version", karpenter)
+    old, new = _with_version(sides, "kubernetes_version", kubernetes)
     for side, other in ((old, new), (new, old)):
         versions = _versions(side.facts.karpenter_version or other.facts.karpenter_version)
         errors += errors_in([*side.findings, *versions.findings, *_check(side, versions)])
@@ -30,20 +32,20 @@ def validated(
     return old, _with_changed_defaults(new, old.facts)
 
 
-def _with_versions(side: Deployment, karpenter: str | None, kubernetes: str | None) -> Deployment:
-    def given(version: str | None, name: str) -> Setting | None:
-        return None if version is None else Setting(version, Place(path=name))
-
-    facts = replace(
-        side.facts,
-        karpenter_version=side.facts.karpenter_version or given(karpenter, "karpenter_version"),
-        kubernetes_version=side.facts.kubernetes_version or given(kubernetes, "kubernetes_version"),
+def _with_version(sides: list[Deployment], key: str, version: str | None) -> list[Deployment]:
+    """A version that is given never hides an upgrade between the two sides."""
+    if version is None:
+        return sides
+    old, new = (getattr(side.facts, key) for side in sides)
+    given = Setting(version, Place(path=key))
+    chosen = (
+        (given, given) if old and new and old.value == new.value else (old or given, new or given)
     )
-    findings = side.findings
-    if version := facts.kubernetes_version:
-        checked = check_versions(None, version.value, kubernetes_place=version.place)
-        findings = [*findings, *errors_in(checked.findings)]
-    return replace(side, facts=facts, findings=findings)
+    changes: list[dict[str, Any]] = [{key: setting} for setting in chosen]
+    return [
+        replace(side, facts=replace(side.facts, **change))
+        for side, change in zip(sides, changes, strict=True)
+    ]
 
 
 def _versions(karpenter: Setting | None) -> Versions:
@@ -113,7 +115,9 @@ def _with_changed_defaults(new: Deployment, old: StackFacts) -> Deployment:
         return given and Setting(map_texts(given.value, renamed), given.place)
 
     objects = [
-        replace(each, document=Document(map_texts(each.document.body, renamed), each.document.origin))
+        replace(
+            each, document=Document(map_texts(each.document.body, renamed), each.document.origin)
+        )
         for each in new.objects
     ]
     facts = replace(

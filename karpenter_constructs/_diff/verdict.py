@@ -37,4 +37,8 @@ def verdict_of(pools: Sequence[PoolDiff], findings: Sequence[Finding]) -> str:
 
 def _pools(names: Sequence[str]) -> str:
     quoted = [f'"{name}"' for name in names]
-    return f"pool {quoted[0]}" if len(names) == 1 else f"{len(names):,} pools ({listed(quoted, most=4)})"
+    return (
+        f"pool {quoted[0]}"
+        if len(names) == 1
+        else f"{len(names):,} pools ({listed(quoted, most=4)})"
+    )

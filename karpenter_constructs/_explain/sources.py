@@ -70,9 +70,8 @@ def _setup(inputs: Inputs) -> ClusterSetup:
 def _versions(inputs: Inputs, karpenter: str | None) -> Versions:
     """Whether the two versions go together is for `check` to say."""
     place = Place()
-    if karpenter is None and inputs.configs:
-        karpenter = inputs.configs[0].settings.karpenter_version
-        place = inputs.configs[0].source.place("karpenter_version")
+    if karpenter is None and (setting := inputs.version("karpenter_version")):
+        karpenter, place = setting.value, setting.place
     versions = check_versions(karpenter, karpenter_place=place)
     return versions._replace(kubernetes=inputs.kubernetes_version)
 

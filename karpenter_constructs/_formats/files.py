@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePath
 
-from karpenter_constructs._formats import mentions, readers, text
+from karpenter_constructs._formats import mentions, readers, terraform_json, text
 from karpenter_constructs._formats.folders import HCL_SUFFIXES, YAML_SUFFIXES, Found
 from karpenter_constructs._formats.readers import Reading
 from karpenter_constructs._formats.unread import LeftOut, not_read
@@ -68,7 +68,7 @@ def _sort(found: Found, content: str, reading: Reading) -> None:
     if not is_ours:
         if is_yaml and not (reading.is_deployed or found.is_ignored or found.kustomization):
             _keep_other_objects(path, content, reading)
-    elif reason := _why_left_out(found):
+    elif reason := _why_left_out(found, content):
         reading.inputs.left_out.append(LeftOut(path, reason))
     elif obstacle := _obstacle(found, content, reading):
         _report(path, *obstacle, reading, _line_of_header(content))
@@ -85,12 +85,13 @@ def _keep_other_objects(path: str, content: str, reading: Reading) -> None:
         readers.read_file(text.read_text(path), path, reading)
 
 
-def _why_left_out(found: Found) -> str | None:
+def _why_left_out(found: Found, content: str) -> str | None:
     if found.is_ignored:
         return "ignored file"
     if found.path.lower().endswith(_DOCUMENTATION):
         return "documentation file"
-    return "generated file" if found.path.endswith(_COPIES) else None
+    is_copy = found.path.endswith(_COPIES) or terraform_json.is_output(content)
+    return "generated file" if is_copy else None
 
 
 def _obstacle(found: Found, content: str, reading: Reading) -> tuple[str, str] | None:
@@ -120,6 +121,9 @@ def _obstacle(found: Found, content: str, reading: Reading) -> tuple[str, str] |
 def _read(content: str, file: str, reading: Reading) -> None:
     inputs = reading.inputs
     try:
+        if not reading.is_deployed and (terraform := terraform_json.read_text(content, file)):
+            inputs.add_terraform(terraform)
+            return
         readers.read_file(content, file, reading)
     except ConfigurationError as error:
         inputs.findings += error.findings

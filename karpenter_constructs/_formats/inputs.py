@@ -13,6 +13,7 @@ from karpenter_constructs._formats.hcl.file_set import FileSet
 from karpenter_constructs._formats.readers import Inputs, Reading
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.substitution import values_of_variables
+from karpenter_constructs._formats.terraform_json import CONFIG_FILE
 from karpenter_constructs._formats.unread import IGNORE_FILE, NOT_READ, unread_as_errors
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code, Finding
@@ -47,13 +48,16 @@ def read_inputs(
     by_file = _read_files(paths, Reading(facts=facts, substitute=substitute or {}))
     configs = [config for each in by_file.values() for config in each.configs]
     if configs:
+        # Terraform's JSON beside a config file is a copy of it.
+        by_file = {file: each for file, each in by_file.items() if not each.terraform}
         # What it lists may be among the paths too, and counts once, as the config file has it.
         by_file |= _read_pools_of(configs[0], role)
     inputs = _joined(by_file, facts)
     if configs:
         inputs.findings += _other_clusters(configs + inputs.configs, configs[0].source.file)
-        inputs.configs, settings = configs[:1], configs[0].settings
-        inputs.kubernetes_version = parse_minor(settings.kubernetes_version or "")
+        inputs.configs = configs[:1]
+    if kubernetes := inputs.version("kubernetes_version"):
+        inputs.kubernetes_version = parse_minor(kubernetes.value or "")
     return inputs
 
 
@@ -97,6 +101,8 @@ def _read_files(paths: Sequence[str], reading: Reading) -> dict[Path | None, Inp
         found=(each.path for found in in_folder.values() for each in found if not each.is_ignored),
     )
     reading = replace(reading, terraform=terraform)
+    if not reading.is_deployed:
+        named |= {_identity(f"{path}/{CONFIG_FILE}") for path in paths if is_folder[path]}
     by_file: dict[Path | None, Inputs] = {}
     for path in paths:
         for found in in_folder.get(path, [folders.Found(path)]):
@@ -135,6 +141,8 @@ def _joined(by_file: Mapping[Path | None, Inputs], facts: ClusterFacts) -> Input
         inputs.others.extend(each.others)
         inputs.live += each.live
         inputs.left_out += each.left_out
+        inputs.terraform += each.terraform
+        inputs.has_empty_list |= each.has_empty_list
     if any(manifests.is_older(document.body) for document in inputs.documents):
         from karpenter_constructs._formats.older.upgrade import upgrade
 

@@ -15,9 +15,11 @@ from karpenter_constructs._formats.hcl.file_set import FileSet
 from karpenter_constructs._formats.other_objects import OtherObjects
 from karpenter_constructs._formats.source import Layers, Source
 from karpenter_constructs._formats.substitution import substituted
+from karpenter_constructs._formats.terraform_json import TerraformJson
 from karpenter_constructs._formats.unread import NOT_READ, LeftOut, not_read
 from karpenter_constructs._formats.yaml_documents import documents_in
 from karpenter_constructs._formats.yaml_text import tag_findings
+from karpenter_constructs._model.deployment import Setting
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import ConfigurationError, Finding
 from karpenter_constructs._model.releases.versions import Minor
@@ -33,7 +35,7 @@ _MAPS = ("node_pools", "provisioners")
 
 @dataclass
 class Inputs(Conversion):
-    """What the files hold. Only a config file gives a version."""
+    """What the files hold."""
 
     kubernetes_version: Minor | None = None
     configs: list["Config"] = field(default_factory=list)
@@ -42,6 +44,20 @@ class Inputs(Conversion):
     live: list[Source] = field(default_factory=list)
     """The pools, classes and overlays that have a `status`, whole. None of a deployed set."""
     left_out: list[LeftOut] = field(default_factory=list)
+    terraform: list[TerraformJson] = field(default_factory=list)
+    has_empty_list: bool = False
+    """Whether a file says that there are no objects, as `kubectl get` does."""
+
+    def add_terraform(self, read: TerraformJson) -> None:
+        self.terraform.append(read)
+        self.documents += (each.document for each in read.after.objects if each.is_shown)
+        self.findings += (*read.after.findings, *read.after.not_shown)
+
+    def version(self, key: str) -> Setting | None:
+        """The `karpenter_version` or `kubernetes_version` of a config file, else of Terraform."""
+        for config in self.configs:
+            return Setting(getattr(config.settings, key), config.source.place(key))
+        return next((getattr(each.after.facts, key) for each in self.terraform), None)
 
     @property
     def unread_files(self) -> set[str | None]:
@@ -78,6 +94,7 @@ class Reading:
 
 def _read_manifests(source: Source, reading: Reading) -> None:
     objects = list(manifests.karpenter_objects(source))
+    reading.inputs.has_empty_list |= source.child("items").data == []
     if reading.is_deployed:
         reading.inputs.findings += manifests.undelivered(source)
     else:

@@ -20,8 +20,22 @@ _OBJECT_START = re.compile(r'\s*+\{\s*+"')
 _OUTPUT_KEY = re.compile(r'"(?:format_version|terraform_version)"\s*+:\s*+"')
 _RESOURCE_BLOCK = re.compile(r'"resource"\s*+:\s*+\{\s*+"[a-z0-9]++_\w++"\s*+:\s*+\{')
 _BLOCKS = frozenset(
-    "// terraform provider variable locals data resource module output moved import removed "
-    "check ephemeral".split()
+    [
+        "//",
+        "terraform",
+        "provider",
+        "variable",
+        "locals",
+        "data",
+        "resource",
+        "module",
+        "output",
+        "moved",
+        "import",
+        "removed",
+        "check",
+        "ephemeral",
+    ]
 )
 
 
@@ -64,7 +78,9 @@ def read_data(data: Any, place: Place) -> TerraformJson | None:
     try:
         if "lineage" in data and "resources" in data:
             remedy = "Pass the output of `terraform show -json`."
-            return TerraformJson(Deployment(findings=[not_read(place, "it is a raw state", remedy)]))
+            return TerraformJson(
+                Deployment(findings=[not_read(place, "it is a raw state", remedy)])
+            )
         if "format_version" in data and data.keys() & {"planned_values", "resource_changes"}:
             before, after = plans.read_plan(data, place)
             return TerraformJson(after, before)

@@ -10,7 +10,9 @@ from karpenter_constructs._model.unknowns import is_token, variable
 _OPENER = re.compile(r"\$\$\{|%%\{|[$%]\{")
 _IN_EXPRESSION = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}]', re.DOTALL)
 _TRAVERSAL = re.compile(r"[A-Za-z_][\w-]*+(?:\.[\w-]++)++")
-_CALL = re.compile(r"(?P<function>jsonencode|yamlencode|tostring|tolist|toset)\((?P<argument>[\w.-]++)\)")
+_CALL = re.compile(
+    r"(?P<function>jsonencode|yamlencode|tostring|tolist|toset)\((?P<argument>[\w.-]++)\)"
+)
 _PLAIN_STRING = re.compile(r'"([^"\\{]*+)"')
 
 
@@ -34,7 +36,8 @@ class Scope:
             return [self.evaluate(item, each) for item in value]
         if isinstance(value, Mapping):
             return {
-                str(self.evaluate(key, each)): self.evaluate(item, each) for key, item in value.items()
+                str(self.evaluate(key, each)): self.evaluate(item, each)
+                for key, item in value.items()
             }
         return value
 
@@ -65,7 +68,11 @@ class Scope:
             case ["local", name, *steps] if name in self._locals:
                 return _part_of(self._once(f"local.{name}", self._locals[name]), steps, text)
             case ["aws_iam_role" | "aws_iam_instance_profile" as kind, name, "name"]:
-                return self._argument(kind, name, "name") or self._generated(kind, name) or reference(text)
+                return (
+                    self._argument(kind, name, "name")
+                    or self._generated(kind, name)
+                    or reference(text)
+                )
             case ["aws_eks_cluster" as kind, name, "name" | "id" | "version" as attribute]:
                 argument = "name" if attribute == "id" else attribute
                 return self._argument(kind, name, argument) or reference(text)

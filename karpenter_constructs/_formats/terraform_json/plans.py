@@ -31,7 +31,10 @@ def read_plan(plan: Mapping[str, Any], place: Place) -> tuple[Deployment, Deploy
                     side.pop(entry["address"], None)
     deployments = deployment_of([*before.values()]), deployment_of([*after.values()], before)
     if plan.get("errored"):
-        cause, remedy = "planning failed, so the plan is not whole", "Fix the error, and plan again."
+        cause, remedy = (
+            "planning failed, so the plan is not whole",
+            "Fix the error, and plan again.",
+        )
         deployments[1].findings.append(not_read(place, cause, remedy))
     return deployments
 
@@ -42,7 +45,9 @@ def _in_state(values: Mapping[str, Any] | None, place: Place) -> Iterator[Resour
         modules += module.get("child_modules") or ()
         for entry in module.get("resources") or ():
             if entry.get("mode") != "data" and "deposed_key" not in entry:
-                yield _resource(entry, entry.get("values") or {}, entry.get("sensitive_values"), place)
+                yield _resource(
+                    entry, entry.get("values") or {}, entry.get("sensitive_values"), place
+                )
 
 
 def _sides(entry: Mapping[str, Any], place: Place) -> tuple[Resource | None, Resource | None]:

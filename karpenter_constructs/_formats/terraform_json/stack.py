@@ -11,6 +11,8 @@ from karpenter_constructs._model.deployment import (
     sensitive_name,
 )
 from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.releases.versions import parse_minor
+from karpenter_constructs._model.unknowns import is_token
 
 SEVERAL_CLUSTERS = Code("input/several-clusters")
 
@@ -45,7 +47,7 @@ def stack_facts(resources: Sequence[Resource]) -> tuple[StackFacts, list[Finding
         cluster_name=_setting(clusters, "name"),
         is_cluster_destroyed=any(cluster.is_destroyed for cluster in clusters),
         kubernetes_version=_setting(clusters, "version"),
-        karpenter_version=_setting(releases, "version"),
+        karpenter_version=_setting([*filter(_has_plain_version, releases)], "version"),
         controller_nodes=_controller_nodes(groups[0], resources) if groups else None,
     )
     return facts, []
@@ -53,6 +55,12 @@ def stack_facts(resources: Sequence[Resource]) -> tuple[StackFacts, list[Finding
 
 def _is_controller(release: Mapping[str, Any]) -> bool:
     return str(release.get("chart")).rpartition("/")[2] == "karpenter"
+
+
+def _has_plain_version(release: Resource) -> bool:
+    """Helm also takes a range, such as ~1.6."""
+    version = str(release.values.get("version"))
+    return is_token(version) or parse_minor(version) is not None
 
 
 def _runs_controller(group: Mapping[str, Any]) -> bool:
