@@ -72,7 +72,8 @@ def markdown_lines(answer: Diff) -> Iterator[str]:
 
 def _markdown_pool(names: list[str], pool: PoolDiff) -> Iterator[str]:
     yield f"#### {listed(map(_code, names), most=20)}: {_OUTCOMES[pool.effect, pool.certain]}"
-    yield ""
+    if _shown(pool):
+        yield ""
     for reason in _shown(pool):
         field = _code(" ".join(filter(None, (reason.object, reason.path))))
         yield f"- {field}: {_prose(reason.message)}"

@@ -48,9 +48,12 @@ def requirement_changes(pair: Pair, old_class: Mapping[str, Any] | None) -> Iter
             continue
         allowed = allowed_by(filter(None, map(Constraint.read, new))).get(key, Allowed())
         loss = nodes.failing(key, allowed) if added else None
+        if loss and pair.old.clear_spec is not None:
+            # A node's value may come from a label that is sensitive.
+            loss = loss._replace(which="Nodes that do not meet this are replaced.")
         if loss is None:
             yield pair.reason(difference, "none", "Every running node still meets this.")
-        elif has_unknown(change.before) and any(map(has_unknown, old)):
+        elif has_unknown(old):
             message = f"{loss.which} {UNKNOWN_VALUE}"
             yield pair.reason(difference._replace(certain=False), loss.effect, message)
         else:

@@ -115,7 +115,7 @@ def _deployment(inputs: Inputs) -> Deployment:
     facts = deployed[0].facts if deployed else StackFacts()
     if inputs.configs:
         config = inputs.configs[0]
-        settings = {
+        settings: dict[str, Any] = {
             key: Setting(value, config.source.place(key))
             for key in ("kubernetes_version", "karpenter_version")
             if (value := getattr(config.settings, key))

@@ -119,8 +119,6 @@ _NOT_HASHED = KNOWN_PATHS - _paths_through({Effect.HASHED})
 # Go holds these by value and not by pointer, so their zero value is the same as none.
 _ZERO_IS_ABSENT = {
     f"{_TEMPLATE}.metadata": {},
-    f"{_TEMPLATE}.spec.taints.value": "",
-    f"{_TEMPLATE}.spec.startupTaints.value": "",
     f"{_DEVICE}.rootVolume": False,
 }
 

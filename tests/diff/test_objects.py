@@ -125,11 +125,6 @@ def test_a_changed_class(before, after, expected):
     [
         ({}, {"template": {"expireAfter": "43200m"}}, "none"),
         ({}, {"template": {"taints": None}}, "none"),
-        (
-            {"template": {"taints": [TAINT]}},
-            {"template": {"taints": [TAINT | {"value": ""}]}},
-            "none",
-        ),
         ({"template": {"taints": [TAINT]}}, {"template": {"startupTaints": [TAINT]}}, "all"),
         ({}, {"labels": {}}, "all"),
         ({"replicas": 3}, {"replicas": 5}, "none"),

@@ -111,7 +111,7 @@ def _without_nulls(data: Any) -> Any:
 def _masked(body: dict[str, Any], marks: Any) -> dict[str, Any]:
     """Of an object that is sensitive as a whole, only what names it and what retains it is kept."""
     if marks is not True:
-        masked: dict[str, Any] = with_marked(body, marks)
+        masked: dict[str, Any] = _without_nulls(with_marked(body, marks))
         if Document(masked, Source(None)).name not in ("", model.SENSITIVE):
             return masked
         marks = {**marks, "metadata": None}

@@ -53,7 +53,9 @@ def any_marked(marks: Any) -> bool:
 
 
 def with_marked(values: Any, marks: Any, marker: str = SENSITIVE) -> Any:
-    """A copy with the marker in place of each marked part, even one that `values` lacks."""
+    """A copy with the marker in place of each marked part. A plan leaves unknown parts out."""
+    if values is None and marker == SENSITIVE:
+        return None
     if marks is True:
         return marker
     if not any_marked(marks):

@@ -1,0 +1,183 @@
+"""The `diff` command: its formats, its exit status, and git revisions."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from markdown_it import MarkdownIt
+
+from tests.diff.builders import node_class, pool, write
+from tests.programs import invoke, run_cli
+
+CONFIG = "name: prod\nregion: eu-west-1\nkubernetes_version: '1.33'\nkarpenter_version: 1.14.1\n"
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def save(path, *manifests):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(yaml.safe_dump_all(manifests))
+
+
+def effects(*arguments):
+    result = invoke(["diff", *arguments, "--format", "json"])
+    assert result.exit_code == 0, result.output
+    return {each["name"]: each["effect"] for each in json.loads(result.stdout)["pools"]}
+
+
+def error_codes(*arguments):
+    result = invoke(["diff", *arguments, "--format", "json"])
+    answer = json.loads(result.stdout)
+    assert (result.exit_code, answer["pools"]) == (1, [])
+    return {each["code"] for each in answer["findings"]}
+
+
+def save_a_mixed_change():
+    office = {"nodes": "0", "schedule": "0 9 * * mon-fri", "duration": "8h"}
+    slow = {"consolidateAfter": "0s", "budgets": [{"nodes": "10%"}, office]}
+    others = pool("idle", node_class="d"), node_class("d")
+    save(
+        "old.yaml",
+        pool("web", disruption=slow),
+        pool("gpu", labels={"gpu": "yes"}),
+        pool("batch", node_class="d", limits={"cpu": 100}),
+        node_class(tags={"team": "a"}, userData="#!/bin/bash\necho a\n"),
+        *others,
+    )
+    save(
+        "new.yaml",
+        pool("web", disruption=slow),
+        pool("gpus", labels={"gpu": "yes"}),
+        pool("batch", node_class="d", limits={"cpu": 200}),
+        node_class(tags={"team": "b"}, userData="#!/bin/bash\necho b\n"),
+        *others,
+    )
+
+
+@pytest.mark.parametrize("output_format", ["text", "markdown", "json"])
+def test_each_format(output_format, snapshot):
+    save_a_mixed_change()
+    result = invoke(["diff", "old.yaml", "new.yaml", "--nodes", "40", "--format", output_format])
+    assert result.exit_code == 0
+    assert result.stdout == snapshot
+
+
+@pytest.mark.parametrize(
+    ("after", "replace", "delete"),
+    [
+        ([pool(weight=5), pool("new")], 0, 0),
+        ([pool(labels={"a": "b"})], 1, 0),
+        ([pool(template={"expireAfter": "${TTL}"})], 1, 0),
+        ([pool("other")], 1, 1),
+    ],
+)
+def test_fail_on(after, replace, delete):
+    save("old.yaml", pool(), node_class())
+    save("new.yaml", *after, node_class())
+    call = ["diff", "old.yaml", "new.yaml"]
+    assert invoke(call).exit_code == 0
+    assert invoke([*call, "--fail-on", "replace"]).exit_code == replace
+    assert invoke([*call, "--fail-on", "delete"]).exit_code == delete
+
+
+def test_users_text_stays_text():
+    text = "```\n# @team <img src=x> [a](http://example.com) \x1b[2J|"
+    save("old.yaml", pool(), pool("${A} @all *b*"), node_class(userData="a\n"))
+    save("new.yaml", pool(), node_class(userData=text, tags={"a@b": "```"}))
+    assert "\x1b[2J" not in invoke(["diff", "old.yaml", "new.yaml"], color=True).stdout
+    comment = invoke(["diff", "old.yaml", "new.yaml", "--format", "markdown"]).stdout
+    tokens = MarkdownIt().parse(comment)
+    inline = [child for token in tokens for child in token.children or ()]
+    assert {child.type for child in inline} == {"text", "code_inline"}
+    assert "@" not in "".join(child.content for child in inline if child.type == "text")
+    assert any("<img src=x>" in token.content for token in tokens if token.type == "fence")
+    assert sum(token.type == "heading_open" for token in tokens) == 3
+
+
+def test_a_comment_fits_github_s_limit():
+    write(Path("old.json"), [pool(f"p{number}") for number in range(400)])
+    write(Path("new.json"), {"apiVersion": "v1", "kind": "List", "items": []})
+    comment = invoke(["diff", "old.json", "new.json", "--format", "markdown"]).stdout
+    assert comment.startswith("### This change deletes 400 pools")
+    assert len(comment) < 65_536
+    assert "more entries do not fit" in comment
+
+
+@pytest.mark.parametrize(
+    ("content", "code"),
+    [
+        (None, "input/unreadable"),
+        ("", "input/empty"),
+        ("a: b\n", "diff/nothing-read"),
+        ("kind: NodePool\napiVersion: karpenter.sh/v1\nspec: [\n", "input/syntax"),
+        (yaml.safe_dump({"extraObjects": [pool()]}), "input/not-read"),
+        (yaml.safe_dump(pool() | {"kind": "Nodepool"}), "schema/unknown-kind"),
+        (CONFIG + "manifests: [gone.yaml]\n", "input/unreadable"),
+    ],
+)
+def test_unreadable_input_on_either_side_is_an_error(content, code):
+    save("good.yaml", pool(), node_class())
+    if content is not None:
+        Path("bad.yaml").write_text(content)
+    assert error_codes("good.yaml", "bad.yaml") == error_codes("bad.yaml", "good.yaml") == {code}
+
+
+@pytest.mark.parametrize(
+    "arguments", ["", "a b c", "- -", "--base main", "--base main a b", "--base main -"]
+)
+def test_a_wrong_call(arguments):
+    assert invoke(["diff", *arguments.split()]).exit_code == 2
+
+
+def test_one_input_has_to_be_a_plan():
+    save("pools.yaml", pool())
+    assert error_codes("pools.yaml") == {"diff/nothing-read"}
+
+
+def commit():
+    identity = ["-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false"]
+    for command in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "pools"]):
+        subprocess.run(["git", *command], check=True)
+
+
+def test_base_reads_the_files_that_the_path_refers_to_as_they_were():
+    save("shared/pools.yaml", pool(), pool("gone"), node_class())
+    save("old/pools.yaml", pool(), node_class())
+    Path("prod").mkdir()
+    Path("prod/pools").symlink_to("../shared")
+    Path("prod/cluster.yaml").write_text(CONFIG + "manifests: [pools]\n")
+    Path(".gitattributes").write_text("shared export-ignore\n")
+    commit()
+    assert set(effects("--base", "HEAD", "prod/cluster.yaml").values()) == {"none"}
+
+    save("shared/pools.yaml", pool(), node_class(tags={"a": "b"}))
+    assert effects("--base", "HEAD", "prod/cluster.yaml") == {"p": "all", "gone": "deleted"}
+    assert "(HEAD:prod/pools/pools.yaml:" in invoke(
+        ["diff", "--base", "HEAD", "prod"]
+    ).stdout.replace("HEAD:shared", "HEAD:prod/pools")
+
+    Path("old").rename("new")
+    assert effects("--base", "HEAD", "old") == {"p": "deleted"}
+    assert effects("--base", "HEAD", "new") == {"p": "added"}
+    assert error_codes("--base", "HEAD", "neither") == {"input/unreadable"}
+    assert error_codes("--base", "--help", "new") == {"diff/unreadable-revision"}
+
+
+def test_base_refuses_a_file_that_git_cannot_give_as_it_was(tmp_path):
+    save("pools.yaml", pool(), node_class())
+    Path("cluster.yaml").write_text(CONFIG + f"manifests: [{tmp_path}/pools.yaml]\n")
+    commit()
+    assert error_codes("--base", "HEAD", "cluster.yaml") == {"diff/unreadable-revision"}
+
+
+@pytest.mark.slow
+def test_diff_starts_no_node(tmp_path):
+    Path("old.yaml").write_text(CONFIG)
+    Path("new.yaml").write_text(CONFIG + "tags: {team: a}\n")
+    result = run_cli("diff", "old.yaml", "new.yaml", cwd=tmp_path, env={"PATH": ""})
+    assert result.stdout.startswith('This change replaces every node of pool "default"')

@@ -1,0 +1,287 @@
+"""Plans, states and cdk.tf.json files, for diff, check and explain."""
+
+import json
+
+import pytest
+import yaml
+
+from karpenter_constructs import ConfigurationError, diff
+from tests.diff.builders import CATEGORY, codes, node_class, outcomes, pool, requirement, write
+from tests.programs import invoke
+
+SECRET = "hunter2"
+CHART = "./assets/karpenter-node-pools/chart"
+
+
+def by_kind(*manifests):
+    values = {}
+    for manifest in manifests:
+        values.setdefault(manifest["kind"], {})[manifest["metadata"]["name"]] = manifest
+    return values
+
+
+def release(*manifests, name="pools"):
+    values = [json.dumps(by_kind(*manifests))]
+    return {"name": name, "namespace": "kube-system", "chart": CHART, "values": values}
+
+
+def change(address, before, after, actions=("update",), **marks):
+    kind = address.removeprefix("module.m.").split(".")[0]
+    index = {"index": address.split('"')[1]} if '"' in address else {}
+    body = {"actions": list(actions), "before": before, "after": after, **marks}
+    return {"address": address, "mode": "managed", "type": kind, "change": body, **index}
+
+
+def plan(*changes):
+    return {"format_version": "1.2", "planned_values": {}, "resource_changes": list(changes)}
+
+
+def state(kind, *values):
+    resources = [
+        {"address": f"module.m.{kind}.r{at}", "mode": "managed", "type": kind, "values": each}
+        for at, each in enumerate(values)
+    ]
+    root = {"child_modules": [{"resources": resources}]}
+    return {"format_version": "1.0", "values": {"root_module": root}}
+
+
+HOLDERS = {
+    "kubernetes_manifest": lambda manifest: {"manifest": manifest},
+    "kubectl_manifest": lambda manifest: {"yaml_body": yaml.safe_dump(manifest)},
+    "local_file": lambda manifest: {"content": yaml.safe_dump(manifest)},
+}
+
+
+@pytest.mark.parametrize("kind", HOLDERS)
+def test_a_plan_of_single_objects(kind):
+    held = HOLDERS[kind]
+    # A file is replaced for any change of its content.
+    update = ["delete", "create"] if kind == "local_file" else ["update"]
+    answer = diff(
+        plan(
+            change(f"{kind}.a", held(pool("a")), None, ["delete"]),
+            change(f"{kind}.b", held(pool("b")), held(pool("b", weight=5)), update),
+            change(f"{kind}.c", held(node_class()), held(node_class()), ["no-op"]),
+            change(f"{kind}.d", held(pool("d")), held(pool("d", labels={"a": "b"})), update),
+            change(f"{kind}.e", held(pool("e")), None, ["forget"]),
+            change(f"{kind}.f", None, held(pool("f", labels={"new": "yes"})), ["create"]),
+            change(f"{kind}.g", None, held({"apiVersion": "v1", "kind": "Secret"}), ["create"]),
+        )
+    )
+    assert outcomes(answer) == {"a": "deleted", "b": "none", "d": "all", "e": "none", "f": "added"}
+
+
+@pytest.mark.parametrize("kind", HOLDERS)
+def test_check_and_explain_read_a_state(kind, tmp_path):
+    impossible = pool(template={"requirements": [requirement(CATEGORY, "In", "zz")]})
+    file = write(
+        tmp_path / "state.json", state(kind, *map(HOLDERS[kind], (impossible, node_class())))
+    )
+    findings = json.loads(invoke(["check", file, "--format", "json"]).stdout)["findings"]
+    assert any(each["path"].startswith(f"module.m.{kind}.r0.") for each in findings)
+    explained = json.loads(invoke(["explain", file, "--format", "json"]).stdout)
+    assert [each["name"] for each in explained["pools"]] == ["p"]
+
+
+def test_a_release_that_is_replaced_deletes_its_pools_unless_they_are_retained():
+    kept = pool("kept")
+    kept["metadata"]["annotations"] = {"helm.sh/resource-policy": "keep"}
+    before, after = (release(pool(), kept, node_class(), name=name) for name in "ab")
+    answer = diff(plan(change("helm_release.pools", before, after, ["delete", "create"])))
+    assert outcomes(answer) == {"p": "deleted", "kept": "none"}
+
+
+def test_a_value_that_is_known_after_apply_may_replace_nodes():
+    before, after = {"manifest": node_class()}, {"manifest": node_class(role=None)}
+    unknown = {"manifest": {"spec": {"role": True}}, "object": True}
+    unchanged = {"manifest": pool()}
+    answer = diff(
+        plan(
+            change("kubernetes_manifest.c", before, after, after_unknown=unknown),
+            change("kubernetes_manifest.p", unchanged, unchanged, ["no-op"]),
+        )
+    )
+    assert outcomes(answer) == {"p": "all?"}
+    assert answer.pools[0].reasons[0].after == "(known after apply)"
+
+
+def test_a_release_whose_values_are_unknown_is_not_a_deletion(tmp_path):
+    before = release(pool("a"), pool("b"), node_class())
+    unknown = change(
+        "module.m.helm_release.pools",
+        before,
+        before | {"values": [None]},
+        after_unknown={"values": [True]},
+    )
+    assert outcomes(diff(plan(unknown))) == {"a": "all?", "b": "all?"}
+    marker = 'module.m.terraform_data.pools_nodes["{}"]'.format
+    markers = (
+        change(marker("a"), {}, {}, ["delete", "create"]),
+        change(marker("b"), {}, None, ["delete"]),
+        change(marker("c"), None, {}, ["create"]),
+    )
+    assert outcomes(diff(plan(unknown, *markers))) == {"a": "all?", "b": "deleted", "c": "added"}
+    assert (
+        "input/not-read" in invoke(["check", write(tmp_path / "plan.json", plan(unknown))]).stdout
+    )
+
+
+def sensitive_plans():
+    before, after = node_class(tags={"a": "old"}), node_class(tags={"a": SECRET}, userData=SECRET)
+    old_pool = pool(template={"requirements": [requirement("team", "In", "a", SECRET)]})
+    new_pool = pool(template={"requirements": [requirement("team", "In", "a")]})
+    whole = {"values": [True]}
+    yield plan(
+        change(
+            "helm_release.pools",
+            release(old_pool, before),
+            release(new_pool, after),
+            before_sensitive=whole,
+            after_sensitive=whole,
+        )
+    )
+    values = {
+        "manifest": {"spec": {"template": {"spec": {"requirements": [{"values": [False, True]}]}}}}
+    }
+    yield plan(
+        change(
+            "kubernetes_manifest.p",
+            {"manifest": old_pool},
+            {"manifest": new_pool},
+            before_sensitive=values,
+        ),
+        change(
+            "kubernetes_manifest.c",
+            {"manifest": before},
+            {"manifest": after},
+            after_sensitive={"manifest": {"spec": {"tags": {"a": True}, "userData": True}}},
+        ),
+    )
+    text, marks = HOLDERS["kubectl_manifest"], {"yaml_body": True}
+    shown = {
+        "yaml_body_parsed": "kind: EC2NodeClass",
+        "sensitive_fields": ["spec.tags", "spec.userData"],
+    }
+    yield plan(
+        change("kubectl_manifest.p", text(old_pool), text(new_pool), before_sensitive=marks),
+        change("kubectl_manifest.c", text(before), text(after) | shown, after_sensitive=marks),
+    )
+
+
+@pytest.mark.parametrize("sensitive", [*sensitive_plans()], ids=["helm", "kubernetes", "kubectl"])
+def test_a_sensitive_value_is_compared_and_never_printed(sensitive, tmp_path):
+    answer = diff(sensitive)
+    assert outcomes(answer) == {"p": "all"}
+    assert {reason.effect for reason in answer.pools[0].reasons} == {"all", "some"}
+    assert SECRET not in repr(answer)
+    file = write(tmp_path / "plan.json", sensitive)
+    calls = [["diff", "--format", name] for name in ("text", "json", "markdown")]
+    for call in (*calls, ["check"], ["explain"], ["convert"]):
+        assert SECRET not in invoke([*call, file]).output
+
+
+def test_an_invalid_sensitive_value_is_an_error_that_does_not_quote_it():
+    after = release(pool(template={"expireAfter": SECRET}))
+    bad = change("helm_release.pools", release(pool()), after, after_sensitive={"values": [True]})
+    with pytest.raises(ConfigurationError, match="is not valid") as raised:
+        diff(plan(bad))
+    assert SECRET not in str(raised.value)
+
+
+def stack_plan(kubernetes=("1.33", "1.33"), karpenter=("1.14.1", "1.14.1"), template=("1", "1")):
+    custom = node_class("own", amiFamily="Custom", amiSelectorTerms=[{"id": "ami-1"}])
+    pools = release(pool(), node_class(), pool("pinned", node_class="own"), custom)
+    label = {"labels": {"karpenter.sh/controller": "true"}}
+    return plan(
+        change("helm_release.pools", pools, pools, ["no-op"]),
+        change("aws_eks_cluster.c", *({"name": "prod", "version": each} for each in kubernetes)),
+        change("helm_release.k", *({"chart": "karpenter", "version": each} for each in karpenter)),
+        change(
+            "aws_eks_node_group.g",
+            *(label | {"launch_template": [{"version": each}]} for each in template),
+        ),
+    )
+
+
+@pytest.mark.parametrize(
+    ("versions", "aliased", "pinned", "findings"),
+    [
+        ({}, "none", "none", []),
+        ({"kubernetes": ("1.33", "1.34")}, "all", "none", []),
+        ({"kubernetes": ("1.33", "1.35")}, "all", "none", ["diff/kubernetes-version-step"]),
+        ({"kubernetes": ("1.33", "1.32")}, "all", "none", ["diff/kubernetes-version-step"]),
+        ({"karpenter": ("1.11.3", "1.12.0")}, "all?", "all?", []),
+        ({"karpenter": ("1.12.0", "1.14.1")}, "none", "none", []),
+        ({"template": ("1", "2")}, "none", "none", ["diff/controller-nodes-roll"]),
+    ],
+)
+def test_the_stack_s_changes_in_a_plan(versions, aliased, pinned, findings):
+    answer = diff(stack_plan(**versions))
+    assert outcomes(answer) == {"p": aliased, "pinned": pinned}
+    assert codes(answer) == findings
+
+
+def configuration(*manifests, **blocks):
+    values = {"name": "pools", "chart": CHART, "values": ["${jsonencode(local.objects)}"]}
+    resources = {"helm_release": {"pools": values}} | blocks.pop("resource", {})
+    return {"locals": {"objects": by_kind(*manifests)}, "resource": resources, **blocks}
+
+
+def test_a_configuration_s_escapes_are_undone_and_its_references_are_unknown():
+    script = 'echo ${HOME} %{x} $${y} "}"'
+    escaped = 'echo $${HOME} %%{x} ${"$$"}{y} "}"'
+    assert not diff(
+        [pool(), node_class(userData=script)], configuration(pool(), node_class(userData=escaped))
+    ).replaces_nodes
+    looked_up = configuration(pool(), node_class(role='${one(data.x.y["}"].names)}'))
+    assert outcomes(diff([pool(), node_class()], looked_up)) == {"p": "all?"}
+    assert outcomes(diff(looked_up, looked_up)) == {"p": "none"}
+
+
+def test_a_role_and_a_variable_are_followed_to_what_decides_them():
+    def stack(prefix="nodes-", default="a"):
+        objects = pool(), node_class(role="${aws_iam_role.node.name}", tags={"a": "${var.team}"})
+        role = {"aws_iam_role": {"node": {"name_prefix": prefix}}}
+        return configuration(*objects, resource=role, variable={"team": {"default": default}})
+
+    assert outcomes(diff(stack(), stack(prefix="other-"))) == {"p": "all"}
+    assert outcomes(diff(stack(), stack(default="b"))) == {"p": "all?"}
+
+
+def test_a_cdk_tf_json_is_read_when_it_or_its_own_folder_is_named(tmp_path):
+    file = write(tmp_path / "out" / "cdk.tf.json", configuration(pool(), node_class()))
+    write(tmp_path / "out" / "plan.json", stack_plan())
+
+    def checked(path):
+        return invoke(["check", str(path)]).stderr
+
+    assert "Checked 2 objects" in checked(file)
+    assert "Checked 2 objects" in checked(tmp_path / "out")
+    assert "Checked" not in checked(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "unreadable",
+    [
+        {"resource": {"kubectl_manifest": {"node_pool": {"yaml_body": '${file("p.yaml")}'}}}},
+        {"resource": {"kubernetes_manifest": {"x": {"manifest": pool(), "count": "${var.n}"}}}},
+        {
+            "resource": {
+                "helm_release": {"raw": {"chart": "raw", "values": [yaml.safe_dump([pool()])]}}
+            }
+        },
+        {"module": {"pools": {"source": "./pools", "objects": [pool()]}}},
+        {"version": 4, "lineage": "x", "terraform_version": "1.9.0", "resources": []},
+        stack_plan() | {"errored": True},
+        plan({"address": "a.b"}),
+        json.dumps(stack_plan())[:-40],
+    ],
+)
+def test_what_cannot_be_read_is_an_error_and_no_deletion(unreadable, tmp_path):
+    good, bad = write(tmp_path / "good.json", [pool(), node_class()]), tmp_path / "bad.json"
+    bad.write_text(unreadable if isinstance(unreadable, str) else json.dumps(unreadable))
+    for sides in ((good, str(bad)), (str(bad), good)):
+        result = invoke(["diff", *sides, "--format", "json"])
+        answer = json.loads(result.stdout)
+        assert (result.exit_code, answer["pools"]) == (1, [])
+        assert {each["code"] for each in answer["findings"]} <= {"input/not-read", "input/syntax"}
