@@ -1,6 +1,7 @@
 """The `diff` command: its formats, its exit status, and git revisions."""
 
 import json
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import yaml
 from markdown_it import MarkdownIt
 
 from tests.diff.builders import node_class, pool, write
+from tests.manual import DOCS, block_of
 from tests.programs import invoke, run_cli
 
 CONFIG = "name: prod\nregion: eu-west-1\nkubernetes_version: '1.33'\nkarpenter_version: 1.14.1\n"
@@ -166,6 +168,21 @@ def test_base_reads_the_files_that_the_path_refers_to_as_they_were():
     assert effects("--base", "HEAD", "new") == {"p": "added"}
     assert error_codes("--base", "HEAD", "neither") == {"input/unreadable"}
     assert error_codes("--base", "--help", "new") == {"diff/unreadable-revision"}
+
+
+def test_the_manual_s_workflow_writes_a_comment_and_fails_on_a_deletion():
+    workflow = yaml.safe_load(block_of(DOCS / "reviewing.md", "# .github"))
+    [step] = (
+        each for each in workflow["jobs"]["nodes"]["steps"] if " diff " in each.get("run", "")
+    )
+    Path("cluster.yaml").write_text(CONFIG)
+    commit()
+    subprocess.run(["git", "update-ref", "refs/remotes/origin/main", "HEAD"], check=True)
+    Path("cluster.yaml").write_text(CONFIG + "node_pools: {}\n")
+    command = step["run"].replace("$GITHUB_BASE_REF", "main").removesuffix(" > nodes.md")
+    result = invoke(shlex.split(command)[1:])
+    assert result.exit_code == 1
+    assert result.stdout.startswith('### This change deletes pool "default"')
 
 
 def test_base_refuses_a_file_that_git_cannot_give_as_it_was(tmp_path):

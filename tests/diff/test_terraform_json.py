@@ -105,6 +105,12 @@ def test_a_value_that_is_known_after_apply_may_replace_nodes():
     assert answer.pools[0].reasons[0].after == "(known after apply)"
 
 
+def test_undoing_an_edit_made_in_the_cluster_replaces_nodes():
+    written, edited = pool(labels={"a": "b"}), pool(labels={"a": "edited"}, weight=None)
+    before, after = ({"manifest": written, "object": live} for live in (edited, written))
+    assert outcomes(diff(plan(change("kubernetes_manifest.p", before, after)))) == {"p": "all"}
+
+
 def test_a_release_whose_values_are_unknown_is_not_a_deletion(tmp_path):
     before = release(pool("a"), pool("b"), node_class())
     unknown = change(

@@ -22,6 +22,7 @@ from karpenter_constructs._model.deployment import DeployedObject, Deployment
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import ConfigurationError, FieldPath, Finding
 from karpenter_constructs._model.merging import deep_merge
+from karpenter_constructs._model.plain_data import texts_in
 from karpenter_constructs._model.releases.crds import API_VERSIONS
 from karpenter_constructs._model.unknowns import is_token, without_tokens
 
@@ -205,10 +206,18 @@ def _in_helm_release(resource: Resource) -> _Held | None:
 def _in_kubernetes_manifest(resource: Resource) -> _Held:
     # Just after an import, the state has only what the cluster holds.
     attribute = "object" if resource.values.get("manifest") is None else "manifest"
-    manifest = resource.values.get(attribute)
+    manifest = _as_live(resource.values.get(attribute), resource.values.get("object"))
     is_known = isinstance(manifest, dict) and not is_token(manifest.get("kind"))
     found: list[tuple[FieldPath, Any]] | None = [((), manifest)] if is_known else None
     return _Held(model.KUBERNETES_MANIFEST, attribute, found, resource.marks(attribute))
+
+
+def _as_live(written: Any, live: Any) -> Any:
+    """The written fields with the cluster's values: an apply undoes edits made with kubectl."""
+    if isinstance(written, dict) and isinstance(live, dict):
+        return {key: _as_live(item, live.get(key)) for key, item in written.items()}
+    is_known = live is not None and not any(is_token(text) for _, text in texts_in([written, live]))
+    return live if is_known and written is not None else written
 
 
 def _in_kubectl_manifest(resource: Resource) -> _Held:
