@@ -12,6 +12,7 @@ from karpenter_constructs._diff.sides import (
     read_side,
 )
 from karpenter_constructs._diff.stack import stack_findings
+from karpenter_constructs._diff.unknowns import with_comparable_unknowns
 from karpenter_constructs._diff.validation import validated
 from karpenter_constructs._diff.values import for_people
 from karpenter_constructs._diff.verdict import verdict_of
@@ -62,7 +63,7 @@ def compare(
     kubernetes_version: str | None = None,
 ) -> Diff:
     """Raises ConfigurationError with the errors of both sides."""
-    old, new = validated(old, new, karpenter_version, kubernetes_version)
+    old, new = with_comparable_unknowns(*validated(old, new, karpenter_version, kubernetes_version))
     comparison = PoolComparison(old, new)
     pools = comparison.pools(nodes)
     findings = [*stack_findings(old.facts, new.facts), *comparison.findings(), *new.findings]

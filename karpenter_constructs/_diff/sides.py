@@ -11,7 +11,7 @@ from karpenter_constructs._formats.defaults import defaults_from, with_defaults
 from karpenter_constructs._formats.inputs import Inputs, read_inputs
 from karpenter_constructs._formats.manifests import karpenter_objects
 from karpenter_constructs._formats.source import Source, copied
-from karpenter_constructs._formats.terraform_json.stack import SEVERAL_CLUSTERS
+from karpenter_constructs._formats.terraform_json.stack import VERSIONS_NOT_READ
 from karpenter_constructs._formats.text import display_name
 from karpenter_constructs._formats.unread import unread_as_errors
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
@@ -78,7 +78,8 @@ def _place(items: list[Any], argument: str) -> Place:
 
 
 def _read(items: list[Any], argument: str) -> Inputs:
-    inputs = read_inputs([os.fspath(item) for item in items if isinstance(item, str | os.PathLike)])
+    paths = [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
+    inputs = read_inputs(paths, is_compared=True)
     typed = [item for item in items if isinstance(item, NodePool | EC2NodeClass | NodeOverlay)]
     inputs.documents += map(
         _with_cluster_defaults, documents_of(typed, construct=_CALL, argument=argument)
@@ -113,6 +114,8 @@ def _deployment(inputs: Inputs) -> Deployment:
     not_shown = [finding for deployment in deployed for finding in deployment.not_shown]
     findings = unread_as_errors(each for each in inputs.findings if each not in not_shown)
     facts = deployed[0].facts if deployed else StackFacts()
+    lookups = {each.name: {"lookup": each.description} for each in inputs.variables}
+    facts = replace(facts, variables={**facts.variables, **lookups})
     if inputs.configs:
         config = inputs.configs[0]
         settings: dict[str, Any] = {
@@ -120,9 +123,10 @@ def _deployment(inputs: Inputs) -> Deployment:
             for key in ("kubernetes_version", "karpenter_version")
             if (value := getattr(config.settings, key))
         }
-        facts = replace(facts, **settings)
+        declared = {name: {"default": each.default} for name, each in config.variables.items()}
+        facts = replace(facts, **settings, variables=lookups | declared)
     # The readers' other warnings are for `check` to give: they say nothing about the change.
     kept = [
-        each for each in findings if each.severity == "error" or each.code == SEVERAL_CLUSTERS.name
+        each for each in findings if each.severity == "error" or each.code == VERSIONS_NOT_READ.name
     ]
     return Deployment(objects, facts, kept)

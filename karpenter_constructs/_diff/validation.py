@@ -8,11 +8,9 @@ from karpenter_constructs._checks.rules.references import DUPLICATE_NAME, NO_NAM
 from karpenter_constructs._checks.schema import schema_findings
 from karpenter_constructs._checks.schema.faults import UNKNOWN_FIELD
 from karpenter_constructs._checks.versions import Versions, check_versions
-from karpenter_constructs._model.deployment import DeployedObject, Deployment, Setting, StackFacts
+from karpenter_constructs._model.deployment import DeployedObject, Deployment, Setting
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import ConfigurationError, Finding, Place, errors_in
-from karpenter_constructs._model.plain_data import map_texts
-from karpenter_constructs._model.unknowns import is_unknown
 
 
 def validated(
@@ -29,7 +27,7 @@ def validated(
         raise ConfigurationError(dict.fromkeys(errors))
     if new.facts.karpenter_version is None:
         new = replace(new, facts=replace(new.facts, karpenter_version=old.facts.karpenter_version))
-    return old, _with_changed_defaults(new, old.facts)
+    return old, new
 
 
 def _with_version(sides: list[Deployment], key: str, version: str | None) -> list[Deployment]:
@@ -94,36 +92,3 @@ def _check_sensitive(each: DeployedObject, versions: Versions) -> list[Finding]:
         )
         for finding in schema_findings(clear, versions.karpenter)
     ]
-
-
-def _with_changed_defaults(new: Deployment, old: StackFacts) -> Deployment:
-    """A variable with another default may have another value, so it gets another marker."""
-    changed = [
-        name
-        for name, default in new.facts.variable_defaults.items()
-        if old.variable_defaults.get(name, default) != default
-    ]
-    if not changed:
-        return new
-
-    def renamed(text: str) -> str:
-        for name in changed if is_unknown(text) else ():
-            text = text.replace(f"{{TfVariable[{name}]}}", f"{{TfToken[var.{name}, new default]}}")
-        return text
-
-    def setting(given: Setting | None) -> Setting | None:
-        return given and Setting(map_texts(given.value, renamed), given.place)
-
-    objects = [
-        replace(
-            each, document=Document(map_texts(each.document.body, renamed), each.document.origin)
-        )
-        for each in new.objects
-    ]
-    facts = replace(
-        new.facts,
-        cluster_name=setting(new.facts.cluster_name),
-        kubernetes_version=setting(new.facts.kubernetes_version),
-        controller_nodes=setting(new.facts.controller_nodes),
-    )
-    return replace(new, objects=objects, facts=facts)

@@ -35,6 +35,7 @@ def read_inputs(
     cluster_name: str | None = None,
     role: str | None = None,
     substitute: Mapping[str, str] | None = None,
+    is_compared: bool = False,
 ) -> Inputs:
     """Read every path. What cannot be read becomes a finding; nothing is raised.
 
@@ -43,9 +44,12 @@ def read_inputs(
         cluster_name: For the selectors of converted classes; by default a placeholder.
         role: For converted classes that name none; by default a placeholder.
         substitute: Values for the `${NAME}` placeholders of manifests.
+        is_compared: Keep what an Atmos file looks up as variables, as `synth` does.
     """
     facts = ClusterFacts.by_discovery(cluster_name, role)
-    by_file = _read_files(paths, Reading(facts=facts, substitute=substitute or {}))
+    by_file = _read_files(
+        paths, Reading(facts=facts, substitute=substitute or {}, is_compared=is_compared)
+    )
     configs = [config for each in by_file.values() for config in each.configs]
     if configs:
         # Terraform's JSON beside a config file is a copy of it.

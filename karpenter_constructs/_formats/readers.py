@@ -87,6 +87,7 @@ class Reading:
     substitute: Mapping[str, str]
     is_named: bool = True
     is_deployed: bool = False
+    is_compared: bool = False
     is_template: bool = False
     by_argocd: bool = False
     terraform: FileSet = field(default_factory=FileSet)
@@ -160,7 +161,8 @@ def _add_component(variables: Source | Layers, reading: Reading) -> None:
     from karpenter_constructs._formats.cloudposse.component import read_component
 
     # Deployed, a class keeps the role and subnets that it had, since others would replace nodes.
-    component = read_component(variables, None if reading.is_deployed else reading.facts)
+    keeps_lookups = reading.is_deployed or reading.is_compared
+    component = read_component(variables, None if keeps_lookups else reading.facts)
     reading.inputs.extend(component.conversion)
     reading.inputs.variables += component.variables
 

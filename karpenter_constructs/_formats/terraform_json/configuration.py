@@ -30,8 +30,10 @@ def read_configuration(configuration: Mapping[str, Any], place: Place) -> Deploy
         is_configuration=True,
     )
     variables = configuration.get("variable") or {}
-    defaults = {name: (declared or {}).get("default") for name, declared in variables.items()}
-    deployment.facts = replace(deployment.facts, variable_defaults=defaults)
+    defaults = {
+        name: {"default": (declared or {}).get("default")} for name, declared in variables.items()
+    }
+    deployment.facts = replace(deployment.facts, variables=defaults)
     for name, arguments in (configuration.get("module") or {}).items():
         text = json.dumps(arguments)
         if mentions.declares_an_object(text) or mentions.may_be_convertible(text):

@@ -11,8 +11,9 @@ _OPENER = re.compile(r"\$\$\{|%%\{|[$%]\{")
 _IN_EXPRESSION = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}]', re.DOTALL)
 _TRAVERSAL = re.compile(r"[A-Za-z_][\w-]*+(?:\.[\w-]++)++")
 _CALL = re.compile(
-    r"(?P<function>jsonencode|yamlencode|tostring|tolist|toset)\((?P<argument>[\w.-]++)\)"
+    r"(?:jsonencode|yamlencode|to(?:string|number|bool|list|set))\((?P<argument>[\w.-]++)\)"
 )
+_TERMS_BY_ID = re.compile(r"\[for id in (?P<ids>.+) : \{ id = id \}\]")
 _PLAIN_STRING = re.compile(r'"([^"\\{]*+)"')
 
 
@@ -58,6 +59,8 @@ class Scope:
             return None
         if found := _PLAIN_STRING.fullmatch(text):
             return found[1]
+        if found := _TERMS_BY_ID.fullmatch(text):
+            return [{"id": self._expression(found["ids"], each)}]
         if found := _CALL.fullmatch(text):
             return self._expression(found["argument"], each)
         match text.split(".") if _TRAVERSAL.fullmatch(text) else None:

@@ -14,7 +14,7 @@ from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.releases.versions import parse_minor
 from karpenter_constructs._model.unknowns import is_token
 
-SEVERAL_CLUSTERS = Code("input/several-clusters")
+VERSIONS_NOT_READ = Code("input/versions-not-read")
 
 STACK_TYPES = ("aws_eks_cluster", "aws_eks_node_group", "aws_launch_template")
 
@@ -36,7 +36,7 @@ def stack_facts(resources: Sequence[Resource]) -> tuple[StackFacts, list[Finding
     releases = [each for each in of_type("helm_release") if _is_controller(each.values)]
     groups = [each for each in of_type("aws_eks_node_group") if _runs_controller(each.values)]
     if several := clusters[1:] or releases[1:]:
-        finding = SEVERAL_CLUSTERS.at(
+        finding = VERSIONS_NOT_READ.at(
             several[0].place(),
             "the versions of Kubernetes and Karpenter are not read",
             "there are several clusters, and their objects are taken as one cluster's set",

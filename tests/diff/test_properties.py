@@ -1,0 +1,77 @@
+"""An input shows no effect against itself, its synthesized output, or what the server stores."""
+
+import pytest
+
+from karpenter_constructs import diff
+from tests.applied.pool_stacks import emptied
+from tests.diff.builders import write
+from tests.diff.generated import objects
+from tests.programs import invoke
+from tests.reference import REFERENCE, needs_reference
+
+CONFIG = {
+    "name": "prod",
+    "region": "eu-west-1",
+    "kubernetes_version": "1.33",
+    "karpenter_version": "1.14.1",
+}
+PINNED = {"ami_selector_terms": [{"alias": "al2023@v20250915"}], "requirements": []}
+
+
+def assert_no_effect(old, new):
+    for answer in (diff(old, new), diff(new, old)):
+        assert answer.pools
+        assert [pool for pool in answer.pools if pool.reasons or pool.harmless] == []
+        assert (answer.verdict, answer.findings) == ("This change replaces no node.", ())
+
+
+def test_an_input_against_itself():
+    assert_no_effect(objects(1, 100), objects(1, 100))
+
+
+def test_other_generated_objects_do_show_an_effect():
+    assert sum(pool.effect == "all" for pool in diff(objects(1, 50), objects(2, 50)).pools) > 45
+
+
+@needs_reference
+def test_an_input_against_what_the_api_server_stores(kube):
+    written = objects(2, 60)
+    emptied(kube)
+    stored = [kube.dry_run(manifest).checked() for manifest in written]
+    assert [each["spec"] for each in stored] != [each["spec"] for each in written]
+    assert_no_effect(written, {"apiVersion": "v1", "kind": "List", "items": stored})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"manifests": ["pools.json"]},
+        {"manifests": ["pools.json"], "delivery": "kubernetes", "cluster": {"existing": True}},
+        {
+            "node_pools": {"a": PINNED, "b": PINNED | {"private_subnets_enabled": False}},
+            "delivery": "argocd",
+            "argocd": {"repository": "https://example.com/a.git", "path": "apps"},
+            "deletion_policy": "retain",
+            "variables": {"team": {"default": "a"}},
+            "tags": {"team": {"$var": "team"}},
+        },
+        {"node_pools": {"a": PINNED}, "cluster": {"existing": True}},
+    ],
+    ids=["helm", "kubernetes", "argocd", "existing"],
+)
+def test_a_config_file_against_its_synthesized_output(settings, tmp_path):
+    write(tmp_path / "pools.json", objects(3, 25))
+    config = write(tmp_path / "cluster.json", CONFIG | settings)
+    result = invoke(["synth", config, "--out", str(tmp_path / "out")])
+    assert result.exit_code == 0, result.output
+    assert_no_effect(config, tmp_path / "out")
+
+
+@needs_reference
+@pytest.mark.slow
+def test_an_atmos_file_against_its_synthesized_output(tmp_path):
+    stack = str(REFERENCE / "samples" / "atmos" / "basic.yaml")
+    result = invoke(["synth", stack, "--out", str(tmp_path), "--kubernetes-version", "1.32"])
+    assert result.exit_code == 0, result.output
+    assert_no_effect(stack, tmp_path)
