@@ -54,7 +54,7 @@ def test_an_input_against_what_the_api_server_stores(kube):
             "argocd": {"repository": "https://example.com/a.git", "path": "apps"},
             "deletion_policy": "retain",
             "variables": {"team": {"default": "a"}},
-            "tags": {"team": {"$var": "team"}},
+            "tags": {"team": "${var.team}"},
         },
         {"node_pools": {"a": PINNED}, "cluster": {"existing": True}},
     ],
