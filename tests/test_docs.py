@@ -26,6 +26,7 @@ from tests.manual import (
     BLOCK,
     CDKTF,
     CDKTN,
+    DOCS,
     PAGES,
     SHELL_EXAMPLES,
     VENDORING,
@@ -169,6 +170,7 @@ TESTED_APART = {
     (VENDORING, "# karpenter.tf"),
     (VENDORING, "# .pre-commit-config.yaml"),
     (CDKTF, "{"),
+    (DOCS / "reviewing.md", "# .github/workflows/nodes.yaml"),  # in tests/diff
 }
 
 

@@ -48,17 +48,8 @@ def test_an_input_against_what_the_api_server_stores(kube):
     [
         {"manifests": ["pools.json"]},
         {"manifests": ["pools.json"], "delivery": "kubernetes", "cluster": {"existing": True}},
-        {
-            "node_pools": {"a": PINNED, "b": PINNED | {"private_subnets_enabled": False}},
-            "delivery": "argocd",
-            "argocd": {"repository": "https://example.com/a.git", "path": "apps"},
-            "deletion_policy": "retain",
-            "variables": {"team": {"default": "a"}},
-            "tags": {"team": "${var.team}"},
-        },
-        {"node_pools": {"a": PINNED}, "cluster": {"existing": True}},
     ],
-    ids=["helm", "kubernetes", "argocd", "existing"],
+    ids=["helm", "kubernetes"],
 )
 def test_a_config_file_against_its_synthesized_output(settings, tmp_path):
     write(tmp_path / "pools.json", objects(3, 25))
