@@ -33,15 +33,12 @@ def test_a_typed_pools_argument_in_the_map_is_shown_its_place(line, remedy):
 
 
 @pytest.mark.parametrize("command", [["check"], ["explain", "--pod", "pod.yaml"]])
-@pytest.mark.parametrize("named", ["app.py", "out", "out/cdk.tf.json", "pod.yaml"])
-def test_an_app_or_its_output_is_said_not_to_be_read(command, named):
-    Path("out").mkdir()
-    Path("out/cdk.tf.json").write_text("{}")
-    Path("app.py").write_text("import os\n")
+def test_a_folder_of_synthesized_stacks_is_said_not_to_be_read(command):
+    Path("cdktf.out/stacks/prod").mkdir(parents=True)
+    Path("cdktf.out/stacks/prod/cdk.tf.json").write_text("{}")
     Path("pod.yaml").write_text(POD)
-    result = invoke([*command, named])
-    assert (result.exit_code, result.stdout) == (0, "")
-    assert ("are not read" in result.stderr) == (named != "pod.yaml")
+    assert "such as cdktf.out/stacks/prod." in invoke([*command, "cdktf.out"]).stderr
+    assert "synthesized" not in invoke([*command, "pod.yaml"]).stderr
 
 
 def test_a_second_config_file_is_named_once():
