@@ -51,10 +51,8 @@ def emptied(kube):
     """The server with the CRDs and nothing else."""
     if not kube.list("CustomResourceDefinition"):
         kube.install_crds(RELEASE)
-    for kind, name in live(kube):
-        kube.delete(kind, name)
-    for name in kube.names("Secret"):
-        kube.delete("Secret", name)
+    for kind in (*KINDS, "Secret"):
+        kube.delete_all(kind)
     return kube
 
 

@@ -135,6 +135,9 @@ class Kube:
     def delete(self, kind: str, name: str, namespace: str | None = None) -> None:
         self.request("DELETE", f"{_collection(kind, namespace)}/{name}").checked()
 
+    def delete_all(self, kind: str, namespace: str | None = None) -> None:
+        self.request("DELETE", _collection(kind, namespace)).checked()
+
     def names(self, kind: str, namespace: str | None = None) -> list[str]:
         return sorted(item["metadata"]["name"] for item in self.list(kind, namespace))
 
@@ -193,7 +196,7 @@ class Kube:
 
     def _run(self, name: str, flags: Mapping[str, object]) -> Process:
         command = [tool(name), *(f"--{flag}={value}" for flag, value in flags.items())]
-        process = Process(command, self._directory / f"{name}.log", env={"GOGC": "300"})
+        process = Process(command, self._directory / f"{name}.log", env={"GOGC": "400"})
         self._processes.append(process)
         return process
 
@@ -227,6 +230,8 @@ class Kube:
             "token-auth-file": tokens,
             "disable-admission-plugins": "ServiceAccount",
             "enable-priority-and-fairness": "false",
+            # It would decode every write once more, for watchers that do not exist here.
+            "watch-cache": "false",
         }
         if self._token_reviewer:
             reviewer = {"server": f"{self._token_reviewer}/{self._port}"}
