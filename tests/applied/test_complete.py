@@ -174,7 +174,8 @@ def outsiders(bed, tmp_path):
 
 
 def test_a_caller_whom_helm_cannot_use_fails_plan_and_destroy(bed, terraform, stack, outsiders):
-    state, account = terraform.run("state", "pull"), inventory(bed.aws)
+    state_file = stack.parents[2] / f"terraform.{NAME}.tfstate"
+    state, account = state_file.read_bytes(), inventory(bed.aws)
     # Terraform would defer the check if it depended directly on the cluster, which now changes.
     config = {"resource": {"aws_eks_cluster": {"cluster": {"tags": {"Pending": "change"}}}}}
     (pending := stack / "pending_override.tf.json").write_text(json.dumps(config))
@@ -185,7 +186,7 @@ def test_a_caller_whom_helm_cannot_use_fails_plan_and_destroy(bed, terraform, st
                     command(env=environment)
     finally:
         pending.unlink()
-    assert terraform.run("state", "pull") == state
+    assert state_file.read_bytes() == state
     assert inventory(bed.aws) == account
 
 
