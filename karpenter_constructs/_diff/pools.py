@@ -47,11 +47,9 @@ class PoolComparison:
         self._kubernetes = stack.kubernetes_change(old.facts, new.facts)
         self._karpenter = stack.karpenter_change(old.facts, new.facts)
         self._release = stack.minor_of(new.facts.karpenter_version) or NEWEST
-        self._added_by_template = {
-            _template(pool): name
-            for name, pool in self._new_pools.items()
-            if name not in self._old_pools and known_spec(pool)
-        }
+        self._added = [name for name in self._new_pools if name not in self._old_pools]
+        self._added_unknown = list(filter(is_unknown, self._added))
+        self._added_by_template = {_template(self._new_pools[name]): name for name in self._added}
 
     def pools(self, nodes: int | None) -> list[PoolDiff]:
         """The worst first."""
@@ -103,14 +101,15 @@ class PoolComparison:
             message = "It is retained: it stays in the cluster with its nodes, and is not managed."
             return object_reason(pool, "none", message, before=name)
         successor = self._added_by_template.get(_template(pool))
+        alike = self._added if is_unknown(name) else self._added_unknown
+        if same := next((each for each in alike if may_be_equal(name, each)), None):
+            message = f"It is deleted unless the two names turn out the same. {_DRAINED}"
+            return object_reason(pool, "deleted", message, before=name, after=same, certain=False)
         if successor is None:
             return object_reason(pool, "deleted", _DRAINED, before=name)
         remedy = "Keep the name, or add the new pool first and drain this one before removing it."
         message = f"To Kubernetes a rename is a deletion. {_DRAINED} {remedy}"
-        certain = not (is_unknown(name) or is_unknown(successor))
-        return object_reason(
-            pool, "deleted", message, before=name, after=successor, certain=certain
-        )
+        return object_reason(pool, "deleted", message, before=name, after=successor)
 
     def _changes(self, pair: Pair) -> Iterator[Reason]:
         old, new = pair

@@ -1,5 +1,6 @@
 """One cluster's Karpenter objects and the stack around them: one side of a comparison."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,6 +24,11 @@ RETAINING_ANNOTATIONS = (HELM_KEEP, ARGO_CD_KEEP)
 
 # The end of the name of a construct's marker resource, which has an instance for each pool.
 MARKER_NAME = "nodes"
+
+
+def as_terraform_spells(text: str) -> str:
+    """Terraform joins each letter with its accents, and Karpenter hashes the result."""
+    return unicodedata.normalize("NFC", text)
 
 
 def helm_release(namespace: object, name: object) -> str:

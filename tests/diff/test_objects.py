@@ -244,6 +244,11 @@ def test_a_class_that_is_on_one_side_only_is_never_taken_as_unchanged():
     assert codes(diff(node_class(), node_class(tags={"a": "b"}))) == ["diff/pools-not-given"]
 
 
+def test_a_name_that_is_not_known_may_be_the_same():
+    assert outcomes(diff(pool("web-prod"), pool("web-${ENV}")))["web-prod"] == "deleted?"
+    assert outcomes(diff(pool("web-prod"), pool("api-${ENV}")))["web-prod"] == "deleted"
+
+
 def test_typed_objects_are_compared():
     def batch(**arguments):
         return NodePool(

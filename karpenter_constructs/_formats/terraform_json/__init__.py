@@ -17,7 +17,7 @@ from karpenter_constructs._model.findings import ConfigurationError, Place
 CONFIG_FILE = "cdk.tf.json"
 
 _OBJECT_START = re.compile(r'\s*+\{\s*+"')
-_OUTPUT_KEY = re.compile(r'"(?:format_version|terraform_version)"\s*+:\s*+"')
+_OUTPUT_KEY = re.compile(r'"(?:format_version|lineage)"\s*+:\s*+"')
 _RESOURCE_BLOCK = re.compile(r'"resource"\s*+:\s*+\{\s*+"[a-z0-9]++_\w++"\s*+:\s*+\{')
 _BLOCKS = frozenset(
     [

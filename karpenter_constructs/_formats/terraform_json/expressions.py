@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from karpenter_constructs._model.deployment import generated_name
+from karpenter_constructs._model.deployment import as_terraform_spells, generated_name
 from karpenter_constructs._model.unknowns import is_token, variable
 
 _OPENER = re.compile(r"\$\$\{|%%\{|[$%]\{")
@@ -32,7 +32,8 @@ class Scope:
 
     def evaluate(self, value: Any, each: Mapping[str, Any] | None = None) -> Any:
         if isinstance(value, str):
-            return self._template(value, each) if "{" in value else value
+            text = as_terraform_spells(value)
+            return self._template(text, each) if "{" in text else text
         if isinstance(value, list):
             return [self.evaluate(item, each) for item in value]
         if isinstance(value, Mapping):
