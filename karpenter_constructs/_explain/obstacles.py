@@ -10,7 +10,10 @@ from karpenter_constructs._explain.survivors import names
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.allocatable import (
     CPU,
+    GPU_RESOURCES,
     MEMORY,
+    NEURON,
+    NEURON_CORE,
     NODES,
     PODS,
     STORAGE,
@@ -18,7 +21,7 @@ from karpenter_constructs._model.allocatable import (
 )
 from karpenter_constructs._model.catalogue import TypeSet
 from karpenter_constructs._model.quantities import format_bytes
-from karpenter_constructs._model.selection import Constraint, values_among
+from karpenter_constructs._model.selection import Allowed, Constraint, types_allowing, values_among
 from karpenter_constructs._model.suggestions import nearest
 
 _MOST_VALUES_NAMED = 6
@@ -180,8 +183,21 @@ def _shortage(room: Room, resource: str, wanted: int, types: TypeSet | None) -> 
         return f"DaemonSets take all {taken} pod slots of the roomiest type {among} ({largest})"
     asked = f"it requests {resource} {format_amount(resource, wanted)}, but no type {among} has"
     if not (most or taken):
-        return f"{asked} any"
+        return f"{asked} any{_remedy(room, resource, wanted)}"
     after = f" after the DaemonSets' {format_amount(resource, taken)}" if taken else ""
     is_volume = resource == STORAGE and not candidates & ~room.having(resource, most)
     source = "the class's blockDeviceMappings set that" if is_volume else largest
-    return f"{asked} more than {format_amount(resource, most)} for pods{after} ({source})"
+    has = f"more than {format_amount(resource, most)} for pods{after} ({source})"
+    return f"{asked} {has}{_remedy(room, resource, wanted)}"
+
+
+def _remedy(room: Room, resource: str, wanted: int) -> str:
+    pool = room.pool
+    is_device = resource in GPU_RESOURCES.values() or "neuron" in resource
+    if is_device and resource not in (NEURON, NEURON_CORE) and room.having(NEURON, 1):
+        return f". Its Inferentia and Trainium devices are requested as {NEURON}"
+    if resource == STORAGE and not pool.settings.on_instance_store:
+        large_enough = Allowed(low=wanted // 10**9 + 1, absent=False)
+        if pool.types & types_allowing(labels.LOCAL_NVME, large_enough):
+            return ". With instanceStorePolicy: RAID0 in the class, pods get the local NVMe disks"
+    return ""

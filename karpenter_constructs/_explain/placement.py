@@ -1,7 +1,8 @@
 """Whether one pod fits each pool, with nothing else running there but the DaemonSets."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 from karpenter_constructs._explain import daemon_sets as daemons
@@ -16,7 +17,7 @@ from karpenter_constructs._explain.pods.workload import (
 )
 from karpenter_constructs._explain.room import Room
 from karpenter_constructs._explain.survivors import by_size, names_by_size
-from karpenter_constructs._model.allocatable import CPU, MEMORY
+from karpenter_constructs._model.allocatable import CPU, MEMORY, Resources
 from karpenter_constructs._model.catalogue import TypeSet
 from karpenter_constructs._model.node_labels import OS, WINDOWS_BUILD
 
@@ -138,7 +139,7 @@ class Placer:
             workload=workload.name,
             fits=True,
             instance_types=names_by_size(types),
-            smallest=tuple(islice(_smallest(workload, room, types), _SIZES_NAMED)),
+            smallest=tuple(_smallest(workload, room, types)),
             notes=tuple(dict.fromkeys((*notes, *doubts))),
         )
         return Outcome(placement, not doubts)
@@ -174,24 +175,33 @@ def _names_an_os(workload: Workload) -> bool:
 
 
 def _smallest(workload: Workload, room: Room, types: TypeSet) -> Iterator[Fit]:
-    """One `Fit` for the types that are alike in everything that the pod needs."""
-    resources = list(dict.fromkeys((CPU, MEMORY, *workload.needs)))
-    counted = {name: n for name, n in workload.needs.items() if name not in room.unknown}
+    counted = [(name, n) for name, n in workload.needs.items() if name not in room.unknown]
+    for names, allocatable, left in _first_sizes(room, types, (CPU, MEMORY, *workload.needs)):
+        holds = min([left[name] // number for name, number in counted], default=1)
+        yield Fit(
+            instance_types=names,
+            allocatable=dict(allocatable),
+            left=dict(left),
+            holds=1 if workload.host_ports else holds,
+        )
+
+
+_Size = tuple[tuple[str, ...], Resources, Resources]  # types, what they have, and what is left
+
+
+@lru_cache(maxsize=4096)
+def _first_sizes(room: Room, types: TypeSet, resources: tuple[str, ...]) -> list[_Size]:
+    """One entry for the types of a size that are alike in these resources."""
+    sizes: list[_Size] = []
     for _, same_size in groupby(by_size(types), lambda each: (each.cpu, each.memory_mib)):
-        alike: dict[tuple[tuple[int, ...], tuple[int, ...]], list[str]] = {}
+        alike: dict[tuple[tuple[str, int, int], ...], list[str]] = {}
         for instance in same_size:
             has, taken = room.sizes.allocatable.of(instance.name), room.taken_on(instance.name)
-            key = tuple(has.get(n, 0) for n in resources), tuple(taken.get(n, 0) for n in resources)
-            alike.setdefault(key, []).append(instance.name)
-        for (whole, parts), names in alike.items():
-            allocatable = dict(zip(resources, whole, strict=True))
-            left = {
-                n: max(allocatable[n] - part, 0) for n, part in zip(resources, parts, strict=True)
-            }
-            holds = min((left[name] // number for name, number in counted.items()), default=1)
-            yield Fit(
-                instance_types=tuple(names),
-                allocatable=allocatable,
-                left=left,
-                holds=1 if workload.host_ports else holds,
-            )
+            amounts = tuple((name, has.get(name, 0), taken.get(name, 0)) for name in resources)
+            alike.setdefault(amounts, []).append(instance.name)
+        for amounts, names in alike.items():
+            left = {name: max(whole - part, 0) for name, whole, part in amounts}
+            sizes.append((tuple(names), {name: whole for name, whole, _ in amounts}, left))
+        if len(sizes) >= _SIZES_NAMED:
+            break
+    return sizes[:_SIZES_NAMED]

@@ -1,14 +1,20 @@
 """The types that a pool can launch: by family, by size and against its limits."""
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from itertools import groupby
+from functools import cache, lru_cache
+from itertools import compress, groupby
 
 from karpenter_constructs._explain.answers import FamilyRange, NodeCount
 from karpenter_constructs._explain.room import Room
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.allocatable import CPU, MEMORY, PODS
-from karpenter_constructs._model.catalogue import InstanceType, TypeSet, members
+from karpenter_constructs._model.catalogue import (
+    InstanceType,
+    TypeSet,
+    instance_types,
+    members,
+    membership,
+)
 
 
 @lru_cache(maxsize=1024)
@@ -19,9 +25,20 @@ def names(types: TypeSet) -> tuple[str, ...]:
 @lru_cache(maxsize=1024)
 def by_size(types: TypeSet) -> tuple[InstanceType, ...]:
     """From small to large, by vCPUs, then memory, then devices."""
-    return tuple(
-        sorted(members(types), key=lambda t: (t.cpu, t.memory_mib, t.gpus, t.accelerators))
-    )
+    ranks = sorted(compress(_size_ranks(), membership(types)))
+    return tuple(map(_all_by_size().__getitem__, ranks))
+
+
+@cache
+def _all_by_size() -> list[InstanceType]:
+    return sorted(instance_types(), key=lambda t: (t.cpu, t.memory_mib, t.gpus, t.accelerators))
+
+
+@cache
+def _size_ranks() -> list[int]:
+    """For each row of the catalogue, its place in the order of sizes."""
+    ranks = {instance.name: rank for rank, instance in enumerate(_all_by_size())}
+    return [ranks[instance.name] for instance in instance_types()]
 
 
 @lru_cache(maxsize=1024)

@@ -6,6 +6,7 @@ Amounts are whole numbers: millicores for CPU, bytes for memory and storage, pie
 import math
 from collections.abc import Mapping
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 from karpenter_constructs._model import node_labels as labels
@@ -71,7 +72,9 @@ class NodeSettings(NamedTuple):
         family = family_of(class_spec) or AL2023
         kubelet, interfaces = class_spec.get("kubelet") or {}, class_spec.get("networkInterfaces")
         signals = (kubelet.get("evictionHard") or {}).items()
-        eviction = {name: str(text) for name, text in signals if _threshold(text, 0) is not None}
+        eviction = {
+            name: str(text) for name, text in signals if _threshold(str(text), 0) is not None
+        }
         efa_only = [card for card in interfaces or () if card.get("interfaceType") == "efa-only"]
         return cls(
             family=family,
@@ -150,8 +153,9 @@ def allocatable(instance: InstanceType, settings: NodeSettings) -> Resources:
     return left
 
 
-def _threshold(signal: object, whole: int) -> int | None:
-    if not (isinstance(signal, str) and signal.endswith("%")):
+@lru_cache(maxsize=4096)
+def _threshold(signal: str, whole: int) -> int | None:
+    if not signal.endswith("%"):
         return amount(MEMORY, signal)
     percent = parse_quantity(signal[:-1])
     if percent is None:

@@ -136,8 +136,13 @@ def types_listing(column: str, word: str) -> TypeSet:
     return sum(1 << row for row, cell in enumerate(_columns()[column]) if word in cell.split())
 
 
+def membership(types: TypeSet) -> bytes:
+    """One byte a row, which is 0 where the set lacks that type: a selector for `compress`."""
+    return f"{types:b}"[::-1].encode().replace(b"0", b"\0")
+
+
 def _rows(types: TypeSet) -> Iterator[int]:
-    return compress(count(), f"{types:b}"[::-1].encode().replace(b"0", b"\0"))
+    return compress(count(), membership(types))
 
 
 def type_named(name: str) -> TypeSet:
@@ -151,8 +156,7 @@ def instance_named(name: str) -> InstanceType:
 
 def members(types: TypeSet) -> list[InstanceType]:
     """The types of a set, in the catalogue's order."""
-    catalogue = instance_types()
-    return [catalogue[row] for row in _rows(types)]
+    return list(compress(instance_types(), membership(types)))
 
 
 def types_where(test: Callable[[InstanceType], bool], within: TypeSet | None = None) -> TypeSet:

@@ -69,6 +69,8 @@ def test_the_smallest_types_say_how_many_such_pods_they_hold():
 def test_ephemeral_storage_follows_the_class():
     large = pod({"ephemeral-storage": "100Gi"})
     assert "17Gi for pods (the class's blockDeviceMappings" in placed(large).obstacles[0].message
+    assert "instanceStorePolicy: RAID0" in placed(large).obstacles[0].message
+    assert "RAID0" not in placed(pod({"ephemeral-storage": "1Ti"})).obstacles[0].message
     striped = node_class(instanceStorePolicy="RAID0")
     assert placed(large, nodes=striped).instance_types == ("g5.xlarge",)
 
@@ -82,6 +84,12 @@ def test_ephemeral_storage_follows_the_class():
             pool(SIZES),
             "resource",
             "cpu 4, but no type of the pool has more than 3920m",
+        ),
+        (
+            pod({"nvidia.com/gpu": 1}),
+            pool(rule(TYPE, "In", "inf2.xlarge")),
+            "resource",
+            "requested as aws.amazon.com/neuron",
         ),
         (pod({"example.com/fuse": 1}), pool(), "resource", "has any"),
         (pod({"cpu": 3}, nodeSelector={ARCH: "arm64"}), pool(SIZES), "resource", "other needs"),

@@ -33,7 +33,10 @@ class Toleration(NamedTuple):
 
 
 def untolerated(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> list[Taint]:
-    return [taint for taint in taints if not any(each.tolerates(taint) for each in tolerations)]
+    left = list(taints)
+    for toleration in tolerations:
+        left = [taint for taint in left if not toleration.tolerates(taint)]
+    return left
 
 
 class Term(NamedTuple):
