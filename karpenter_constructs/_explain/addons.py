@@ -1,7 +1,6 @@
 """The DaemonSets of the EKS add-ons that a config file installs.
 
-The figures are the defaults of each add-on's own manifest or chart. All run on Linux nodes and
-tolerate every taint.
+The figures are the defaults of each add-on's own manifest or chart. All tolerate every taint.
 """
 
 from collections.abc import Iterator, Mapping
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.merging import deep_merge
 from karpenter_constructs._model.node_labels import OS
+from karpenter_constructs._model.unknowns import is_unknown
 
 
 class _DaemonSet(NamedTuple):
@@ -17,6 +17,7 @@ class _DaemonSet(NamedTuple):
     # Each container's requests, by the key of the add-on's configuration that replaces them.
     containers: Mapping[str, Mapping[str, str]]
     settings: str = ""  # the key of the configuration that holds its tolerations
+    systems: tuple[str, ...] = ("linux",)  # each has a DaemonSet of its own
 
 
 _EBS_REQUESTS = {"cpu": "10m", "memory": "40Mi"}
@@ -26,7 +27,10 @@ _DAEMON_SETS = {
     "kube-proxy": _DaemonSet("kube-proxy", {"": {"cpu": "100m"}}),
     "eks-pod-identity-agent": _DaemonSet("eks-pod-identity-agent", {"": {}}),
     "aws-ebs-csi-driver": _DaemonSet(
-        "ebs-csi-node", dict.fromkeys(_EBS_CONTAINERS, _EBS_REQUESTS), settings="node"
+        "ebs-csi-node",
+        dict.fromkeys(_EBS_CONTAINERS, _EBS_REQUESTS),
+        settings="node",
+        systems=("linux", "windows"),
     ),
 }
 _WITHOUT_DAEMON_SET = ("coredns", "metrics-server", "snapshot-controller")
@@ -36,10 +40,15 @@ def addon_daemon_sets(addons: Mapping[str, Mapping[str, Any]]) -> Iterator[Sourc
     """Manifests, so that they are read as a user's DaemonSets are."""
     for addon, configuration in addons.items():
         if daemon_set := _DAEMON_SETS.get(addon):
-            yield Source(_manifest(daemon_set, Source(configuration)), construct=f"add-on {addon}")
+            for system in daemon_set.systems:
+                manifest = _manifest(daemon_set, system, Source(configuration))
+                yield Source(manifest, construct=f"add-on {addon}")
 
 
 def addon_notes(addons: Mapping[str, object]) -> Iterator[str]:
+    for addon, configuration in addons.items():
+        if addon in _DAEMON_SETS and is_unknown(configuration):
+            yield f"The configuration of {addon} is not known offline, so its defaults are taken."
     if unknown := [name for name in addons if name not in (*_DAEMON_SETS, *_WITHOUT_DAEMON_SET)]:
         yield (
             f"The DaemonSets of these add-ons, if any, are not counted: {', '.join(unknown)}. "
@@ -47,7 +56,7 @@ def addon_notes(addons: Mapping[str, object]) -> Iterator[str]:
         )
 
 
-def _manifest(daemon_set: _DaemonSet, configuration: Source) -> dict[str, Any]:
+def _manifest(daemon_set: _DaemonSet, system: str, configuration: Source) -> dict[str, Any]:
     def section(key: str) -> Source:
         return configuration.child(*filter(None, key.split(".")))
 
@@ -64,13 +73,14 @@ def _manifest(daemon_set: _DaemonSet, configuration: Source) -> dict[str, Any]:
         tolerations = None
     elif daemon_set.settings and tolerations is None:
         tolerations = [{"operator": "Exists", "effect": "NoExecute"}]
+    name = daemon_set.name if system == "linux" else f"{daemon_set.name}-{system}"
     spec = {
         "containers": containers,
-        "nodeSelector": {OS: "linux"},
+        "nodeSelector": {OS: system},
         "tolerations": [{"operator": "Exists"}] if tolerations is None else tolerations,
     }
     return {
         "kind": "DaemonSet",
-        "metadata": {"name": daemon_set.name, "namespace": "kube-system"},
+        "metadata": {"name": name, "namespace": "kube-system"},
         "spec": {"template": {"spec": spec}},
     }

@@ -2,6 +2,7 @@
 
 from karpenter_constructs._checks.parsed import ParsedClass
 from karpenter_constructs._checks.requirements import RequirementSet
+from karpenter_constructs._checks.stock_images import stock_image
 from karpenter_constructs._explain.answers import FunnelStep
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.catalogue import all_types, types_by_value, types_with_bandwidth
@@ -51,6 +52,11 @@ class Funnel:
             self.require_quietly(*family.constraints)
             self.types &= node_class.runnable
             self._step(f'AMI family {family.name} of class "{name}"', always=True)
+        images = map(stock_image, node_class.spec["amiSelectorTerms"].items())
+        architectures = [image.architecture if image else None for image in images]
+        if architectures and all(architectures):
+            self.require_quietly(Constraint(labels.ARCH, "In", tuple(filter(None, architectures))))
+            self._step(f'the architecture of the images that class "{name}" names')
         alias = node_class.stock_image
         if alias and kubernetes and not alias.supports(kubernetes):
             self.types = 0

@@ -1,6 +1,7 @@
 """All that `explain` is given, read: what can be used of it, and the errors of the rest."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
@@ -82,6 +83,7 @@ def read_question(
     notes = [
         *_region_notes(setup.region, region),
         *pods.workloads.notes,
+        *_namesake_notes(workloads),
         *addon_notes(setup.addons),
         *map(_uncounted_note, beside.findings),
         *(f'DaemonSet "{w.name}": {doubt}' for w in unlisted for doubt in w.doubts),
@@ -110,6 +112,13 @@ def _uncounted_note(finding: Finding) -> str:
     """Not an error, since nobody asked for this DaemonSet to be placed."""
     where = f"{finding.file}:{finding.line}" if finding.file else finding.construct
     return f"{finding.summary}, and is not counted ({where}: {finding.path}: {finding.cause})."
+
+
+def _namesake_notes(workloads: Iterable[Workload]) -> Iterator[str]:
+    counts = Counter((w.kind, w.namespace, w.name) for w in workloads if not w.is_daemon_set)
+    for (kind, _, name), count in counts.items():
+        if count > 1:
+            yield f'{kind} "{name}" is in the input {count} times, and each one is placed.'
 
 
 def _region_notes(of_config: str | None, given: str | None) -> Iterator[str]:

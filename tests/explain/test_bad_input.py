@@ -167,6 +167,11 @@ def test_a_selector_beside_the_template_is_refused_where_kubernetes_has_no_such_
     assert explain(pool(), pod={"kind": "Custom", "spec": spec}).fits
 
 
+def test_a_misspelt_kind_is_not_taken_for_a_custom_resource():
+    [finding] = refusals(pool(), pod=deployment("agent", None, kind="Daemonset"))
+    assert finding.remedy == "Write DaemonSet."
+
+
 def test_real_fields_that_look_like_misspellings_pass():
     app = container(restartPolicyRules=[], resizePolicy=[])
     workload = pod(containers=[app], ephemeralContainers=[], resourceClaims=[], hostname="a")

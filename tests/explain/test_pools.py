@@ -30,6 +30,16 @@ def test_the_funnel_counts_after_each_requirement_and_the_family():
         ([pool(rule("kubernetes.io/os", "In", "windows")), node_class()], "AMI family AL2023"),
         ([pool(rule("karpenter.sh/capacity-type", "In", "reserved")), node_class()], "reservation"),
         ([pool(rule(ARCH, "In", "arm64"), labels={ARCH: "amd64"})], "label kubernetes.io/arch"),
+        (
+            [
+                pool(rule(ARCH, "In", "arm64")),
+                node_class(
+                    amiFamily="AL2023",
+                    amiSelectorTerms=[{"name": "amazon-eks-node-al2023-x86_64-standard-1.33-*"}],
+                ),
+            ],
+            "architecture of the images",
+        ),
         ([pool(THREE), node_class(cpuOptions={"nestedVirtualization": "enabled"})], "nestedVirt"),
         (
             [pool(rule(TYPE, "In", "m4.large")), node_class(connectionTracking={"udpTimeout": 30})],

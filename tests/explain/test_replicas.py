@@ -117,6 +117,14 @@ def test_how_many_pods_run_at_once(kind, spec, replicas):
     assert answer.workload("web").replicas == sum(nodes(answer).values()) == replicas
 
 
+def test_a_dump_of_a_cluster_counts_each_replica_once():
+    owned = deployment("web-1", 2, kind="ReplicaSet")
+    owned["metadata"]["ownerReferences"] = [{"kind": "Deployment", "name": "web"}]
+    answer = run([pool(LARGE)], {"kind": "List", "items": [deployment("web", 2), owned]})
+    assert nodes(answer) == nodes(run([pool(LARGE)], owned)) == {("main", "m5.large"): 2}
+    assert "2 times" in run([pool(LARGE)], owned, owned).notes[0]
+
+
 def test_more_pods_than_a_cluster_holds_are_refused():
     with pytest.raises(ConfigurationError, match="pod/too-many"):
         run([pool()], deployment("web", 10**12))

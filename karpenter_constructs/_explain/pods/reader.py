@@ -1,6 +1,6 @@
 """Reading the workloads among Kubernetes objects."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from karpenter_constructs._explain.pods import templates
@@ -20,6 +20,7 @@ from karpenter_constructs._model.findings import Code, FieldPath, Finding, dotte
 from karpenter_constructs._model.node_labels import OS
 from karpenter_constructs._model.quantities import MI
 from karpenter_constructs._model.selection import Allowed, Constraint
+from karpenter_constructs._model.suggestions import nearest
 
 TOO_MANY_PODS = Code("pod/too-many")
 MOST_PODS = 150_000  # the most that Kubernetes supports in one cluster
@@ -54,8 +55,8 @@ class Workloads:
     def __len__(self) -> int:
         return len(self.read) + len(self.findings) + len(self.notes)
 
-    def add(self, objects: Iterable[Source]) -> None:
-        for body in objects:
+    def add(self, objects: Sequence[Source]) -> None:
+        for body in templates.without_owned(objects):
             paths = templates.pod_spec_paths(body)
             name = templates.name_of(body)
             title = f'{templates.kind_of(body)} "{name}"'
@@ -143,6 +144,12 @@ class _Reader:
         )
 
     def _refuse_near_misses(self, kind: str) -> None:
+        is_built_in = self._body.child("apiVersion").data in ("v1", "apps/v1", "batch/v1")
+        is_other = is_built_in and kind not in templates.POD_SPECS
+        if is_other and (guess := nearest(kind, templates.POD_SPECS, cutoff=0.85)):
+            self._fields.refuse(
+                self._body.child("kind"), "there is no such kind", f"Write {guess}."
+            )
         self._fields.near_misses(self._spec, _SPEC_FIELDS, _MISPLACED)
         # A custom resource may give these names a meaning of its own.
         path = templates.POD_SPECS.get(kind, ())

@@ -1,6 +1,6 @@
 """Finding the pod templates in an object of any kind, and what it keeps outside of them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from karpenter_constructs._explain.pods.fields import Fields
 from karpenter_constructs._formats.source import Source
@@ -39,11 +39,26 @@ def namespace_of(body: Source) -> str:
 
 def pod_spec_paths(body: Source) -> list[FieldPath]:
     """Found by their shape, so that the templates in custom resources count too."""
+    if kind_of(body) == "ControllerRevision":  # It holds a template of the past.
+        return []
     if paths := list(_pod_specs(body.data, ())):
         return paths
-    kind = body.data.get("kind")
-    is_reference = body.child("spec", "workloadRef").data
-    return [POD_SPECS[str(kind)]] if str(kind) in POD_SPECS and not is_reference else []
+    kind = str(body.data.get("kind"))
+    return [POD_SPECS[kind]] if kind in POD_SPECS else []
+
+
+def without_owned(objects: Sequence[Source]) -> Iterator[Source]:
+    """A dump of a cluster has a Deployment, its ReplicaSets and their Pods. The first counts."""
+    workloads = {
+        (kind_of(body), namespace_of(body), name_of(body))
+        for body in objects
+        if kind_of(body) in POD_SPECS
+    }
+    for body in objects:
+        owner = body.child("metadata", "ownerReferences", 0)
+        kind, name = (str(owner.child(key).data) for key in ("kind", "name"))
+        if (kind, namespace_of(body), name) not in workloads:
+            yield body
 
 
 def _children(data: object) -> Iterator[tuple[str | int, object]]:
