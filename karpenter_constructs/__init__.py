@@ -7,16 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 _HOMES = {
-    "_constructs.cluster": ("Addon", "Cluster", "ControllerNodes", "NodeIngress"),
-    "_constructs.infra": (
-        "KarpenterInfra",
-        "PolicyCondition",
-        "PolicyPrincipal",
-        "PolicyStatement",
-    ),
+    "_constructs.cluster": ("Cluster",),
+    "_constructs.infra": ("KarpenterInfra",),
     "_constructs.network": ("ClusterNetwork",),
-    "_constructs.pools": ("ArgoCd", "KarpenterNodePools"),
-    "_constructs.providers": ("AssumeRole", "Providers", "Registry"),
+    "_constructs.pools": ("KarpenterNodePools",),
+    "_constructs.providers": ("Providers",),
     "_constructs.release": ("KarpenterRelease",),
     "_constructs.vendoring": ("vendor",),
     "_diff.answers": ("Diff", "PoolDiff"),
@@ -47,23 +42,20 @@ _HOMES = {
         "SubnetSelector",
         "Taint",
     ),
+    "_stack.cluster.addons": ("Addon",),
+    "_stack.cluster.controller_nodes": ("ControllerNodes",),
+    "_stack.cluster.ingress": ("NodeIngress",),
+    "_stack.pools.props": ("ArgoCd",),
+    "_stack.providers": ("AssumeRole", "Registry"),
+    "_stack.statements": ("PolicyCondition", "PolicyPrincipal", "PolicyStatement"),
 }
 
 if TYPE_CHECKING:
-    from karpenter_constructs._constructs.cluster import Addon as Addon
     from karpenter_constructs._constructs.cluster import Cluster as Cluster
-    from karpenter_constructs._constructs.cluster import ControllerNodes as ControllerNodes
-    from karpenter_constructs._constructs.cluster import NodeIngress as NodeIngress
     from karpenter_constructs._constructs.infra import KarpenterInfra as KarpenterInfra
-    from karpenter_constructs._constructs.infra import PolicyCondition as PolicyCondition
-    from karpenter_constructs._constructs.infra import PolicyPrincipal as PolicyPrincipal
-    from karpenter_constructs._constructs.infra import PolicyStatement as PolicyStatement
     from karpenter_constructs._constructs.network import ClusterNetwork as ClusterNetwork
-    from karpenter_constructs._constructs.pools import ArgoCd as ArgoCd
     from karpenter_constructs._constructs.pools import KarpenterNodePools as KarpenterNodePools
-    from karpenter_constructs._constructs.providers import AssumeRole as AssumeRole
     from karpenter_constructs._constructs.providers import Providers as Providers
-    from karpenter_constructs._constructs.providers import Registry as Registry
     from karpenter_constructs._constructs.release import KarpenterRelease as KarpenterRelease
     from karpenter_constructs._constructs.vendoring import vendor as vendor
     from karpenter_constructs._diff.answers import Diff as Diff
@@ -94,6 +86,17 @@ if TYPE_CHECKING:
     from karpenter_constructs._model.objects import SecurityGroupSelector as SecurityGroupSelector
     from karpenter_constructs._model.objects import SubnetSelector as SubnetSelector
     from karpenter_constructs._model.objects import Taint as Taint
+    from karpenter_constructs._stack.cluster.addons import Addon as Addon
+    from karpenter_constructs._stack.cluster.controller_nodes import (
+        ControllerNodes as ControllerNodes,
+    )
+    from karpenter_constructs._stack.cluster.ingress import NodeIngress as NodeIngress
+    from karpenter_constructs._stack.pools.props import ArgoCd as ArgoCd
+    from karpenter_constructs._stack.providers import AssumeRole as AssumeRole
+    from karpenter_constructs._stack.providers import Registry as Registry
+    from karpenter_constructs._stack.statements import PolicyCondition as PolicyCondition
+    from karpenter_constructs._stack.statements import PolicyPrincipal as PolicyPrincipal
+    from karpenter_constructs._stack.statements import PolicyStatement as PolicyStatement
 else:
     _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
     __all__ = sorted(_HOME_OF)

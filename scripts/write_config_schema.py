@@ -1,10 +1,143 @@
-"""Write karpenter_constructs/config.schema.json anew, after a keyword or its docstring changed."""
+"""Write config.schema.json from the props: `python -m scripts.write_config_schema`."""
 
+import dataclasses
+import inspect
 import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from types import NoneType
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
 
 import karpenter_constructs
-from karpenter_constructs._constructs.from_files.schema import config_schema
+from karpenter_constructs._formats import maps
+from karpenter_constructs._stack.arguments.reading import Alternative, alternatives
+from karpenter_constructs._stack.config.sections import SECTIONS, Section
+from karpenter_constructs._stack.config.settings import UNREAD_KEYS, Settings
+from scripts.descriptions import attribute_docs
+
+Schema = dict[str, Any]
+
+_NULL = {"type": "null"}
+_REFERENCE = {"type": "string", "pattern": r"^\$\{var\.[\w-]+\}$"}
+# Text may be unquoted, and other values may be quoted or a variable.
+_SCALARS: dict[type, list[Schema]] = {
+    str: [{"type": ["string", "number", "boolean"]}],
+    int: [{"type": "integer"}, _REFERENCE, {"type": "string", "pattern": r"^\d+$"}],
+    bool: [{"type": "boolean"}, _REFERENCE, {"enum": ["true", "false"]}],
+    NoneType: [_NULL],
+}
+
+
+def config_schema() -> Schema:
+    definitions: dict[str, Schema] = {}
+    keys = {key: _section(section, definitions) for key, section in SECTIONS.items()}
+    keys |= {key: _map(key, definitions) for key in maps.MAP_KEYS}
+    schema = _record(Settings, definitions, given=keys)
+    return {
+        "$schema": GenerateJsonSchema.schema_dialect,
+        **schema,
+        "patternProperties": {UNREAD_KEYS.pattern: {}},
+        "$defs": dict(sorted(definitions.items())),
+    }
+
+
+def _section(section: Section, definitions: dict[str, Schema]) -> list[Schema]:
+    choices = []
+    for props in filter(None, (section.props, section.existing_props)):
+        record = definitions[props.__name__] = _record(props, definitions, section.from_top)
+        if section.has_existing_key:
+            about = "Whether it exists already, and is only looked up."
+            record["properties"]["existing"] = _property([*_SCALARS[bool], _NULL], about)
+        choices.append({"$ref": f"#/$defs/{props.__name__}"})
+    return choices
+
+
+def _record(
+    kind: Any,
+    definitions: dict[str, Schema],
+    without: Collection[str] = (),
+    given: Mapping[str, list[Schema]] | None = None,
+) -> Schema:
+    fields = [field for field in dataclasses.fields(kind) if field.name not in without]
+    required = [f.name for f in fields if f.default is f.default_factory is dataclasses.MISSING]
+    properties = {}
+    for field in fields:
+        choices = (given or {}).get(field.name) or _choices(field.type, definitions)
+        # A key with no value takes its default.
+        choices = choices if field.name in required else [*choices, _NULL]
+        properties[field.name] = _property(choices, attribute_docs(kind).get(field.name))
+    return {
+        "description": (inspect.getdoc(kind) or "").partition("\n\n")[0],
+        "type": "object",
+        "properties": properties,
+        **({"required": required} if required else {}),
+        "additionalProperties": False,
+    }
+
+
+def _choices(annotation: Any, definitions: dict[str, Schema]) -> list[Schema]:
+    allowed = list(alternatives(annotation))
+    if any(each.is_record for each in allowed):
+        # "A dataclass, or any mapping" is a mapping of that dataclass's fields.
+        allowed = [each for each in allowed if each.kind is not Mapping]
+    return [choice for each in allowed for choice in _choices_of(each, definitions)]
+
+
+def _choices_of(allowed: Alternative, definitions: dict[str, Schema]) -> list[Schema]:
+    kind = allowed.kind
+    if allowed.is_record:
+        definitions[kind.__name__] = _record(kind, definitions)
+        return [{"$ref": f"#/$defs/{kind.__name__}"}]
+    if kind in (Sequence, Mapping):
+        item = _property(_choices(allowed.arguments[-1], definitions))
+        if kind is Mapping:
+            return [{"type": "object", "additionalProperties": item}]
+        return [{"type": "array", "items": item}, _REFERENCE]
+    if kind is Literal:
+        return [{"enum": list(allowed.arguments)}]
+    return [{}] if kind is Any else _SCALARS[kind]
+
+
+def _property(choices: Iterable[Schema], description: str | None = None) -> Schema:
+    distinct = list({json.dumps(choice): choice for choice in choices}.values())
+    kind = {} if {} in distinct else distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
+    return {"description": description, **kind} if description else kind
+
+
+class _AsUsersWrite(GenerateJsonSchema):
+    """The same for the maps of Cloud Posse and sak, which pydantic describes."""
+
+    def str_schema(self, schema: Any) -> Schema:
+        return dict(_property(_SCALARS[str]))
+
+    def int_schema(self, schema: Any) -> Schema:
+        return _property(_SCALARS[int])
+
+    def bool_schema(self, schema: Any) -> Schema:
+        return _property(_SCALARS[bool])
+
+    def list_schema(self, schema: Any) -> Schema:
+        return _property([super().list_schema(schema), _REFERENCE])
+
+    def default_schema(self, schema: Any) -> Schema:
+        inner = self.generate_inner(schema["schema"])
+        return _property([*inner.get("anyOf", [inner]), _NULL])
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def _map(key: str, definitions: dict[str, Schema]) -> list[Schema]:
+    # Each map has a namespace of its own, since Taint, for one, is also ours.
+    template = f"#/$defs/{key}.{{model}}"
+    adapter: TypeAdapter[Any] = TypeAdapter(maps.type_of(key))
+    schema = adapter.json_schema(ref_template=template, schema_generator=_AsUsersWrite)
+    definitions |= {f"{key}.{name}": each for name, each in schema.pop("$defs", {}).items()}
+    return [schema]
+
 
 if __name__ == "__main__":
     target = Path(karpenter_constructs.__file__).with_name("config.schema.json")

@@ -18,7 +18,7 @@ import karpenter_constructs
 from karpenter_constructs import testing
 from karpenter_constructs._checks.parsed import IGNORE_ANNOTATION
 from karpenter_constructs._cli.main import main
-from karpenter_constructs._constructs.faults import IGNORE_CONTEXT
+from karpenter_constructs._constructs.arguments import IGNORE_CONTEXT
 from karpenter_constructs._model.codes import all_entries
 from karpenter_constructs._model.findings import Code
 from tests.applied.option_stacks import add_clusters, add_infras

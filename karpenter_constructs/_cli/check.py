@@ -15,8 +15,9 @@ from karpenter_constructs._cli.options import (
 from karpenter_constructs._cli.other_objects import check_other_objects
 from karpenter_constructs._cli.report import FORMATS, counted, report, tally
 from karpenter_constructs._cli.versions import versions_of
-from karpenter_constructs._formats.inputs import Inputs, read_inputs
+from karpenter_constructs._formats.inputs import Inputs
 from karpenter_constructs._model.findings import Finding, errors_in, printable
+from karpenter_constructs._stack.inputs import load
 
 
 @click.command()
@@ -41,18 +42,25 @@ def check(
     strict: bool,
     ignore: list[str],
 ) -> None:
-    """Find mistakes in node pools and classes, offline.
+    """Find mistakes in config files, node pools and classes, offline.
 
-    The files are checked together, as one cluster's set. A FILE may be a folder, or - for standard
-    input. Exits with 1 if there are errors.
+    A config file gets the findings of `synth`. Other files are checked together, as one cluster's
+    set. A FILE may be a folder, or - for standard input. Exits with 1 if there are errors.
     """
-    inputs = read_inputs(files)
-    for config in inputs.configs:
-        inputs.findings += config.unknown_section_keys()
-    versions = versions_of(inputs, karpenter_version, kubernetes_version)
-    ignore += inputs.ignored_codes
-    findings = [*inputs.findings, *versions.findings, *check_other_objects(inputs, versions)]
-    findings = silence(findings, ignore) + check_clusters(inputs, files, versions, ignore)
+    loaded = load(files, ignore=ignore, karpenter=karpenter_version, kubernetes=kubernetes_version)
+    inputs, versions = (
+        loaded.everything(),
+        versions_of(loaded, karpenter_version, kubernetes_version),
+    )
+    ignore += loaded.ignored_codes
+    others = [*loaded.loose.findings, *check_other_objects(inputs, versions)]
+    # A stack has checked its own versions.
+    if karpenter_version or kubernetes_version or not loaded.stacks:
+        others += versions.findings
+    findings = [found for stack in loaded.stacks for found in stack.findings]
+    findings += silence(others, ignore)
+    if loaded.loose.documents or not loaded.stacks:
+        findings += check_clusters(loaded, files, versions, ignore)
     report(findings, output_format, objects=inputs.documents)
     outcome = _outcome(inputs, findings, str(versions.karpenter), files)
     click.echo("\n".join([outcome, *map(printable, coverage_lines(inputs))]), err=True)

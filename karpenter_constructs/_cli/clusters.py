@@ -4,29 +4,40 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from karpenter_constructs._checks.engine import check_documents
+from karpenter_constructs._checks.other_sets import classes_of_others, without_others
 from karpenter_constructs._checks.rules.references import DUPLICATE_NAME, MISSING_CLASS
 from karpenter_constructs._checks.silencing import silence
 from karpenter_constructs._checks.versions import Versions
 from karpenter_constructs._formats.cluster_sets import cluster_sets
-from karpenter_constructs._formats.inputs import Inputs
 from karpenter_constructs._model.findings import Finding
+from karpenter_constructs._stack.inputs import Loaded
 
 
 def check_clusters(
-    inputs: Inputs, named_files: Collection[str], versions: Versions, ignore: Collection[str]
+    loaded: Loaded, named_files: Collection[str], versions: Versions, ignore: Collection[str]
 ) -> list[Finding]:
-    """What rests on a guess at which objects a cluster has is only a warning."""
+    """The objects that no config file deploys. They may use the classes of one that does.
+
+    What rests on a guess at which objects a cluster has is only a warning.
+    """
+    inputs = loaded.loose
+    deployed = loaded.stacks[0].pools.assembly.checked if len(loaded.stacks) == 1 else []
     sets, notices = cluster_sets(inputs, named_files)
     findings = [
         finding
         for documents in sets
         for finding in check_documents(
-            documents, karpenter=versions.karpenter, kubernetes=versions.kubernetes, ignore=ignore
+            [*documents, *classes_of_others(deployed, documents)],
+            karpenter=versions.karpenter,
+            kubernetes=versions.kubernetes,
+            ignore=ignore,
         )
     ]
     unsure = {MISSING_CLASS.name} if inputs.unread_files else set()
     if len(sets) > 1:
         unsure = {MISSING_CLASS.name, DUPLICATE_NAME.name}
         findings = list(dict.fromkeys(findings))  # A class that several sets use is in each.
-    findings = [replace(f, severity="warning") if f.code in unsure else f for f in findings]
+    findings = [
+        replace(f, severity="warning") if f.code in unsure else f for f in without_others(findings)
+    ]
     return silence(notices, ignore) + findings

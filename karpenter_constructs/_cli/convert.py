@@ -15,7 +15,7 @@ from karpenter_constructs._cli.options import (
 )
 from karpenter_constructs._cli.report import counted, report, tally
 from karpenter_constructs._cli.versions import versions_of
-from karpenter_constructs._formats.inputs import read_inputs
+from karpenter_constructs._formats.conversion import ClusterFacts
 from karpenter_constructs._formats.placeholders import with_placeholders
 from karpenter_constructs._formats.templates import UNKNOWN_VALUE
 from karpenter_constructs._formats.unread import not_read, unread_as_errors
@@ -23,6 +23,9 @@ from karpenter_constructs._formats.yaml_writer import to_yaml_stream
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Finding, errors_in, printable
 from karpenter_constructs._model.plain_data import texts_in
+from karpenter_constructs._model.unknowns import variable
+from karpenter_constructs._stack.inputs import load
+from karpenter_constructs._stack.markers import Facts, with_facts
 
 
 @click.command()
@@ -49,20 +52,24 @@ def convert(
     refuse the result.
     """
     substitute = {"CLUSTER_NAME": cluster_name} if cluster_name else {}
-    inputs = read_inputs(files, cluster_name=cluster_name, role=role, substitute=substitute)
+    loaded = load(files, cluster_name=cluster_name, role=role, substitute=substitute)
+    inputs = loaded.one_cluster()
     inputs.findings += unread_as_errors(_left_to_templates(inputs.documents))
-    versions = versions_of(inputs, karpenter_version, kubernetes_version)
+    versions = versions_of(loaded, karpenter_version, kubernetes_version)
     checked = check_documents(
         inputs.documents, karpenter=versions.karpenter, kubernetes=versions.kubernetes
     )
-    findings = [*inputs.findings, *silence([*versions.findings, *checked], inputs.ignored_codes)]
+    findings = [*inputs.findings, *silence([*versions.findings, *checked], loaded.ignored_codes)]
     report(findings, err=True)
     if errors_in(inputs.findings) or any(f.code.startswith("schema/") for f in errors_in(checked)):
         click.echo(f"Converted nothing: {tally(findings)}.", err=True)
         raise click.exceptions.Exit(1)
 
     placeholders: set[str] = set()
-    bodies = [with_placeholders(document.body, placeholders) for document in inputs.documents]
+    bodies = [document.body for document in inputs.documents]
+    if loaded.stack:
+        bodies = with_facts(bodies, _by_discovery(loaded.stack.settings.name, role))
+    bodies = with_placeholders(bodies, placeholders)
     # Bytes, so that the manifests are UTF-8 whatever the locale.
     sys.stdout.buffer.write(to_yaml_stream(bodies).encode())
     sys.stdout.flush()
@@ -75,6 +82,18 @@ def convert(
         click.echo(f"Converted {counted(len(bodies), 'object')}: {tally(findings)}.", err=True)
     else:
         click.echo("Found nothing to convert: no pool or class was read.", err=True)
+
+
+def _by_discovery(cluster_name: str, role: str | None) -> Facts:
+    """In place of what a stack would take from its resources."""
+    cluster = ClusterFacts.by_discovery(cluster_name, role or variable("karpenter_node_role"))
+    return {
+        "karpenter_node_role": lambda: cluster.role,
+        "instance_profile_name": lambda: variable("karpenter_instance_profile"),
+        "subnet_terms": lambda: cluster.private_subnets,
+        "public_subnet_terms": lambda: cluster.public_subnets,
+        "security_group_terms": lambda: cluster.security_groups,
+    }
 
 
 def _left_to_templates(documents: list[Document]) -> Iterator[Finding]:

@@ -16,14 +16,13 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformResource,
     TerraformStack,
 )
-from karpenter_constructs._constructs.names import identifier
 from karpenter_constructs._constructs.stacks import RawBlocks, record_of
-from karpenter_constructs._model.findings import Code, ConfigurationError, Place
+from karpenter_constructs._model.findings import ConfigurationError, Place
+from karpenter_constructs._stack.arguments.formats import DUPLICATE_ADDRESS
+from karpenter_constructs._stack.names import identifier
 
 P = ParamSpec("P")
 Element = TypeVar("Element", bound=TerraformElement)
-
-DUPLICATE_ADDRESS = Code("construct/duplicate-address")
 
 # Terraform's own arguments hold expressions and elements, never a user's text.
 _META_ARGUMENTS = frozenset({"count", "depends_on", "for_each", "lifecycle", "provider"})
@@ -40,10 +39,8 @@ class Builder:
         self._construct = construct
         self._provider = provider
         self._path = construct.node.path
-        stack = TerraformStack.of(construct)
-        self.record = record_of(stack)
-        prefix = identifier(self._path.removeprefix(f"{stack.node.path}/"))
-        self.prefix = prefix if prefix[:1].isalpha() else f"_{prefix}"
+        self.record = record_of(TerraformStack.of(construct))
+        self.prefix = address_prefix(construct)
         self.resources: dict[str, TerraformResource] = {}
         """What `add` made, by Terraform address. Data sources are left out."""
 
@@ -122,6 +119,13 @@ class Builder:
             )
             raise ConfigurationError([fault])
         self.record.owners[address] = self._path
+
+
+@cache
+def address_prefix(construct: Construct) -> str:
+    stack_path = TerraformStack.of(construct).node.path
+    prefix = identifier(construct.node.path.removeprefix(f"{stack_path}/"))
+    return prefix if prefix[:1].isalpha() else f"_{prefix}"
 
 
 @cache

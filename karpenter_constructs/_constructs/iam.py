@@ -1,12 +1,8 @@
 """What the roles of Cluster and of KarpenterInfra have in common."""
 
-from collections.abc import Iterable
-from typing import Any
-
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.framework.core import TerraformResource
-
-Statement = dict[str, Any]
+from karpenter_constructs._stack.statements import Statement, document
 
 _IPV6_CNI_ACTIONS = (
     "ec2:AssignIpv6Addresses",
@@ -17,10 +13,6 @@ _IPV6_CNI_ACTIONS = (
     "ec2:DescribeSubnets",
     "ec2:DescribeTags",
 )
-
-
-def document(statements: Iterable[Statement]) -> dict[str, Any]:
-    return {"Version": "2012-10-17", "Statement": list(statements)}
 
 
 def allow_ipv6_cni(builder: Builder, name: str, *, role: str, partition: str) -> TerraformResource:

@@ -1,11 +1,10 @@
-"""How a construct gets on with the others of its app."""
+"""How a construct refers to the others of its app."""
 
 from typing import TypeVar
 
 from constructs import Construct
 
 from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.framework.core import (
     DefaultTokenResolver,
     StringConcat,
@@ -13,10 +12,7 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformStack,
     Tokenization,
 )
-from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
-
-NAME_TAKEN = Code("construct/name-taken")
 
 Other = TypeVar("Other", bound=Construct)
 
@@ -38,8 +34,8 @@ def find_provider(
     )
 
 
-def spelt(scope: Construct, value: str) -> str:
-    """As Terraform would see it. Each read of an attribute gives another token for one thing."""
+def expression_of(scope: Construct, value: str) -> str:
+    """The value as Terraform sees it. Each read of one attribute gives a different token."""
     if not is_token(value):
         return value
     resolver = DefaultTokenResolver(StringConcat())
@@ -49,18 +45,8 @@ def spelt(scope: Construct, value: str) -> str:
 def detached(builder: Builder, name: str, value: str) -> str:
     """An argument for a look-up that must be read at plan time.
 
-    Terraform puts off a data source that names a resource with any pending change, even a tag.
-    All that follows from it is then unknown, and gets replaced. A local breaks that tie, provided
-    that the data source has no condition.
+    Terraform defers a data source to the apply if it refers to a resource with any pending change,
+    even a tag. All that depends on it is then unknown, and gets replaced. A local breaks that
+    dependency, provided that the data source has no condition.
     """
     return builder.local(name, value).as_string if is_token(value) else value
-
-
-def claim_name(
-    faults: Faults, builder: Builder, argument: str, name: tuple[object, ...], remedy: str
-) -> None:
-    """Refuse a name that another construct of the stack uses. `name` ends with the name itself."""
-    owner = builder.record.owners.setdefault(name, faults.construct_path)
-    if owner != faults.construct_path:
-        summary = f"the name {name[-1]} is taken"
-        faults.add(NAME_TAKEN, argument, summary, f"{owner} has it, with the same provider", remedy)

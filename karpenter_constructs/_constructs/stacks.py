@@ -17,6 +17,7 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformStack,
     TerraformVariable,
 )
+from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
 
 HCL_OUTPUT = Code("setup/hcl-output")
@@ -46,6 +47,10 @@ class StackRecord:
     """The constructs that take resources over from other addresses."""
     manifest_locals: list[str] = field(default_factory=list)
     """The locals that hold Kubernetes manifests, by kind and name."""
+    delivered: dict[object, dict[tuple[str, str], tuple[str, Document]]] = field(
+        default_factory=dict
+    )
+    """The objects that go to each cluster, by kind and name, each with its construct."""
     unconfigured_providers: dict[str, dict[str, str]] = field(default_factory=dict)
     """Requirements of the providers that we use with no provider block."""
 

@@ -2,12 +2,20 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
-from karpenter_constructs._constructs.framework.core import TerraformStack, TerraformVariable
+from karpenter_constructs._constructs.framework.core import (
+    Fn,
+    TerraformStack,
+    TerraformVariable,
+    Token,
+)
 from karpenter_constructs._constructs.stacks import record_of
 from karpenter_constructs._formats.conversion import Variable
-from karpenter_constructs._model.unknowns import VARIABLE, is_token
+from karpenter_constructs._model.unknowns import VARIABLE
+from karpenter_constructs._stack.markers import replace_markers
+
+T = TypeVar("T")
 
 
 def declare_variable(
@@ -34,23 +42,21 @@ def _new(stack: TerraformStack, name: str, settings: Mapping[str, Any]) -> Terra
     return variable
 
 
-def with_tokens(stack: TerraformStack, data: Any, described: Iterable[Variable] = ()) -> Any:
-    """A copy of plain data with a token for each marker. Variables that it lacks are declared."""
+def with_tokens(stack: TerraformStack, data: T, described: Iterable[Variable] = ()) -> T:
+    """A copy with a token for each variable's marker. Variables that it lacks are declared."""
     descriptions = {each.name: {"description": each.description} for each in described}
 
-    def declared(marker: re.Match[str], kind: str) -> TerraformVariable:
-        name = marker["name"]
-        return declare_variable(stack, name, {"type": kind, **descriptions.get(name, {})})
+    def token(marker: re.Match[str]) -> object:
+        name, is_list = marker["name"], marker[0].startswith("#")
+        settings = {"type": "list(string)" if is_list else "string", **descriptions.get(name, {})}
+        variable = declare_variable(stack, name, settings)
+        match marker["as_type"] if marker[0] == marker.string else None:
+            case "number":
+                return variable.number_value
+            case "bool":
+                return variable.boolean_value
+            case "text":
+                return Token.as_string(Fn.tostring(variable.value))
+        return variable.list_value if is_list else variable.string_value
 
-    def replaced(data: Any) -> Any:
-        if isinstance(data, str) and "{TfVariable[" in data:
-            return VARIABLE.sub(lambda marker: declared(marker, "string").string_value, data)
-        if isinstance(data, dict):
-            return {replaced(key): replaced(item) for key, item in data.items()}
-        if not isinstance(data, list):
-            return data
-        if is_token(data) and (marker := VARIABLE.fullmatch(str(data[0]))):
-            return declared(marker, "list(string)").list_value
-        return [replaced(item) for item in data]
-
-    return replaced(data)
+    return replace_markers(data, VARIABLE, token)

@@ -32,6 +32,7 @@ from karpenter_constructs._model.findings import (
 )
 from karpenter_constructs._model.node_labels import REGION_PATTERN
 from karpenter_constructs._model.regions import region_named
+from karpenter_constructs._stack.inputs import items_of, type_of
 
 _Parsed = TypeVar("_Parsed", bound=ParsedObject)
 
@@ -66,7 +67,7 @@ def read_question(
     findings += (finding for each in parsed.objects for finding in each.schema_findings)
 
     pods = PodFiles()
-    for source, path in sources.each_of(() if pod is None else pod, "pod"):
+    for source, path in items_of(() if pod is None else pod, "pod"):
         pods.read(source, path)
     findings += pods.workloads.findings
     workloads = pods.workloads.read
@@ -138,9 +139,9 @@ def check_region(region: object) -> None:
 def read_week(day: object, time_zone: object) -> Week:
     if not isinstance(time_zone, str):
         remedy = 'Give a name such as "Europe/Berlin".'
-        raise argument_error("time_zone", sources.of_type(time_zone), remedy)
+        raise argument_error("time_zone", type_of(time_zone), remedy)
     if not isinstance(day, date | None):
-        raise argument_error("week", sources.of_type(day), "Give a datetime.date.")
+        raise argument_error("week", type_of(day), "Give a datetime.date.")
     if day and not 1970 <= day.year < 3000:
         raise argument_error("week", f"it is in the year {day.year}", "Give a day of 1970 to 2999.")
     if (zone := zone_named(time_zone)) is None:

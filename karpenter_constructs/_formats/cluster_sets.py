@@ -29,11 +29,9 @@ def cluster_sets(inputs: Inputs, named_files: Collection[str]) -> ClusterSets:
     """One set, unless namesakes in different folders show that there are several clusters.
 
     Then each folder is a set, with the classes that its pools take from other folders. Files that
-    the user named are one set, wherever they are, and so are those of a config file.
+    the user named are one set, wherever they are.
     """
     documents = inputs.documents
-    if inputs.configs:
-        return ClusterSets([documents], [])
     by_folder: dict[_Folder, list[Document]] = defaultdict(list)
     for document in documents:
         file = document.place().file

@@ -1,30 +1,20 @@
 """Files, folders and standard input, in any shape that we know, as v1 documents."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from karpenter_constructs._formats import files, folders, manifests, maps, readers, text
+from karpenter_constructs._formats import files, folders, manifests, readers, text
 from karpenter_constructs._formats.conversion import ClusterFacts
-from karpenter_constructs._formats.defaults import defaults_from, with_defaults
 from karpenter_constructs._formats.hcl.file_set import FileSet
 from karpenter_constructs._formats.readers import Inputs, Reading
 from karpenter_constructs._formats.source import Source
-from karpenter_constructs._formats.substitution import values_of_variables
 from karpenter_constructs._formats.terraform_json import CONFIG_FILE
 from karpenter_constructs._formats.unread import IGNORE_FILE, NOT_READ, unread_as_errors
-from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code, Finding
-from karpenter_constructs._model.plain_data import refuse_endless
-from karpenter_constructs._model.releases.versions import parse_minor
-from karpenter_constructs._model.unknowns import variable
 
-if TYPE_CHECKING:
-    from karpenter_constructs._formats.config import Config
-
-__all__ = ["Inputs", "read_for_deploying", "read_inputs"]
+__all__ = ["Inputs", "another_cluster", "read_for_deploying", "read_inputs"]
 
 SEVERAL_CONFIGS = Code("config/several")
 
@@ -36,6 +26,7 @@ def read_inputs(
     role: str | None = None,
     substitute: Mapping[str, str] | None = None,
     is_compared: bool = False,
+    deployed_by: Callable[[Source], Collection[Path | None]] = lambda config: (),
 ) -> Inputs:
     """Read every path. What cannot be read becomes a finding; nothing is raised.
 
@@ -45,24 +36,19 @@ def read_inputs(
         role: For converted classes that name none; by default a placeholder.
         substitute: Values for the `${NAME}` placeholders of manifests.
         is_compared: Keep what an Atmos file looks up as variables, as `synth` does.
+        deployed_by: The files that a config file lists. They count as its own, and are left out.
     """
     facts = ClusterFacts.by_discovery(cluster_name, role)
     by_file = _read_files(
         paths, Reading(facts=facts, substitute=substitute or {}, is_compared=is_compared)
     )
     configs = [config for each in by_file.values() for config in each.configs]
-    if configs:
+    deployed = {file for config in configs for file in deployed_by(config)}
+    for file, each in list(by_file.items()):
         # Terraform's JSON beside a config file is a copy of it.
-        by_file = {file: each for file, each in by_file.items() if not each.terraform}
-        # What it lists may be among the paths too, and counts once, as the config file has it.
-        by_file |= _read_pools_of(configs[0], role)
-    inputs = _joined(by_file, facts)
-    if configs:
-        inputs.findings += _other_clusters(configs + inputs.configs, configs[0].source.file)
-        inputs.configs = configs[:1]
-    if kubernetes := inputs.version("kubernetes_version"):
-        inputs.kubernetes_version = parse_minor(kubernetes.value or "")
-    return inputs
+        if (file in deployed and not each.configs) or (configs and each.terraform):
+            del by_file[file]
+    return _joined(by_file, facts)
 
 
 def read_for_deploying(
@@ -78,21 +64,10 @@ def read_for_deploying(
     by_file[None] = reading.inputs
     for source in given:
         if isinstance(source, Source):
-            _read_data(source, reading)
+            readers.add_object(source, reading)
     inputs = _joined(by_file, facts)
-    inputs.findings += _other_clusters(inputs.configs, None)
+    inputs.findings += map(another_cluster, inputs.configs)
     return inputs
-
-
-def _read_data(source: Source, reading: Reading) -> None:
-    """A manifest that Python gives as data."""
-    if isinstance(source.data, Mapping):
-        refuse_endless(source.data, source.place())
-        readers.add_object(source, reading)
-    else:
-        summary, cause = "this is not a manifest", f"it is of type {type(source.data).__name__}"
-        remedy = "Give a mapping, or the path of a file or folder. Typed objects go in node_pools."
-        reading.inputs.findings.append(INVALID_ARGUMENT.at(source.place(), summary, cause, remedy))
 
 
 def _read_files(paths: Sequence[str], reading: Reading) -> dict[Path | None, Inputs]:
@@ -137,16 +112,9 @@ def _with_way_out(findings: list[Finding], found: folders.Found) -> list[Finding
 
 
 def _joined(by_file: Mapping[Path | None, Inputs], facts: ClusterFacts) -> Inputs:
-    inputs = Inputs()
+    inputs = Inputs(files=set(by_file))
     for each in by_file.values():
-        inputs.extend(each)
-        inputs.configs += each.configs
-        inputs.variables += each.variables
-        inputs.others.extend(each.others)
-        inputs.live += each.live
-        inputs.left_out += each.left_out
-        inputs.terraform += each.terraform
-        inputs.has_empty_list |= each.has_empty_list
+        inputs.include(each)
     if any(manifests.is_older(document.body) for document in inputs.documents):
         from karpenter_constructs._formats.older.upgrade import upgrade
 
@@ -155,37 +123,10 @@ def _joined(by_file: Mapping[Path | None, Inputs], facts: ClusterFacts) -> Input
     return inputs
 
 
-def _read_pools_of(config: "Config", role: str | None) -> dict[Path | None, Inputs]:
-    """With stand-ins for what the constructs would fill in."""
-    settings = config.settings
-    facts = ClusterFacts.by_discovery(settings.name, role or variable("karpenter_node_role"))
-    types = {name: declared.type for name, declared in config.variables.items()}
-    reading = Reading(
-        facts=facts,
-        substitute=values_of_variables(types) | settings.substitute,
-        is_deployed=True,
-        by_argocd=settings.delivery == "argocd",
+def another_cluster(config: Source) -> Finding:
+    return SEVERAL_CONFIGS.at(
+        config.place(),
+        "this config file is not read",
+        "it describes a cluster of its own, and these files are one cluster's set",
+        "Give each config file in a call of its own, and list only pools under manifests.",
     )
-    by_file = _read_files(config.manifest_paths, reading)
-    for each in by_file.values():
-        each.documents = [with_defaults(doc, defaults_from(facts)) for doc in each.documents]
-    own = by_file[None] = Inputs()
-    if pools := config.pool_map("node_pools"):
-        context = config.source.child("context")
-        own.extend(maps.convert_cloud_posse(pools, context, settings.tags, facts))
-    if provisioners := config.pool_map("provisioners"):
-        own.extend(maps.convert_sak(provisioners, facts))
-    return by_file
-
-
-def _other_clusters(configs: list["Config"], own_file: str | None) -> list[Finding]:
-    return [
-        SEVERAL_CONFIGS.at(
-            config.source.place(),
-            "this config file is not read",
-            "it describes a cluster of its own, and these files are one cluster's set",
-            "Give each config file in a call of its own, and list only pools under manifests.",
-        )
-        for file, config in {config.source.file: config for config in configs}.items()
-        if file != own_file
-    ]

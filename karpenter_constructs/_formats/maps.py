@@ -5,37 +5,63 @@ Their readers are imported on use, since typed pools and manifests have no need 
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion
-from karpenter_constructs._formats.source import Source
+from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.findings import ConfigurationError
 from karpenter_constructs._model.plain_data import refuse_endless
 
+MAP_KEYS = ("node_pools", "provisioners", "context")
 
-def convert_cloud_posse(
-    pools: Source, context: Source, tags: Mapping[str, str], facts: ClusterFacts
-) -> Conversion:
-    """The classes get the tags that the context generates, with `tags` over them."""
+
+class Given(NamedTuple):
+    data: Any
+    origin: Origin
+
+
+def type_of(key: str) -> Any:
+    """The type that describes one of `MAP_KEYS`."""
+    from karpenter_constructs._formats.cloudposse.inputs import NodePools
+    from karpenter_constructs._formats.cloudposse.labels import Context
+    from karpenter_constructs._formats.sak.inputs import Provisioners
+
+    return dict(zip(MAP_KEYS, (NodePools, Provisioners, Context), strict=True))[key]
+
+
+def node_tags(context: Given, tags: Mapping[str, str]) -> Mapping[str, str] | None:
+    """The tags that the context generates, with `tags` over them. None if it disables the pools.
+
+    Raises:
+        ConfigurationError: The context has mistakes.
+    """
+    if not context.data:
+        return dict(tags)
     from karpenter_constructs._formats.cloudposse.labels import Context, tags_of
-    from karpenter_constructs._formats.cloudposse.pools import convert_node_pools
     from karpenter_constructs._formats.keyed import validate
 
-    for given in (pools, context):
-        refuse_endless(given.data, given.place())
-    generated: dict[str, str] = {}
-    if context.data:
-        try:
-            labels: Context = validate(Context, context.data, context)
-        except ConfigurationError as error:
-            return Conversion(findings=list(error.findings))
-        if labels.enabled is False:
-            return Conversion()
-        generated = tags_of(labels)
-    return convert_node_pools(pools.data, pools, replace(facts, tags={**generated, **tags} or None))
+    refuse_endless(context.data, context.origin.locate(()))
+    labels: Context = validate(Context, *context)
+    return None if labels.enabled is False else {**tags_of(labels), **tags}
 
 
-def convert_sak(provisioners: Source, facts: ClusterFacts) -> Conversion:
+def convert_cloud_posse(
+    pools: Given, context: Given, tags: Mapping[str, str], facts: ClusterFacts
+) -> Conversion:
+    from karpenter_constructs._formats.cloudposse.pools import convert_node_pools
+
+    refuse_endless(pools.data, pools.origin.locate(()))
+    try:
+        all_tags = node_tags(context, tags)
+    except ConfigurationError as error:
+        return Conversion(findings=list(error.findings))
+    if all_tags is None:
+        return Conversion()
+    return convert_node_pools(*pools, replace(facts, tags=all_tags or None))
+
+
+def convert_sak(provisioners: Given, facts: ClusterFacts) -> Conversion:
     from karpenter_constructs._formats.sak.pools import convert_provisioners
 
-    refuse_endless(provisioners.data, provisioners.place())
-    return convert_provisioners(provisioners.data, provisioners, facts)
+    refuse_endless(provisioners.data, provisioners.origin.locate(()))
+    return convert_provisioners(*provisioners, facts)

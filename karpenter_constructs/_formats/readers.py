@@ -6,7 +6,8 @@ Readers are imported when their shape turns up: plain manifests need neither pyd
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from karpenter_constructs._formats import manifests, mentions, syntax
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, Variable
@@ -19,14 +20,9 @@ from karpenter_constructs._formats.terraform_json import TerraformJson
 from karpenter_constructs._formats.unread import NOT_READ, LeftOut, not_read
 from karpenter_constructs._formats.yaml_documents import documents_in
 from karpenter_constructs._formats.yaml_text import tag_findings
-from karpenter_constructs._model.deployment import Setting
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import ConfigurationError, Finding
-from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.suggestions import nearest
-
-if TYPE_CHECKING:
-    from karpenter_constructs._formats.config import Config
 
 # The first line that is not a comment, in text whose name does not tell.
 _HCL_START = re.compile(r"""(?:\s|(?:#|//).*\n|/\*(?s:.*?)\*/)*+[\w-]++(?:\s*+=|[^\n:]*\{\s*\n)""")
@@ -37,8 +33,9 @@ _MAPS = ("node_pools", "provisioners")
 class Inputs(Conversion):
     """What the files hold."""
 
-    kubernetes_version: Minor | None = None
-    configs: list["Config"] = field(default_factory=list)
+    files: set[Path | None] = field(default_factory=set)
+    configs: list[Source] = field(default_factory=list)
+    """The config files, which `_stack` reads."""
     variables: list[Variable] = field(default_factory=list)
     others: OtherObjects = field(default_factory=OtherObjects)
     live: list[Source] = field(default_factory=list)
@@ -53,11 +50,15 @@ class Inputs(Conversion):
         self.documents += (each.document for each in read.after.objects if each.is_shown)
         self.findings += (*read.after.findings, *read.after.not_shown)
 
-    def version(self, key: str) -> Setting | None:
-        """The `karpenter_version` or `kubernetes_version` of a config file, else of Terraform."""
-        for config in self.configs:
-            return Setting(getattr(config.settings, key), config.source.place(key))
-        return next((getattr(each.after.facts, key) for each in self.terraform), None)
+    def include(self, other: "Inputs") -> None:
+        self.extend(other)
+        self.configs += other.configs
+        self.variables += other.variables
+        self.others.extend(other.others)
+        self.live += other.live
+        self.left_out += other.left_out
+        self.terraform += other.terraform
+        self.has_empty_list |= other.has_empty_list
 
     @property
     def unread_files(self) -> set[str | None]:
@@ -67,10 +68,6 @@ class Inputs(Conversion):
             for each in self.findings
             if each.code == NOT_READ.name or (each.severity == "error" and "input/" in each.code)
         }
-
-    @property
-    def ignored_codes(self) -> list[str]:
-        return [code for config in self.configs for code in config.settings.ignore]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,12 +132,10 @@ def is_config(data: Any) -> bool:
 
 
 def _read_config(source: Source, reading: Reading) -> None:
-    from karpenter_constructs._formats.config import read_config
-
     # A folder of manifests may hold the config file that lists it, and other tools' settings.
     is_whole = {"name", "region", "karpenter_version"} <= source.data.keys()
     if reading.is_named or (is_whole and not reading.is_deployed):
-        reading.inputs.configs.append(read_config(source))
+        reading.inputs.configs.append(source)
 
 
 def _read_stack(source: Source, reading: Reading) -> None:

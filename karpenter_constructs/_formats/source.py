@@ -1,6 +1,6 @@
 """Plain data that remembers where, and how, each of its values was written."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -121,7 +121,9 @@ def text_of(value: float, origin: Origin, path: FieldPath) -> str:
 
 
 def _as_typed(origin: Origin, path: FieldPath) -> str | None:
-    return origin.as_typed(*path) if isinstance(origin, Source | Layers | Within) else None
+    """Only an origin that leads straight to a file's text has it."""
+    as_typed: Callable[..., str | None] | None = getattr(origin, "as_typed", None)
+    return as_typed(*path) if as_typed else None
 
 
 def _holds(container: object, step: str | int) -> bool:

@@ -7,3 +7,4 @@ INVALID_ARGUMENT = Code("argument/invalid")
 MISSING_ARGUMENT = Code("argument/missing")
 CONFLICTING_ARGUMENTS = Code("argument/conflict")
 """Values that are fine alone, and cannot work together."""
+NO_EFFECT = Code("argument/no-effect")

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from karpenter_constructs._model.unknowns import TOKEN, VARIABLE
+from karpenter_constructs._model.unknowns import without_tokens
 
 _PUNCTUATION = "_.:/=+-@"
 # Unicode's letters, numbers and separators.
@@ -15,7 +15,7 @@ def why_iam_refuses(key: str, value: str) -> str | None:
     """The cause, for a finding; None for a good tag. What Terraform fills in is not checked."""
     for part, text in (("key", key), ("value", value)):
         # Terraform joins a letter and its accent into one character.
-        known = unicodedata.normalize("NFC", VARIABLE.sub("", TOKEN.sub("", text)))
+        known = unicodedata.normalize("NFC", without_tokens(text))
         for character in known:
             category = unicodedata.category(character)[0]
             if category not in _CATEGORIES and character not in _PUNCTUATION:

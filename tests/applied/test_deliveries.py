@@ -10,8 +10,8 @@ from cdktf import TerraformVariable
 
 from benchmarks.inputs import manifests
 from karpenter_constructs import ConfigurationError, EC2NodeClass, vendor
-from karpenter_constructs._constructs.pools import by_helm
-from karpenter_constructs._constructs.pools.objects import by_kind
+from karpenter_constructs._stack.pools import helm
+from karpenter_constructs._stack.pools.objects import by_kind
 from tests.applied.pool_stacks import (
     add_pools,
     awkward_pool,
@@ -146,7 +146,7 @@ def release_size(server, construct):
     """The bytes that Helm stored, after showing that synth had computed about the same."""
     (secret,) = server.list("Secret")
     stored = len(base64.b64decode(secret["data"]["release"]))
-    estimated = by_helm.stored_size(by_kind(construct.manifests, {}))
+    estimated = helm.stored_size(by_kind(construct.manifests, {}))
     print(f"{len(construct.manifests)} objects: stored {stored} bytes, computed {estimated}")
     # The chart and Helm's own record of the release add a kilobyte or two.
     assert estimated == pytest.approx(stored, rel=0.02, abs=2500)

@@ -121,7 +121,7 @@ def test_stale_status_under_manifests_is_no_finding(tmp_path, monkeypatch):
     (tmp_path / "pools.yaml").write_text(yaml.safe_dump_all(stale))
     config = {"name": "a", "region": "eu-west-1", "kubernetes_version": "1.33"}
     config |= {"karpenter_version": "1.14.1", "manifests": ["pools.yaml"]}
-    config["karpenter"] = {"node_iam_role_name": "node"}
+    config |= {"cluster": {"existing": True}, "release": {"existing": True}}
     (tmp_path / "cluster.yaml").write_text(yaml.safe_dump(config))
     monkeypatch.chdir(tmp_path)
     assert (

@@ -44,4 +44,4 @@ def test_a_folder_of_synthesized_stacks_is_said_not_to_be_read(command):
 def test_a_second_config_file_is_named_once():
     Path("a.yaml").write_text(FOUR_LINES)
     Path("b.yaml").write_text(FOUR_LINES)
-    assert invoke(["check", "."]).stdout.count("[config/several]") == 1
+    assert invoke(["convert", "."]).stderr.count("[config/several]") == 1

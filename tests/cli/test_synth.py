@@ -9,8 +9,8 @@ import jsonschema
 import pytest
 import yaml
 
-from karpenter_constructs._constructs.from_files.keywords import SECTIONS
-from karpenter_constructs._constructs.from_files.schema import config_schema
+from karpenter_constructs._stack.config.sections import SECTIONS
+from scripts.write_config_schema import config_schema
 from tests.cli.configs import FOUR_LINES, ON_EXISTING, POOL, POOLS_ONLY, objects, run, written
 from tests.formats.samples import MODULE
 from tests.programs import invoke
@@ -281,10 +281,7 @@ def test_mistakes_name_the_line_and_write_nothing(text, where, words):
 
 def test_the_mistakes_of_all_sections_come_together():
     said = run("synth", FOUR_LINES + "aws: {x: 1}\nrelease: {wait: maybe}\n", "--out", "o").stderr
-    assert [line.split(" ")[0] for line in said.splitlines()[::3]] == [
-        "cluster.yaml:5:",
-        "cluster.yaml:6:",
-    ]
+    assert re.findall(r"(\S+) error \[", said) == ["cluster.yaml:5:", "cluster.yaml:6:"]
 
 
 @pytest.mark.parametrize("arguments", [["--module"], ["--check"], ["--out", "o", "--take-over"]])
@@ -298,8 +295,9 @@ def test_check_and_explain_read_a_config_file():
     assert {(finding["code"], finding["line"]) for finding in findings} == {
         ("ami/unsupported-kubernetes", 7),
         ("ami/latest", 7),
+        ("cluster/extended-support", 3),
     }
-    silenced = text + "ignore: [ami/unsupported-kubernetes, ami/latest]\n"
+    silenced = text + "ignore: [ami/unsupported-kubernetes, ami/latest, cluster/extended-support]\n"
     assert run("check", silenced, "--strict").exit_code == 0
     assert "ami/" not in run("convert", silenced).stderr
     assert "version/discouraged" in run("check", FOUR_LINES.replace("14.1", "8.4")).stdout
@@ -345,11 +343,12 @@ def test_a_folder_with_a_config_file_counts_its_manifests_once():
     assert "Checked 1 object" in result.stderr
 
     Path("second.yaml").write_text(FOUR_LINES)
-    assert "second.yaml:1: error [config/several]" in invoke(["check", "."]).stdout
+    assert "Checked 3 objects" in invoke(["check", "."]).stderr
+    assert "second.yaml:1: error [config/several]" in invoke(["convert", "."]).stderr
 
 
 def test_the_shipped_schema_is_current():
-    assert config_schema() == SCHEMA, "run scripts/write_config_schema.py"
+    assert config_schema() == SCHEMA, "run python -m scripts.write_config_schema"
 
 
 @pytest.mark.parametrize("text", [FOUR_LINES, POOLS_ONLY + POOL, EVERYTHING, EMPTY_KEYS, ANCHORS])

@@ -3,10 +3,11 @@
 import pytest
 from cdktf import TerraformOutput, TerraformVariable
 
-from karpenter_constructs._constructs.cluster import Cluster
-from karpenter_constructs._constructs.network import ClusterNetwork
-from karpenter_constructs._constructs.providers import Providers
+from karpenter_constructs import Cluster, ClusterNetwork, Providers
+from karpenter_constructs._constructs.cluster.construct import cluster_model
+from karpenter_constructs._constructs.facts import facts_of
 from karpenter_constructs._model.findings import ConfigurationError
+from karpenter_constructs._stack.markers import with_facts
 from karpenter_constructs.testing import new_stack, synthesize
 
 ROLE = "arn:aws:iam::123456789012:role/"
@@ -33,6 +34,15 @@ def make_cluster(scope, id="cluster", **arguments):
     network = arguments.pop("network", None) or given_network(scope, f"{id}_network")
     arguments = {"name": "prod", "kubernetes_version": "1.35", **arguments}
     return Cluster(scope, id, network=network, **arguments)
+
+
+def terms_of(cluster, name):
+    """The selector terms that a class gets: `subnet`, `public_subnet` or `security_group`."""
+    return with_facts(getattr(cluster_model(cluster), f"{name}_terms"), facts_of(cluster, None))
+
+
+def node_count_of(cluster):
+    return cluster_model(cluster).controller.node_count
 
 
 def errors_of(make, *args, **arguments):

@@ -5,9 +5,14 @@ import json
 import pytest
 from cdktf import App, TerraformStack
 
-from karpenter_constructs._constructs.cluster import Addon, Cluster, ControllerNodes, NodeIngress
-from karpenter_constructs._constructs.network import ClusterNetwork
-from karpenter_constructs._constructs.providers import Providers
+from karpenter_constructs import (
+    Addon,
+    Cluster,
+    ClusterNetwork,
+    ControllerNodes,
+    NodeIngress,
+    Providers,
+)
 from karpenter_constructs._model.objects import Taint
 from karpenter_constructs.testing import synthesize
 from tests.constructs.cluster_support import (
@@ -18,7 +23,9 @@ from tests.constructs.cluster_support import (
     aws_stack,
     given_network,
     make_cluster,
+    node_count_of,
     resolved,
+    terms_of,
     variable,
     warnings_of,
 )
@@ -130,13 +137,13 @@ def test_one_security_group_alone_carries_the_discovery_tag(default):
     assert (
         default.stack.resources("aws_security_group")["cluster_nodes"]["tags"][DISCOVERY] == "prod"
     )
-    assert default.cluster._security_group_terms == [{"tags": {DISCOVERY: "prod"}}]
+    assert terms_of(default.cluster, "security_group") == [{"tags": {DISCOVERY: "prod"}}]
 
 
 def test_subnets_are_selected_as_the_network_says(default, tuned):
-    assert default.cluster._subnet_terms == [{"id": "subnet-a"}, {"id": "subnet-b"}]
-    assert tuned.cluster._subnet_terms == [{"tags": {DISCOVERY: "prod"}}]
-    assert len(tuned.cluster._public_subnet_terms) == 2
+    assert terms_of(default.cluster, "subnet") == [{"id": "subnet-a"}, {"id": "subnet-b"}]
+    assert terms_of(tuned.cluster, "subnet") == [{"tags": {DISCOVERY: "prod"}}]
+    assert len(terms_of(tuned.cluster, "public_subnet")) == 2
 
 
 def test_only_the_creators_frozen_entry_knows_the_caller(default):
@@ -212,7 +219,7 @@ def test_controller_nodes(tuned, spare):
     assert tuned.group["release_version"] == "1.42.0-5ed15786"
     assert tuned.group["scaling_config"] == {"min_size": 3, "desired_size": 3, "max_size": 4}
     assert tuned.group["labels"] == {"team": "platform", **tuned.cluster.controller_node_selector}
-    assert tuned.cluster._controller_node_count == 3
+    assert node_count_of(tuned.cluster) == 3
     attachments = tuned.stack.resources("aws_iam_role_policy_attachment")
     assert attachments["cluster_controller_nodes_extra_ssm"]["policy_arn"] == f"{POLICY}ssm"
 
@@ -345,12 +352,12 @@ def test_an_existing_cluster_is_looked_up(snapshot):
         stack,
         kubernetes=cluster.kubernetes_version,
         oidc=cluster.oidc_provider_arn,
-        subnets=cluster._subnet_terms,
-        public_subnets=cluster._public_subnet_terms,
-        groups=cluster._security_group_terms,
+        subnets=terms_of(cluster, "subnet"),
+        public_subnets=terms_of(cluster, "public_subnet"),
+        groups=terms_of(cluster, "security_group"),
     )
     assert cluster.resources == {}
-    assert cluster.controller_node_role_arn is cluster._controller_node_count is None
+    assert cluster.controller_node_role_arn is node_count_of(cluster) is None
     assert synthesized.text == snapshot
 
 
@@ -372,11 +379,11 @@ def test_what_is_given_of_an_existing_cluster_is_not_looked_up():
         controller_node_count=2,
     )
     assert (cluster.kubernetes_version, cluster.oidc_provider_arn) == ("1.30", oidc)
-    assert cluster._subnet_terms == [{"id": "subnet-a"}, {"id": "subnet-b"}]
-    assert cluster._security_group_terms == [{"id": "sg-1"}]
+    assert terms_of(cluster, "subnet") == [{"id": "subnet-a"}, {"id": "subnet-b"}]
+    assert terms_of(cluster, "security_group") == [{"id": "sg-1"}]
     assert cluster.controller_node_selector == {"role": "system"}
     assert [each["key"] for each in cluster.controller_tolerations] == ["system"]
-    assert (cluster._controller_node_count, cluster.ip_family) == (2, "ipv6")
+    assert (node_count_of(cluster), cluster.ip_family) == (2, "ipv6")
     assert addresses(cluster.dependencies) == {"aws_ec2_tag.cluster_discovery_sg_1"}
     synthesized = synthesize(stack)
     assert set(synthesized.config["data"]) == {"aws_eks_cluster"}

@@ -3,8 +3,7 @@
 import pytest
 from constructs import Construct
 
-from karpenter_constructs._constructs.cluster import Cluster
-from karpenter_constructs._constructs.network import ClusterNetwork
+from karpenter_constructs import Cluster, ClusterNetwork
 from karpenter_constructs.testing import synthesize
 from tests.constructs.cluster_support import (
     ROLE,

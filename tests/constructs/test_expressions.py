@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from karpenter_constructs._constructs.expressions import literal, literal_data, unescape
-from karpenter_constructs._constructs.names import identifier, shorten
+from karpenter_constructs._stack.names import identifier, shorten
 
 TOKEN = "${TfToken[TOKEN.1]}"
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pytest
 
 from karpenter_constructs import KarpenterInfra
+from karpenter_constructs._constructs.infra.construct import infra_model
 from karpenter_constructs.testing import synthesize
 from tests.constructs.karpenter_kit import (
     KEY,
@@ -378,7 +379,8 @@ def test_with_create_false_no_cluster_is_needed_and_outputs_are_none():
     [({}, None), ({"node_iam_role_use_name_prefix": False}, "Karpenter-prod"), (OWN_ROLE, "nodes")],
 )
 def test_the_node_role_s_name_is_plain_text_where_it_is_known(arguments, name):
-    assert make_infra(**arguments)._known_node_iam_role_name == name
+    model = infra_model(make_infra(**arguments))
+    assert (None if model.node_role_is_prefixed else model.node_role_name) == name
 
 
 @needs_reference

@@ -4,8 +4,10 @@ from itertools import combinations
 import pytest
 from constructs import Construct
 
-from karpenter_constructs._constructs.network import ClusterNetwork
-from karpenter_constructs._constructs.network.layout import ROOMY, cut
+from karpenter_constructs import ClusterNetwork
+from karpenter_constructs._constructs.network.construct import network_model
+from karpenter_constructs._stack.network.layout import ROOMY, cut
+from karpenter_constructs._stack.network.model import by_id
 from karpenter_constructs.testing import synthesize
 from tests.constructs.cluster_support import (
     TEXT,
@@ -235,7 +237,7 @@ def test_reports_every_mistake_together(scope):
 def test_an_existing_vpc_is_selected_by_id_and_left_alone():
     stack = aws_stack()
     network = given_network(stack, public_subnet_ids=["subnet-p"])
-    assert network._subnet_terms == [{"id": "subnet-a"}, {"id": "subnet-b"}]
+    assert network_model(network).subnet_terms == [{"id": "subnet-a"}, {"id": "subnet-b"}]
     assert network.public_subnet_ids == ["subnet-p"]
     assert network.intra_subnet_ids == ["subnet-a", "subnet-b"]
     assert not {"resource", "data"} & set(synthesize(stack).config)
@@ -247,7 +249,7 @@ def test_what_is_not_given_is_looked_up():
     by_subnets = ClusterNetwork.existing(stack, "by_subnets", private_subnet_ids=["subnet-a"])
     synthesized, values = resolved(
         stack,
-        private=by_vpc._subnet_terms,
+        private=by_id(by_vpc.private_subnet_ids),
         public=by_vpc.public_subnet_ids,
         vpc=by_subnets.vpc_id,
     )

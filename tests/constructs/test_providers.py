@@ -1,7 +1,6 @@
 import pytest
 
-from karpenter_constructs._constructs.cluster import Cluster
-from karpenter_constructs._constructs.providers import AssumeRole, Providers, Registry
+from karpenter_constructs import AssumeRole, Cluster, Providers, Registry
 from karpenter_constructs.testing import new_stack, synthesize
 from tests.constructs.cluster_support import ROLE, aws_stack, errors_of, variable, warnings_of
 
@@ -56,7 +55,7 @@ def test_an_aliased_set_is_connected_once_its_cluster_exists():
     cluster = cluster_in(stack, provider=providers.aws)
     providers.connect(cluster)
     providers.connect(cluster)
-    assert cluster._providers is providers
+    assert providers.cluster is cluster
     assert "kubernetes" not in synthesize(stack).config["provider"]
 
     assert (providers.helm.fqn, providers.kubernetes.fqn) == ("helm.us", "kubernetes.us")

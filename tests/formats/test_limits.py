@@ -4,12 +4,11 @@ import json
 
 import pytest
 
+import karpenter_constructs
 from karpenter_constructs import ConfigurationError, NodePool
-from karpenter_constructs._formats.conversion import ClusterFacts
-from karpenter_constructs._formats.inputs import read_for_deploying
-from karpenter_constructs._formats.maps import convert_cloud_posse, convert_sak
-from karpenter_constructs._formats.source import Source
+from karpenter_constructs.testing import new_stack
 from tests.checks.manifests import codes, node_class, pool
+from tests.constructs.cluster_support import errors_of
 from tests.programs import invoke
 
 ENDLESS: dict = {"kind": "NodePool"}
@@ -41,6 +40,12 @@ def test_a_short_refusal(text, code):
     assert len(result.stdout) < 5000
 
 
+def make_pools(**arguments):
+    karpenter_constructs.KarpenterNodePools(
+        new_stack(), "pools", karpenter_version="1.14.1", **arguments
+    )
+
+
 def test_explain_takes_a_huge_budget():
     assert invoke(["explain", "-"], input=HUGE_BUDGET).exit_code == 0
 
@@ -48,9 +53,11 @@ def test_explain_takes_a_huge_budget():
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: read_for_deploying([Source(ENDLESS)], ClusterFacts(), {}),
-        lambda: convert_cloud_posse(Source({"a": ENDLESS}), Source({}), {}, ClusterFacts()),
-        lambda: convert_sak(Source({"a": ENDLESS}), ClusterFacts()),
+        lambda: make_pools(manifests=[ENDLESS]),
+        lambda: make_pools(node_pools={"a": ENDLESS}),
+        lambda: make_pools(provisioners={"a": ENDLESS}),
+        lambda: karpenter_constructs.KarpenterRelease(new_stack(), "release", values=ENDLESS),
+        lambda: karpenter_constructs.explain(ENDLESS),
         lambda: NodePool(name="a", node_class="b", extra=ENDLESS).to_manifest(),
         lambda: NodePool.from_manifest(ENDLESS),
     ],
@@ -62,5 +69,5 @@ def test_data_that_contains_itself(call):
 
 def test_items_of_the_wrong_type():
     assert codes(pool(), ignore=[1]) == "ignore/invalid-code"
-    (finding,) = read_for_deploying([Source(1)], ClusterFacts(), {}).findings
-    assert finding.code == "argument/invalid"
+    for argument in ("ignore", "manifests"):
+        assert errors_of(make_pools, **{argument: [1]}) == [("argument/invalid", f"{argument}[0]")]

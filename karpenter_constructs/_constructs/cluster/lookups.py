@@ -5,7 +5,7 @@ from functools import cached_property
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.framework.core import Fn, TerraformIterator, Token
 from karpenter_constructs._constructs.neighbours import detached
-from karpenter_constructs._constructs.network.foreign import PRIVATE_ROLE, PUBLIC_ROLE, find_subnets
+from karpenter_constructs._constructs.network.lookups import PRIVATE_ROLE, PUBLIC_ROLE, find_subnets
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 
 
@@ -51,6 +51,7 @@ class Lookups:
     def vpc_id(self) -> str:
         return self.cluster.get_string_attribute("vpc_config[0].vpc_id")
 
+    @cached_property
     def private_subnet_ids(self) -> list[str]:
         """The cluster's own subnets come last: they may be the control plane's, with no route."""
         return _first_found(
@@ -59,6 +60,7 @@ class Lookups:
             Fn.sort(self.cluster.get_list_attribute("vpc_config[0].subnet_ids")),
         )
 
+    @cached_property
     def public_subnet_ids(self) -> list[str]:
         remedy = "Give the cluster a network with public_subnet_ids."
         return find_subnets(self._builder, "public", self.vpc_id, PUBLIC_ROLE, remedy)

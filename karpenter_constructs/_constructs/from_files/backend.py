@@ -3,7 +3,7 @@
 from typing import Any, NoReturn
 
 from karpenter_constructs._constructs.framework.core import TerraformBackend, TerraformStack
-from karpenter_constructs._formats.backends import CLOUD
+from karpenter_constructs._stack.config.backends import CLOUD
 
 
 class AnyBackend(TerraformBackend):

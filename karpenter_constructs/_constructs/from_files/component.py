@@ -7,38 +7,25 @@ from constructs import Construct
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.expressions import literal
 from karpenter_constructs._constructs.framework.core import App, TerraformStack, Token
-from karpenter_constructs._constructs.from_files.pools import PoolsOfFile
 from karpenter_constructs._constructs.from_files.stack import add_outputs, new_stack
-from karpenter_constructs._constructs.pools.gathering import FromFile
+from karpenter_constructs._constructs.pools.construct import build_pools
 from karpenter_constructs._constructs.providers import cluster_connection, helm_provider
 from karpenter_constructs._constructs.variables import declare_variable, with_tokens
 from karpenter_constructs._formats.cloudposse.component import Component
 from karpenter_constructs._model.unknowns import variable
+from karpenter_constructs._stack.pools.model import PoolsModel
 
 _OUTPUTS = {"node_pools": "NodePool", "ec2_node_classes": "EC2NodeClass"}
 
 
-def stack_of_component(
-    app: App,
-    component: Component,
-    *,
-    karpenter_version: str,
-    kubernetes_version: str | None,
-    take_over: bool,
-) -> TerraformStack:
+def stack_of_component(app: App, component: Component, pools: PoolsModel | None) -> TerraformStack:
     stack = new_stack(app, "karpenter-node-pool")
     for each in component.variables:
         declare_variable(stack, each.name, {"type": each.type, "description": each.description})
     # Also when it is disabled: Terraform needs the provider to remove what the stack had.
     helm_provider(stack, _connection(stack, component))
-    if component.enabled:
-        PoolsOfFile(
-            stack,
-            FromFile(converted=component.conversion),
-            karpenter_version=karpenter_version,
-            kubernetes_version=kubernetes_version,
-            take_over=take_over,
-        )
+    if pools:
+        build_pools(stack, "pools", pools)
     _add_outputs(stack, component)
     return stack
 

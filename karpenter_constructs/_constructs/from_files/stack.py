@@ -8,7 +8,7 @@ from typing import Any
 
 from jsii.errors import JSIIError
 
-from karpenter_constructs._constructs.faults import IGNORE_CONTEXT
+from karpenter_constructs._constructs.arguments import IGNORE_CONTEXT
 from karpenter_constructs._constructs.framework.core import App, TerraformOutput, TerraformStack
 from karpenter_constructs._constructs.framework.failures import (
     first_sentence,
@@ -16,9 +16,8 @@ from karpenter_constructs._constructs.framework.failures import (
     javascript_stack,
     load_failure,
 )
-from karpenter_constructs._model.findings import Code, ConfigurationError, Place
-
-CDKTF_REFUSED = Code("setup/cdktf-refused")
+from karpenter_constructs._model.findings import ConfigurationError, Place
+from karpenter_constructs._stack.config.variables import CDKTF_REFUSED
 
 
 @contextmanager

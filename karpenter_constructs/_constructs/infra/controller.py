@@ -1,4 +1,4 @@
-"""The controller's role, its policies, and the way its pods come by it."""
+"""The controller's role, its policies, and how its pods assume it."""
 
 from karpenter_constructs._constructs.framework.aws import (
     EksPodIdentityAssociation,
@@ -7,12 +7,13 @@ from karpenter_constructs._constructs.framework.aws import (
     IamRolePolicyAttachment,
 )
 from karpenter_constructs._constructs.framework.core import TerraformResource
-from karpenter_constructs._constructs.iam import Statement, document
-from karpenter_constructs._constructs.infra import limits
-from karpenter_constructs._constructs.infra.policies import MAIN, controller_policies
+from karpenter_constructs._constructs.infra.context import InfraContext, after_first_slash, naming
 from karpenter_constructs._constructs.infra.queue import queue_key_arn
 from karpenter_constructs._constructs.infra.roles import add_role
-from karpenter_constructs._constructs.infra.site import InfraSite, after_first_slash, naming
+from karpenter_constructs._model.releases.versions import Minor
+from karpenter_constructs._stack.infra import limits
+from karpenter_constructs._stack.infra.policies import MAIN, controller_policies
+from karpenter_constructs._stack.statements import Statement, document
 
 _POD_IDENTITY = {
     "Sid": "PodIdentity",
@@ -22,58 +23,70 @@ _POD_IDENTITY = {
 }
 
 
-def add_controller(site: InfraSite, *, node_role_arn: str, queue_arn: str | None) -> IamRole:
-    options = site.options
-    name = options.controller.name or ""
-    role = add_role(site, "controller", options.controller, name=name, trust=_trust(site))
+def add_controller(
+    context: InfraContext,
+    release: Minor | None,
+    users_statements: list[Statement],
+    *,
+    node_role_arn: str,
+    queue_arn: str | None,
+) -> IamRole:
+    props = context.props
+    name = props.iam_role_name
+    role = add_role(context, "controller", props.controller_role, name=name, trust=_trust(context))
     where = {
-        "partition": site.partition,
-        "region": site.region,
-        "account": site.account,
-        "cluster": options.cluster_name,
+        "partition": context.partition,
+        "region": context.region,
+        "account": context.account,
+        "cluster": props.cluster_name,
     }
     statements = controller_policies(
-        options.policy,
+        props,
+        release,
+        users_statements,
         where,
         node_role_arn=node_role_arn,
         queue_arn=queue_arn,
-        queue_key_arn=queue_key_arn(site) if queue_arn else None,
+        queue_key_arn=queue_key_arn(context) if queue_arn else None,
     )
-    if options.policy.inline:
-        _add_inline_policy(site, role.name, statements[MAIN])
+    if props.enable_inline_policy:
+        _add_inline_policy(context, role.name, statements[MAIN])
     else:
-        _add_managed_policies(site, role.name, statements)
-    if options.trust.pod_identity:
-        association = site.builder.add(
+        _add_managed_policies(context, role.name, statements)
+    if props.create_pod_identity_association:
+        association = context.builder.add(
             EksPodIdentityAssociation,
             "controller",
-            region=options.region,
-            cluster_name=site.live_cluster_name,
-            namespace=options.trust.namespace,
-            service_account=options.trust.service_account,
+            region=props.region,
+            cluster_name=context.live_cluster_name,
+            namespace=props.namespace,
+            service_account=props.service_account,
             role_arn=role.arn,
-            tags=site.tags.shared,
+            tags=context.tags.shared,
         )
-        site.adopt(association, "aws_eks_pod_identity_association.karpenter[0]")
+        context.adopt(association, "aws_eks_pod_identity_association.karpenter[0]")
     return role
 
 
-def _trust(site: InfraSite) -> str:
-    options = site.options.trust
-    statements = [_POD_IDENTITY, _web_identity(site)] if options.irsa else [_POD_IDENTITY]
-    ours = site.builder.json("controller_trust", document(statements))
-    if not options.source_documents and not options.override_documents:
+def _trust(context: InfraContext) -> str:
+    props = context.props
+    statements = [_POD_IDENTITY, _web_identity(context)] if props.enable_irsa else [_POD_IDENTITY]
+    ours = context.builder.json("controller_trust", document(statements))
+    if (
+        not props.iam_role_source_assume_policy_documents
+        and not props.iam_role_override_assume_policy_documents
+    ):
         return ours
     from karpenter_constructs._constructs.framework.aws import DataAwsIamPolicyDocument
 
     # By sid, ours replace those of the sources, and the overrides replace ours.
     merged = ours
     for label, sources, overrides in (
-        ("controller_trust_sources", options.source_documents, None),
-        ("controller_trust_overrides", None, options.override_documents),
+        ("controller_trust_sources", props.iam_role_source_assume_policy_documents, None),
+        ("controller_trust_overrides", None, props.iam_role_override_assume_policy_documents),
     ):
         if sources or overrides:
-            merged = site.builder.add(
+            merged = context.builder.add(
                 DataAwsIamPolicyDocument,
                 label,
                 source_policy_documents=sources or [merged],
@@ -82,14 +95,14 @@ def _trust(site: InfraSite) -> str:
     return merged
 
 
-def _web_identity(site: InfraSite) -> Statement:
-    options = site.options.trust
-    issuer = after_first_slash(options.oidc_provider_arn or "")
-    subject = f"system:serviceaccount:{options.namespace}:{options.service_account}"
+def _web_identity(context: InfraContext) -> Statement:
+    props = context.props
+    issuer = after_first_slash(props.irsa_oidc_provider_arn or "")
+    subject = f"system:serviceaccount:{props.namespace}:{props.service_account}"
     return {
         "Sid": "IRSA",
         "Effect": "Allow",
-        "Principal": {"Federated": options.oidc_provider_arn},
+        "Principal": {"Federated": props.irsa_oidc_provider_arn},
         "Action": "sts:AssumeRoleWithWebIdentity",
         "Condition": {
             "StringEquals": {f"{issuer}:sub": subject, f"{issuer}:aud": "sts.amazonaws.com"}
@@ -97,50 +110,50 @@ def _web_identity(site: InfraSite) -> Statement:
     }
 
 
-def _add_inline_policy(site: InfraSite, role: str, statements: list[Statement]) -> None:
+def _add_inline_policy(context: InfraContext, role: str, statements: list[Statement]) -> None:
     from karpenter_constructs._constructs.framework.aws import IamRolePolicy
 
-    options = site.options.policy
-    policy = site.builder.add(
+    props = context.props
+    policy = context.builder.add(
         IamRolePolicy,
         "controller",
-        **naming(options.name, as_prefix=options.use_name_prefix),
+        **naming(props.iam_policy_name, as_prefix=props.iam_policy_use_name_prefix),
         role=role,
-        policy=site.builder.json("controller_policy", document(statements)),
+        policy=context.builder.json("controller_policy", document(statements)),
     )
-    site.adopt(policy, "aws_iam_role_policy.controller[0]")
+    context.adopt(policy, "aws_iam_role_policy.controller[0]")
 
 
 def _add_managed_policies(
-    site: InfraSite, role: str, statements: dict[str, list[Statement]]
+    context: InfraContext, role: str, statements: dict[str, list[Statement]]
 ) -> None:
-    options = site.options.policy
-    as_prefix, tags = options.use_name_prefix, site.tags.shared
+    props = context.props
+    as_prefix, tags = props.iam_policy_use_name_prefix, context.tags.shared
 
     def add(
         key: str, label: str, name: str, after: list[TerraformResource] | None = None
     ) -> tuple[IamPolicy, IamRolePolicyAttachment]:
-        policy = site.builder.add(
+        policy = context.builder.add(
             IamPolicy,
             label,
             **naming(name, as_prefix=as_prefix),
-            path=options.path,
-            description=options.description,
-            policy=site.builder.json(f"{label}_policy", document(statements[key])),
+            path=props.iam_policy_path,
+            description=props.iam_policy_description,
+            policy=context.builder.json(f"{label}_policy", document(statements[key])),
             tags=tags,
             depends_on=after,
         )
-        return policy, site.builder.add(
+        return policy, context.builder.add(
             IamRolePolicyAttachment, label, role=role, policy_arn=policy.arn
         )
 
     attached: list[TerraformResource] = []
     for key in (key for key in statements if key != MAIN):
-        label, name = f"controller_{key}", f"{options.name}-{key.title()}"
-        name = site.derived_name(label, name, limits.POLICY_NAME, as_prefix=as_prefix)
+        label, name = f"controller_{key}", f"{props.iam_policy_name}-{key.title()}"
+        name = context.derived_name(label, name, limits.POLICY_NAME, as_prefix=as_prefix)
         _, attachment = add(key, label, name)
         attached.append(attachment)
-    # An adopted policy holds every grant, so it may shrink only once the others are attached.
-    main, attachment = add(MAIN, "controller", options.name, after=attached)
-    site.adopt(main, "aws_iam_policy.controller[0]")
-    site.adopt(attachment, "aws_iam_role_policy_attachment.controller[0]")
+    # An adopted policy holds every permission, so it may shrink only once the others are attached.
+    main, attachment = add(MAIN, "controller", props.iam_policy_name, after=attached)
+    context.adopt(main, "aws_iam_policy.controller[0]")
+    context.adopt(attachment, "aws_iam_role_policy_attachment.controller[0]")

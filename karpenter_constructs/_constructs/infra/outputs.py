@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from karpenter_constructs._constructs.infra.node import Nodes
 from karpenter_constructs._constructs.infra.queue import Interruptions
-from karpenter_constructs._model.unknowns import is_token
 
 if TYPE_CHECKING:
     from karpenter_constructs._constructs.framework.aws import (
@@ -69,12 +68,6 @@ class Outputs:
     def node_iam_role_name(self) -> str | None:
         """The name of the nodes' role, whether it is made here or exists."""
         return self._nodes.role_name
-
-    @property
-    def _known_node_iam_role_name(self) -> str | None:
-        """That name as plain text, if it is known before the apply."""
-        name = self._nodes.exact_role_name
-        return None if is_token(name) else name
 
     @property
     def node_iam_role_arn(self) -> str | None:

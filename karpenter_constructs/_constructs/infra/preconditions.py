@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from karpenter_constructs._constructs.cluster import Cluster
+from karpenter_constructs._constructs.cluster.lookups import Lookups
 from karpenter_constructs._constructs.framework.core import (
     Fn,
     Op,
@@ -10,9 +10,9 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformResourceLifecycle,
     Token,
 )
-from karpenter_constructs._constructs.infra.options import Options
-from karpenter_constructs._constructs.infra.wiring import SECOND_ACCESS_ENTRY
 from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._stack.infra.props import InfraProps
+from karpenter_constructs._stack.infra.rules import SECOND_ACCESS_ENTRY
 
 _NO_ACCESS_ENTRIES = (
     "The cluster takes no access entries. Set its authentication mode to API_AND_CONFIG_MAP, or "
@@ -26,19 +26,20 @@ _ENTRY_EXISTS = (
 
 
 class Preconditions:
-    """They are on the resources that rely on them: on the look-up, they would put it off."""
+    """They go on the resources. On the data source they would defer its read to apply time."""
 
-    def __init__(self, options: Options, cluster: Cluster | None, ignored: Collection[str]) -> None:
-        self._options, self._ignored = options, ignored
-        self._lookups = cluster._lookups if cluster else None
+    def __init__(
+        self, props: InfraProps, lookups: Lookups | None, ignored: Collection[str]
+    ) -> None:
+        self._props, self._lookups, self._ignored = props, lookups, ignored
 
     def of_role(self) -> TerraformResourceLifecycle | None:
         """The CNI's policy follows the IP family, and is chosen before that can be looked up."""
-        node = self._options.node
-        if not self._lookups or not node.attach_cni_policy:
+        family = self._props.cluster_ip_family
+        if not self._lookups or not self._props.node_iam_role_attach_cni_policy:
             return None
-        message = f"The cluster's IP family is not {node.ip_family}. Set ip_family on the cluster."
-        return _requiring({message: Op.eq(self._lookups.ip_family, node.ip_family)})
+        message = f"The cluster's IP family is not {family}. Set ip_family on the cluster."
+        return _requiring({message: Op.eq(self._lookups.ip_family, family)})
 
     def of_access_entry(self, role_name: str | None) -> TerraformResourceLifecycle | None:
         if not self._lookups:
@@ -50,9 +51,9 @@ class Preconditions:
         return _requiring(conditions)
 
     def _may_be_a_second_entry(self) -> bool:
-        options = self._options
-        is_first = options.node.role.create or options.adopt_from
-        can_list_groups = not is_token(options.cluster_name)
+        props = self._props
+        is_first = props.create_node_iam_role or props.adopt_from
+        can_list_groups = not is_token(props.cluster_name)
         return not is_first and can_list_groups and SECOND_ACCESS_ENTRY.name not in self._ignored
 
 

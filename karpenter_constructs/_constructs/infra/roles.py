@@ -6,43 +6,43 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformResourceLifecycle,
     Token,
 )
-from karpenter_constructs._constructs.infra.options import RoleOptions
-from karpenter_constructs._constructs.infra.site import InfraSite, naming
+from karpenter_constructs._constructs.infra.context import InfraContext, naming
+from karpenter_constructs._stack.infra.props import Role
 
 
 def add_role(
-    site: InfraSite,
+    context: InfraContext,
     label: str,
-    options: RoleOptions,
+    given: Role,
     *,
     name: str,
     trust: str,
     lifecycle: TerraformResourceLifecycle | None = None,
 ) -> IamRole:
     """A role with the user's policies attached. `label` is its name in the sub-module too."""
-    role = site.builder.add(
+    role = context.builder.add(
         IamRole,
         label,
-        **naming(name, as_prefix=options.use_name_prefix),
-        path=options.path,
-        description=options.description,
+        **naming(name, as_prefix=given.use_name_prefix),
+        path=given.path,
+        description=given.description,
         assume_role_policy=trust,
-        max_session_duration=options.max_session_duration,
-        permissions_boundary=options.permissions_boundary,
+        max_session_duration=given.max_session_duration,
+        permissions_boundary=given.permissions_boundary,
         force_detach_policies=True,
-        tags=site.tags.plus(label, options.tags) or None,
+        tags=context.tags.plus(label, given.tags) or None,
         lifecycle=lifecycle,
     )
-    site.adopt(role, f"aws_iam_role.{label}[0]")
-    if options.policies:
-        policies = site.builder.local(f"{label}_additional_policies", options.policies)
+    context.adopt(role, f"aws_iam_role.{label}[0]")
+    if given.policies:
+        policies = context.builder.local(f"{label}_additional_policies", given.policies)
         each = TerraformIterator.from_map(Token.as_string_map(policies.expression))
-        attachments = site.builder.add(
+        attachments = context.builder.add(
             IamRolePolicyAttachment,
             f"{label}_additional",
             for_each=each,
             role=role.name,
             policy_arn=Token.as_string(each.value),
         )
-        site.adopt(attachments, f"aws_iam_role_policy_attachment.{label}_additional")
+        context.adopt(attachments, f"aws_iam_role_policy_attachment.{label}_additional")
     return role

@@ -23,15 +23,17 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformResource,
     TerraformResourceLifecycle,
 )
-from karpenter_constructs._constructs.network.layout import (
+from karpenter_constructs._constructs.tags import TagMap, Tags
+from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._stack.network.layout import (
     ROOMY,
-    Layout,
     Tier,
     cut,
     cut_expression,
+    given_cidrs,
+    slots_of,
 )
-from karpenter_constructs._constructs.tags import TagMap, Tags
-from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._stack.network.props import NetworkProps
 
 ANYWHERE = "0.0.0.0/0"
 ANYWHERE_IPV6 = "::/0"
@@ -42,10 +44,11 @@ _ZONES_THAT_EKS_REFUSES = ["cac1-az3", "use1-az3", "usw1-az2"]
 class VpcResources:
     """Makes a VPC step by step. Subnets are kept by tier and slot."""
 
-    def __init__(self, builder: Builder, tags: Tags, name: str, layout: Layout, ipv6: bool) -> None:
-        self._builder, self._tags, self._name = builder, tags, name
-        self._layout, self._ipv6 = layout, ipv6
-        self._zones = dict(zip(layout.slots, self._zone_names(), strict=True))
+    def __init__(self, builder: Builder, tags: Tags, props: NetworkProps) -> None:
+        self._builder, self._tags, self._props = builder, tags, props
+        self._name, self._ipv6 = props.cluster_name, props.ip_family == "ipv6"
+        self._slots = slots_of(props.zones)
+        self._zones = dict(zip(self._slots, self._zone_names(), strict=True))
         self._subnet_ids: dict[Tier, dict[int, str]] = {}
         self.private_route_table_ids: list[str] = []
         self.routing: list[TerraformResource] = []
@@ -54,11 +57,11 @@ class VpcResources:
         self._vpc = builder.add(
             Vpc,
             "",
-            cidr_block=layout.cidr,
+            cidr_block=props.cidr,
             enable_dns_hostnames=True,
             enable_dns_support=True,
-            assign_generated_ipv6_cidr_block=ipv6 or None,
-            tags=tags.plus("vpc", {"Name": name}),
+            assign_generated_ipv6_cidr_block=self._ipv6 or None,
+            tags=tags.plus("vpc", {"Name": self._name}),
         )
         self.id = self._vpc.id
         # Managing the default group with no rules closes it.
@@ -69,7 +72,7 @@ class VpcResources:
 
     def add_subnets(self, tier: Tier, *tags: TagMap) -> None:
         # The day that AWS lists another zone first, subnets must stay where they are.
-        looked_up = isinstance(self._layout.zones, int)
+        looked_up = isinstance(self._props.zones, int)
         frozen = TerraformResourceLifecycle(ignore_changes=["availability_zone"])
         self._subnet_ids[tier] = {
             slot: self._builder.add(
@@ -108,7 +111,7 @@ class VpcResources:
     def route_private(self, nat_gateways: str) -> None:
         """One table for each NAT gateway, named after its slot: going per-zone only adds."""
         subnets = self._subnet_ids["private"]
-        served = {self._layout.slots[0]: subnets}
+        served = {self._slots[0]: subnets}
         if nat_gateways == "per_zone":
             served = {slot: {slot: subnet_id} for slot, subnet_id in subnets.items()}
         way_out = list(self.routing)
@@ -129,7 +132,7 @@ class VpcResources:
                 )
 
     def _zone_names(self) -> list[str]:
-        count = self._layout.zones
+        count = self._props.zones
         if not isinstance(count, int):
             return list(count)
         enough = Postcondition(
@@ -146,12 +149,11 @@ class VpcResources:
         return [available.get_string_attribute(f"names[{index}]") for index in range(count)]
 
     def _cidr_of(self, tier: Tier, slot: int) -> str:
-        layout = self._layout
-        if given := layout.given_cidrs[tier]:
-            index = layout.slots.index(slot)
+        if given := given_cidrs(self._props)[tier]:
+            index = self._slots.index(slot)
             return str(Fn.element(given, index)) if is_token(given) else given[index]
-        if not is_token(layout.cidr):
-            return str(cut(IPv4Network(layout.cidr), tier, slot))
+        if not is_token(self._props.cidr):
+            return str(cut(IPv4Network(self._props.cidr), tier, slot))
         expression = cut_expression(self._vpc.cidr_block, tier, slot)
         return self._builder.compute(f"{tier}_{slot}_cidr", expression).as_string
 

@@ -3,39 +3,23 @@
 from collections.abc import Sequence
 
 from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.faults import Faults
 from karpenter_constructs._constructs.framework.core import (
     ITerraformDependable,
     TerraformLocal,
     TerraformProvider,
 )
-from karpenter_constructs._constructs.pools.objects import ByKind
+from karpenter_constructs._constructs.pools.objects import RESOURCE_NAMES
 from karpenter_constructs._constructs.providers.connection import KUBERNETES_REQUIREMENT
 from karpenter_constructs._constructs.raw import KubernetesManifest
-from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
-from karpenter_constructs._model.unknowns import is_token
-
-_RESOURCE_NAMES = {
-    "EC2NodeClass": "ec2_node_class",
-    "NodeOverlay": "node_overlay",
-    "NodePool": "node_pool",
-}
-
-
-def check_importable(faults: Faults, objects: ByKind) -> None:
-    if any(is_token(name) for named in objects.values() for name in named):
-        summary, cause = "an object's name is a token", "an import has to spell out its address"
-        remedy = "Write the name itself while take_over is on."
-        faults.add(CONFLICTING_ARGUMENTS, "take_over", summary, cause, remedy)
+from karpenter_constructs._stack.pools.objects import ByKind
+from karpenter_constructs._stack.pools.props import PoolsProps
 
 
 def deliver(
     builder: Builder,
     objects: ByKind,
     local: TerraformLocal,
-    *,
-    take_over: bool,
-    timeout: int,
+    props: PoolsProps,
     provider: TerraformProvider | None,
     depends_on: Sequence[ITerraformDependable],
 ) -> None:
@@ -45,19 +29,19 @@ def deliver(
         # Pools go before their class, whose finalizer waits for their nodes.
         earlier = [*depends_on, *builder.resources.values()]
         resource = builder.add(
-            KubernetesManifest, _RESOURCE_NAMES[kind], provider=provider, depends_on=earlier
+            KubernetesManifest, RESOURCE_NAMES[kind], provider=provider, depends_on=earlier
         )
         resource.set(
             for_each=f"${{local.{local.friendly_unique_id}.{kind}}}",
             manifest="${each.value}",
             # An object that changes delivery keeps the field owners of the tool before.
             field_manager={"force_conflicts": True},
-            timeouts={"delete": f"{timeout}s"},
+            timeouts={"delete": f"{props.timeout}s"},
         )
         address = builder.address(resource)
         existing |= {
             f'{address}["{name}"]': f"apiVersion={body['apiVersion']},kind={kind},name={name}"
             for name, body in named.items()
         }
-    if take_over:
+    if props.take_over:
         builder.imported(existing)

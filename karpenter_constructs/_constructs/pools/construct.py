@@ -1,47 +1,49 @@
 """KarpenterNodePools."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, get_args
+from dataclasses import replace
+from typing import Any
 
 from constructs import Construct
 
-from karpenter_constructs._constructs.arguments.types import as_dataclass, require_types
-from karpenter_constructs._constructs.arguments.values import agreed
+from karpenter_constructs._constructs.access_check import add_access_check
+from karpenter_constructs._constructs.arguments import (
+    arguments_of,
+    check_depends_on,
+    check_neighbour,
+    keywords_for,
+    raise_errors,
+    settle,
+    unbuilt,
+)
 from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.cluster import Cluster
-from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.cluster.construct import Cluster, cluster_model
+from karpenter_constructs._constructs.facts import facts_of
 from karpenter_constructs._constructs.framework.core import (
     ITerraformDependable,
     TerraformProvider,
     TerraformResource,
+    TerraformStack,
 )
 from karpenter_constructs._constructs.neighbours import in_same_stack
-from karpenter_constructs._constructs.pools.by_argocd import ArgoCd
-from karpenter_constructs._constructs.pools.delivery import (
+from karpenter_constructs._constructs.pools import by_argocd, by_helm, by_kubernetes
+from karpenter_constructs._constructs.pools.objects import declare
+from karpenter_constructs._constructs.providers.construct import providers_of
+from karpenter_constructs._constructs.release.construct import KarpenterRelease, release_model
+from karpenter_constructs._constructs.stacks import record_of
+from karpenter_constructs._constructs.variables import with_tokens
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
+from karpenter_constructs._stack.arguments.reading import read_props
+from karpenter_constructs._stack.markers import with_facts
+from karpenter_constructs._stack.pools.model import PoolsModel, destination_of, new_pools
+from karpenter_constructs._stack.pools.props import (
+    ArgoCd,
     DeletionPolicy,
-    Delivery,
-    Method,
-    check_delivery,
-    deliver,
-)
-from karpenter_constructs._constructs.pools.destination import Destination
-from karpenter_constructs._constructs.pools.gathering import (
-    FromFile,
-    Given,
     KarpenterObject,
     ManifestSource,
-    gather,
+    Method,
+    PoolsProps,
 )
-from karpenter_constructs._constructs.pools.judging import (
-    delivered_to,
-    judge_gates,
-    judge_objects,
-    read_versions,
-)
-from karpenter_constructs._constructs.pools.objects import by_kind
-from karpenter_constructs._constructs.pools.text import judge_text
-from karpenter_constructs._constructs.release import KarpenterRelease
-from karpenter_constructs._constructs.variables import with_tokens
 
 
 class KarpenterNodePools(Construct):
@@ -52,26 +54,7 @@ class KarpenterNodePools(Construct):
     Args:
         release: Supplies the version, the cluster, the role and the provider. The objects are
             made after its controller, and destroyed before it.
-        node_pools: Typed objects, or the `node_pools` map of Cloud Posse's component.
-        provisioners: The `provisioners` map of the sak module.
-        manifests: Manifests as plain data, and files or folders in any shape that `check` reads.
-        substitute: Values for the `${NAME}` placeholders in those manifests.
-        tags: Tags for the nodes of Cloud Posse's map. A change replaces the nodes.
-        context: Cloud Posse's context inputs, such as `namespace` and `stage`, for more such tags.
-        delivery: `helm` works in a first apply. `kubernetes` shows drift, and needs the CRDs at
-            plan time. `argocd` writes files into a GitOps checkout.
-        deletion_policy: With `retain`, objects stay in the cluster when they leave this construct.
-        take_over: Take over objects of the same names that exist. They are retained meanwhile.
-        argocd: Where `delivery="argocd"` writes.
-        name: The Helm release. By default, from this construct's id.
-        namespace: Where Helm records the release. By default, Karpenter's namespace.
-        timeout: How many seconds a destroy waits for the nodes to drain.
-        ignore: Finding codes to silence for every object.
-        karpenter_version: The version that is installed, where there is no `release`.
-        kubernetes_version: The cluster's, where no `cluster` or `release` knows it.
         cluster: Supplies the selectors and the provider, where there is no `release`.
-        cluster_name: The discovery tag's value, where there is neither.
-        node_role: The name of the role for classes that have none. By default, the release's.
         provider: The helm or kubernetes provider. By default, that of the release or the cluster.
         depends_on: Resources of your own that the nodes need until they are gone.
     """
@@ -80,7 +63,6 @@ class KarpenterNodePools(Construct):
     """The objects as they are delivered, with tokens in them."""
     resources: dict[str, TerraformResource]
     """The raw resources, by Terraform address."""
-    _from_file = FromFile()
 
     def __init__(
         self,
@@ -110,78 +92,101 @@ class KarpenterNodePools(Construct):
         provider: TerraformProvider | None = None,
         depends_on: Sequence[ITerraformDependable] = (),
     ) -> None:
-        arguments = dict(locals())
+        given = keywords_for(PoolsProps, locals())
         super().__init__(scope, id)
-        faults = Faults(self, ignore)
-        faults.choice("delivery", delivery, get_args(Method))
-        faults.choice("deletion_policy", deletion_policy, get_args(DeletionPolicy))
-        require_types(faults, _plain_annotations(), arguments)
-        faults.settle()
-        builder = Builder(self)
+        at = arguments_of(self)
+        check_neighbour(at["release"], release, KarpenterRelease)
+        check_neighbour(at["cluster"], cluster, Cluster)
+        check_neighbour(at["provider"], provider, TerraformProvider)
+        check_depends_on(at["depends_on"], depends_on)
+        raise_errors(at)
+        props = read_props(PoolsProps, given, at)
+        if provider and provider.terraform_resource_type != delivery:
+            at["provider"].report(
+                CONFLICTING_ARGUMENTS,
+                f"delivery by {delivery} cannot use this provider",
+                f"it is {provider.terraform_resource_type}",
+                "Leave it out, or change it.",
+            )
 
         cluster = cluster or (release.cluster if release else None)
-        known_name = release.cluster_name if release else cluster.name if cluster else None
-        destination = Destination(
-            cluster=cluster,
-            cluster_name=agreed(faults, "cluster_name", cluster_name, "the cluster", known_name),
-            infra=release.infra if release else None,
-            node_role=node_role,
-            isolated=release.isolated_vpc if release else bool(cluster and cluster.isolated),
+        connected = providers_of(cluster, self)
+        destination = destination_of(
+            props,
+            cluster_model(cluster) if cluster else None,
+            release_model(release) if release else None,
+            connected.region if connected else None,
+            at,
         )
-        versions = read_versions(faults, release, cluster, karpenter_version, kubernetes_version)
-        given = Given(
-            node_pools=node_pools,
-            provisioners=provisioners,
-            manifests=manifests,
-            substitute=substitute or {},
-            context=context or {},
-            tags=tags or {},
-            from_file=self._from_file,
-        )
-        gathered = gather(faults, given, destination, by_argocd=delivery == "argocd")
-        earlier = delivered_to(builder.record.stack, destination.cluster_name or provider)
-        judge_objects(faults, gathered.judged, versions, earlier)
-        faults.extend(judge_gates(gathered.judged, release) if release else ())
-        faults.extend(found for each in gathered.judged for found in destination.judge(each))
-        faults.extend(judge_text(gathered.documents, by_helm=delivery == "helm"))
-
-        near, near_cluster = in_same_stack(self, release), in_same_stack(self, cluster)
-        how = Delivery(
-            method=delivery,
-            retain=deletion_policy == "retain",
-            take_over=take_over,
-            argocd=None if argocd is None else as_dataclass(faults, ArgoCd, argocd, "argocd"),
-            name=name,
-            namespace=namespace or (release.namespace if release else "kube-system"),
-            timeout=timeout,
-            provider=provider or self._provider_for(delivery, near, cluster),
-            depends_on=[*([near.controller] if near else ()), *depends_on],
-            follows_release=near is not None,
-            access_checked=near is not None and provider in (None, near.provider),
-            cluster_endpoint=near_cluster.endpoint if near_cluster else None,
-        )
-        check_delivery(faults, builder, how)
-        faults.settle()
-
-        bodies = [document.body for document in gathered.documents]
-        bodies = with_tokens(builder.record.stack, bodies, gathered.variables)
-        objects = by_kind(bodies, how.annotations)
-        deliver(faults, builder, objects, how)
-        earlier |= {(doc.kind, doc.name): (faults.construct_path, doc) for doc in gathered.judged}
-        self.manifests = [manifest for named in objects.values() for manifest in named.values()]
-        self.resources = builder.resources
+        delivered = record_of(TerraformStack.of(self)).delivered
+        earlier = delivered.setdefault(destination.cluster_name or provider, {})
+        chosen = provider or self._provider_for(delivery, release, cluster)
+        at.scope.provider_alias = chosen.alias if chosen else None
+        at.scope.ignore = [*props.ignore, *at.scope.ignore]
+        installs_crds = in_same_stack(self, release) is not None
+        model = new_pools(props, destination, at, installs_crds=installs_crds, earlier=earlier)
+        settle(self, at)
+        earlier |= {(doc.kind, doc.name): (at.scope.owner, doc) for doc in model.assembly.checked}
+        self._build(model, release, cluster, chosen, depends_on)
 
     def _provider_for(
         self, method: Method, release: KarpenterRelease | None, cluster: Cluster | None
     ) -> TerraformProvider | None:
-        connected = in_same_stack(self, cluster._providers if cluster else None)
+        near, connected = in_same_stack(self, release), providers_of(cluster, self)
         if method == "helm":
-            return release.provider if release else connected.helm if connected else None
+            return near.provider if near else connected.helm if connected else None
         return connected.kubernetes if connected and method == "kubernetes" else None
 
+    def _build(
+        self,
+        model: PoolsModel,
+        release: KarpenterRelease | None,
+        cluster: Cluster | None,
+        provider: TerraformProvider | None,
+        depends_on: Sequence[ITerraformDependable] = (),
+    ) -> None:
+        builder, read = Builder(self), model.assembly.read
+        stack, facts = builder.record.stack, facts_of(cluster, release.infra if release else None)
+        # What the objects were made from is of no use here, and may be large.
+        props = with_tokens(
+            stack, replace(model.props, node_pools=(), provisioners=None, manifests=())
+        )
+        objects = with_facts(
+            with_tokens(stack, model.objects, read.variables if read else ()), facts
+        )
+        self.manifests = [manifest for named in objects.values() for manifest in named.values()]
+        self.resources = builder.resources
 
-def _plain_annotations() -> dict[str, Any]:
-    """Not those of the maps, which their readers check, key by key."""
-    maps = ("node_pools", "provisioners", "context")
-    annotations = KarpenterNodePools.__init__.__annotations__
-    return {name: kind for name, kind in annotations.items() if name not in maps}
+        local, near = declare(builder, objects), in_same_stack(self, release)
+        after = [*([near.controller] if near else ()), *depends_on]
+        if props.argocd:
+            by_argocd.deliver(builder, objects, local, props.argocd, after)
+        elif props.delivery == "kubernetes":
+            by_kubernetes.deliver(builder, objects, local, props, provider, after)
+        else:
+            # A release of this stack checks the access of its own helm provider.
+            if near is None or provider is not near.provider:
+                near_cluster = in_same_stack(self, cluster)
+                check = add_access_check(
+                    builder,
+                    cluster=near_cluster.endpoint if near_cluster else None,
+                    namespace=props.namespace or "",
+                    provider=provider,
+                    depends_on=after,
+                )
+                after = [*after, check]
+            by_helm.deliver(builder, local, props, provider, after)
+
+
+def build_pools(
+    scope: Construct,
+    id: str,
+    model: PoolsModel,
+    release: KarpenterRelease | None = None,
+    cluster: Cluster | None = None,
+) -> KarpenterNodePools:
+    pools = unbuilt(KarpenterNodePools, scope, id)
+    pools._build(
+        model, release, cluster, pools._provider_for(model.props.delivery, release, cluster)
+    )
+    return pools

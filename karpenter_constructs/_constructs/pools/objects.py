@@ -1,28 +1,16 @@
 """The manifests of one construct, as the one Terraform local that every delivery reads."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
-
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.framework.core import TerraformLocal, Token
 from karpenter_constructs._model.merging import deep_merge
 from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._stack.pools.objects import KINDS, ByKind, Manifest
 
-Manifest = dict[str, Any]
-ByKind = dict[str, dict[str, Manifest]]
-
-# In the order that they are created: a pool needs its class.
-KINDS = ("EC2NodeClass", "NodeOverlay", "NodePool")
-
-
-def by_kind(manifests: Iterable[Manifest], annotations: Mapping[str, str]) -> ByKind:
-    """Manifests by kind and name, each with these annotations added."""
-    objects: ByKind = {kind: {} for kind in KINDS}
-    added = {"metadata": {"annotations": annotations}}
-    for manifest in manifests:
-        name = manifest["metadata"]["name"]
-        objects[manifest["kind"]][name] = deep_merge(manifest, added) if annotations else manifest
-    return {kind: named for kind, named in objects.items() if named}
+RESOURCE_NAMES = {
+    "EC2NodeClass": "ec2_node_class",
+    "NodeOverlay": "node_overlay",
+    "NodePool": "node_pool",
+}
 
 
 def declare(builder: Builder, objects: ByKind) -> TerraformLocal:

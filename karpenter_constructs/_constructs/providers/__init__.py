@@ -5,14 +5,11 @@ from karpenter_constructs._constructs.providers.connection import (
     cluster_connection,
     helm_provider,
 )
-from karpenter_constructs._constructs.providers.construct import AssumeRole, Providers
-from karpenter_constructs._constructs.providers.logins import Registry
+from karpenter_constructs._constructs.providers.construct import Providers
 
 __all__ = [
-    "AssumeRole",
     "KubernetesProvider",
     "Providers",
-    "Registry",
     "cluster_connection",
     "helm_provider",
 ]

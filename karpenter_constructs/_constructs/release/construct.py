@@ -6,28 +6,34 @@ from typing import Any
 from constructs import Construct
 
 from karpenter_constructs._constructs.access_check import add_access_check
-from karpenter_constructs._constructs.arguments.types import check_provider, require_types
+from karpenter_constructs._constructs.arguments import (
+    arguments_of,
+    check_depends_on,
+    check_neighbour,
+    check_provider,
+    keywords_for,
+    raise_errors,
+    settle,
+    unbuilt,
+)
 from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.cluster import Cluster
-from karpenter_constructs._constructs.faults import Faults
+from karpenter_constructs._constructs.cluster.construct import Cluster, cluster_model
+from karpenter_constructs._constructs.facts import facts_of
 from karpenter_constructs._constructs.framework.core import (
     ITerraformDependable,
     TerraformProvider,
     TerraformResource,
 )
 from karpenter_constructs._constructs.framework.helm import Release
-from karpenter_constructs._constructs.infra import KarpenterInfra
-from karpenter_constructs._constructs.neighbours import claim_name, in_same_stack
-from karpenter_constructs._constructs.release import rules
-from karpenter_constructs._constructs.release.arguments import (
-    check_helm_arguments,
-    read_version,
-    read_wiring,
-)
-from karpenter_constructs._constructs.release.provider import OWN_PROVIDER, choose_provider
-from karpenter_constructs._constructs.release.values import Wiring, controller_values
+from karpenter_constructs._constructs.infra.construct import KarpenterInfra, infra_model
+from karpenter_constructs._constructs.neighbours import in_same_stack
+from karpenter_constructs._constructs.release.provider import check_reaches, choose_provider
+from karpenter_constructs._constructs.variables import with_tokens
 from karpenter_constructs._model.releases.chart import CONTROLLER_CHART, CRD_CHART, REPOSITORY
-from karpenter_constructs._model.releases.versions import Minor
+from karpenter_constructs._stack.arguments.reading import read_props
+from karpenter_constructs._stack.markers import with_facts
+from karpenter_constructs._stack.release.model import ReleaseModel, new_release
+from karpenter_constructs._stack.release.props import ReleaseProps
 
 # Deleting a CRD deletes every NodePool, and with them every node.
 _KEEP = {"additionalAnnotations": {"helm.sh/resource-policy": "keep"}}
@@ -41,22 +47,6 @@ class KarpenterRelease(Construct):
     Args:
         cluster: The cluster; by default that of `infra`. Without either, pass `cluster_name`.
         infra: Supplies the version, the queue, the namespace and the service account.
-        karpenter_version: Such as `1.14.1`, if `infra` has none.
-        values: Values of the controller's chart, merged deeply over ours.
-        repository: Where both charts are; change it for a mirror.
-        wait: Whether an apply waits until the controller is ready.
-        timeout: How many seconds Helm may take over each release.
-        name: The controller's Helm release. That of the CRDs adds `-crd`.
-        isolated_vpc: The controller has no route to the internet. By default, as the cluster's
-            network says.
-        cluster_name: The cluster's name, where there is no `cluster` and no `infra`.
-        cluster_endpoint: Its API's address. Without it, the controller asks EKS.
-        queue_name: The interruption queue, where `infra` has none.
-        namespace: The namespace of both releases; by default that of `infra`, else `kube-system`.
-        service_account: The controller's; by default that of `infra`, else `karpenter`.
-        adopt_from: The address of the controller's `helm_release` in this state, such as
-            `helm_release.karpenter`, which becomes this construct's. Its CRDs are taken over.
-        adopt_crds_from: The address of a `helm_release` of the CRD chart, if there is one too.
         provider: The helm provider: by default that of the cluster's Providers, else the stack's.
         depends_on: Resources of your own that the controller needs until it is gone.
     """
@@ -100,54 +90,59 @@ class KarpenterRelease(Construct):
         provider: TerraformProvider | None = None,
         depends_on: Sequence[ITerraformDependable] = (),
     ) -> None:
-        arguments = dict(locals())
+        given = keywords_for(ReleaseProps, locals())
         super().__init__(scope, id)
-        faults = Faults(self)
-        require_types(
-            faults, KarpenterRelease.__init__.__annotations__, arguments, passed_on=["wait"]
+        at = arguments_of(self)
+        check_neighbour(at["cluster"], cluster, Cluster)
+        check_neighbour(at["infra"], infra, KarpenterInfra)
+        check_provider(at["provider"], provider, "helm")
+        check_depends_on(at["depends_on"], depends_on)
+        raise_errors(at)
+        cluster = cluster or (infra.cluster if infra else None)
+        provider = choose_provider(self, provider, cluster)
+        at.scope.provider_alias = provider.alias if provider else None
+        model = new_release(
+            read_props(ReleaseProps, given, at),
+            cluster_model(cluster) if cluster else None,
+            infra_model(infra) if infra else None,
+            at,
         )
-        self.infra = infra
-        self.cluster = cluster = cluster or (infra.cluster if infra else None)
-        self.karpenter_version, minor = read_version(faults, karpenter_version, cluster, infra)
-        wiring = read_wiring(
-            faults,
-            cluster,
-            infra,
-            cluster_name=cluster_name,
-            cluster_endpoint=cluster_endpoint,
-            queue_name=queue_name,
-            namespace=namespace,
-            service_account=service_account,
-            isolated_vpc=isolated_vpc,
-        )
-        self.cluster_name, self.namespace = wiring.cluster_name, wiring.namespace
-        self.isolated_vpc = wiring.isolated_vpc
-        check_helm_arguments(faults, name, repository, timeout, adopt_from, adopt_crds_from)
-        check_provider(faults, provider, "helm")
-        self.values = self._read_values(faults, wiring, values or {}, minor)
-        faults.settle()
+        if not at.scope.has_errors:
+            check_reaches(model.cluster_name, provider, self, at["provider"])
+        settle(self, at)
+        self._build(model, cluster, infra, provider, depends_on)
 
-        self.provider = choose_provider(faults, self, provider, cluster, wiring.cluster_name)
-        builder = Builder(self, self.provider)
-        alias = self.provider.alias if self.provider else None
-        claim_name(faults, builder, "provider", (alias, "helm", self.namespace, name), OWN_PROVIDER)
-        faults.settle()
+    def _build(
+        self,
+        model: ReleaseModel,
+        cluster: Cluster | None,
+        infra: KarpenterInfra | None,
+        provider: TerraformProvider | None,
+        depends_on: Sequence[ITerraformDependable] = (),
+    ) -> None:
+        builder, facts = Builder(self, provider), facts_of(cluster, infra)
+        props = with_facts(with_tokens(builder.record.stack, model.props), facts)
+        self.values = with_facts(with_tokens(builder.record.stack, model.values), facts)
+        self._model, self.cluster, self.infra, self.provider = model, cluster, infra, provider
+        self.karpenter_version, self.isolated_vpc = model.version, bool(props.isolated_vpc)
+        live = model._replace(props=props)
+        self.cluster_name, self.namespace = live.cluster_name, live.namespace
 
         near_cluster, near_infra = in_same_stack(self, cluster), in_same_stack(self, infra)
         # Never atomic: a failed install would then delete the CRDs that it took over.
         shared: dict[str, Any] = {
-            "repository": repository.rstrip("/"),
+            "repository": props.repository.rstrip("/"),
             "version": self.karpenter_version,
             "namespace": self.namespace,
             "create_namespace": self.namespace != "kube-system",
             "max_history": _MAX_HISTORY,
-            "timeout": timeout,
+            "timeout": props.timeout,
         }
         # The cluster's dependencies hold the caller's access too, which Helm needs to the end.
         access = [*(near_cluster.dependencies if near_cluster else ()), *depends_on]
         access_check = add_access_check(
             builder,
-            cluster=wiring.cluster_endpoint or wiring.cluster_name,
+            cluster=props.cluster_endpoint or props.cluster_name,
             namespace=self.namespace,
             provider=self.provider,
             depends_on=access,
@@ -159,7 +154,7 @@ class KarpenterRelease(Construct):
         self.crds = builder.add(
             Release,
             "crds",
-            name=f"{name}-crd",
+            name=f"{props.name}-crd",
             chart=CRD_CHART,
             take_ownership=True,
             values=[builder.json("crds_values", _KEEP)],
@@ -169,39 +164,27 @@ class KarpenterRelease(Construct):
         self.controller = builder.add(
             Release,
             "controller",
-            name=name,
+            name=props.name,
             chart=CONTROLLER_CHART,
             skip_crds=True,
-            wait=wait,
+            wait=props.wait,
             values=[builder.json("controller_values", self.values)],
             depends_on=[self.crds, *access, *in_aws.values()],
             **shared,
         )
-        adopted = ((adopt_from, self.controller), (adopt_crds_from, self.crds))
+        adopted = ((props.adopt_from, self.controller), (props.adopt_crds_from, self.crds))
         if moves := {old: builder.address(release) for old, release in adopted if old}:
             builder.moved(moves)
         self.resources = builder.resources
 
-    def _read_values(
-        self, faults: Faults, wiring: Wiring, given: Mapping[str, Any], minor: Minor
-    ) -> dict[str, Any]:
-        if not rules.check_data(faults, given):
-            return {}
-        values = controller_values(wiring, given)
-        rules.check_keys(faults, given, minor)
-        has_role = self.infra is not None and self.infra.iam_role is not None
-        rules.check_overrides(
-            faults,
-            values,
-            cluster_name=wiring.cluster_name,
-            service_account=wiring.service_account if has_role else None,
-        )
-        rules.check_replicas(faults, values, wiring.home)
-        rules.check_crds_kept(faults, minor)
-        rules.check_class_validation(faults, values, self.karpenter_version)
-        if wiring.isolated_vpc:
-            lacks_profile = self.infra is not None and self.infra.instance_profile is None
-            rules.check_isolation(
-                faults, values, self.karpenter_version, lacks_profile=lacks_profile
-            )
-        return values
+
+def build_release(
+    scope: Construct, id: str, model: ReleaseModel, cluster: Cluster, infra: KarpenterInfra
+) -> KarpenterRelease:
+    release = unbuilt(KarpenterRelease, scope, id)
+    release._build(model, cluster, infra, choose_provider(release, None, cluster))
+    return release
+
+
+def release_model(release: KarpenterRelease) -> ReleaseModel:
+    return release._model

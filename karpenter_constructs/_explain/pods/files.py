@@ -11,9 +11,10 @@ from karpenter_constructs._explain.pods.reader import Workloads
 from karpenter_constructs._explain.pods.volumes import STORAGE_KINDS
 from karpenter_constructs._formats import folders, text
 from karpenter_constructs._formats.manifests import objects_in
-from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.source import Source, copied
 from karpenter_constructs._formats.yaml_text import read_yaml
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Place, dotted
+from karpenter_constructs._stack.inputs import bad_argument, type_of
 
 NO_POD = Code("pod/not-found")
 
@@ -30,14 +31,18 @@ class PodFiles:
     def read(self, source: object, path: FieldPath) -> None:
         if isinstance(source, Mapping):
             place = Place(construct=sources.CALL, path=dotted(path))
-            is_of_use = self._add([sources.as_source(source, path)], path)
+            is_of_use = self._add(
+                [Source(copied(source), construct=sources.CALL, prefix=path)], path
+            )
         elif isinstance(source, str | os.PathLike):
             given = os.fspath(source)
             place = Place(file=text.display_name(given))
             is_folder = given != text.STANDARD_INPUT and text.is_folder(given)
             is_of_use = self._read_folder(given) if is_folder else self._read_file(given)
         else:
-            self.workloads.findings.append(sources.wrong_type(source, path, "a manifest or a path"))
+            place = Place(construct=sources.CALL, path=dotted(path))
+            remedy = "Give a manifest or a path, or a list of those."
+            self.workloads.findings.append(bad_argument(place, type_of(source), remedy))
             return
         if not is_of_use:
             cause = "nothing in it holds a pod spec with containers"

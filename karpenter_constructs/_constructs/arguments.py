@@ -1,0 +1,111 @@
+"""From a construct's keywords to its model, and from the model's findings to CDKTF."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from typing import Any, TypeVar
+
+from constructs import Construct
+
+from karpenter_constructs._constructs.builder import address_prefix
+from karpenter_constructs._constructs.framework.choice import refuse_other_framework
+from karpenter_constructs._constructs.framework.core import (
+    Annotations,
+    TerraformProvider,
+    TerraformStack,
+)
+from karpenter_constructs._constructs.neighbours import expression_of
+from karpenter_constructs._constructs.stacks import read_record, record_of
+from karpenter_constructs._formats.source import Source
+from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
+from karpenter_constructs._model.findings import ConfigurationError, Finding, errors_in
+from karpenter_constructs._stack.arguments.scope import Argument, Scope
+
+C = TypeVar("C", bound=Construct)
+
+IGNORE_CONTEXT = "karpenter-constructs:ignore"
+
+
+def arguments_of(construct: Construct) -> Argument:
+    """Where the construct's model reports to. Call `settle` before making any resource."""
+    refuse_other_framework(construct)
+    path = construct.node.path
+    scope = Scope(
+        origin=Source(None, construct=path),
+        owner=path,
+        prefix=address_prefix(construct),
+        ignore=ignored_codes(construct),
+        taken=read_record(TerraformStack.of(construct)).owners,
+        resolve=partial(expression_of, construct),
+    )
+    return Argument(scope)
+
+
+def ignored_codes(construct: Construct) -> list[str]:
+    """The codes that the app's context silences."""
+    return list(construct.node.try_get_context(IGNORE_CONTEXT) or ())
+
+
+def keywords_for(props: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a constructor's keywords that are plain data, and so belong to its props."""
+    return {field.name: keywords[field.name] for field in dataclasses.fields(props)}
+
+
+def raise_errors(at: Argument) -> None:
+    if errors := errors_in(at.scope.findings):
+        raise ConfigurationError(errors)
+
+
+def settle(construct: Construct, at: Argument) -> None:
+    """Raise every error together. With none, claim the names and pass the warnings on."""
+    raise_errors(at)
+    if at.scope.claims:
+        record_of(TerraformStack.of(construct)).owners |= at.scope.claims
+    warn(construct, at.scope.shown)
+
+
+def warn(construct: Construct, warnings: list[Finding]) -> None:
+    if warnings:
+        record_of(TerraformStack.of(construct)).warnings.extend(warnings)
+        # One annotation for all: each is a trip to Node, and there may be thousands.
+        Annotations.of(construct).add_warning("\n".join(map(str, warnings)))
+
+
+def check_neighbour(at: Argument, given: object, kind: type, *, required: bool = False) -> None:
+    if not isinstance(given, kind) and (required or given is not None):
+        cause = (
+            f"it is a {type(given).__name__}"
+            if isinstance(given, Construct)
+            else f"it is {given!r}"
+        )
+        at.report(
+            INVALID_ARGUMENT, f"{at.name} has the wrong type", cause, f"Pass a {kind.__name__}."
+        )
+
+
+def check_provider(at: Argument, provider: object, kind: str) -> None:
+    check_neighbour(at, provider, TerraformProvider)
+    if isinstance(provider, TerraformProvider) and provider.terraform_resource_type != kind:
+        cause = f"it is for {provider.terraform_resource_type}"
+        remedy = f"Pass one such as providers.{kind}."
+        at.report(INVALID_ARGUMENT, f"provider is not for {kind}", cause, remedy)
+
+
+def check_depends_on(at: Argument, given: Any) -> None:
+    is_list = isinstance(given, Sequence) and not isinstance(given, str)
+    wrong = [each for each in given if not hasattr(type(each), "fqn")] if is_list else [given]
+    if wrong:
+        cause = f"{'an item' if is_list else 'it'} is a {type(wrong[0]).__name__}"
+        remedy = "List resources or modules. For a construct, list its resources.values()."
+        at.report(INVALID_ARGUMENT, f"{at.name} has the wrong type", cause, remedy)
+
+
+def unbuilt(kind: type[C], scope: Construct, id: str) -> C:
+    """A construct of this kind that has no resources yet, for other ways to make one."""
+    construct: C = _without_keywords(kind)(scope, id)
+    return construct
+
+
+@cache
+def _without_keywords(kind: Any) -> Any:
+    return type(kind)(kind.__name__, (kind,), {"__init__": Construct.__init__})

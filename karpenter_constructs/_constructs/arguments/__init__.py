@@ -1,1 +1,0 @@
-"""Checks of single arguments that several constructs share."""

@@ -1,0 +1,78 @@
+"""What the parts of a new Cluster share: names, tags, and the way that roles are made."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.framework.aws import (
+    DataAwsPartition,
+    IamRole,
+    IamRolePolicyAttachment,
+)
+from karpenter_constructs._constructs.framework.core import Fn, TerraformResource
+from karpenter_constructs._constructs.raw import TerraformData
+from karpenter_constructs._constructs.tags import Tags
+from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._stack.cluster.props import ClusterProps
+from karpenter_constructs._stack.statements import document
+
+# A node group's is the tightest: 63 characters, less the 26 that the provider appends.
+_PREFIX_LIMIT = 37
+
+
+class ClusterContext:
+    """One cluster being built."""
+
+    def __init__(self, builder: Builder, props: ClusterProps) -> None:
+        self.builder, self.props, self.name = builder, props, props.name
+        self.tags = Tags(builder, props.tags)
+        self.partition = builder.add(DataAwsPartition, "").partition
+
+    def name_prefix(self, purpose: str) -> str:
+        """The provider's suffix makes the name unique, so a long cluster name is simply cut."""
+        room = _PREFIX_LIMIT - len(f"-{purpose}-")
+        start = Fn.substr(self.name, 0, room) if is_token(self.name) else self.name[:room]
+        return f"{start}-{purpose}-"
+
+    def remember(
+        self,
+        name: str,
+        values: Mapping[str, str],
+        *,
+        until: Mapping[str, str],
+        **lifecycle: object,
+    ) -> TerraformResource:
+        """Keep values in the state as they first were, until one of some others changes."""
+        kept = self.builder.add(TerraformData, name)
+        kept.set(
+            input=values,
+            triggers_replace=until,
+            lifecycle={"ignore_changes": ["input"], **lifecycle},
+        )
+        # It belongs to Terraform itself, not to the construct's aws provider.
+        kept.provider = None
+        return kept
+
+    def policy(self, name: str, *statements: Mapping[str, Any]) -> str:
+        allowed = [{"Effect": "Allow", **statement} for statement in statements]
+        return self.builder.json(name, document(allowed))
+
+    def add_role(self, name: str, purpose: str, service: str, actions: list[str]) -> IamRole:
+        trust = {"Action": actions, "Principal": {"Service": f"{service}.amazonaws.com"}}
+        return self.builder.add(
+            IamRole,
+            name,
+            name_prefix=self.name_prefix(purpose),
+            assume_role_policy=self.policy(f"{name}_trust", trust),
+            permissions_boundary=self.props.permissions_boundary,
+            force_detach_policies=True,
+            tags=self.tags.shared,
+        )
+
+    def attach(self, name: str, role: IamRole, policy_arn: str) -> TerraformResource:
+        return self.builder.add(
+            IamRolePolicyAttachment, name, role=role.name, policy_arn=policy_arn
+        )
+
+    def aws_policy(self, name: str) -> str:
+        return f"arn:{self.partition}:iam::aws:policy/{name}"

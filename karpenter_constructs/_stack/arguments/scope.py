@@ -1,0 +1,100 @@
+"""Where a construct's arguments were written, and the findings about them."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
+from karpenter_constructs._model.documents import Origin
+from karpenter_constructs._model.findings import Code, FieldPath, Finding, Place, errors_in
+from karpenter_constructs._model.unknowns import is_token, variable
+
+NAME_TAKEN = Code("construct/name-taken")
+
+REPORTED = variable("reported")
+"""Stands for a value whose fault has been reported. No rule checks it again."""
+
+
+@dataclass(kw_only=True, eq=False)
+class Scope:
+    """What one construct's model knows of its place in the stack, and what it has found."""
+
+    origin: Origin
+    owner: str
+    """How messages about other constructs name this one."""
+    prefix: str
+    """How its Terraform addresses begin."""
+    ignore: Collection[str] = ()
+    provider_alias: str | None = None
+    taken: Mapping[object, str] = field(default_factory=dict)
+    """The names that earlier constructs claimed, each with its owner."""
+    resolve: Callable[[str], str] = str
+    """Text with each token as the Terraform expression that it stands for."""
+
+    findings: list[Finding] = field(default_factory=list)
+    claims: dict[object, str] = field(default_factory=dict)
+    refused: set[FieldPath] = field(default_factory=set)
+    """The arguments that could not be read. Nothing more is said of them."""
+    is_guessing: bool = False
+    """Whether a default stands in for one of those, so that rules on the rest could be wrong."""
+
+    @property
+    def in_file(self) -> bool:
+        return self.origin.locate(()).file is not None
+
+    @property
+    def has_errors(self) -> bool:
+        return bool(errors_in(self.findings))
+
+    @property
+    def shown(self) -> list[Finding]:
+        """The findings, less the warnings that the user silenced."""
+        return [f for f in self.findings if f.severity == "error" or f.code not in self.ignore]
+
+
+@dataclass(frozen=True, slots=True)
+class Argument:
+    """An argument or a part of one. `at["addons"]["coredns"]` leads further in."""
+
+    scope: Scope
+    path: FieldPath = ()
+
+    def __getitem__(self, step: str | int) -> "Argument":
+        return Argument(self.scope, (*self.path, step))
+
+    @property
+    def place(self) -> Place:
+        return self.scope.origin.locate(self.path)
+
+    @property
+    def name(self) -> str:
+        """As the user wrote it, such as `network.zones[0]`."""
+        return self.place.path
+
+    def report(self, code: Code, summary: str, cause: str, remedy: str) -> None:
+        scope, path = self.scope, self.path
+        is_refused = any(path[:length] in scope.refused for length in range(len(path) + 1))
+        if not is_refused and not scope.is_guessing:
+            scope.findings.append(code.at(self.place, summary, cause, remedy))
+
+    def add(self, findings: Iterable[Finding]) -> None:
+        """Take findings that have their places already."""
+        self.scope.findings += findings
+
+    def claim(self, kind: object, name: str, remedy: str) -> None:
+        """Refuse a name that another construct uses for this kind of thing."""
+        key = (self.scope.provider_alias, kind, name)
+        if owner := self.scope.taken.get(key):
+            cause = f"{owner} has it, with the same provider"
+            self.report(NAME_TAKEN, f"the name {name} is taken", cause, remedy)
+        self.scope.claims[key] = self.scope.owner
+
+    def agreed(self, given: str | None, neighbour: str, theirs: str | None) -> str | None:
+        """A value that another construct may supply too. Refuses two that are known to differ."""
+        if given and theirs and given != theirs and not is_token(given) and not is_token(theirs):
+            self.report(
+                CONFLICTING_ARGUMENTS,
+                f"{self.name} differs from that of {neighbour}",
+                f"one is {given!r}, the other {theirs!r}",
+                f"Leave {self.name} out here, and give it to {neighbour} alone.",
+            )
+        return given or theirs

@@ -1,0 +1,103 @@
+"""EKS add-ons: the four that Karpenter needs, and the user's own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
+from karpenter_constructs._model.findings import Code
+from karpenter_constructs._model.suggestions import nearest
+from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._stack.arguments.formats import RoleArn, distinct_addresses, text_format
+from karpenter_constructs._stack.arguments.reading import Known, PassedOn
+from karpenter_constructs._stack.arguments.scope import Argument
+
+MISSPELT_ADDON = Code("cluster/misspelt-addon")
+ADDON_WITHOUT_ROLE = Code("cluster/addon-without-role")
+
+# Each with whether it comes before the nodes. A node is not ready without its network, and
+# CoreDNS is not ready without a node.
+CORE = {"vpc-cni": True, "kube-proxy": True, "eks-pod-identity-agent": True, "coredns": False}
+EBS_DRIVER = "aws-ebs-csi-driver"
+
+# Configuring tolerations replaces these, which are the add-on's own.
+_COREDNS_TOLERATIONS = (
+    {"key": "CriticalAddonsOnly", "operator": "Exists"},
+    {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"},
+)
+_is_name = text_format(
+    "an add-on's name", r"[A-Za-z0-9][\w.-]*", "Write a name such as metrics-server."
+)
+_is_version = text_format(
+    "an add-on's version",
+    r"v\d+\.\d+\.\d+(-[\w.-]+)?",
+    "Write it whole, such as v1.19.2-eksbuild.1.",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Addon:
+    """An EKS add-on's version and settings."""
+
+    version: Annotated[str, _is_version] | None = None
+    """Such as v1.19.2-eksbuild.1. By default, the one that is EKS's default when the cluster is
+    made or its Kubernetes version changes."""
+    configuration: PassedOn[Mapping[str, Any]] | None = None
+    """The add-on's configuration values."""
+    pod_identity: Known[Mapping[str, RoleArn]] | None = None
+    """The role for each of the add-on's service accounts, through Pod Identity."""
+    service_account_role_arn: RoleArn | None = None
+    """The role for its service account, through IRSA."""
+    before_compute: bool | None = None
+    """Install it before the controller's nodes. Only for a DaemonSet."""
+
+
+def all_addons(
+    given: Mapping[str, Addon | None], tolerations: Sequence[Mapping[str, str]], at: Argument
+) -> dict[str, Addon]:
+    """Every add-on by name, each knowing whether it comes before the nodes."""
+    addons = dict.fromkeys(CORE, Addon())
+    for name, addon in given.items():
+        addons[name] = addon or Addon()
+        _check(name, addons[name], at[name])
+    distinct_addresses(at, addons)
+    if tolerations:
+        addons["coredns"] = _tolerating(addons["coredns"], tolerations, at["coredns"])
+    return {
+        name: replace(addon, before_compute=CORE.get(name, addon.before_compute))
+        for name, addon in addons.items()
+    }
+
+
+def _check(name: str, addon: Addon, at: Argument) -> None:
+    if name not in CORE and (meant := nearest(name, CORE, cutoff=0.85)):
+        summary, cause = f"there is no add-on {name}", f"EKS calls it {meant}"
+        at.report(MISSPELT_ADDON, summary, cause, f"Write {meant}.")
+    else:
+        _is_name(at, name)
+    if name == EBS_DRIVER and not addon.pod_identity and not addon.service_account_role_arn:
+        at.report(
+            ADDON_WITHOUT_ROLE,
+            f"{name} would never become ready",
+            "it has no role, and pods cannot borrow that of their node",
+            "Set pod_identity, with a role for the service account ebs-csi-controller-sa.",
+        )
+    if name in CORE and addon.before_compute not in (None, CORE[name]):
+        cause = f"it must come {'before' if CORE[name] else 'after'} the nodes"
+        summary = f"the cluster would never be ready with {name} in that order"
+        at["before_compute"].report(CONFLICTING_ARGUMENTS, summary, cause, "Remove it.")
+
+
+def _tolerating(coredns: Addon, needed: Sequence[Mapping[str, str]], at: Argument) -> Addon:
+    settings = coredns.configuration or {}
+    own = settings.get("tolerations", _COREDNS_TOLERATIONS) if not is_token(settings) else None
+    if not isinstance(own, list | tuple) or is_token(own):
+        at["configuration"].report(
+            CONFLICTING_ARGUMENTS,
+            "CoreDNS cannot be given tolerations for the controller's taints",
+            "its tolerations are not a plain list in a plain mapping",
+            "Write the mapping and the list out; the values in them may be tokens.",
+        )
+        return coredns
+    tolerations = [*own, *(each for each in needed if each not in own)]
+    return replace(coredns, configuration={**settings, "tolerations": tolerations})

@@ -1,0 +1,155 @@
+"""The controller's nodes, and whether their types, image and Kubernetes version go together."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from karpenter_constructs._model import node_labels
+from karpenter_constructs._model.argument_codes import (
+    CONFLICTING_ARGUMENTS,
+    INVALID_ARGUMENT,
+    MISSING_ARGUMENT,
+)
+from karpenter_constructs._model.catalogue import types_by_value
+from karpenter_constructs._model.findings import Code
+from karpenter_constructs._model.releases.versions import Minor
+from karpenter_constructs._model.suggestions import nearest
+from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._stack.arguments.formats import (
+    Distinct,
+    PolicyArn,
+    SubnetIds,
+    between,
+    distinct_addresses,
+    known_items,
+    text_format,
+)
+from karpenter_constructs._stack.arguments.reading import Known
+from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
+from karpenter_constructs._stack.cluster.taints import LabelValue, Taints, is_key
+
+WRONG_ARCHITECTURE = Code("cluster/wrong-architecture")
+NOT_IN_CATALOGUE = Code("cluster/not-in-catalogue")
+UNSUITABLE_INSTANCE_TYPE = Code("cluster/unsuitable-instance-type")
+RETIRED_AMI = Code("cluster/retired-ami")
+
+CONTROLLER_LABEL = {"karpenter.sh/controller": "true"}
+
+_LARGEST_GROUP = 449  # EKS's quota is 450, and an update takes one more.
+_DEFAULT_AMI_TYPES = {"amd64": "BOTTLEROCKET_x86_64", "arm64": "BOTTLEROCKET_ARM_64"}
+_FIRST_WITHOUT_AL2 = Minor(1, 33)
+# The controller, CoreDNS and the three DaemonSets do not fit in less.
+_LEAST_MEMORY_MIB = 2048
+_is_ami_type = text_format(
+    "a Linux AMI type that EKS supplies",
+    r"(BOTTLEROCKET|AL2)_(x86_64|ARM_64)(_[A-Z]+)*|AL2023_(x86_64|ARM_64)(_[A-Z]+)+",
+    "Write one such as BOTTLEROCKET_x86_64, BOTTLEROCKET_ARM_64 or AL2023_x86_64_STANDARD.",
+)
+_is_ami_release = text_format(
+    "an AMI's release",
+    r"\d+\.\d+\.\d+-\w+",
+    "Write one such as 1.42.0-5ed15786 for Bottlerocket, or 1.33.0-20250704 for AL2023.",
+)
+_is_instance_type = text_format(
+    "an instance type", r"[a-z0-9-]+\.[a-z0-9-]+", "Write one such as m7g.large."
+)
+
+
+def _check_labels(at: Argument, labels: Mapping[str, str]) -> None:
+    for key, value in labels.items():
+        is_key(at[key], key)
+        if key == "karpenter.sh/nodepool" or CONTROLLER_LABEL.get(key, value) != value:
+            summary = "the controller would not run on its own nodes"
+            cause = "it chooses them by this label"
+            at[key].report(CONFLICTING_ARGUMENTS, summary, cause, "Remove it.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ControllerNodes:
+    """The on-demand nodes that run Karpenter and CoreDNS."""
+
+    size: Annotated[int, between(1, _LARGEST_GROUP)] = 2
+    """How many nodes. Each replica of the controller needs one of its own."""
+    instance_types: Distinct[Annotated[str, _is_instance_type]] = ("m5.large",)
+    """Their types, in order of preference and of one architecture."""
+    ami_type: Annotated[str, _is_ami_type] | None = None
+    """An AMI type of EKS. By default, Bottlerocket for the types' architecture."""
+    release_version: Annotated[str, _is_ami_release] | None = None
+    """The AMI's release. By default, the newest when the group is made or Kubernetes upgraded."""
+    labels: Annotated[Known[Mapping[str, LabelValue]], _check_labels] | None = None
+    """More labels for the nodes."""
+    taints: Taints = ()
+    """Keep other pods off the nodes. CoreDNS and the controller tolerate them."""
+    subnet_ids: SubnetIds | None = None
+    """Where they run. By default, the private subnets as they were at the start."""
+    additional_policies: Annotated[Known[Mapping[str, PolicyArn]], distinct_addresses] | None = None
+    """The ARNs of more policies for their role, each under a name."""
+
+
+def with_ami_type(
+    nodes: ControllerNodes, kubernetes: Minor | None, ip_family: str, at: Argument
+) -> ControllerNodes:
+    """With the AMI type that was given, checked; or Bottlerocket for the types' architecture."""
+    types, types_at = nodes.instance_types, at["instance_types"]
+    architectures = {
+        name: _check_type(name, ip_family, place) for place, name in known_items(types, types_at)
+    }
+    if not types:
+        summary, remedy = "the nodes have no instance type", "Name one, or leave it out."
+        types_at.report(INVALID_ARGUMENT, summary, "it is empty", remedy)
+    elif nodes.ami_type is None and not architectures and REPORTED not in types:
+        summary, cause = "the image cannot follow the instance types", "only Terraform knows them"
+        remedy = "Set it, such as BOTTLEROCKET_x86_64."
+        at["ami_type"].report(MISSING_ARGUMENT, summary, cause, remedy)
+
+    first = next(iter(architectures.values()), "amd64")
+    ami_type = nodes.ami_type or _DEFAULT_AMI_TYPES[first]
+    wanted = first if is_token(ami_type) else "arm64" if "ARM_64" in ami_type else "amd64"
+    if others := [name for name, found in architectures.items() if found != wanted]:
+        types_at.report(
+            WRONG_ARCHITECTURE,
+            "some of the controller's nodes could not boot",
+            f"the image is for {wanted}, unlike {' and '.join(others)}",
+            "Use types of one architecture, and an ami_type of the same or none.",
+        )
+    if kubernetes:
+        _check_image(ami_type, nodes.release_version, kubernetes, at)
+    return replace(nodes, ami_type=ami_type)
+
+
+def _check_image(ami_type: str, release: str | None, kubernetes: Minor, at: Argument) -> None:
+    if ami_type.startswith("AL2_") and kubernetes >= _FIRST_WITHOUT_AL2:
+        summary = f"Amazon Linux 2 has no image for Kubernetes {kubernetes}"
+        cause = f"EKS makes none from {_FIRST_WITHOUT_AL2} on"
+        at["ami_type"].report(RETIRED_AMI, summary, cause, "Use Bottlerocket or AL2023.")
+    # A release of Amazon Linux begins with its Kubernetes version; Bottlerocket's does not.
+    is_tied = ami_type.startswith("AL2") and not is_token(release)
+    if release and is_tied and not release.startswith(f"{kubernetes}."):
+        summary = f"the AMI's release is not one for Kubernetes {kubernetes}"
+        remedy = f"Write one that begins with {kubernetes}, or leave it out."
+        at["release_version"].report(CONFLICTING_ARGUMENTS, summary, f"it is {release}", remedy)
+
+
+def _check_type(name: str, ip_family: str, at: Argument) -> str:
+    """Report what speaks against a type, and return its architecture."""
+    catalogue = types_by_value(node_labels.INSTANCE_TYPE)
+    if name not in catalogue:
+        guess = nearest(name, filter(None, catalogue), cutoff=0.8)
+        remedy = f"Check its spelling{f' (the nearest is {guess})' if guess else ''}."
+        summary, cause = f"{name} is not in the catalogue", "it is misspelt, or newer"
+        at.report(NOT_IN_CATALOGUE, summary, cause, remedy)
+        # AWS marks Graviton with a g after the generation.
+        return "arm64" if re.match(r"[a-z]+\d+g", name) else "amd64"
+
+    def label(key: str) -> str:
+        return next(str(v) for v, types in types_by_value(key).items() if types & catalogue[name])
+
+    summary = f"{name} cannot run the controller"
+    if int(label(node_labels.MEMORY)) < _LEAST_MEMORY_MIB:
+        cause = f"it has {label(node_labels.MEMORY)} MiB, and room for too few pods"
+        at.report(UNSUITABLE_INSTANCE_TYPE, summary, cause, "Choose one with 2 GiB or more.")
+    elif ip_family == "ipv6" and label(node_labels.HYPERVISOR) == "xen":
+        cause = "an IPv6 cluster needs Nitro instances"
+        at.report(UNSUITABLE_INSTANCE_TYPE, summary, cause, "Choose a newer generation.")
+    return label(node_labels.ARCH)

@@ -1,0 +1,94 @@
+"""The traffic that the cluster's security groups let in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT
+from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._stack.arguments.formats import (
+    Cidr,
+    Distinct,
+    between,
+    distinct_addresses,
+    text_format,
+)
+from karpenter_constructs._stack.arguments.scope import Argument
+
+_LAST_PORT = 65535
+_is_source = text_format(
+    "a source of traffic",
+    r"|nodes|control_plane|sg-\w+",
+    "Write nodes, control_plane, or a security group's id such as sg-0a1b2c3d.",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeIngress:
+    """Traffic that may reach the nodes, and so their pods. It has a source or cidrs."""
+
+    source: Annotated[str, _is_source] | None = None
+    """`nodes`, `control_plane`, or a security group's id."""
+    cidrs: Distinct[Cidr] = ()
+    """The address ranges that it may come from."""
+    protocol: Literal["tcp", "udp", "all"] = "tcp"
+    """With `all`, there is no port."""
+    port: Annotated[int, between(0, _LAST_PORT)] | None = None
+    """The port, or the first of a range."""
+    to_port: int | None = None
+    """The last port of a range."""
+
+
+BUILT_IN = {
+    "https": NodeIngress(source="control_plane", port=443),
+    "kubelet": NodeIngress(source="control_plane", port=10250),
+    # Where metrics servers and the common admission webhooks listen.
+    **{
+        f"webhook_{port}": NodeIngress(source="control_plane", port=port)
+        for port in (4443, 6443, 8443, 9443, 10251)
+    },
+    "dns_tcp": NodeIngress(source="nodes", port=53),
+    "dns_udp": NodeIngress(source="nodes", port=53, protocol="udp"),
+    "high_ports": NodeIngress(source="nodes", port=1025, to_port=_LAST_PORT),
+}
+
+
+def ports_of(rule: NodeIngress) -> tuple[int, int]:
+    return rule.port or 0, rule.to_port or rule.port or 0
+
+
+def check_ingress(at: Argument, rules: Mapping[str, NodeIngress]) -> None:
+    distinct_addresses(at, rules)
+    earlier = {_traffic_of(rule): name for name, rule in BUILT_IN.items()}
+    for name, rule in rules.items():
+        _check_source(rule, at[name])
+        _check_ports(rule, at[name])
+        if other := earlier.get(_traffic_of(rule)):
+            cause = f"{other} admits the same, and EC2 refuses a duplicate"
+            at[name].report(CONFLICTING_ARGUMENTS, "the rule exists already", cause, "Remove it.")
+        earlier.setdefault(_traffic_of(rule), name)
+
+
+def _traffic_of(rule: NodeIngress) -> object:
+    return rule.source, tuple(rule.cidrs), rule.protocol, ports_of(rule)
+
+
+def _check_source(rule: NodeIngress, at: Argument) -> None:
+    if rule.source and rule.cidrs:
+        summary, cause = "the rule has two origins", "it has both source and cidrs"
+        at.report(CONFLICTING_ARGUMENTS, summary, cause, "Write a rule for each.")
+    elif not rule.source and not rule.cidrs:
+        summary, cause = "the rule has no origin", "it has neither source nor cidrs"
+        at.report(MISSING_ARGUMENT, summary, cause, "Set one of them.")
+
+
+def _check_ports(rule: NodeIngress, at: Argument) -> None:
+    if rule.protocol == "all":
+        if rule.port is not None or rule.to_port is not None:
+            summary, cause = "the port would be ignored", "protocol all opens every port"
+            at["port"].report(CONFLICTING_ARGUMENTS, summary, cause, "Write tcp or udp.")
+    elif rule.port is None:
+        summary, cause = "the rule has no port", f"{rule.protocol} needs one"
+        at["port"].report(MISSING_ARGUMENT, summary, cause, "Set port, or protocol all.")
+    elif rule.to_port is not None:
+        between(0 if is_token(rule.port) else rule.port, _LAST_PORT)(at["to_port"], rule.to_port)

@@ -1,0 +1,116 @@
+"""What Karpenter's IAM, its release and its pools can know of their cluster."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
+from karpenter_constructs._model.releases.versions import parse_minor
+from karpenter_constructs._model.unknowns import fact, list_fact
+from karpenter_constructs._stack.arguments.formats import IpFamily
+from karpenter_constructs._stack.arguments.scope import Argument
+from karpenter_constructs._stack.cluster.addons import Addon, all_addons
+from karpenter_constructs._stack.cluster.control_plane import check_control_plane
+from karpenter_constructs._stack.cluster.controller_nodes import (
+    CONTROLLER_LABEL,
+    ControllerNodes,
+    with_ami_type,
+)
+from karpenter_constructs._stack.cluster.props import ClusterProps, ExistingClusterProps
+from karpenter_constructs._stack.cluster.taints import tolerations_of
+from karpenter_constructs._stack.network.model import (
+    NetworkModel,
+    Terms,
+    by_discovery_tag,
+    by_id,
+    warn_of_tagging,
+)
+
+
+class ControllerPlacement(NamedTuple):
+    """The nodes that the controller is to run on."""
+
+    selector: Mapping[str, str] | None
+    tolerations: list[dict[str, str]]
+    node_count: int | None
+
+
+class ClusterModel(NamedTuple):
+    props: ClusterProps | ExistingClusterProps
+    """With its defaults filled in, such as the controller nodes' AMI type."""
+    network: NetworkModel | None
+    ip_family: IpFamily
+    addons: Mapping[str, Addon]
+    """All that the stack installs."""
+    controller: ControllerPlacement
+    controller_role_address: str | None
+    """The role of the controller's nodes in Terraform, if it is made here."""
+    oidc_provider_arn: str | None
+    security_group_terms: Terms
+    """How an EC2NodeClass selects the nodes' security groups."""
+
+    @property
+    def name(self) -> str:
+        return self.props.name
+
+    @property
+    def isolated(self) -> bool:
+        """Whether nodes have no route to the internet."""
+        return self.network is not None and self.network.props.isolated
+
+    @property
+    def subnet_terms(self) -> Terms:
+        return self.network.subnet_terms if self.network else list_fact("subnet_terms")
+
+    @property
+    def public_subnet_terms(self) -> Terms:
+        network = self.network
+        return network.public_subnet_terms if network else list_fact("public_subnet_terms")
+
+
+def new_cluster(props: ClusterProps, network: NetworkModel, at: Argument) -> ClusterModel:
+    ip_family = props.ip_family or network.props.ip_family
+    props = replace(props, ip_family=ip_family)
+    check_control_plane(props, network, at)
+    nodes = with_ami_type(
+        props.controller_nodes or ControllerNodes(),
+        parse_minor(props.kubernetes_version),
+        ip_family,
+        at["controller_nodes"],
+    )
+    tolerations = tolerations_of(nodes.taints)
+    return ClusterModel(
+        props=replace(props, controller_nodes=nodes),
+        network=network,
+        ip_family=ip_family,
+        addons=all_addons(props.addons or {}, tolerations, at["addons"]),
+        controller=ControllerPlacement(dict(CONTROLLER_LABEL), tolerations, nodes.size),
+        controller_role_address=f"aws_iam_role.{at.scope.prefix}_controller_nodes",
+        oidc_provider_arn=fact("oidc_provider_arn") if props.enable_irsa else None,
+        security_group_terms=by_discovery_tag(props.name),
+    )
+
+
+def existing_cluster(
+    props: ExistingClusterProps, network: NetworkModel | None, at: Argument
+) -> ClusterModel:
+    groups = props.node_security_group_ids
+    if props.tag_security_groups:
+        warn_of_tagging(at["tag_security_groups"], "security groups")
+    if props.tag_security_groups and not groups:
+        summary, cause = "there is no group to tag", "tag_security_groups tags only those named"
+        at["node_security_group_ids"].report(MISSING_ARGUMENT, summary, cause, "Name them.")
+    return ClusterModel(
+        props=props,
+        network=network,
+        ip_family=props.ip_family or (network.props.ip_family if network else "ipv4"),
+        addons={},
+        controller=ControllerPlacement(
+            props.controller_node_selector,
+            tolerations_of(props.controller_taints),
+            props.controller_node_count,
+        ),
+        controller_role_address=None,
+        oidc_provider_arn=props.oidc_provider_arn or fact("oidc_provider_arn"),
+        security_group_terms=by_id(groups) if groups else list_fact("security_group_terms"),
+    )

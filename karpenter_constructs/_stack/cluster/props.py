@@ -1,0 +1,142 @@
+"""The arguments of Cluster."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
+from karpenter_constructs._model.releases.eks import UpgradePolicy
+from karpenter_constructs._stack.arguments.formats import (
+    Cidr,
+    ClusterName,
+    Distinct,
+    GroupId,
+    IpFamily,
+    OidcProviderArn,
+    PolicyArn,
+    SubnetIds,
+    between,
+    ipv4_block,
+    text_format,
+)
+from karpenter_constructs._stack.arguments.reading import Known, PassedOn
+from karpenter_constructs._stack.arguments.scope import Argument
+from karpenter_constructs._stack.arguments.tags import SharedTags, check_iam_tags
+from karpenter_constructs._stack.cluster.addons import Addon
+from karpenter_constructs._stack.cluster.controller_nodes import ControllerNodes
+from karpenter_constructs._stack.cluster.ingress import NodeIngress, check_ingress
+from karpenter_constructs._stack.cluster.taints import LabelValue, Taints
+
+LogType = Literal["api", "audit", "authenticator", "controllerManager", "scheduler"]
+
+_RETENTION_DAYS = (
+    *(0, 1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180),
+    *(365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653),
+)
+_is_version = text_format(
+    "a Kubernetes version", r"1\.[1-9]\d", 'Write the minor version alone, such as "1.35".'
+)
+_is_principal = text_format(
+    "a role or user that EKS admits",
+    r"arn:[\w-]+:iam::\d{12}:(root|(role(?!/aws-service-role/)|user)/[\w+=,.@/-]+)",
+    "Write arn:<partition>:iam::<account>:role/<name> or user/<name>, with its path if it has "
+    "one. Sessions, groups and service-linked roles do not work here.",
+)
+_is_tier = text_format(
+    "a scaling tier",
+    r"standard|tier-\d*xl",
+    "Write standard, or a tier such as tier-xl or tier-2xl.",
+)
+_is_key_arn = text_format(
+    "a KMS key's ARN",
+    r"arn:[\w-]+:kms:[\w-]+:\d{12}:key/[\w-]+",
+    "Write arn:<partition>:kms:<region>:<account>:key/<id>.",
+)
+
+
+def _is_retention(at: Argument, days: int) -> None:
+    if days not in _RETENTION_DAYS:
+        summary = "CloudWatch does not offer this retention"
+        remedy = f"Write 0 for ever, or one of {', '.join(map(str, _RETENTION_DAYS[1:]))}."
+        at.report(INVALID_ARGUMENT, summary, f"it is {days!r}", remedy)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterProps:
+    """An EKS cluster to make."""
+
+    name: ClusterName
+    """The cluster's name, and the value of its security group's discovery tag."""
+    kubernetes_version: Annotated[str, _is_version]
+    """Such as "1.35". Raise it by one at a time; the controller's nodes and the add-ons follow."""
+    controller_nodes: ControllerNodes | None = None
+    """The node group that runs Karpenter and CoreDNS."""
+    addons: Mapping[str, Addon | None] | None = None
+    """Add-ons by name. vpc-cni, kube-proxy, eks-pod-identity-agent and coredns are always there,
+    and an entry changes their version or settings."""
+    admins: Distinct[Annotated[str, _is_principal]] = ()
+    """The ARNs of roles and users that administer the cluster."""
+    creator_admin: bool = True
+    """Whether whoever first applies it is an admin too."""
+    endpoint_public_access: PassedOn[bool] = True
+    """Whether the API has a public endpoint beside the private one."""
+    endpoint_public_access_cidrs: Distinct[Cidr] | None = None
+    """Who may reach the public endpoint. By default, anyone."""
+    endpoint_private_access_cidrs: Distinct[Cidr] = ()
+    """Who may reach the private endpoint, besides the nodes."""
+    node_ingress: Annotated[Mapping[str, NodeIngress], check_ingress] | None = None
+    """More traffic that may reach the nodes, each rule under a name."""
+    ip_family: IpFamily | None = None
+    """The family of pods' and Services' addresses. By default, the network's."""
+    service_ipv4_cidr: Annotated[Cidr, ipv4_block(12, 24)] | None = None
+    """The range of Services' addresses. By default, EKS chooses."""
+    control_plane_subnet_ids: SubnetIds | None = None
+    """Where the control plane goes. By default, the network's intra subnets as they were at the
+    start."""
+    scaling_tier: Annotated[str, _is_tier] = "standard"
+    """The control plane's capacity: standard, tier-xl, tier-2xl and so on."""
+    upgrade_policy: PassedOn[UpgradePolicy] | None = None
+    """What EKS does when the version's standard support ends. `STANDARD` upgrades the cluster;
+    `EXTENDED` keeps the version, at six times the price. Left out, the cluster keeps its policy,
+    and a new one gets `EXTENDED`."""
+    encrypt_secrets: bool = True
+    """Encrypt Secrets with a KMS key of the account's. It cannot be turned off again."""
+    kms_key_arn: Annotated[str, _is_key_arn] | None = None
+    """A key of your own for that. By default, one is made. It cannot be changed."""
+    log_types: Distinct[PassedOn[LogType]] = ("api", "audit", "authenticator")
+    """The control plane's logs to send to CloudWatch."""
+    log_retention_days: Annotated[int, _is_retention] = 90
+    """How long CloudWatch keeps them; 0 is for ever."""
+    enable_irsa: bool = True
+    """Make the IAM OIDC provider that roles for service accounts need."""
+    deletion_protection: PassedOn[bool] = False
+    """Have EKS refuse to delete the cluster."""
+    permissions_boundary: PolicyArn | None = None
+    """A policy's ARN, as the boundary of the cluster's roles."""
+    tags: Annotated[SharedTags, check_iam_tags] | None = None
+    """Tags for every resource."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExistingClusterProps:
+    """A cluster that exists. Its name is enough; the rest is looked up."""
+
+    name: ClusterName
+    """The cluster's name."""
+    kubernetes_version: Annotated[str, _is_version] | None = None
+    """Such as "1.35". Without it, Karpenter's release and the pools are not checked against it."""
+    node_security_group_ids: Distinct[GroupId] | None = None
+    """The groups for Karpenter's nodes. By default, those with the cluster's discovery tag, else
+    the nodes' group of terraform-aws-eks, else the group that EKS made."""
+    tag_security_groups: bool = False
+    """Put the discovery tag on `node_security_group_ids`."""
+    ip_family: IpFamily | None = None
+    """The cluster's. By default, the network's, else ipv4."""
+    oidc_provider_arn: OidcProviderArn | None = None
+    """The cluster's IAM OIDC provider. By default, looked up for IRSA."""
+    controller_node_selector: Known[Mapping[str, LabelValue]] | None = None
+    """The labels of the nodes that the controller should run on."""
+    controller_taints: Taints = ()
+    """Their taints, for the controller to tolerate."""
+    controller_node_count: Annotated[int, between(1, 100_000)] | None = None
+    """How many they are, to check the controller's replicas against."""

@@ -1,0 +1,222 @@
+"""A config file as the models of its constructs, with all that is wrong with it."""
+
+import dataclasses
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from karpenter_constructs._checks.versions import check_versions
+from karpenter_constructs._formats import maps
+from karpenter_constructs._formats.conversion import Conversion
+from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.substitution import values_of_variables
+from karpenter_constructs._formats.text import STANDARD_INPUT
+from karpenter_constructs._formats.yaml_text import tag_findings
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
+from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding
+from karpenter_constructs._stack.arguments.reading import read_props
+from karpenter_constructs._stack.arguments.scope import REPORTED, Argument, Scope
+from karpenter_constructs._stack.cluster.model import ClusterModel, existing_cluster, new_cluster
+from karpenter_constructs._stack.cluster.props import ClusterProps, ExistingClusterProps
+from karpenter_constructs._stack.config.backends import check_backend
+from karpenter_constructs._stack.config.default_pool import default_pool
+from karpenter_constructs._stack.config.sections import Sections
+from karpenter_constructs._stack.config.settings import POOL_KEYS, UNREAD_KEYS, Settings
+from karpenter_constructs._stack.config.variables import (
+    References,
+    Variable,
+    variable_block,
+    with_types,
+)
+from karpenter_constructs._stack.infra.model import read_infra
+from karpenter_constructs._stack.network.model import NetworkModel, existing_network, new_network
+from karpenter_constructs._stack.network.props import ExistingNetworkProps, NetworkProps
+from karpenter_constructs._stack.pools.model import PoolsModel, destination_of, new_pools
+from karpenter_constructs._stack.pools.props import (
+    ExistingRelease,
+    PoolRelease,
+    PoolSettings,
+    PoolsProps,
+)
+from karpenter_constructs._stack.providers import ProvidersProps, read_providers
+from karpenter_constructs._stack.release.model import ReleaseModel, new_release
+from karpenter_constructs._stack.release.props import ReleaseProps
+
+MISSING_VERSION = Code("config/missing-kubernetes-version")
+
+_VPC_IDS = ("vpc_id", "private_subnet_ids", "public_subnet_ids", "intra_subnet_ids")
+_POOL_KEYS_ELSEWHERE: dict[FieldPath, FieldPath] = {
+    **{(field.name,): ("pool_release", field.name) for field in dataclasses.fields(PoolRelease)},
+    ("node_role",): ("release", "node_role"),
+    ("cluster_name",): ("name",),
+}
+
+
+class StackModel(NamedTuple):
+    """Where the file refers to a variable, the models hold its marker."""
+
+    source: Source
+    settings: Settings
+    variables: dict[str, dict[str, Any]]
+    """The block of each Terraform variable."""
+    providers: ProvidersProps
+    cluster: ClusterModel
+    """It holds the network."""
+    release: ReleaseModel | None
+    """It holds the infra. None where Karpenter is installed already."""
+    pools: PoolsModel
+    findings: list[Finding]
+    """All but the silenced. With an error among them, the models are only a best guess."""
+
+    @property
+    def has_default_pool(self) -> bool:
+        return _has_default_pool(self.source)
+
+
+def read_stack(
+    source: Source,
+    ignore: Collection[str] = (),
+    karpenter: str | None = None,
+    kubernetes: str | None = None,
+) -> StackModel:
+    """The versions are those to check the pools for, in place of the file's own.
+
+    Raises:
+        ConfigurationError: The file has YAML tags, so that its values are not known.
+    """
+    if source.tags:
+        raise ConfigurationError(tag_findings(source))
+    top, references = Argument(Scope(origin=source, owner="", prefix="")), References(source)
+    data = references.resolve({k: v for k, v in source.data.items() if not UNREAD_KEYS.match(k)})
+    top.add([*references.findings, *check_backend(source.child("backend"))])
+    settings = _read_settings(data, references.types, top)
+    sections = Sections(source, settings, references.types, [*ignore, *settings.ignore])
+    at_variables = sections.scope("variables", {(): ("variables",)})
+    variables = {
+        name: variable_block(name, declared or Variable(), at_variables[name])
+        for name, declared in settings.variables.items()
+    }
+    cluster = _cluster(sections, settings)
+    release, existing = _release(sections, settings, cluster)
+    infra = release.infra if release else None
+    makes_roles = bool(cluster.controller_role_address or (infra and infra.has_controller_role))
+    given, at = sections.arguments("aws")
+    providers = read_providers(given, at, makes_roles=makes_roles)
+
+    pool_release = read_props(PoolRelease, *sections.arguments("pool_release"))
+    at = sections.scope("pools", _POOL_KEYS_ELSEWHERE)
+    at.scope.is_guessing = top.scope.is_guessing
+    props = PoolsProps(
+        **_pool_settings(source, settings, references.types) | vars(pool_release) | vars(existing),
+        karpenter_version=None if release else settings.karpenter_version,
+    )
+    default = _default_pool(source, settings) if _has_default_pool(source) else None
+    destination = destination_of(props, cluster, release, providers.region, at)
+    versions = None
+    if karpenter or kubernetes:
+        versions = check_versions(
+            karpenter or settings.karpenter_version, kubernetes or settings.kubernetes_version
+        )
+    pools = new_pools(
+        props, destination, at, installs_crds=release is not None, more=default, versions=versions
+    )
+    findings = [*top.scope.findings, *(found for each in sections.scopes for found in each.shown)]
+    findings = _in_order(findings, source)
+    return StackModel(source, settings, variables, providers, cluster, release, pools, findings)
+
+
+def _read_settings(data: dict[str, Any], types: Mapping[str, str], at: Argument) -> Settings:
+    if types:
+        # A placeholder may stand for a value of any type, so its variable is left as it is.
+        data |= with_types(
+            {k: v for k, v in data.items() if k != "substitute"}, Settings, types, at
+        )
+        for key in (key for key in maps.MAP_KEYS if key in data):
+            data[key] = with_types(data[key], maps.type_of(key), types, at[key])
+    return read_props(Settings, data, at)
+
+
+def _network(sections: Sections, settings: Settings, cluster_exists: bool) -> NetworkModel | None:
+    written = settings.network or {}
+    if not cluster_exists and not any(key in written for key in _VPC_IDS):
+        given, at = sections.arguments("network")
+        return new_network(read_props(NetworkProps, given, at), at)
+    given, at = sections.arguments("network", exists=True)
+    if cluster_exists and all(given.get(key) is None for key in written):
+        return None
+    return existing_network(read_props(ExistingNetworkProps, given, at), at)
+
+
+def _cluster(sections: Sections, settings: Settings) -> ClusterModel:
+    exists = sections.says_existing("cluster")
+    network = _network(sections, settings, exists)
+    given, at = sections.arguments("cluster", exists=exists)
+    if exists or network is None:
+        return existing_cluster(read_props(ExistingClusterProps, given, at), network, at)
+    if settings.kubernetes_version is None:
+        given["kubernetes_version"] = REPORTED
+        at["kubernetes_version"].report(
+            MISSING_VERSION,
+            "kubernetes_version is missing",
+            "a new cluster needs it",
+            "Add it, or write `cluster: {existing: true}` to look the cluster up.",
+        )
+    return new_cluster(read_props(ClusterProps, given, at), network, at)
+
+
+def _release(
+    sections: Sections, settings: Settings, cluster: ClusterModel
+) -> tuple[ReleaseModel | None, ExistingRelease]:
+    if not sections.says_existing("release"):
+        given, at = sections.arguments("karpenter")
+        infra = read_infra(given, cluster, at)
+        given, at = sections.arguments("release")
+        props = read_props(ReleaseProps, given, at)
+        return new_release(props, cluster, infra, at), ExistingRelease()
+    if any(value is not None for value in (settings.karpenter or {}).values()):
+        sections.scope("karpenter", {(): ("karpenter",)}).report(
+            CONFLICTING_ARGUMENTS,
+            "karpenter would not be used",
+            "a release that exists has its roles and its queue already",
+            "Remove it, and name the nodes' role in release.node_role.",
+        )
+    return None, read_props(ExistingRelease, *sections.arguments("release", exists=True))
+
+
+def _has_default_pool(source: Source) -> bool:
+    """A key that is there but empty says that there are no pools."""
+    return not any(key in source.data for key in POOL_KEYS)
+
+
+def _pool_settings(source: Source, settings: Settings, types: Mapping[str, str]) -> dict[str, Any]:
+    paths = (str(Path(source.file or "").parent / path) for path in settings.manifests)
+    return {
+        **{field.name: getattr(settings, field.name) for field in dataclasses.fields(PoolSettings)},
+        "manifests": [f"./{p}" if p == STANDARD_INPUT else p for p in paths if REPORTED not in p],
+        "substitute": {**values_of_variables(types), **(settings.substitute or {})},
+        "tags": None if settings.node_pools == () else settings.tags,
+        "context": None if _has_default_pool(source) else settings.context,
+    }
+
+
+def _default_pool(source: Source, settings: Settings) -> Conversion:
+    try:
+        tags = maps.node_tags(maps.Given(settings.context, source.child("context")), settings.tags)
+    except ConfigurationError as error:
+        return Conversion(findings=list(error.findings))
+    return Conversion() if tags is None else default_pool(source.file, tags)
+
+
+def _in_order(findings: list[Finding], source: Source) -> list[Finding]:
+    """Errors first, by file and line. Each once, though several constructs may find it."""
+    placed = [each if each.line else _placed(each, source) for each in dict.fromkeys(findings)]
+    files = list(dict.fromkeys([source.file, *(each.file for each in placed)]))
+    order = {file: index for index, file in enumerate(files)}
+    return sorted(placed, key=lambda f: (f.severity != "error", order[f.file], f.line or 0))
+
+
+def _placed(finding: Finding, source: Source) -> Finding:
+    """The default pool has no line, and the rules name `ignore` without knowing its file."""
+    if finding.file not in (None, source.file):
+        return finding
+    return dataclasses.replace(finding, file=source.file, line=source.place(finding.path).line)

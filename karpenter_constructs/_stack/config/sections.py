@@ -1,0 +1,132 @@
+"""The sections of a config file: whose arguments each holds, and where each was written."""
+
+import dataclasses
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.syntax import unknown_key
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
+from karpenter_constructs._model.findings import FieldPath, Place
+from karpenter_constructs._stack.arguments.reading import read_value
+from karpenter_constructs._stack.arguments.scope import Argument, Scope
+from karpenter_constructs._stack.cluster.props import ClusterProps, ExistingClusterProps
+from karpenter_constructs._stack.config.settings import Settings
+from karpenter_constructs._stack.config.variables import with_types
+from karpenter_constructs._stack.infra.props import InfraProps
+from karpenter_constructs._stack.network.props import ExistingNetworkProps, NetworkProps
+from karpenter_constructs._stack.pools.props import ExistingRelease, PoolRelease
+from karpenter_constructs._stack.providers import ProvidersProps
+from karpenter_constructs._stack.release.props import ReleaseProps
+
+
+class Section(NamedTuple):
+    props: type
+    from_top: Mapping[str, str | None] = {}
+    """The arguments that the section may not have, each with the top-level key that gives it."""
+    existing_props: type | None = None
+    """Its arguments where it refers to something that exists."""
+    has_existing_key: bool = False
+
+
+_OF_KARPENTER = {"cluster_name": "name", "karpenter_version": "karpenter_version"}
+_OF_CLUSTER = {"name": "name", "kubernetes_version": "kubernetes_version"}
+
+SECTIONS = {
+    "aws": Section(ProvidersProps, {"region": "region", "alias": None}),
+    "network": Section(NetworkProps, {"cluster_name": "name"}, ExistingNetworkProps),
+    "cluster": Section(ClusterProps, _OF_CLUSTER, ExistingClusterProps, has_existing_key=True),
+    "karpenter": Section(InfraProps, _OF_KARPENTER),
+    "release": Section(ReleaseProps, _OF_KARPENTER, ExistingRelease, has_existing_key=True),
+    "pool_release": Section(PoolRelease),
+}
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class KeyOrigin:
+    """Leads from a construct's arguments to the keys of the file that gave them."""
+
+    source: Source
+    keys: Mapping[FieldPath, FieldPath]
+    """The longest that starts an argument's path counts."""
+
+    def locate(self, path: FieldPath) -> Place:
+        return self.source.locate(self._in_file(path))
+
+    def as_typed(self, *path: str | int) -> str | None:
+        return self.source.as_typed(*self._in_file(path))
+
+    def _in_file(self, path: FieldPath) -> FieldPath:
+        length = next((n for n in range(len(path), -1, -1) if path[:n] in self.keys), 0)
+        return self.keys.get(path[:length], ()) + path[length:]
+
+
+class Sections:
+    """Gives each construct of a file its arguments and a scope, and keeps what they find."""
+
+    def __init__(
+        self, source: Source, settings: Settings, types: Mapping[str, str], ignore: Collection[str]
+    ) -> None:
+        self._source, self._settings, self._types, self._ignore = source, settings, types, ignore
+        self.scopes: list[Scope] = []
+
+    def scope(self, id: str, keys: Mapping[FieldPath, FieldPath]) -> Argument:
+        """For the construct with this id, which is a part of users' Terraform addresses."""
+        taken = {name: owner for each in self.scopes for name, owner in each.claims.items()}
+        origin = KeyOrigin(self._source, keys)
+        scope = Scope(origin=origin, owner=id, prefix=id, ignore=self._ignore, taken=taken)
+        self.scopes.append(scope)
+        return Argument(scope)
+
+    def says_existing(self, key: str) -> bool:
+        flag = (getattr(self._settings, key) or {}).get("existing")
+        at = self.scope(key, {(): (key,)})["existing"]
+        return flag is not None and read_value(bool, flag, at) is True
+
+    def arguments(self, key: str, *, exists: bool = False) -> tuple[dict[str, Any], Argument]:
+        """A section's keys, with those that the top of the file gives, ready for `read_props`."""
+        section, given = SECTIONS[key], dict(getattr(self._settings, key) or {})
+        kind = section.existing_props if exists else section.props
+        fields = _names_of(kind)
+        from_top = {name: top for name, top in section.from_top.items() if top and name in fields}
+        keys: dict[FieldPath, FieldPath] = {(name,): (top,) for name, top in from_top.items()}
+        own_tags = given.get("tags") or {}
+        if "tags" in fields and isinstance(own_tags, Mapping):
+            shared = {k: v for k, v in self._settings.tags.items() if k not in own_tags}
+            keys |= {("tags", name): ("tags", name) for name in shared}
+            given["tags"] = {**self._settings.tags, **own_tags}
+        at = self.scope(key, {(): (key,), ("network",): ("network",), **keys})
+        if section.has_existing_key:
+            given.pop("existing", None)
+        for name in list(given):
+            if self._is_misplaced(key, name, exists, at):
+                del given[name]
+        given |= {name: getattr(self._settings, top) for name, top in from_top.items()}
+        return with_types(given, kind, self._types, at), at
+
+    def _is_misplaced(self, key: str, name: str, exists: bool, at: Argument) -> bool:
+        """Report a key that is right for the construct, and so has no nearest known one."""
+        section, place = SECTIONS[key], self._source.place(key, name)
+        new, existing = _names_of(section.props), _names_of(section.existing_props)
+        if name in section.from_top:
+            top = section.from_top[name]
+            remedy = f"Remove it: {top} at the top of the file gives it." if top else "Remove it."
+            at.add([unknown_key(place, name, remedy)])
+        elif name in ((new - existing) if exists else (existing - new)):
+            sign = "`existing: true`"
+            if not section.has_existing_key:
+                sign = "the ids of a VPC or subnets, or a cluster that exists"
+            kind, cause, remedy = (
+                ("is made", f"this one exists, since it has {sign}", f"Remove {name}.")
+                if exists
+                else ("exists", "this file makes one", f"Remove {name}, or give it {sign}.")
+            )
+            summary = f"{name} is only for a {key} that {kind}"
+            at.add([CONFLICTING_ARGUMENTS.at(place, summary, cause, remedy)])
+        else:
+            return False
+        return True
+
+
+def _names_of(props: Any) -> set[str]:
+    return {field.name for field in dataclasses.fields(props)} if props else set()

@@ -1,0 +1,52 @@
+"""The top-level keys of a config file."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from karpenter_constructs._stack.arguments.reading import Known
+from karpenter_constructs._stack.config.variables import Variable
+from karpenter_constructs._stack.pools.props import PoolSettings
+
+UNREAD_KEYS = re.compile(r"^(\$schema$|x-)")
+"""For editors, and for YAML's anchors."""
+POOL_KEYS = ("node_pools", "provisioners", "manifests")
+
+Section = Mapping[str, Any] | None
+"""A construct's arguments. `sections.py` says whose."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Settings(PoolSettings):
+    """A config file of karpenter-constructs."""
+
+    name: str
+    """The cluster's name, and the stack's."""
+    region: str
+    """The AWS region."""
+    kubernetes_version: str | None = None
+    """Such as "1.35". Optional for a cluster that exists."""
+    karpenter_version: Known[str]
+    """Such as 1.14.1. It picks the charts, the IAM permissions and the checks."""
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """For AWS resources, and for the nodes of `node_pools` and of the default pool: a change
+    replaces those nodes."""
+    backend: Mapping[str, Mapping[str, Any] | None] = field(default_factory=dict)
+    """One backend, as in Terraform."""
+    variables: Mapping[str, Variable | None] = field(default_factory=dict)
+    """Terraform variables, by name."""
+    manifests: Sequence[Known[str]] = ()
+    """Files and folders that hold pools and classes, relative to this file."""
+    aws: Section = None
+    """How Terraform and Helm reach AWS."""
+    network: Section = None
+    """The VPC to make, or the ids of one that exists."""
+    cluster: Section = None
+    """The cluster to make. With `existing: true` it is looked up."""
+    karpenter: Section = None
+    """Karpenter's IAM roles and its interruption queue."""
+    release: Section = None
+    """Karpenter's Helm releases. With `existing: true` it is installed already."""
+    pool_release: Section = None
+    """The Helm release that holds the pools."""

@@ -1,0 +1,131 @@
+"""What a release and its pools can know of Karpenter's roles and queue."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from karpenter_constructs._checks.versions import check_versions
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
+from karpenter_constructs._model.releases.versions import Minor
+from karpenter_constructs._model.unknowns import fact, is_token
+from karpenter_constructs._stack.arguments.reading import read_props
+from karpenter_constructs._stack.arguments.scope import Argument
+from karpenter_constructs._stack.cluster.model import ClusterModel
+from karpenter_constructs._stack.infra import limits, rules
+from karpenter_constructs._stack.infra.policies import QUEUE_STATEMENTS
+from karpenter_constructs._stack.infra.props import InfraProps
+from karpenter_constructs._stack.names import shorten
+from karpenter_constructs._stack.statements import Statement, queue_statement, role_statement
+
+
+class InfraModel(NamedTuple):
+    props: InfraProps
+    """With what the cluster supplies filled in."""
+    cluster: ClusterModel | None
+    release: Minor | None
+    """Whose IAM permissions the controller gets. None is every known release."""
+    controller_statements: list[Statement]
+    """The user's own."""
+    queue_statements: list[Statement]
+    node_role_address: str | None
+    """The nodes' role in Terraform, if it is made here."""
+
+    @property
+    def has_controller_role(self) -> bool:
+        return self.props.create and self.props.create_iam_role
+
+    @property
+    def has_queue(self) -> bool:
+        return self.props.create and self.props.enable_spot_termination
+
+    @property
+    def has_instance_profile(self) -> bool:
+        return self.props.create and self.props.create_instance_profile
+
+    @property
+    def node_role(self) -> str | None:
+        """How a class names the nodes' role, if there is one."""
+        if not self.node_role_address and not self.props.node_iam_role_arn:
+            return None
+        existing = None if self.node_role_address else self.node_role_name
+        return existing or fact("karpenter_node_role")
+
+    @property
+    def node_role_name(self) -> str | None:
+        """The name of the nodes' role, if it is known offline. See `node_role_is_prefixed`."""
+        props = self.props
+        if self.node_role_address:
+            room = limits.room(limits.ROLE_NAME, as_prefix=self.node_role_is_prefixed)
+            name = props.node_iam_role_name or shorten(props.default_name, room)
+        else:
+            name = (props.node_iam_role_arn or "").rpartition("/")[2]
+        return name if name and not is_token(name) else None
+
+    @property
+    def node_role_is_prefixed(self) -> bool:
+        """Whether the provider adds a hyphen and digits to that name."""
+        return bool(self.node_role_address) and self.props.node_iam_role_use_name_prefix
+
+
+def read_infra(given: Mapping[str, Any], cluster: ClusterModel | None, at: Argument) -> InfraModel:
+    # AWS never sees the values of a construct that makes nothing.
+    props = read_props(InfraProps, given, at, checks=given.get("create") is not False)
+    version, place = props.karpenter_version, at["karpenter_version"].place
+    kubernetes = cluster.props.kubernetes_version if cluster and version else None
+    versions = check_versions(version, kubernetes, karpenter_place=place, kubernetes_place=place)
+    at.add(versions.findings)
+    if cluster and props.create:
+        props = _with_cluster(props, cluster, at)
+    for_controller = [
+        role_statement(statement, at["iam_policy_statements"][index])
+        for index, statement in enumerate(props.iam_policy_statements or ())
+    ]
+    for_queue = [
+        queue_statement(key, statement, at["queue_policy_statements"][key])
+        for key, statement in (props.queue_policy_statements or {}).items()
+    ]
+    makes_node_role = props.create and props.create_node_iam_role
+    model = InfraModel(
+        props=props,
+        cluster=cluster,
+        release=versions.karpenter if version and not is_token(version) else None,
+        controller_statements=for_controller,
+        queue_statements=[*QUEUE_STATEMENTS, *for_queue],
+        node_role_address=f"aws_iam_role.{at.scope.prefix}_node" if makes_node_role else None,
+    )
+    if props.create:
+        _check(model, at)
+    elif props.adopt_from:
+        summary, cause = "there is nothing to adopt into", "create is false"
+        at["adopt_from"].report(CONFLICTING_ARGUMENTS, summary, cause, "Leave one out.")
+    return model
+
+
+def _with_cluster(props: InfraProps, cluster: ClusterModel, at: Argument) -> InfraProps:
+    if props.cluster_ip_family == "ipv6" and cluster.ip_family != "ipv6":
+        summary, cause = "the nodes would get the wrong CNI policy", "the cluster is IPv4"
+        remedy = "Leave cluster_ip_family out, and set ip_family on the cluster."
+        at["cluster_ip_family"].report(CONFLICTING_ARGUMENTS, summary, cause, remedy)
+    oidc_provider = cluster.oidc_provider_arn if props.enable_irsa else None
+    return replace(
+        props,
+        cluster_name=at["cluster_name"].agreed(props.cluster_name, "the cluster", cluster.name)
+        or "",
+        cluster_ip_family=cluster.ip_family,
+        irsa_oidc_provider_arn=props.irsa_oidc_provider_arn or oidc_provider,
+        # From an isolated VPC the controller cannot reach IAM, to make profiles itself.
+        create_instance_profile=props.create_instance_profile or cluster.isolated,
+    )
+
+
+def _check(model: InfraModel, at: Argument) -> None:
+    props = model.props
+    rules.check_names(props, at)
+    rules.check_tags(props, at)
+    rules.check_missing(props, at)
+    rules.check_unused(props, at)
+    rules.check_access_entry(props, model.cluster, at)
+    if model.has_queue:
+        rules.check_queue(props, model.queue_statements, at)
+    if model.has_controller_role:
+        rules.check_policies(props, model.release, model.controller_statements, at)

@@ -1,0 +1,95 @@
+"""The policies as plain data: the table of IAM permissions, filled in for one cluster."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from karpenter_constructs._model.plain_data import map_texts
+from karpenter_constructs._model.releases.grants import (
+    OPTIONAL_GRANTS,
+    PUBLIC_IMAGE_PARAMETERS,
+    SPOT_ROLE,
+    Grant,
+    grants_for,
+)
+from karpenter_constructs._model.releases.versions import Minor
+from karpenter_constructs._model.unknowns import without_tokens
+from karpenter_constructs._stack.infra.props import InfraProps
+from karpenter_constructs._stack.statements import Statement, document
+
+MAIN = "nodes"
+"""The policy that keeps the sub-module's name, and that adopts the sub-module's policy."""
+USERS = "extra"
+
+QUEUE_STATEMENTS: tuple[Statement, ...] = (
+    {
+        "Sid": "SqsWrite",
+        "Effect": "Allow",
+        "Principal": {"Service": ["events.amazonaws.com", "sqs.amazonaws.com"]},
+        "Action": "sqs:SendMessage",
+    },
+    {
+        "Sid": "DenyHTTP",
+        "Effect": "Deny",
+        "Principal": "*",
+        "Action": "sqs:*",
+        "Condition": {"Bool": {"aws:SecureTransport": "false"}},
+    },
+)
+
+
+def controller_policies(
+    props: InfraProps,
+    release: Minor | None,
+    users_statements: Sequence[Statement],
+    where: Mapping[str, str],
+    *,
+    node_role_arn: str,
+    queue_arn: str | None,
+    queue_key_arn: str | None,
+) -> dict[str, list[Statement]]:
+    """Statements by policy. `where` holds the partition, region, account and cluster."""
+    public_images = [PUBLIC_IMAGE_PARAMETERS.format_map(where)]
+    spot_role = [SPOT_ROLE.format_map(where)]
+    supplied = {
+        "{node_role_arn}": [node_role_arn],
+        "{queue_arn}": [queue_arn] if queue_arn else [],
+        "{queue_key}": [queue_key_arn] if queue_key_arn else [],
+        "{image_parameters}": props.ami_id_ssm_parameter_arns or public_images,
+        "{volume_keys}": props.ebs_kms_key_arns,
+        "{spot_role}": spot_role if props.allow_spot_service_linked_role else [],
+    }
+    policies: dict[str, list[Statement]] = {}
+    for grant in (*grants_for(release), *OPTIONAL_GRANTS):
+        first = grant.resources[0]
+        resources = supplied[first] if first in supplied else _fill(grant.resources, where)
+        if resources:
+            policies.setdefault(grant.policy, []).append(_statement(grant, resources, where))
+    if users_statements:
+        policies[USERS] = list(users_statements)
+    if props.enable_inline_policy:
+        # A role's inline policies share one limit, so a split would only add to their size.
+        return {MAIN: [statement for policy in policies.values() for statement in policy]}
+    return policies
+
+
+def size_of(statements: Sequence[Statement]) -> int:
+    """The characters that IAM counts. A token counts for none, so this is the least."""
+    text = json.dumps(document(statements), ensure_ascii=False, default=lambda _: "")
+    return len("".join(without_tokens(text).split()))
+
+
+def _statement(grant: Grant, resources: Sequence[str], where: Mapping[str, str]) -> Statement:
+    statement = {
+        "Sid": grant.sid,
+        "Effect": "Allow",
+        "Action": list(grant.actions),
+        "Resource": list(resources),
+    }
+    if grant.conditions:
+        return statement | {"Condition": _fill(grant.conditions, where)}
+    return statement
+
+
+def _fill(template: Any, where: Mapping[str, str]) -> Any:
+    return map_texts(template, lambda text: text.format_map(where))

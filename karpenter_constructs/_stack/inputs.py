@@ -1,0 +1,168 @@
+"""What `check`, `convert`, `explain` and `diff` are given, with each config file as its stack."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
+
+from karpenter_constructs._formats import terraform_json
+from karpenter_constructs._formats.conversion import ClusterFacts
+from karpenter_constructs._formats.inputs import Inputs, another_cluster, read_inputs
+from karpenter_constructs._formats.manifests import karpenter_objects, objects_in
+from karpenter_constructs._formats.source import Source, copied
+from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
+from karpenter_constructs._model.deployment import Setting
+from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.findings import (
+    ConfigurationError,
+    FieldPath,
+    Finding,
+    Place,
+    dotted,
+)
+from karpenter_constructs._model.plain_data import refuse_endless
+
+if TYPE_CHECKING:
+    from karpenter_constructs._model.objects import EC2NodeClass, NodeOverlay, NodePool
+    from karpenter_constructs._stack.config.model import StackModel
+
+FileOrData: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+
+# A finding in these areas says that the input was not read as it was written.
+_OF_READING = ("input/", "config/", "convert/")
+
+
+class Loaded(NamedTuple):
+    loose: Inputs
+    """What no config file deploys."""
+    stacks: "list[StackModel]"
+
+    @property
+    def stack(self) -> "StackModel | None":
+        return self.stacks[0] if self.stacks else None
+
+    @property
+    def ignored_codes(self) -> list[str]:
+        return list(self.stack.settings.ignore) if self.stack else []
+
+    def version(self, key: str) -> Setting | None:
+        """The `karpenter_version` or `kubernetes_version` of a config file, else of Terraform."""
+        if self.stack:
+            return Setting(getattr(self.stack.settings, key), self.stack.source.place(key))
+        return next((getattr(each.after.facts, key) for each in self.loose.terraform), None)
+
+    def everything(self) -> Inputs:
+        """The objects of the stacks and the others, with the findings of reading them."""
+        inputs = Inputs()
+        for stack in self.stacks:
+            assembly = stack.pools.assembly
+            findings = [each for each in stack.findings if each.code.startswith(_OF_READING)]
+            inputs.include(
+                replace(assembly.read or Inputs(), documents=assembly.checked, findings=findings)
+            )
+        inputs.include(self.loose)
+        return inputs
+
+    def one_cluster(self) -> Inputs:
+        """The same, where a second config file is an error."""
+        inputs = self._replace(stacks=self.stacks[:1]).everything()
+        inputs.findings += (another_cluster(stack.source) for stack in self.stacks[1:])
+        return inputs
+
+
+def load(
+    paths: Iterable[str],
+    *,
+    ignore: Collection[str] = (),
+    karpenter: str | None = None,
+    kubernetes: str | None = None,
+    **options: Any,
+) -> Loaded:
+    """Read every path. The versions replace a config file's; `options` are for `read_inputs`."""
+    stacks: list[StackModel] = []
+    unreadable: list[Finding] = []
+
+    def deployed_by(config: Source) -> Collection[Path | None]:
+        # Plain manifests have no need of the constructs' models.
+        from karpenter_constructs._stack.config.model import read_stack
+
+        try:
+            stacks.append(read_stack(config, ignore, karpenter, kubernetes))
+        except ConfigurationError as error:
+            unreadable.extend(error.findings)
+            return ()
+        read = stacks[-1].pools.assembly.read
+        return read.files if read else ()
+
+    loose = read_inputs(list(paths), deployed_by=deployed_by, **options)
+    loose.findings += unreadable
+    return Loaded(loose, stacks)
+
+
+def load_argument(given: object, place: Place, *, extra: bool, **options: Any) -> Loaded:
+    """A function's argument: a path, a manifest or a typed object, or several of those.
+
+    Args:
+        place: The function, and the argument's name.
+        extra: Whether to keep the fields that a typed object was given as `extra`.
+    """
+    from karpenter_constructs._stack.pools.props import KarpenterObject
+
+    items = list(items_of(given, place.path))
+    # All in one go, since an older pool and its template may be in separate files.
+    loaded = load((os.fspath(p) for p, _ in items if isinstance(p, str | os.PathLike)), **options)
+    typed = [(item, path) for item, path in items if isinstance(item, KarpenterObject)]
+    loaded.loose.documents.extend(_typed_documents(typed, place, extra))
+    for item, path in items:
+        here = replace(place, path=dotted(path))
+        if isinstance(item, Mapping):
+            refuse_endless(item, here)
+            _read_data(Source(copied(item), construct=place.construct, prefix=path), loaded.loose)
+        elif not isinstance(item, str | os.PathLike | KarpenterObject):
+            remedy = "Give a NodePool, a manifest or a path, or a list of those."
+            loaded.loose.findings.append(bad_argument(here, type_of(item), remedy))
+    return loaded
+
+
+def items_of(given: object, argument: str) -> Iterator[tuple[object, FieldPath]]:
+    """The items of a list, or the one value, each with its path."""
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping):
+        yield from ((item, (argument, index)) for index, item in enumerate(given))
+    else:
+        yield given, (argument,)
+
+
+def bad_argument(place: Place, cause: str, remedy: str) -> Finding:
+    return INVALID_ARGUMENT.at(place, "an argument cannot be read", cause, remedy)
+
+
+def type_of(given: object) -> str:
+    return f"this is of type {type(given).__name__}"
+
+
+def _read_data(source: Source, inputs: Inputs) -> None:
+    if terraform := terraform_json.read_data(source.data, Place(construct=source.construct)):
+        inputs.add_terraform(terraform)
+    found = (replace(each, prefix=source.prefix) for each in karpenter_objects(source))
+    inputs.documents += (Document(each.data, each) for each in found)
+    inputs.others.parsed += (replace(each, prefix=source.prefix) for each in objects_in(source))
+
+
+def _typed_documents(
+    typed: "list[tuple[NodePool | EC2NodeClass | NodeOverlay, FieldPath]]",
+    place: Place,
+    extra: bool,
+) -> Iterator[Document]:
+    """A typed class may leave its role and selectors to a cluster, which is not known here."""
+    from karpenter_constructs._model.objects.origin import ArgumentOrigin, documents_of
+    from karpenter_constructs._stack.pools.defaults import defaults_from, with_defaults
+
+    defaults = defaults_from(ClusterFacts.by_discovery())
+    objects = [item for item, _ in typed]
+    for document in documents_of(objects, construct=place.construct, extra=extra):
+        # It counts within the list that it was given; the user's argument takes its place.
+        origin = cast(ArgumentOrigin, document.origin)
+        _, index, *rest = origin.argument
+        origin = replace(origin, argument=(*typed[int(index)][1], *rest))
+        yield with_defaults(Document(document.body, origin), defaults)

@@ -1,0 +1,31 @@
+"""Names that we derive: for Terraform, and for AWS within its limits."""
+
+import hashlib
+import re
+
+from karpenter_constructs._model.unknowns import is_token
+
+
+def identifier(text: str) -> str:
+    """`EuWest-1` as `eu_west_1`: a part of a Terraform address."""
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", text)
+    return re.sub(r"[^a-z0-9]+", "_", words.lower()).strip("_")
+
+
+def shorten(name: str, limit: int) -> str:
+    """A derived name within a limit. What is cut becomes a stable hash; tokens pass as they are."""
+    if is_token(name) or len(name) <= limit:
+        return name
+    digest = hashlib.sha256(name.encode()).hexdigest()[:8]
+    return f"{name[: limit - len(digest) - 1]}-{digest}"
+
+
+def principal_name(arn: str) -> str:
+    """A role's or user's part of an address: readable, and the same whatever others there are."""
+    account, resource = arn.split(":")[4:]
+    kind, _, path = resource.partition("/")
+    name = path.rpartition("/")[2].lower()
+    # An address has one separator. It stands for the hyphen; a hash tells the other signs apart.
+    if name and not re.fullmatch("[a-z0-9]+(-[a-z0-9]+)*", name):
+        name += f"-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    return f"{account}-{kind}-{name}"

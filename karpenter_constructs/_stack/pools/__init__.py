@@ -1,0 +1,1 @@
+"""The model of KarpenterNodePools: its objects, assembled, completed and checked."""

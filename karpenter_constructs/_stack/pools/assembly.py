@@ -1,0 +1,131 @@
+"""The one assembly of pools: typed objects, maps and manifests, as complete documents."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard
+
+from karpenter_constructs._formats import maps
+from karpenter_constructs._formats.conversion import ClusterFacts, Conversion
+from karpenter_constructs._formats.source import Source, Within
+from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
+from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.findings import Code, ConfigurationError
+from karpenter_constructs._model.objects import documents_of
+from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
+from karpenter_constructs._stack.pools.defaults import SUBNETS, with_defaults
+from karpenter_constructs._stack.pools.destination import Destination
+from karpenter_constructs._stack.pools.props import KarpenterObject, PoolsProps
+
+if TYPE_CHECKING:
+    from karpenter_constructs._formats.readers import Inputs
+
+UNUSED_TAGS = Code("pools/unused-tags")
+
+# Stands for the public subnets until some pool turns out to want them.
+_PUBLIC_SUBNETS = [{"id": "<public subnets>"}]
+
+
+class Assembly(NamedTuple):
+    documents: list[Document]
+    checked: list[Document]
+    """The same, without the fields that were passed as `extra`, which no rule knows."""
+    read: "Inputs | None"
+    """What the manifests held, if there are any."""
+
+
+def assemble(
+    props: PoolsProps, destination: Destination, at: Argument, more: Conversion | None = None
+) -> Assembly:
+    """`more` is what the caller has converted itself."""
+    facts = ClusterFacts(cluster_name=destination.cluster_name, public_subnets=_PUBLIC_SUBNETS)
+    converted = _convert_maps(props, facts, at)
+    read = _read_manifests(props, facts, at) if props.manifests else None
+    for each in filter(None, (read, more)):
+        converted.extend(each)
+    at.add(converted.findings)
+
+    defaults = destination.defaults(at)
+    from_files = [
+        with_defaults(_with_public_subnets(each, destination, at), defaults)
+        for each in converted.documents
+    ]
+    typed, typed_checked = (
+        [with_defaults(each, defaults) for each in documents]
+        for documents in _typed_documents(props.node_pools, at["node_pools"])
+    )
+    return Assembly([*typed, *from_files], [*typed_checked, *from_files], read)
+
+
+def _is_map(node_pools: object, at: Argument) -> bool:
+    """In a file it can be nothing else, so the map's reader says what is wrong with it."""
+    return isinstance(node_pools, Mapping) or (at.scope.in_file and node_pools != ())
+
+
+def _convert_maps(props: PoolsProps, facts: ClusterFacts, at: Argument) -> Conversion:
+    def given(name: str) -> maps.Given:
+        return maps.Given(getattr(props, name), Within(at.scope.origin, at[name].path))
+
+    converted = Conversion()
+    if _is_map(props.node_pools, at):
+        pools, context = given("node_pools"), given("context")
+        converted.extend(maps.convert_cloud_posse(pools, context, props.tags or {}, facts))
+    elif unused := "context" if props.context else "tags" if props.tags else None:
+        cause = "it is for Cloud Posse's map, and node_pools is not one"
+        remedy = "Give each class or provisioner tags of its own."
+        at[unused].report(UNUSED_TAGS, f"{unused} reaches no node", cause, remedy)
+    if props.provisioners is not None:
+        converted.extend(maps.convert_sak(given("provisioners"), facts))
+    return converted
+
+
+def _read_manifests(props: PoolsProps, facts: ClusterFacts, at: Argument) -> "Inputs":
+    # Typed pools have no need of the YAML parser.
+    from karpenter_constructs._formats.inputs import read_for_deploying
+
+    manifests = [
+        Source(item, construct=at.place.construct, prefix=at["manifests"][index].path)
+        if isinstance(item, Mapping)
+        else os.fspath(item)
+        for index, item in enumerate(props.manifests)
+        if item != REPORTED
+    ]
+    substitute, by_argocd = props.substitute or {}, props.delivery == "argocd"
+    return read_for_deploying(manifests, facts, substitute, by_argocd=by_argocd)
+
+
+def _typed_documents(given: object, at: Argument) -> Sequence[list[Document]]:
+    """With the fields of `extra`, and without."""
+    if _is_map(given, at) or not _are_typed_objects(given, at):
+        return [], []
+    try:
+        construct = at.place.construct
+        return [documents_of(given, construct=construct, extra=extra) for extra in (True, False)]
+    except ConfigurationError as error:
+        at.add(error.findings)
+        return [], []
+
+
+def _are_typed_objects(given: object, at: Argument) -> TypeGuard[Sequence[KarpenterObject]]:
+    remedy = "Pass a list of NodePool, EC2NodeClass and NodeOverlay, or Cloud Posse's map."
+    if not isinstance(given, list | tuple):
+        at.report(INVALID_ARGUMENT, f"{at.name} is not a list", _type_of(given), remedy)
+        return False
+    others = {n: item for n, item in enumerate(given) if not isinstance(item, KarpenterObject)}
+    for index, item in others.items():
+        summary = "this is not one of Karpenter's objects"
+        hint = f"{remedy} Manifests and their files go in manifests."
+        at[index].report(INVALID_ARGUMENT, summary, _type_of(item), hint)
+    return not others
+
+
+def _type_of(value: object) -> str:
+    return f"it is a {type(value).__name__}"
+
+
+def _with_public_subnets(document: Document, destination: Destination, at: Argument) -> Document:
+    spec = document.body.get("spec")
+    if not isinstance(spec, dict) or spec.get(SUBNETS) != _PUBLIC_SUBNETS:
+        return document
+    spec = {**spec, SUBNETS: destination.public_subnets(document, at)}
+    return replace(document, body={**document.body, "spec": spec})

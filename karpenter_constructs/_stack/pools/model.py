@@ -1,0 +1,129 @@
+"""A set of objects, checked by the rules of `check` and against the rest of the stack."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from karpenter_constructs._checks.engine import check_documents
+from karpenter_constructs._checks.other_sets import classes_of_others, without_others
+from karpenter_constructs._checks.versions import Versions, check_versions
+from karpenter_constructs._formats.conversion import Conversion
+from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
+from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.findings import Finding
+from karpenter_constructs._stack.arguments.scope import NAME_TAKEN, REPORTED, Argument
+from karpenter_constructs._stack.cluster.model import ClusterModel
+from karpenter_constructs._stack.pools import delivery, helm
+from karpenter_constructs._stack.pools.assembly import Assembly, assemble
+from karpenter_constructs._stack.pools.destination import Destination
+from karpenter_constructs._stack.pools.objects import ByKind, by_kind
+from karpenter_constructs._stack.pools.props import PoolsProps
+from karpenter_constructs._stack.pools.rules import check_against
+from karpenter_constructs._stack.pools.text import check_text
+from karpenter_constructs._stack.release.model import ReleaseModel
+
+# The objects that a stack sends to one cluster, by kind and name, each with its construct.
+Delivered = Mapping[tuple[str, str], tuple[str, Document]]
+
+
+class PoolsModel(NamedTuple):
+    props: PoolsProps
+    """With the Helm release's name and namespace filled in."""
+    destination: Destination
+    versions: Versions
+    assembly: Assembly
+    objects: ByKind
+    """The manifests as they are delivered. Empty if the set has errors."""
+
+
+def destination_of(
+    props: PoolsProps,
+    cluster: ClusterModel | None,
+    release: ReleaseModel | None,
+    region: str | None,
+    at: Argument,
+) -> Destination:
+    known = release.cluster_name if release else cluster.name if cluster else None
+    name = at["cluster_name"].agreed(props.cluster_name, "the cluster", known)
+    return Destination(cluster, release, region, name, props.node_role)
+
+
+def new_pools(
+    props: PoolsProps,
+    destination: Destination,
+    at: Argument,
+    *,
+    installs_crds: bool,
+    earlier: Delivered | None = None,
+    more: Conversion | None = None,
+    versions: Versions | None = None,
+) -> PoolsModel:
+    """Assemble and check a set.
+
+    Args:
+        installs_crds: Whether the same stack has the release.
+        earlier: What other constructs send to the same cluster. Pools may use their classes.
+        more: Objects that the caller has converted itself.
+        versions: What to check for, in place of the stack's own versions.
+    """
+    release, earlier = destination.release, earlier or {}
+    props = replace(
+        props,
+        name=helm.default_name(at.scope.prefix) if props.name is None else props.name,
+        namespace=props.namespace or (release.namespace if release else "kube-system"),
+    )
+    own_versions = _read_versions(props, destination, at)
+    versions = versions or own_versions
+    assembly = assemble(props, destination, at, more)
+    checked = assembly.checked
+    findings = check_documents(
+        [*checked, *classes_of_others((each for _, each in earlier.values()), checked)],
+        karpenter=versions.karpenter,
+        kubernetes=versions.kubernetes,
+        ignore=[code for code in at.scope.ignore if code != REPORTED],
+        deploying=True,
+    )
+    at.add(without_others(findings))
+    at.add(_taken_names(checked, earlier))
+    at.add(
+        found for each in checked for found in check_against(destination, each, at.scope.resolve)
+    )
+    at.add(check_text(assembly.documents, by_helm=props.delivery == "helm"))
+    delivery.check_delivery(props, at, installs_crds=installs_crds)
+
+    objects: ByKind = {}
+    if not at.scope.has_errors:
+        bodies = (document.body for document in assembly.documents)
+        objects = by_kind(bodies, delivery.keep_annotations(props))
+        delivery.check_objects(props, objects, at)
+    return PoolsModel(props, destination, versions, assembly, objects)
+
+
+def _read_versions(props: PoolsProps, destination: Destination, at: Argument) -> Versions:
+    release, cluster = destination.release, destination.cluster
+    if not release and not props.karpenter_version:
+        summary, cause = "nothing says which Karpenter the objects are for", "there is no release"
+        remedy = "Pass release, or the karpenter_version that the cluster runs."
+        at["karpenter_version"].report(MISSING_ARGUMENT, summary, cause, remedy)
+    given = (props.karpenter_version or "").removeprefix("v")
+    versions = check_versions(
+        at["karpenter_version"].agreed(given, "the release", release.version if release else None),
+        props.kubernetes_version or (cluster.props.kubernetes_version if cluster else None),
+        karpenter_place=at["karpenter_version"].place,
+        kubernetes_place=at["kubernetes_version"].place,
+    )
+    # A release has checked its own versions.
+    if props.kubernetes_version or not release:
+        at.add(versions.findings)
+    return versions
+
+
+def _taken_names(documents: Iterable[Document], earlier: Delivered) -> Iterator[Finding]:
+    for document in documents:
+        if other := earlier.get((document.kind, document.name)):
+            yield NAME_TAKEN.at(
+                document.place("metadata", "name"),
+                f"{document.title} is in two constructs",
+                f"{other[0]} has it too, and an object has one owner",
+                "Keep it in one. A pool can use another construct's class by its name.",
+            )

@@ -1,0 +1,114 @@
+"""The arguments of KarpenterNodePools, in the groups that a config file keeps apart."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
+from karpenter_constructs._model.objects import EC2NodeClass, NodeOverlay, NodePool
+from karpenter_constructs._stack.arguments.formats import text_format
+from karpenter_constructs._stack.arguments.reading import Known
+from karpenter_constructs._stack.arguments.scope import Argument
+
+KarpenterObject = NodePool | EC2NodeClass | NodeOverlay
+ManifestSource = str | os.PathLike[str] | Mapping[str, Any]
+Method = Literal["helm", "kubernetes", "argocd"]
+DeletionPolicy = Literal["delete", "retain"]
+
+_is_object_name = text_format(
+    "a name that Kubernetes accepts",
+    r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?",
+    "Use lower-case letters, digits and hyphens.",
+)
+
+
+def _is_not_empty(at: Argument, text: str) -> None:
+    if not text:
+        remedy = "Give it a value, or leave it out."
+        at.report(INVALID_ARGUMENT, "Argo CD cannot use this", "it is empty", remedy)
+
+
+_Text = Annotated[str, _is_not_empty]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArgoCd:
+    """Where delivery by `argocd` writes, and what the Application points at."""
+
+    repository: _Text
+    """The URL of the Git repository that Argo CD reads."""
+    path: _Text
+    """The folder to write in: absolute, or from where Terraform runs."""
+    full_path: _Text | None = None
+    """The same folder from the top of the repository. By default `path`."""
+    branch: _Text = "main"
+    """The revision that Argo CD follows."""
+    project: _Text = "default"
+    """The Argo CD project."""
+    namespace: _Text = "argocd"
+    """The namespace that Argo CD runs in."""
+    application_name: Annotated[str, _is_object_name] = "provisioners"
+    """The name of the Application, its file and the manifests' folder."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class PoolSettings:
+    """Those that are top-level keys of a config file."""
+
+    node_pools: Any = ()
+    """The `node_pools` map of Cloud Posse's component. In Python, also a list of typed objects."""
+    provisioners: Any = None
+    """The `provisioners` map of the sak module."""
+    context: Any = None
+    """Cloud Posse's context inputs, such as `namespace` and `stage`, for more tags on the nodes of
+    its map."""
+    substitute: Mapping[str, str] | None = None
+    """Values for the `${NAME}` placeholders in `manifests`."""
+    delivery: Method = "helm"
+    """`helm` works in a first apply. `kubernetes` shows drift, and needs the CRDs at plan time.
+    `argocd` writes files into a GitOps checkout."""
+    deletion_policy: DeletionPolicy = "delete"
+    """With `retain`, objects stay in the cluster when they leave this set."""
+    take_over: bool = False
+    """Take over objects of the same names that exist. They are retained meanwhile."""
+    argocd: ArgoCd | None = None
+    """Where delivery by `argocd` writes."""
+    ignore: Sequence[Known[str]] = ()
+    """Finding codes to silence."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class PoolRelease:
+    """The Helm release that holds the pools."""
+
+    name: str | None = None
+    """The Helm release. By default, from the construct's id."""
+    namespace: str | None = None
+    """Where Helm records the release. By default, Karpenter's namespace."""
+    timeout: int = 1800
+    """How many seconds a destroy waits for the nodes to drain."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ExistingRelease:
+    """A Karpenter that is installed already."""
+
+    node_role: str | None = None
+    """The name of the role for classes that have none. By default, the release's."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class PoolsProps(ExistingRelease, PoolRelease, PoolSettings):
+    """Pools, classes and overlays, and how they reach the cluster."""
+
+    manifests: Sequence[Known[str] | os.PathLike[str] | Mapping[str, Any]] = ()
+    """Manifests as plain data, and files or folders in any shape that `check` reads."""
+    tags: Mapping[str, str] | None = None
+    """Tags for the nodes of Cloud Posse's map. A change replaces the nodes."""
+    karpenter_version: str | None = None
+    """The version that is installed, where there is no `release`."""
+    kubernetes_version: str | None = None
+    """The cluster's, where no `cluster` or `release` knows it."""
+    cluster_name: str | None = None
+    """The discovery tag's value, where there is no `cluster` or `release`."""

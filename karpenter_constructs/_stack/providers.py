@@ -1,0 +1,128 @@
+"""The arguments of Providers, and what they rule out."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from karpenter_constructs._model.argument_codes import (
+    CONFLICTING_ARGUMENTS,
+    INVALID_ARGUMENT,
+    MISSING_ARGUMENT,
+)
+from karpenter_constructs._model.findings import Code
+from karpenter_constructs._model.tags import IAM_TAG_REMEDY
+from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._stack.arguments.formats import (
+    Distinct,
+    Region,
+    RoleArn,
+    distinct_addresses,
+    text_format,
+)
+from karpenter_constructs._stack.arguments.reading import Known, read_props
+from karpenter_constructs._stack.arguments.scope import Argument
+from karpenter_constructs._stack.arguments.tags import SharedTags, check_iam_tags, refused_by_iam
+
+PLAIN_PASSWORD = Code("providers/plain-password")
+DEFAULT_TAG_REFUSED = Code("providers/tag-refused-by-iam")
+
+PUBLIC_ECR_REGION = "us-east-1"
+PRIVATE_ECR = re.compile(r"oci://\d{12}\.dkr\.ecr(?:-fips)?\.(?P<region>[\w-]+)\.")
+
+_OTHER_PARTITIONS = ("cn-", "us-gov-", "us-iso", "eu-iso", "eusc-")
+_is_alias = text_format(
+    "an alias", r"[A-Za-z][\w-]*", "Use letters, digits, hyphens and underscores."
+)
+_is_account = text_format("an account's id", r"\d{12}", "Write its 12 digits as text, in quotes.")
+_is_registry = text_format("a registry's address", r"oci://[^\s/]+(/\S*)?", "Write oci://<host>.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AssumeRole:
+    """A role for Terraform and Helm to act as."""
+
+    role_arn: RoleArn
+    """The role."""
+    session_name: str | None = None
+    """The name of the aws provider's session."""
+    duration: str | None = None
+    """How long that session lasts, such as 1h."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Registry:
+    """A login to a private mirror of the charts. A private ECR registry needs only its url."""
+
+    url: Annotated[str, _is_registry]
+    """Such as oci://charts.example.com."""
+    username: str | None = None
+    """Whom to log in as."""
+    password: str | None = None
+    """Give a sensitive Terraform variable: plain text is written into the JSON."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProvidersProps:
+    """How Terraform and Helm reach AWS."""
+
+    region: Region
+    """The AWS region."""
+    alias: Annotated[Known[str], _is_alias] | None = None
+    """Tells these providers from the stack's others. One set can do without."""
+    profile: str | None = None
+    """A profile of the AWS configuration files."""
+    assume_role: RoleArn | AssumeRole | None = None
+    """A role to act as, or just its ARN."""
+    allowed_account_ids: Distinct[Annotated[str, _is_account]] | None = None
+    """Refuse to run in any other account."""
+    default_tags: SharedTags | None = None
+    """Tags for everything that the aws provider makes."""
+    ecr_public_login: bool = False
+    """Log in to the public ECR, for its higher rate limits."""
+    registries: Distinct[Registry] = ()
+    """Logins to private mirrors of the charts."""
+
+    @property
+    def role(self) -> AssumeRole | None:
+        given = self.assume_role
+        return AssumeRole(role_arn=given) if isinstance(given, str) else given
+
+
+def read_providers(given: Mapping[str, Any], at: Argument, *, makes_roles: bool) -> ProvidersProps:
+    """`makes_roles` says that the aws provider is known to make IAM roles."""
+    if isinstance(role := given.get("assume_role"), Mapping) and "external_id" in role:
+        summary, cause = "Helm could not assume the role", "aws eks get-token takes no external id"
+        remedy = "Put role_arn and external_id in an AWS profile, and set profile instead."
+        at["assume_role"]["external_id"].report(INVALID_ARGUMENT, summary, cause, remedy)
+        given = {**given, "assume_role": None}
+    props = read_props(ProvidersProps, given, at)
+    if makes_roles:
+        check_iam_tags(at["default_tags"], props.default_tags)
+    else:
+        for place, cause in refused_by_iam(at["default_tags"], props.default_tags):
+            summary = "this provider could make no IAM role or policy"
+            place.report(DEFAULT_TAG_REFUSED, summary, cause, IAM_TAG_REMEDY)
+    if props.ecr_public_login and props.region.startswith(_OTHER_PARTITIONS):
+        at["ecr_public_login"].report(
+            CONFLICTING_ARGUMENTS,
+            "there is no login to the public ECR from this partition",
+            f"its tokens come from {PUBLIC_ECR_REGION}, where credentials of {props.region} fail",
+            "Pull anonymously, or from a mirror.",
+        )
+    for index, registry in enumerate(props.registries):
+        _check_registry(registry, at["registries"][index])
+    distinct_addresses(at["registries"], (r.url for r in props.registries if not r.password))
+    return props
+
+
+def _check_registry(registry: Registry, at: Argument) -> None:
+    by_token = PRIVATE_ECR.match(registry.url) and registry == Registry(url=registry.url)
+    if not by_token and not (registry.username and registry.password):
+        summary, cause = "the login is incomplete", "only a private ECR needs no credentials"
+        at.report(MISSING_ARGUMENT, summary, cause, "Set both username and password.")
+    if registry.password and not is_token(registry.password):
+        summary, cause = "a password is written into the Terraform JSON", "it is plain text"
+        at["password"].report(
+            PLAIN_PASSWORD, summary, cause, "Give a sensitive Terraform variable."
+        )

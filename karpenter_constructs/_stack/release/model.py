@@ -1,0 +1,127 @@
+"""A release's version and values, each from its own arguments or from the cluster and the infra."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from karpenter_constructs._checks.versions import INVALID_VERSION, check_versions
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT
+from karpenter_constructs._model.releases.versions import Minor, parse_minor
+from karpenter_constructs._model.unknowns import fact
+from karpenter_constructs._stack.arguments.scope import Argument
+from karpenter_constructs._stack.cluster.model import ClusterModel, ControllerPlacement
+from karpenter_constructs._stack.infra.model import InfraModel
+from karpenter_constructs._stack.release import rules
+from karpenter_constructs._stack.release.props import ReleaseProps
+from karpenter_constructs._stack.release.values import controller_values
+
+OWN_PROVIDER = "Connect each cluster to Providers of its own, or pass its helm provider."
+
+
+class ReleaseModel(NamedTuple):
+    props: ReleaseProps
+    """With what the cluster and the infra supply filled in."""
+    cluster: ClusterModel | None
+    infra: InfraModel | None
+    version: str
+    """That of the charts, such as 1.14.1."""
+    values: dict[str, Any]
+    """The controller's Helm values: the user's, merged over ours."""
+
+    @property
+    def cluster_name(self) -> str:
+        return self.props.cluster_name or ""
+
+    @property
+    def namespace(self) -> str:
+        return self.props.namespace or "kube-system"
+
+
+def new_release(
+    props: ReleaseProps, cluster: ClusterModel | None, infra: InfraModel | None, at: Argument
+) -> ReleaseModel:
+    version, minor = _read_version(props, cluster, infra, at["karpenter_version"])
+    props = _with_neighbours(props, cluster, infra, at)
+    if props.adopt_from and props.adopt_from == props.adopt_crds_from:
+        summary, cause = "one release cannot become two", "adopt_from names the same one"
+        remedy = "Leave it out: CRDs that came with the controller's chart are taken over anyway."
+        at["adopt_crds_from"].report(CONFLICTING_ARGUMENTS, summary, cause, remedy)
+    model = ReleaseModel(props, cluster, infra, version, {})
+    at["provider"].claim(("helm", model.namespace), props.name, OWN_PROVIDER)
+    if not rules.check_data(at["values"], props.values or {}):
+        return model
+
+    has_role = infra is not None and infra.has_controller_role
+    uses_irsa = has_role and infra is not None and infra.props.enable_irsa
+    placement = cluster.controller if cluster else ControllerPlacement(None, [], None)
+    values = controller_values(props, placement, fact("iam_role_arn") if uses_irsa else None)
+    rules.check_keys(at["values"], props.values or {}, minor)
+    account = props.service_account if has_role else None
+    rules.check_overrides(at, values, cluster_name=props.cluster_name, service_account=account)
+    rules.check_replicas(at, values, placement)
+    rules.check_crds_kept(at, minor)
+    rules.check_class_validation(at, values, version)
+    if props.isolated_vpc:
+        lacks_profile = infra is not None and not infra.has_instance_profile
+        rules.check_isolation(at, values, version, lacks_profile=lacks_profile)
+    return model._replace(values=values)
+
+
+def _read_version(
+    props: ReleaseProps, cluster: ClusterModel | None, infra: InfraModel | None, at: Argument
+) -> tuple[str, Minor]:
+    """The charts' version, and the known release that it is treated as."""
+    of_infra = infra.props.karpenter_version if infra else None
+    version = props.karpenter_version or of_infra
+    kubernetes = cluster.props.kubernetes_version if cluster and version else None
+    known = check_versions(version, kubernetes, karpenter_place=at.place, kubernetes_place=at.place)
+    if not (infra and version == of_infra and cluster is infra.cluster):
+        at.add(known.findings)
+    if not version:
+        summary = "no Karpenter version is given"
+        cause = "it has no default, so that upgrading this library never upgrades Karpenter"
+        remedy = 'Pass one, such as "1.14.1", to the KarpenterInfra or to the release.'
+        at.report(MISSING_ARGUMENT, summary, cause, remedy)
+        return "", known.karpenter
+    version = version.strip().removeprefix("v")
+    release, permitted = parse_minor(version), parse_minor(of_infra or "")
+    if release and version.count(".") < 2:
+        summary, cause = f"Karpenter {version} names no chart", "it has no patch number"
+        at.report(INVALID_VERSION, summary, cause, f"Write one such as {version}.0.")
+    if release and permitted and release != permitted:
+        summary = f"Karpenter {release} would run with the IAM permissions of {permitted}"
+        cause = "infra has another karpenter_version"
+        at.report(CONFLICTING_ARGUMENTS, summary, cause, "Give it to infra alone.")
+    return version, known.karpenter
+
+
+def _with_neighbours(
+    props: ReleaseProps, cluster: ClusterModel | None, infra: InfraModel | None, at: Argument
+) -> ReleaseProps:
+    if cluster:
+        props = replace(
+            props,
+            cluster_name=at["cluster_name"].agreed(props.cluster_name, "the cluster", cluster.name),
+            cluster_endpoint=props.cluster_endpoint or fact("cluster_endpoint"),
+            isolated_vpc=cluster.isolated if props.isolated_vpc is None else props.isolated_vpc,
+        )
+    if infra:
+        theirs = infra.props
+        if infra.has_controller_role:
+            at["namespace"].agreed(props.namespace, "infra", theirs.namespace)
+            at["service_account"].agreed(props.service_account, "infra", theirs.service_account)
+        if props.queue_name and infra.has_queue:
+            summary, cause = "there are two queues", "infra makes one, and gives access to it"
+            at["queue_name"].report(CONFLICTING_ARGUMENTS, summary, cause, "Leave it out.")
+        named_at = at["cluster" if cluster else "cluster_name"]
+        props = replace(
+            props,
+            cluster_name=named_at.agreed(props.cluster_name, "infra", theirs.cluster_name),
+            namespace=props.namespace or theirs.namespace,
+            service_account=props.service_account or theirs.service_account,
+            queue_name=props.queue_name or (fact("queue_name") if infra.has_queue else None),
+        )
+    if not props.cluster_name:
+        summary, cause = "no cluster is named", "the controller cannot start without its name"
+        remedy = "Pass cluster, infra or cluster_name."
+        at["cluster_name"].report(MISSING_ARGUMENT, summary, cause, remedy)
+    return replace(props, service_account=props.service_account or "karpenter")

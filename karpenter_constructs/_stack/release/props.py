@@ -1,0 +1,63 @@
+"""The arguments of KarpenterRelease."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from karpenter_constructs._model.releases.chart import REPOSITORY
+from karpenter_constructs._stack.arguments.formats import (
+    ClusterName,
+    Namespace,
+    QueueName,
+    ReleaseAddress,
+    ServiceAccount,
+    between,
+    text_format,
+)
+from karpenter_constructs._stack.arguments.reading import PassedOn
+
+# Helm allows 53 characters, and the CRDs' release adds four.
+_is_release_name = text_format(
+    "a release's name",
+    r"[a-z0-9]([a-z0-9-]{0,47}[a-z0-9])?",
+    "Use at most 49 lower-case letters, digits and hyphens.",
+)
+_is_repository = text_format(
+    "a chart repository", r"[\w+-]+://\S+|[\w-]+", "Write one such as oci://<host>/karpenter."
+)
+_is_endpoint = text_format("an API server's address", r"https://\S+", "Write it with https://.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReleaseProps:
+    """Karpenter's CRDs and its controller, to install with Helm."""
+
+    karpenter_version: str | None = None
+    """Such as `1.14.1`, if `infra` has none."""
+    values: Mapping[str, Any] | None = None
+    """Values of the controller's chart, merged deeply over ours."""
+    repository: Annotated[str, _is_repository] = REPOSITORY
+    """Where both charts are; change it for a mirror."""
+    wait: PassedOn[bool] = True
+    """Whether an apply waits until the controller is ready."""
+    timeout: Annotated[int, between(1, 86_400)] = 600
+    """How many seconds Helm may take over each release."""
+    name: Annotated[str, _is_release_name] = "karpenter"
+    """The controller's Helm release. That of the CRDs adds `-crd`."""
+    isolated_vpc: bool | None = None
+    """The controller has no route to the internet. By default, as the cluster's network says."""
+    cluster_name: ClusterName | None = None
+    """The cluster's name, where there is no `cluster` and no `infra`."""
+    cluster_endpoint: Annotated[str, _is_endpoint] | None = None
+    """Its API's address. Without it, the controller asks EKS."""
+    queue_name: QueueName | None = None
+    """The interruption queue, where `infra` has none."""
+    namespace: Namespace | None = None
+    """The namespace of both releases; by default that of `infra`, else `kube-system`."""
+    service_account: ServiceAccount | None = None
+    """The controller's; by default that of `infra`, else `karpenter`."""
+    adopt_from: ReleaseAddress | None = None
+    """The address of the controller's `helm_release` in this state, such as
+    `helm_release.karpenter`, which becomes this construct's. Its CRDs are taken over."""
+    adopt_crds_from: ReleaseAddress | None = None
+    """The address of a `helm_release` of the CRD chart, if there is one too."""

@@ -1,0 +1,186 @@
+"""What can be known, at synth, to be wrong with a release's values."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
+from karpenter_constructs._model.findings import Code
+from karpenter_constructs._model.releases.chart import (
+    CALLS_IAM_WHEN_ISOLATED,
+    CRDS_KEPT_SINCE,
+    DEFAULT_REPLICAS,
+    chart_keys,
+)
+from karpenter_constructs._model.releases.versions import CAN_DISABLE_DRY_RUN, DRY_RUN_DENIED, Minor
+from karpenter_constructs._model.suggestions import nearest
+from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._stack.arguments.scope import Argument
+from karpenter_constructs._stack.cluster.model import ControllerPlacement
+from karpenter_constructs._stack.release.values import value_at
+
+UNKNOWN_VALUE = Code("karpenter/unknown-helm-value")
+TOO_MANY_REPLICAS = Code("karpenter/too-many-replicas")
+CRDS_NOT_KEPT = Code("karpenter/crds-not-kept")
+PUBLIC_IMAGE = Code("karpenter/public-image")
+NO_INSTANCE_PROFILE = Code("karpenter/no-instance-profile")
+VALIDATION_DENIED = Code("karpenter/class-validation-denied")
+NEEDS_IAM = Code("karpenter/needs-route-to-iam")
+
+_SECTIONS = ("", "settings", "settings.featureGates", "controller")
+
+
+def check_data(at: Argument, values: Mapping[str, Any]) -> bool:
+    """Whether the values can be merged with ours and written as JSON. Reports why not."""
+    flaws = list(_flaws(at, values))
+    for place, cause, remedy in flaws:
+        place.report(INVALID_ARGUMENT, "the Helm values cannot be used", cause, remedy)
+    return not flaws
+
+
+def _flaws(at: Argument, values: Mapping[str, Any]) -> Iterator[tuple[Argument, str, str]]:
+    merged_into = [(at[key], values.get(key, {})) for key in ("settings", "serviceAccount")]
+    for place, value in ((at, values), *merged_into):
+        if not _has_keys(value):
+            cause = "ours are merged into it, and it is not a mapping that is known at synth"
+            yield place, cause, "Give a mapping, with any tokens at its leaves."
+    tolerations = values.get("tolerations")
+    if not (tolerations is None or isinstance(tolerations, list | tuple) or is_token(tolerations)):
+        yield at["tolerations"], f"it is {tolerations!r}", "Give a list."
+    for place, cause in _not_data(at, values):
+        remedy = "Use mappings with text keys, lists, text, numbers, booleans, None and tokens."
+        yield place, cause, remedy
+
+
+def _not_data(at: Argument, value: object) -> Iterator[tuple[Argument, str]]:
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            if isinstance(key, str):
+                yield from _not_data(at[key], item)
+            else:
+                yield at, f"it has the key {key!r}"
+    elif isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            yield from _not_data(at[index], item)
+    elif isinstance(value, float) and not math.isfinite(value):
+        yield at, f"it is {value}"
+    elif not (value is None or isinstance(value, str | int | float) or is_token(value)):
+        yield at, f"it is a {type(value).__name__}"
+
+
+def _has_keys(value: object) -> bool:
+    return isinstance(value, Mapping) and not is_token(value)
+
+
+def check_keys(at: Argument, values: Mapping[str, Any], release: Minor, section: str = "") -> None:
+    """Warn of keys that the chart never reads, since Helm says nothing of them."""
+    keys = chart_keys(section)
+    for key, value in values.items() if keys else ():
+        path = f"{section}.{key}".lstrip(".")
+        if key not in keys or keys[key] > release:
+            summary, cause = f"Karpenter {release} has no value {path}", "Helm ignores it"
+            at[key].report(UNKNOWN_VALUE, summary, cause, _remedy(key, keys))
+        elif _has_keys(value):
+            check_keys(at[key], value, release, path)
+
+
+def _remedy(key: str, keys: Mapping[str, Minor]) -> str:
+    if key in keys:
+        return f"Leave it out, or use Karpenter {keys[key]} or later."
+    if "." in key:
+        return "Nest the keys, with one mapping for each dot."
+    for section in _SECTIONS:
+        if key in chart_keys(section):
+            return f"Move it under {section}." if section else "Move it to the top level."
+    guess = nearest(key, keys)
+    return f"Write {guess}." if guess else "Leave it out."
+
+
+def check_overrides(at: Argument, values: Mapping[str, Any], **bound: str | None) -> None:
+    """Refuse values that differ from what the controller's role and permissions are bound to."""
+    paths = {
+        "cluster_name": ("settings", "clusterName"),
+        "service_account": ("serviceAccount", "name"),
+    }
+    for argument, ours in bound.items():
+        section, key = paths[argument]
+        theirs = values.get(section, {}).get(key)
+        if ours and not is_token(ours) and not is_token(theirs) and theirs != ours:
+            at["values"][section][key].report(
+                CONFLICTING_ARGUMENTS,
+                "the controller would not get its permissions",
+                f"the value is {theirs!r}, and {argument} is {ours!r}",
+                f"Leave the value out, and set {argument} instead.",
+            )
+
+
+def check_replicas(at: Argument, values: Mapping[str, Any], placement: ControllerPlacement) -> None:
+    """By default no two replicas share a node, and none runs on a node of Karpenter's own."""
+    replicas = values.get("replicas", DEFAULT_REPLICAS)
+    if isinstance(replicas, str) and replicas.isdecimal():
+        replicas = int(replicas)
+    nodes = placement.node_count
+    if not isinstance(replicas, int) or is_token(replicas) or nodes is None or is_token(nodes):
+        return
+    affinity = values.get("affinity", {})
+    may_share = not _has_keys(affinity) or "podAntiAffinity" in affinity
+    if replicas > nodes and _stays_on(values, placement) and not may_share:
+        at["values"]["replicas"].report(
+            TOO_MANY_REPLICAS,
+            f"only {nodes} of the controller's {replicas} replicas could start",
+            "each needs a controller node of its own",
+            f"Give the cluster's controller_nodes a size of {replicas}, "
+            f"or set the value replicas to {nodes}.",
+        )
+
+
+def _stays_on(values: Mapping[str, Any], placement: ControllerPlacement) -> bool:
+    selector = values.get("nodeSelector", {})
+    return isinstance(selector, Mapping) and (placement.selector or {}).items() <= selector.items()
+
+
+def check_crds_kept(at: Argument, release: Minor) -> None:
+    if release < CRDS_KEPT_SINCE:
+        at["karpenter_version"].report(
+            CRDS_NOT_KEPT,
+            "removing this release would delete every NodePool and its nodes",
+            f"the CRD chart of Karpenter {release} cannot be told to keep its CRDs",
+            f"Use Karpenter {CRDS_KEPT_SINCE} or later.",
+        )
+
+
+def check_class_validation(at: Argument, values: Mapping[str, Any], version: str) -> None:
+    disabled = value_at(values, "settings.disableDryRun") not in (None, False, "false")
+    if version in DRY_RUN_DENIED and not (disabled and version in CAN_DISABLE_DRY_RUN):
+        at["karpenter_version"].report(
+            VALIDATION_DENIED,
+            f"with Karpenter {version}, an EC2NodeClass may never become ready",
+            "it validates a class with a dry run that the controller's scoped IAM policy denies",
+            f"Use Karpenter {DRY_RUN_DENIED[version]} or later.",
+        )
+
+
+def check_isolation(
+    at: Argument, values: Mapping[str, Any], version: str, *, lacks_profile: bool
+) -> None:
+    if CALLS_IAM_WHEN_ISOLATED.fullmatch(version):
+        at["karpenter_version"].report(
+            NEEDS_IAM,
+            "in an isolated VPC, no EC2NodeClass could be deleted, and a destroy would hang",
+            f"Karpenter {version} asks IAM before it lets one go, and has no route to it",
+            "Use Karpenter 1.8.3 or later.",
+        )
+    if not value_at(values, "controller.image.repository"):
+        at["values"]["controller"]["image"]["repository"].report(
+            PUBLIC_IMAGE,
+            "nodes in an isolated VPC cannot pull the controller's image",
+            "the chart names a public registry",
+            "Copy the image to a registry that they can reach, and name it in this value.",
+        )
+    if lacks_profile:
+        at["isolated_vpc"].report(
+            NO_INSTANCE_PROFILE,
+            "the controller cannot make instance profiles from an isolated VPC",
+            "it has no route to IAM",
+            "Set create_instance_profile on the KarpenterInfra, and use that profile.",
+        )
