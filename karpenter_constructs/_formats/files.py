@@ -65,6 +65,8 @@ def _sort(found: Found, content: str, reading: Reading) -> None:
     else:
         is_app = name.endswith(".py") and not reading.is_deployed and mentions.is_an_app(content)
         is_ours = is_app or mentions.declares_an_object(content)
+        if name.endswith(_TEMPLATES) and not is_ours:  # As Atmos's `.yaml.tmpl` files are.
+            is_ours = mentions.may_be_convertible(content) and mentions.has_pool_keys(content)
     if not is_ours:
         if is_yaml and not (reading.is_deployed or found.is_ignored or found.kustomization):
             _keep_other_objects(path, content, reading)

@@ -9,7 +9,7 @@ import pytest
 from karpenter_constructs._formats.conversion import ClusterFacts
 from karpenter_constructs._formats.inputs import read_for_deploying
 from tests.cli.configs import POOLS_ONLY, objects, run, written
-from tests.formats.samples import POOL, write
+from tests.formats.samples import POOL, STACK, write
 from tests.programs import invoke
 from tests.reference import FAULTS, needs_reference
 
@@ -38,6 +38,7 @@ def refused(case, *arguments):
         ("a.yaml", POOL + "  weight: {{ weight }}\n"),
         ("a.yaml.tpl", POOL),
         ("a.yaml.bak", POOL),
+        ("a.yaml.tmpl", STACK),
         (".hidden/a.yaml", POOL),
         ("templates/a.yaml", POOL),
         ("a.yaml", POOL.replace("apiVersion", "ApiVersion").replace("kind: N", "Kind: N")),

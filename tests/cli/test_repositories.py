@@ -198,6 +198,8 @@ def test_a_repeated_warning_reads_as_one():
         ("files/template-directive/pool.yaml.tpl", [NOT_READ], "terraform show"),
         ("files/python-app/app.py", [NOT_READ], "Run the app"),
         ("manifests/fault-in-a-bystander.yaml", ["input/duplicate-key", NO_TYPE], "arm64"),
+        ("manifests/heredoc.tf", [NO_TYPE], "arm64"),
+        ("manifests/kubernetes-manifest.tf", [NO_TYPE], "arm64"),
         ("manifests/terraform-placeholder.yaml", [], "${var.pool}"),
     ],
 )
