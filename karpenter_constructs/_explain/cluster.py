@@ -12,8 +12,11 @@ from karpenter_constructs._model.quantities import parse_quantity
 from karpenter_constructs._model.regions import region_named
 from karpenter_constructs._model.unknowns import is_unknown
 
+_LARGEST = {"vmMemoryOverheadPercent": 1, "reservedENIs": 1000}
 _SETTINGS = (
-    *("vmMemoryOverheadPercent", "reservedENIs", "preferencePolicy", "minValuesPolicy"),
+    *_LARGEST,
+    "preferencePolicy",
+    "minValuesPolicy",
     "featureGates.nodeOverlay",
 )
 
@@ -47,7 +50,7 @@ class ControllerSettings(NamedTuple):
         for name in _SETTINGS:
             path = ("settings", *name.split("."))
             along = [Source(dict(values or {})).child(*path[:n]).data for n in range(len(path) + 1)]
-            if any(map(is_unknown, along)):
+            if any(map(is_unknown, along)) or _is_out_of_range(name, along[-1]):
                 unknown.append(name)
             else:
                 given[name] = along[-1]
@@ -61,10 +64,17 @@ class ControllerSettings(NamedTuple):
             relaxes_min_values=given.get("minValuesPolicy") == "BestEffort",
             applies_overlays=gate in (True, "true") if is_gate_known else None,
             notes=tuple(
-                f"The release's settings.{name} is not known offline, so its default is taken."
+                f"The release's settings.{name} has no usable value offline, so its default counts."
                 for name in unknown
             ),
         )
+
+
+def _is_out_of_range(name: str, value: object) -> bool:
+    if value is None or name not in _LARGEST:
+        return False
+    number = parse_quantity(value)
+    return number is None or not 0 <= number <= _LARGEST[name]
 
 
 class Zones(NamedTuple):

@@ -199,6 +199,13 @@ def test_a_config_file_gives_its_add_ons_settings_region_and_zones(configured):
     assert "not counted: amazon-cloudwatch-observability" in notes
 
 
+@pytest.mark.parametrize("value", [1e308, "lots", "${OVERHEAD}"])
+def test_a_setting_that_cannot_be_used_is_named(configured, value):
+    answer = configured(pod(), pool(LARGE), settings={"vmMemoryOverheadPercent": value})
+    assert answer.packing[0].allocatable["memory"] == 6903 * MI
+    assert "settings.vmMemoryOverheadPercent has no usable value" in " ".join(answer.notes)
+
+
 @pytest.mark.parametrize("is_set", [False, True])
 def test_the_releases_policies_and_its_gate_for_overlays(configured, is_set):
     def with_setting(settings, *arguments):

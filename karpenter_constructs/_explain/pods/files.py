@@ -29,18 +29,15 @@ class PodFiles:
         self._was_of_use: dict[Path, bool] = {}  # for each file that was read
 
     def read(self, source: object, path: FieldPath) -> None:
+        place = Place(construct=sources.CALL, path=dotted(path))
         if isinstance(source, Mapping):
-            place = Place(construct=sources.CALL, path=dotted(path))
-            is_of_use = self._add(
-                [Source(copied(source), construct=sources.CALL, prefix=path)], path
-            )
+            is_of_use = self._add([Source(copied(source), construct=sources.CALL)], path)
         elif isinstance(source, str | os.PathLike):
             given = os.fspath(source)
             place = Place(file=text.display_name(given))
             is_folder = given != text.STANDARD_INPUT and text.is_folder(given)
             is_of_use = self._read_folder(given) if is_folder else self._read_file(given)
         else:
-            place = Place(construct=sources.CALL, path=dotted(path))
             remedy = "Give a manifest or a path, or a list of those."
             self.workloads.findings.append(bad_argument(place, type_of(source), remedy))
             return
