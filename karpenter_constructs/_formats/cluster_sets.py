@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import PurePath
 from typing import NamedTuple
 
+from karpenter_constructs._formats.folders import HCL_SUFFIXES, YAML_SUFFIXES
 from karpenter_constructs._formats.readers import Inputs
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.documents import Document
@@ -34,8 +35,7 @@ def cluster_sets(inputs: Inputs, named_files: Collection[str]) -> ClusterSets:
     documents = inputs.documents
     by_folder: dict[_Folder, list[Document]] = defaultdict(list)
     for document in documents:
-        file = document.place().file
-        by_folder[() if not file or file in named_files else _folder_of(file)].append(document)
+        by_folder[_set_of(document, named_files)].append(document)
     if len(by_folder) < 2 or not (namesakes := next(_namesakes(by_folder), None)):
         return ClusterSets([documents], [])
 
@@ -49,13 +49,28 @@ def cluster_sets(inputs: Inputs, named_files: Collection[str]) -> ClusterSets:
         for folder, own in by_folder.items()
     ]
     first, second = namesakes
+    file = first.place().file
+    twice = "is made twice from this file" if file == second.place().file else f"is in {file} too"
     finding = SEVERAL_CLUSTERS.at(
         second.place("metadata", "name"),
-        f"each of {len(sets)} folders was checked as a cluster of its own",
-        f"{second.title} is in {first.place().file} too, and a cluster holds only one",
+        f"each of {len(sets)} folders or modules was checked as a cluster of its own",
+        f"{second.title} {twice}, and a cluster holds only one",
         "If they go to one cluster, rename one. Otherwise check each cluster's folder by itself.",
     )
     return ClusterSets(sets, [finding])
+
+
+def _set_of(document: Document, named_files: Collection[str]) -> _Folder:
+    """One module can serve several clusters, and a folder's templates can be alternatives."""
+    origin, file = document.origin, document.place().file
+    while inner := getattr(origin, "origin", None):
+        origin = inner
+    if instance := tuple(getattr(origin, "instance", ())):
+        return instance
+    if not file or file in named_files:
+        return ()
+    is_template = not file.lower().endswith(HCL_SUFFIXES + YAML_SUFFIXES)
+    return (*_folder_of(file), file) if is_template else _folder_of(file)
 
 
 def _folder_of(file: str) -> _Folder:

@@ -31,6 +31,9 @@ variable "pools" {
     disk   = optional(object({ size = optional(string, 20), iops = optional(number) }), {})
   }))
 }
+variable "late_text" { type = string }
+variable "late_list" { type = list(string) }
+variable "late_flag" { type = bool }
 variable "layered" { default = "default" }
 variable "overridden" { default = 1 }
 locals {
@@ -52,6 +55,8 @@ locals {
   EOT
 }
 """
+# Only Terraform gets these, so they stand for what is unknown offline.
+LATE_VALUES = {"late_text": "a,b", "late_list": '["a", "a"]', "late_flag": "true"}
 FILES = {
     "main.tf": VARIABLES,
     "override.tf": 'variable "overridden" { default = 2 }\n',
@@ -90,10 +95,12 @@ _FORMS = {
 }
 LEAVES = {
     "T": r""" "a" ; "" ; "a,b" ; " b a\n" ; "1" ; "010" ; "true" ; "é<ß>" ; "on" ; "k: [y, 1.0]"
-        ; var.count_text ; var.layered ; local.text ; local.flush ; var.pools.a.disk.size """,
+        ; var.count_text ; var.layered ; local.text ; local.flush ; var.pools.a.disk.size
+        ; var.late_text ; "b${var.late_text}" """,
     "N": "0 ; 1 ; 2 ; 3 ; -7 ; 0.1 ; 1.50 ; 1e3 ; 0.8 ; var.limits.cpu ; var.overridden",
-    "B": "true ; false ; var.flag",
-    "L": '[] ; ["b", "a"] ; [10, 9] ; var.sizes ; var.kept ; local.base.list ; var.pools.b.zones',
+    "B": "true ; false ; var.flag ; true ; false ; var.late_flag",
+    "L": """ [] ; ["b", "a"] ; [10, 9] ; var.sizes ; var.kept ; local.base.list ; var.pools.b.zones
+        ; var.late_list """,
     "M": '{} ; { a = "x" } ; { a = 1, c = 2 } ; var.limits ; var.pools ; local.base ; var.pools.b',
     "A": "null ; var.pools.a.zones ; var.pools.a.disk.iops",
 }

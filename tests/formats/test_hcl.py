@@ -107,6 +107,11 @@ EXPLOSIONS = {
         '"%{ for a in local.many }%{ for b in local.many }%{ endfor }%{ endfor }"',
         LONG,
     ),
+    "aliases": (
+        'yamldecode("a0: &a0 1\\n${join("", local.levels)}")',
+        "locals {\nlevels = [for n in range(20) : "
+        '"a${n + 1}: &a${n + 1} [*a${n}, *a${n}]\\n"]\n}\n',
+    ),
     "in try": ('try(join(local.long, split("", local.long)), 1)', LONG),
 }
 

@@ -15,7 +15,7 @@ from karpenter_constructs._formats.hcl.project import Project
 from karpenter_constructs._formats.hcl.values import Line, plain
 from karpenter_constructs._model.findings import ConfigurationError
 from tests.bed.tools import tool
-from tests.formats.expressions import FILES, LEAVES, choices, expression
+from tests.formats.expressions import FILES, LATE_VALUES, LEAVES, choices, expression
 
 FAILS, UNKNOWN = "<fails>", "<unknown>"
 
@@ -28,7 +28,8 @@ def terraform_values(folder, expressions):
         [tool("terraform"), "console", "-no-color"],
         input="base64encode(jsonencode(local.all))",
         cwd=folder,
-        env={"CHECKPOINT_DISABLE": "1", "TF_CLI_CONFIG_FILE": os.devnull},
+        env={"CHECKPOINT_DISABLE": "1", "TF_CLI_CONFIG_FILE": os.devnull}
+        | {f"TF_VAR_{name}": value for name, value in LATE_VALUES.items()},
         capture_output=True,
         text=True,
         check=False,
@@ -51,7 +52,7 @@ def our_values(folder, expressions):
             value = None
         is_exact = value and value.is_known and not any(value.problems())
         data = json.loads(json.dumps(plain(value)), parse_float=Decimal) if is_exact else UNKNOWN
-        yield data, bool(module.evaluator.run.unknowns)
+        yield data, bool(module.evaluator.run.unknowns) or "late_" in each
 
 
 def differences(folder, seed, count):
@@ -70,7 +71,7 @@ def differences(folder, seed, count):
         if our != UNKNOWN and _canonical(our) != _canonical(their)
         if not (is_partial and their == FAILS)
     ]
-    valid = [our for _, (our, _), their in rows if their != FAILS]
+    valid = [our for text, (our, _), their in rows if their != FAILS and "late_" not in text]
     return wrong, 1 - valid.count(UNKNOWN) / len(valid)
 
 

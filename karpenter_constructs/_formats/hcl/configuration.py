@@ -7,11 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from karpenter_constructs._formats.hcl.encodings import BadYamlError, documents
-from karpenter_constructs._formats.hcl.evaluator import not_evaluable
 from karpenter_constructs._formats.hcl.limits import TooLargeError
 from karpenter_constructs._formats.hcl.parsing import Expression, parse_file
 from karpenter_constructs._formats.hcl.text_functions import file_text
-from karpenter_constructs._formats.hcl.values import Line, Unknown, UnknownError, Value
+from karpenter_constructs._formats.hcl.values import (
+    Line,
+    Unknown,
+    UnknownError,
+    Value,
+    not_evaluable,
+)
 from karpenter_constructs._formats.text import EMPTY, read_text
 from karpenter_constructs._model.findings import ConfigurationError
 

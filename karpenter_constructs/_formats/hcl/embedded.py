@@ -8,17 +8,19 @@ from functools import partial
 
 from karpenter_constructs._formats import mentions, syntax
 from karpenter_constructs._formats.hcl.configuration import Block, Configuration
-from karpenter_constructs._formats.hcl.encodings import documents
 from karpenter_constructs._formats.hcl.evaluator import Evaluator, LimitError
 from karpenter_constructs._formats.hcl.file_set import identity
-from karpenter_constructs._formats.hcl.modules import Module
+from karpenter_constructs._formats.hcl.manifest_arguments import (
+    header_of,
+    manifest_argument,
+    objects_of,
+)
+from karpenter_constructs._formats.hcl.modules import Module, is_undecided
 from karpenter_constructs._formats.hcl.parsing import without_comments
 from karpenter_constructs._formats.hcl.project import Project
 from karpenter_constructs._formats.hcl.provider_types import as_sent
 from karpenter_constructs._formats.hcl.values import (
-    InvalidError,
     Line,
-    UnknownError,
     Value,
     plain,
     to_source,
@@ -29,16 +31,12 @@ from karpenter_constructs._model.findings import ConfigurationError, Finding
 
 Result = Source | Finding | LeftOut
 
-# The argument of each resource that holds a manifest.
-_MANIFEST_ARGUMENTS = {
-    "kubectl_manifest": "yaml_body",
-    "kubernetes_manifest": "manifest",
-    "k8s_manifest": "content",
-    "local_file": "content",
-}
+_OTHER_KIND = re.compile(r"crd|\bkind\W*[:=]", re.IGNORECASE)
 _ABOUT_POOLS = re.compile(r"node[_-]?(?:pool|class)", re.IGNORECASE)
 # Mistakes in the text of a manifest, which fail whatever the variables are.
-_YAML_MISTAKES = (syntax.SYNTAX, syntax.TAB, syntax.DUPLICATE_KEY, syntax.CURLY_QUOTES)
+_YAML_MISTAKES = {
+    code.name for code in (syntax.SYNTAX, syntax.TAB, syntax.DUPLICATE_KEY, syntax.CURLY_QUOTES)
+}
 _PASS_A_PLAN = (
     "Run `terraform plan -out=tfplan`, and pass the output of `terraform show -json tfplan`."
 )
@@ -55,10 +53,11 @@ class EmbeddedObjects:
         modules: list[Module],
         project: Project,
     ) -> None:
-        self._file = identity(file)
+        self._own_names = {name for name in configuration.texts if identity(name) == identity(file)}
         self._configuration = configuration
         self._modules = modules
         self._project = project
+        self._causes: set[Finding | None] = set()
         lines = enumerate(without_comments(text).split("\n"), start=1)
         self._unexplained = {Line(n, file) for n, line in lines if mentions.names_a_kind(line)}
 
@@ -68,68 +67,79 @@ class EmbeddedObjects:
                 yield result
 
     def _results(self) -> Iterator[Result]:
-        for block in self._configuration.of_kind("resource"):
-            name = _MANIFEST_ARGUMENTS.get(block.address[1] if block.address[1:] else "")
-            if name in block.arguments and (self._is_own(block.line) or self._unexplained):
+        own = [block for block in self._configuration.blocks if self._is_own(block.line)]
+        for block in own:
+            if name := manifest_argument(block):
                 yield from self._read(block, name)
-        # An object that no resource here applies may go to a chart or to another module.
+        # A local of this file may be applied by a resource of another.
         for block in self._configuration.blocks:
-            for name in (
-                block.arguments if block.keyword in ("locals", "module", "resource", "") else ()
+            if (
+                self._unexplained
+                and (name := manifest_argument(block))
+                and not self._is_own(block.line)
             ):
-                if self._unexplained_in(block, name):
+                yield from self._read(block, name)
+        # An object that no resource applies may go to a chart or to another module.
+        for block in own:
+            for name in block.arguments:
+                if block.keyword != "variable" and self._unexplained_in(block, name):
                     yield from self._read(block, name)
         if self._unexplained:
             cause = "this names a Karpenter kind, but is no part of a manifest that we can find"
             yield not_read(min(self._unexplained).place, cause, _PASS_A_PLAN)
 
     def _read(self, block: Block, name: str) -> Iterator[Result]:
-        is_applied, written_here = False, self._unexplained_in(block, name)
+        is_created = False
         for module in self._modules:
             module.files.last_read.clear()
             try:
-                for evaluator in (
-                    module.instances(block) if block.keyword != "locals" else [module.evaluator]
-                ):
-                    is_applied = True
+                is_locals = block.keyword == "locals"
+                for evaluator in [module.evaluator] if is_locals else module.instances(block):
+                    is_created = True
                     yield from self._read_instance(block, name, evaluator, module)
             except ConfigurationError as error:
-                is_applied = True
+                is_created = True
                 yield from self._failed(block, name, error, module)
-        if not is_applied and self._is_ours(block, name):
+        if not is_created and self._is_ours(block, name):
+            self._unexplained -= self._unexplained_in(block, name)
             yield self._not_created(block)
-        if not is_applied or block.keyword == "resource":
-            self._unexplained -= written_here
 
     def _read_instance(
         self, block: Block, name: str, evaluator: Evaluator, module: Module
     ) -> Iterator[Result]:
-        found = evaluator.guarded(block, partial(_objects_of, block, name, evaluator))
-        for each in [found] if found.is_unknown else found.data:
-            if each.is_unknown or not _has_known_structure(each):
-                yield from self._unreadable(block, name, next(each.problems(), None), module)
+        found = evaluator.guarded(block, partial(objects_of, block, name, evaluator))
+        is_applied = name == manifest_argument(block)
+        # What may or may not be applied can be one of several alternatives with one name.
+        is_certain = is_applied and not is_undecided(evaluator)
+        instance = module.address if is_certain else (*module.address, *block.address, name)
+        for manifest in [found] if found.is_unknown else found.data:
+            if (header := header_of(manifest)) is None:
+                yield from self._unreadable(block, name, next(manifest.problems(), None), module)
                 continue
-            evaluator.charge(block, each.size // 4)
-            header = each.data["kind"].line
-            own_lines = {line for line in _lines_of(each) if self._is_own(line)}
+            evaluator.charge(block, manifest.size // 4)
+            own_lines = set(filter(self._is_own, _lines_of(manifest)))
             if not (self._is_own(block.line) or self._unexplained & own_lines):
                 continue
-            self._unexplained -= own_lines
-            if block.address[1:2] == ("kubernetes_manifest",):
-                each = as_sent(each)
-            if identity(header.file) in map(identity, module.files.texts):
+            self._unexplained -= own_lines | (
+                self._unexplained_in(block, name) if is_applied else set()
+            )
+            if header.file in module.files.texts:
                 self._project.absorb(header.file)
-            if "for_each" not in block.arguments or evaluator is not module.evaluator:
+            if not (is_undecided(evaluator) and "for_each" in block.arguments):
                 self._project.absorb(*evaluator.run.variable_files)
-            if self._is_new((identity(header.file), header, json.dumps(plain(each)))):
-                yield to_source(replace(each, line=_first_line(each)))
+            content = json.dumps(plain(as_sent(manifest)))
+            if self._is_new((evaluator.run, header.file, header, content)):
+                yield to_source(replace(manifest, line=header), instance)
 
     def _failed(
         self, block: Block, name: str, error: ConfigurationError, module: Module
     ) -> Iterator[Result]:
         first = error.findings[0]
-        is_certain = isinstance(error, LimitError) or first.code in [c.name for c in _YAML_MISTAKES]
-        if is_certain and (self._is_ours(block, name) or module.files.last_manifests()):
+        is_ours = self._is_ours(block, name) or module.files.last_manifests()
+        if isinstance(error, LimitError) and self._is_own(block.line):
+            self._unexplained -= self._unexplained_in(block, name)
+            yield not_read(block.lines[name].place, _cause(first, block.line.file), _PASS_A_PLAN)
+        elif is_ours and first.code in _YAML_MISTAKES:
             self._unexplained -= self._unexplained_in(block, name)
             self._project.absorb(*(file for file in module.files.last_read if file == first.file))
             yield from error.findings
@@ -138,30 +148,26 @@ class EmbeddedObjects:
 
     def _unreadable(
         self, block: Block, name: str, problem: Finding | None, module: Module
-    ) -> Iterator[Result]:
+    ) -> Iterator[Finding]:
         templates = module.files.last_manifests()
         # A template that is among the inputs is read by itself, with all its values unknown.
         if templates and all(map(self._project.is_input, templates)):
             return
-        if self._is_ours(block, name) or (templates and self._is_own(block.line)):
-            self._unexplained -= self._unexplained_in(block, name)
-            place, cause = (
-                block.lines[name].place,
-                "only Terraform knows the structure of the manifest",
-            )
-            if problem:
-                where = (
-                    f"line {problem.line}"
-                    if problem.file == place.file
-                    else f"{problem.file}:{problem.line}"
-                )
-                cause = f"{problem.summary} ({where}): {problem.cause}"
-            yield not_read(place, cause, _PASS_A_PLAN)
+        if not (self._is_ours(block, name) or (templates and self._is_own(block.line))):
+            return
+        self._unexplained -= self._unexplained_in(block, name)
+        # A local and the resource that applies it fail for one reason, which is said once.
+        if problem is None or block.keyword == "resource" or problem not in self._causes:
+            place = block.lines[name].place
+            yield not_read(place, _cause(problem, place.file), _PASS_A_PLAN)
+        self._causes.add(problem)
 
     def _not_created(self, block: Block) -> Result:
         if "for_each" in block.arguments and self._modules:
             cause = "with the values that its variables have here, for_each is empty"
-            remedy = f"Name the tfvars file too, or the module's caller. Or: {_PASS_A_PLAN}"
+            remedy = (
+                "Name its tfvars or its caller too, or pass a plan from `terraform show -json`."
+            )
             return not_read(block.lines["for_each"].place, cause, remedy)
         return LeftOut(f"{block.line.file}:{block.line:d}", "Terraform block with a count of 0")
 
@@ -170,10 +176,8 @@ class EmbeddedObjects:
         if not self._is_own(block.line):
             return False
         written = " ".join((*block.address, block.text_of(name)))
-        is_other_kind = re.search(r"(?i)crd|\bkind\W*[:=]", written)
-        return mentions.names_a_kind(written) or bool(
-            _ABOUT_POOLS.search(written) and not is_other_kind
-        )
+        is_about_pools = _ABOUT_POOLS.search(written) and not _OTHER_KIND.search(written)
+        return mentions.names_a_kind(written) or bool(is_about_pools)
 
     def _unexplained_in(self, block: Block, name: str) -> set[Line]:
         if not self._unexplained or not self._is_own(start := block.lines[name]):
@@ -182,7 +186,7 @@ class EmbeddedObjects:
         return {line for line in self._unexplained if start <= line <= end}
 
     def _is_own(self, line: Line) -> bool:
-        return identity(line.file) == self._file
+        return line.file in self._own_names
 
     def _is_new(self, key: object) -> bool:
         is_new = key not in self._project.reported
@@ -190,51 +194,11 @@ class EmbeddedObjects:
         return is_new
 
 
-def _objects_of(block: Block, name: str, evaluator: Evaluator) -> Value:
-    """A list of the argument's objects, with an unknown value for what may be one."""
-    value = evaluator.value(block.arguments[name])
-    if name != _MANIFEST_ARGUMENTS.get(block.address[1] if block.address[1:] else ""):
-        return Value(list(_objects_within(value)), value.line)
-    if not isinstance(value.data, str):
-        return Value([value] if value.data is not None else [], value.line)
-    if (
-        value.is_known
-        and not mentions.is_related(value.data)
-        and not mentions.names_a_kind(value.data)
-    ):
-        return Value([], value.line)
-    if block.address[1] == "local_file":
-        return Value(list(_objects_within(value)), value.line)
-    return Value(documents(value), value.line)
-
-
-def _objects_within(value: Value) -> Iterator[Value]:
-    """Whole objects at any depth, and in any text that is YAML."""
-    if value.is_unknown:
-        return
-    if isinstance(value.data, str) and mentions.declares_an_object(value.data):
-        try:
-            found = documents(value)
-        except InvalidError:
-            raise UnknownError("the text is not YAML") from None
-        for document in found:
-            if not isinstance(document.data, str):
-                yield from _objects_within(document)
-    elif (
-        isinstance(value.data, dict)
-        and {"apiVersion", "kind", "metadata", "spec"} <= value.data.keys()
-    ):
-        yield value
-    else:
-        for child in value.children():
-            yield from _objects_within(child)
-
-
-def _has_known_structure(manifest: Value) -> bool:
-    if not isinstance(manifest.data, dict) or "kind" not in manifest.data:
-        return False
-    spec = manifest.data.get("spec")
-    return manifest.data["kind"].is_known and not (spec and spec.is_unknown)
+def _cause(problem: Finding | None, file: str | None) -> str:
+    if problem is None:
+        return "only Terraform knows the structure of the manifest"
+    where = f"line {problem.line}" if problem.file == file else f"{problem.file}:{problem.line}"
+    return f"{problem.summary} ({where}): {problem.cause}"
 
 
 def _lines_of(value: Value) -> Iterator[Line]:
@@ -242,9 +206,3 @@ def _lines_of(value: Value) -> Iterator[Line]:
     yield from value.lines
     for child in value.children():
         yield from _lines_of(child)
-
-
-def _first_line(manifest: Value) -> Line:
-    """An object that a function gave is where its keys are, not where the function is called."""
-    header: Line = manifest.data["kind"].line
-    return min(item.line for item in manifest.children() if item.line.file == header.file)

@@ -10,7 +10,7 @@ import yaml
 
 from karpenter_constructs._formats import syntax
 from karpenter_constructs._formats.hcl.functions import Function
-from karpenter_constructs._formats.hcl.limits import check_count
+from karpenter_constructs._formats.hcl.limits import MAX_VALUES, check_count
 from karpenter_constructs._formats.hcl.values import (
     InvalidError,
     Line,
@@ -19,11 +19,12 @@ from karpenter_constructs._formats.hcl.values import (
     Value,
     as_text,
     known,
+    not_evaluable,
     parse_number,
 )
 from karpenter_constructs._formats.source import Spot
 from karpenter_constructs._formats.yaml_scalars import typed
-from karpenter_constructs._formats.yaml_text import parse_yaml
+from karpenter_constructs._formats.yaml_text import ALIAS, AliasCount, parse_yaml
 from karpenter_constructs._model.findings import ConfigurationError, Finding
 from karpenter_constructs._model.unknowns import VARIABLE, variable
 
@@ -51,9 +52,12 @@ def documents(text: Value, *, as_terraform: bool = False) -> list[Value]:
         return [text.encoded]
     masked = VARIABLE.sub(lambda marker: _MASK.format(marker["name"]), as_text(text))
     check_count(sum(map(masked.count, ",:-")))
+    aliases = AliasCount(syntax.MAX_EXPANDED_VALUES - MAX_VALUES)
     try:
-        sources = parse_yaml(masked, text.line.file)
+        sources = parse_yaml(masked, text.line.file, aliases=aliases)
     except ConfigurationError as error:
+        if error.findings[0].code == ALIAS.name and aliases.values > syntax.MAX_EXPANDED_VALUES:
+            check_count(aliases.values)
         lines = [text.line_of((finding.line or 1) - 1) for finding in error.findings]
         if not text.is_known and error.findings[0].code != syntax.DUPLICATE_KEY.name:
             why = f"near line {lines[0]:d}, it is not YAML without what only Terraform knows"
@@ -164,9 +168,9 @@ def _encoded(text: str, line: Line, value: Value) -> Value:
         known(value)
     problem = None
     if not value.is_known:
-        cause = "only Terraform knows a part of it"
-        remedy = "Write the value itself; `terraform console` prints it."
-        problem = syntax.NOT_EVALUABLE.at(line.place, "this cannot be encoded", cause, remedy)
+        problem = next(value.problems(), None) or not_evaluable(
+            text, line, "only Terraform knows a part of it"
+        )
     return Value(text, line, problem=problem, encoded=_untyped(value))
 
 

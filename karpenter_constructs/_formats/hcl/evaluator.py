@@ -18,7 +18,7 @@ from karpenter_constructs._formats.hcl.parsing import Expression, unquoted
 from karpenter_constructs._formats.hcl.rendering import render
 from karpenter_constructs._formats.hcl.text_functions import TEXT_FUNCTIONS
 from karpenter_constructs._formats.hcl.traversal import splat, step_into
-from karpenter_constructs._formats.hcl.type_conversion import convert, type_of, unify
+from karpenter_constructs._formats.hcl.type_conversion import only_text, to_shared_type, type_of
 from karpenter_constructs._formats.hcl.values import (
     InvalidError,
     Line,
@@ -32,6 +32,7 @@ from karpenter_constructs._formats.hcl.values import (
     at_line,
     entries,
     known,
+    not_evaluable,
     parse_number,
 )
 from karpenter_constructs._model.findings import ConfigurationError, Finding
@@ -44,7 +45,6 @@ _SHALLOW_FUNCTIONS = ("lookup", "length", "element", "keys", "merge", "values", 
 _TRAVERSALS = ("get_attr_expr_term", "index_expr_term", "identifier")
 _BARE_KEY = re.compile(r"[\w-]+(\.[\w.-]+)?/[\w./-]+|[\w-]+\.[\w.-]+")
 _LITERALS = {"true": True, "false": False, "null": None}
-_REMEDY = "Write the value itself; `terraform console` prints it."
 
 
 class Scope(Protocol):
@@ -75,11 +75,6 @@ class LimitError(ConfigurationError):
     """The input is past a limit, so nothing more of it is evaluated."""
 
 
-def not_evaluable(written: str, line: Line, why: str) -> Finding:
-    summary = f"{syntax.excerpt(written[:200].partition(chr(10))[0])} cannot be evaluated"
-    return syntax.NOT_EVALUABLE.at(line.place, summary, why, _REMEDY)
-
-
 class Run:
     """What the evaluators of one root module share."""
 
@@ -103,11 +98,11 @@ class Evaluator:
     def __init__(self, scope: Scope, run: Run, names: Names | None = None) -> None:
         self._scope = scope
         self.run = run
-        self._names = names or {}
+        self.names = names or {}
         self._operands: list[Value] = []
 
     def with_names(self, names: Names) -> "Evaluator":
-        return Evaluator(self._scope, self.run, {**self._names, **names})
+        return Evaluator(self._scope, self.run, {**self.names, **names})
 
     def value(self, expression: Expression | Value) -> Value:
         """Raises ConfigurationError if Terraform would fail, or if the input is past a limit."""
@@ -165,17 +160,19 @@ class Evaluator:
     _on_float_lit = _on_int_lit
 
     def _on_identifier(self, expression: Expression) -> Value:
-        if expression.written not in self._names:
+        if expression.written not in self.names:
             raise ConfigurationError([unquoted(expression.line.place, expression.written)])
-        return self._names[expression.written]
+        return self.names[expression.written]
 
     def _on_string(self, expression: Expression) -> Value:
         written, line = expression.written, expression.line
         if "{" not in written and "\\" not in written:
             return Value(written[1:-1], line)
+        self.run.budget.spend(_parsing_work(written))
         return render(templates.parse_string(written, line), line, self)
 
     def _on_heredoc_template(self, expression: Expression) -> Value:
+        self.run.budget.spend(_parsing_work(expression.written))
         parts = templates.parse_heredoc(expression.written, expression.line)
         return render(parts, expression.line, self)
 
@@ -196,6 +193,7 @@ class Evaluator:
             except ConfigurationError as error:
                 errors.append(error)
                 continue
+            self.run.budget.spend(_shallow_work(value))
             text = as_text(key)
             if text in data:
                 value = replace(
@@ -216,7 +214,7 @@ class Evaluator:
         if _BARE_KEY.fullmatch(written) and written.split(".")[0] not in (
             "var",
             "local",
-            *self._names,
+            *self.names,
         ):
             raise ConfigurationError([unquoted(name.line.place, written)])
         return self.value(name.parts()[0])
@@ -224,7 +222,7 @@ class Evaluator:
     def _on_get_attr_expr_term(self, expression: Expression) -> Value:
         whole, step = expression.parts()
         root = whole.unwrapped()
-        if root.rule != "identifier" or root.written in self._names or step.rule != "get_attr":
+        if root.rule != "identifier" or root.written in self.names or step.rule != "get_attr":
             return step_into(self.value(whole), step, self.value)
         value = self._scope.resolve(root.written, step.parts()[0].written, expression.line)
         if value is None:
@@ -249,6 +247,7 @@ class Evaluator:
         value = self.value(taken)
         if value.is_unknown:
             return value
+        self.run.budget.spend(value.size // 4)
         # The result has the type that both branches share: `true ? 1 : "a"` is "1".
         try:
             alternative = self.value(other)
@@ -256,16 +255,16 @@ class Evaluator:
             if other.unwrapped().rule in _TRAVERSALS or _is_all_text(value):
                 return value
             raise UnknownError("its type depends on a branch that fails") from None
+        self.run.budget.spend(alternative.size // 4)
         if not alternative.is_known and _is_all_text(value):
             return value
-        if alternative.is_unknown and not alternative.data.is_reference:
-            known(alternative)
+        if alternative.is_unknown:
+            return only_text(value)
         if alternative.kind == "any":
             return value
-        self.run.budget.spend((value.size + alternative.size) // 2)
         if value.data is None and not value.type:
             return replace(value, type=type_of(alternative))
-        return convert(value, unify([type_of(value), type_of(alternative)]))
+        return to_shared_type(value, [alternative])
 
     def _on_unary_op(self, expression: Expression) -> Value:
         operand = self.value(expression.parts()[0])
@@ -363,6 +362,7 @@ class Evaluator:
 
     def template(self, text: Value, variables: Value) -> Value:
         """What `templatefile` makes of a file's text."""
+        self.run.budget.spend(_parsing_work(as_text(text)))
         parts = templates.parse_template(as_text(text), text.line)
         return render(parts, text.line, Evaluator(self._scope, self.run, as_dict(variables)))
 
@@ -373,9 +373,15 @@ def _finding(expression: Written, why: Exception) -> Finding:
 
 def _work(function: str, value: Value) -> int:
     """About how many steps it takes the function to read or to make this value."""
-    if function in _SHALLOW_FUNCTIONS and isinstance(value.data, dict | list):
-        return len(value.data) // 16
-    return value.size // 2
+    return _shallow_work(value) if function in _SHALLOW_FUNCTIONS else value.size // 2
+
+
+def _shallow_work(value: Value) -> int:
+    return len(value.data) // 16 if isinstance(value.data, dict | list) else value.size // 16
+
+
+def _parsing_work(template: str) -> int:
+    return len(template) // 256 + template.count("\n") // 4 + template.count("{") * 4
 
 
 def _is_all_text(value: Value) -> bool:

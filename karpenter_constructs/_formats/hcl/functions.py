@@ -39,6 +39,7 @@ from karpenter_constructs._formats.hcl.values import (
 Function = Callable[..., Value]
 
 _LONGEST_RANGE = 1024
+_LARGEST_SOUGHT = 8
 
 
 def _to(wanted: Type) -> Function:
@@ -145,8 +146,8 @@ def _sort(line: Line, items: Value) -> Value:
 
 
 def _contains(line: Line, items: Value, wanted: Value) -> Value:
-    if wanted.data is None:
-        raise UnknownError("it looks for null")
+    if wanted.data is None or wanted.size > _LARGEST_SOUGHT:
+        raise UnknownError("the search for this value is left to Terraform")
     return Value(any(are_equal(item, wanted) for item in as_list(items)), line)
 
 
@@ -221,7 +222,8 @@ def _of_numbers(function: Callable[..., float]) -> Function:
 
 def _of_flags(function: Callable[..., bool]) -> Function:
     def combine(line: Line, items: Value) -> Value:
-        flags = [item.data is not None and as_bool(item) for item in as_list(items)]
+        listed = as_list(convert(items, Type("list", BOOL)))
+        flags = [item.data is not None and as_bool(item) for item in listed]
         return Value(function(flags), line)
 
     return combine

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 
 from karpenter_constructs._formats.hcl import data_sources
@@ -10,9 +11,9 @@ from karpenter_constructs._formats.hcl.evaluator import (
     Evaluator,
     FailedError,
     Run,
-    not_evaluable,
 )
 from karpenter_constructs._formats.hcl.file_functions import Files
+from karpenter_constructs._formats.hcl.file_set import identity
 from karpenter_constructs._formats.hcl.functions import Function
 from karpenter_constructs._formats.hcl.limits import check_count
 from karpenter_constructs._formats.hcl.parsing import Expression
@@ -28,6 +29,7 @@ from karpenter_constructs._formats.hcl.values import (
     as_text,
     entries,
     known,
+    not_evaluable,
 )
 from karpenter_constructs._model.findings import ConfigurationError
 
@@ -41,6 +43,8 @@ class Module:
     def __init__(self, configuration: Configuration, given: Given, files: Files, run: Run) -> None:
         self.configuration = configuration
         self.files = files
+        # The root module's folder, and then the calls that lead here.
+        self.address = identity(files.root).parts if files.root else ()
         self.evaluator = Evaluator(self, run)
         self._given = given
         self._variables = {b.address[-1]: b for b in configuration.of_kind("variable")}
@@ -83,9 +87,9 @@ class Module:
             return [self.evaluator]
         definition = block.arguments[argument]
         items = self.evaluator.guarded(block, partial(self._repeats, argument, definition))
-        if items.is_unknown:
-            return [self.evaluator]
         name = "count" if argument == "count" else "each"
+        if items.is_unknown:
+            return [self.evaluator.with_names({name: items})]
         return [self.evaluator.with_names({name: item}) for item in items.data]
 
     def _repeats(self, argument: str, definition: Definition) -> Value:
@@ -137,11 +141,10 @@ class Module:
         if value is not None:
             self.evaluator.run.budget.spend(value.size // 4)
             return convert(value, wanted)
-        value = _reference(name, line)
-        if wanted.kind not in ("any", "string"):
-            why = "it has no default, and no value in terraform.tfvars or in a named tfvars file"
-            value.problem = not_evaluable(f"var.{name}", line, why)
-        return value
+        if wanted.kind in ("any", "string"):
+            return _reference(name, line)
+        why = "it has no default, and no value in terraform.tfvars or in a named tfvars file"
+        return replace(_reference(name, line), problem=not_evaluable(f"var.{name}", line, why))
 
     def _type_of(self, block: Block) -> Type:
         written = block.arguments.get("type")
@@ -157,6 +160,11 @@ class Module:
             for block in self.configuration.of_kind("data", kind)
         }
         return Value(found, line) if found else _reference(kind, line)
+
+
+def is_undecided(instance: Evaluator) -> bool:
+    """Whether this stands for all the instances of a block, which may be none."""
+    return any(value.is_unknown for value in instance.names.values())
 
 
 def _reference(written: str, line: Line) -> Value:

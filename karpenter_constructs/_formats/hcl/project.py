@@ -151,9 +151,10 @@ def _may_be_for(folder: Path | None, variable_file: str) -> bool:
 def _called(configuration: Configuration, call: Block, callers: list[Module]) -> Iterator[Module]:
     for caller in callers:
         run = caller.evaluator.run
-        for evaluator in caller.instances(call):
+        for index, evaluator in enumerate(caller.instances(call)):
             evaluator.charge(call, _STEPS_AN_INSTANCE)
             given = {name: partial(evaluator.value, each) for name, each in call.arguments.items()}
-            yield Module(
-                configuration, given, Files(caller.files.root, configuration.folder, run), run
-            )
+            files = Files(caller.files.root, configuration.folder, run)
+            module = Module(configuration, given, files, run)
+            module.address = (*caller.address, f"module.{call.address[-1]}[{index}]")
+            yield module

@@ -19,7 +19,9 @@ from karpenter_constructs._formats.hcl.values import (
     as_list,
     as_text,
     known,
+    not_evaluable,
 )
+from karpenter_constructs._model.unknowns import VARIABLE
 
 # What Go takes for white space. Python's list is longer.
 WHITE_SPACE = " \t\n\v\f\r\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
@@ -93,7 +95,7 @@ def _split(line: Line, separator: Value, value: Value) -> Value:
 
 
 def _replace(line: Line, value: Value, search: Value, replacement: Value) -> Value:
-    text, old, new = _text(value), _text(search), as_text(replacement)
+    text, old, new = as_text(value), _text(search), as_text(replacement)
     if not patterns.is_pattern(old):
         check_length(len(text) + text.count(old) * len(new))
     elif len(text) > patterns.MAX_TEXT_LENGTH or not replacement.is_known:
@@ -105,8 +107,16 @@ def _replace(line: Line, value: Value, search: Value, replacement: Value) -> Val
         result = patterns.replaced(text, old, new)
     except ValueError as error:
         raise UnknownError(f"its regular expression cannot be used: {error}") from None
+    problem = value.problem or replacement.problem
+    if not value.is_known:
+        # The known parts are right. Each unknown part may change, and stays unknown.
+        if value.is_unknown or VARIABLE.findall(result) != VARIABLE.findall(text):
+            known(value)
+        problem = problem or not_evaluable(
+            "replace", line, "only Terraform knows a part of its text"
+        )
     lines = value.lines if result.count("\n") == text.count("\n") else ()
-    return Value(result, line, problem=replacement.problem, lines=lines)
+    return Value(result, line, problem=problem, lines=lines)
 
 
 def _indent(line: Line, spaces: Value, value: Value) -> Value:

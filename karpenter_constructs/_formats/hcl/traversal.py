@@ -6,6 +6,9 @@ from collections.abc import Callable
 from karpenter_constructs._formats.hcl.parsing import Expression
 from karpenter_constructs._formats.hcl.type_conversion import collection
 from karpenter_constructs._formats.hcl.values import (
+    BOOL,
+    NUMBER,
+    STRING,
     InvalidError,
     Unknown,
     UnknownError,
@@ -48,6 +51,8 @@ def splat(whole: Value, steps: Expression, evaluate: Evaluate) -> Value:
         raise UnknownError("only Terraform knows its items")
     single = [] if whole.data is None else [whole]
     items = as_list(whole) if isinstance(whole.data, list) else single
+    if steps.parts() and whole.type and whole.type.element in (STRING, NUMBER, BOOL):
+        raise InvalidError("its items have no attributes")
     for step in steps.parts():
         items = [step_into(item, step, evaluate) for item in items]
     if whole.kind in ("list", "set"):

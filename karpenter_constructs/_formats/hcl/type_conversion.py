@@ -12,13 +12,16 @@ from karpenter_constructs._formats.hcl.values import (
     InvalidError,
     Line,
     Type,
+    Unknown,
     UnknownError,
     Value,
     as_bool,
     as_number,
     as_text,
+    not_evaluable,
     plain,
 )
+from karpenter_constructs._model.unknowns import VARIABLE
 
 COLLECTIONS = ("list", "set", "map")
 
@@ -108,8 +111,14 @@ def _to_collection(value: Value, kind: str, element: Type) -> Value:
         types = [type_of(item) for item in items.values()]
         if not types and value.type and value.type.element and element == ANY:
             types = [value.type.element]
-        element = unify(types) if types else element
-        items = {key: convert(item, element) for key, item in items.items()}
+        try:
+            element = unify(types) if types else element
+        except UnknownError:
+            if value.is_known:
+                raise
+            items = {key: only_text(item) for key, item in items.items()}
+        else:
+            items = {key: convert(item, element) for key, item in items.items()}
     data = _shaped_like(value, items)
     if kind == "set" and value.is_known:
         data = _as_set(data, element)
@@ -176,6 +185,8 @@ def are_equal(left: Value, right: Value) -> bool:
         if other.is_unknown:
             raise UnknownError("only Terraform knows a part of it")
         return other.data is None
+    if _cannot_match(left, right) or _cannot_match(right, left):
+        return False
     if not (left.is_known and right.is_known):
         raise UnknownError("only Terraform knows a part of it")
     if plain(left) != plain(right):
@@ -184,6 +195,40 @@ def are_equal(left: Value, right: Value) -> bool:
     if any(map(_has_any, types)):
         raise UnknownError("the result depends on the types of nulls and empty collections")
     return types[0] == types[1]
+
+
+def _cannot_match(partly_known: Value, text: Value) -> bool:
+    """Whether the known parts of one text already tell it from the other, as from ""."""
+    if not (isinstance(partly_known.data, str) and isinstance(text.data, str) and text.is_known):
+        return False
+    return len(VARIABLE.sub("", partly_known.data)) > len(text.data)
+
+
+def to_shared_type(value: Value, others: Sequence[Value]) -> Value:
+    """The value as the type that it shares with `others`."""
+    try:
+        return convert(value, unify([type_of(each) for each in (value, *others)]))
+    except UnknownError:
+        is_flat_map = (
+            isinstance(value.data, dict)
+            and value.depth == 1
+            and all(v.kind == "string" for v in value.children())
+        )
+        is_beside_empty = is_flat_map and all(each.data == {} for each in others)
+        if all(each.is_known for each in (value, *others)) and not is_beside_empty:
+            raise
+        return only_text(value)
+
+
+def only_text(value: Value) -> Value:
+    """Whatever type an unknown value has, it can only turn numbers and bools into text."""
+    if isinstance(value.data, dict | list):
+        members = {key: only_text(item) for key, item in _members(value).items()}
+        return replace(value, data=_shaped_like(value, members))
+    if not isinstance(value.data, int | float):
+        return value
+    problem = not_evaluable(as_text(value), value.line, "only Terraform knows whether it is text")
+    return Value(Unknown(f"value_on_line_{value.line:d}"), value.line, problem=problem)
 
 
 def _has_any(kind: Type) -> bool:

@@ -81,16 +81,19 @@ class Value:
     # For the result of yamlencode or jsonencode: what was encoded.
     encoded: "Value | None" = None
     is_known: bool = field(init=False)
+    has_problems: bool = field(init=False)
     size: int = field(init=False)
     depth: int = field(init=False)
 
     def __post_init__(self) -> None:
         self.is_known, self.size, self.depth = not isinstance(self.data, Unknown), 1, 0
+        self.has_problems = self.problem is not None
         if isinstance(self.data, str):
             self.is_known = not is_token(self.data)
             self.size += len(self.data) // syntax.CHARACTERS_A_VALUE + len(self.lines) // 8
         for child in self.children():
             self.is_known &= child.is_known
+            self.has_problems |= child.has_problems
             self.size += child.size
             self.depth = max(self.depth, child.depth + 1)
         if isinstance(self.data, dict):
@@ -114,7 +117,7 @@ class Value:
     def problems(self) -> Iterator[Finding]:
         if self.problem:
             yield self.problem
-        for child in self.children():
+        for child in self.children() if self.has_problems else ():
             yield from child.problems()
 
     def line_of(self, index: int) -> Line:
@@ -126,6 +129,12 @@ _KINDS = {str: "string", int: "number", float: "number", bool: "bool"}
 _KINDS |= {list: "tuple", dict: "object"}
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
 _LARGEST_NUMBER = 2**63
+
+
+def not_evaluable(written: str, line: Line, why: str) -> Finding:
+    summary = f"{syntax.excerpt(written[:200].partition(chr(10))[0])} cannot be evaluated"
+    remedy = "Write the value itself; `terraform console` prints it."
+    return syntax.NOT_EVALUABLE.at(line.place, summary, why, remedy)
 
 
 def parse_number(text: str) -> int | float:
@@ -229,8 +238,15 @@ def plain(value: Value) -> Any:
     return as_text(value) if value.is_unknown else value.data
 
 
+@dataclass(frozen=True)
 class TerraformSource(Source):
-    """A source whose spots hold a `Line`, so that each value leads to its own file."""
+    """A source whose spots hold a `Line`, so that each value leads to its own file.
+
+    `instance` tells apart the objects that one block gives for different clusters: it is the root
+    module's folder, and then the calls that lead from there.
+    """
+
+    instance: tuple[str, ...] = ()
 
     def locate(self, path: FieldPath) -> Place:
         place = super().locate(path)
@@ -239,8 +255,8 @@ class TerraformSource(Source):
         return place
 
 
-def to_source(value: Value) -> Source:
-    return TerraformSource(plain(value), value.line.file, _spot(value))
+def to_source(value: Value, instance: tuple[str, ...] = ()) -> Source:
+    return TerraformSource(plain(value), value.line.file, _spot(value), instance=instance)
 
 
 def _spot(value: Value) -> Spot:
