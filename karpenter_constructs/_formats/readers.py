@@ -25,7 +25,10 @@ from karpenter_constructs._model.findings import ConfigurationError, Finding
 from karpenter_constructs._model.suggestions import nearest
 
 # The first line that is not a comment, in text whose name does not tell.
-_HCL_START = re.compile(r"""(?:\s|(?:#|//).*\n|/\*(?s:.*?)\*/)*+[\w-]++(?:\s*+=|[^\n:]*\{\s*\n)""")
+_HCL_START = re.compile(
+    r"""(?:\s|(?:#|//).*\n|/\*(?s:.*?)\*/)*+[\w-]++"""
+    r"""(?:\s*+=|(?:[ \t]++"[\w-]++")*+[ \t]++\{|[^\n:]*\{\s*\n)"""
+)
 _MAPS = ("node_pools", "provisioners")
 
 

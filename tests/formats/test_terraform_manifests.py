@@ -139,6 +139,11 @@ def test_naming_the_resources_file_is_enough(check, form):
     assert check(FORMS[form], "main.tf")[0] == ["web"]
 
 
+def test_standard_input_may_start_with_a_block_of_one_line():
+    text = 'variable "name" { default = "web" }\n' + kubectl(heredoc(POOL))
+    assert yaml.safe_load(invoke(["convert", "-"], input=text).stdout) == yaml.safe_load(POOL)
+
+
 def test_convert_and_explain_read_them(run):
     pool = POOL.replace("[arm64]", '["${var.arch}"]') + "  limits: {cpu: ${module.a.cpu}}\n"
     files = {"main.tf": kubectl(heredoc(pool)), "terraform.tfvars": 'arch = "arm64"'}
