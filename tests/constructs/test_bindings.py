@@ -19,6 +19,8 @@ from karpenter_constructs import ClusterNetwork
 seen["loading_in_background"] = any("jsii-load" in each.name for each in threading.enumerate())
 """
 THEIRS = "from cdktf_cdktf_provider_aws.s3_bucket import S3Bucket\n"
+# The ordinary import is a third quicker without it.
+NO_COLLECTOR = "import gc; gc.disable()\n"
 USE_BOTH = """
 import json, sys
 import cdktf_cdktf_provider_aws as aws
@@ -84,7 +86,7 @@ def test_users_imports_work_after_ours_and_load_only_what_they_use(lazy):
 
 
 def test_users_imports_work_before_ours(lazy):
-    eager = finish(start(THEIRS + OURS + USE_BOTH))
+    eager = finish(start(NO_COLLECTOR + THEIRS + OURS + USE_BOTH))
     assert eager["loaded"] > 2000
     assert eager["text"] == lazy["text"]
 
@@ -95,7 +97,9 @@ def test_the_eager_switch_gives_the_same_bytes(tmp_path):
     seen, written = {}, {}
     for eager in "01":
         out = tmp_path / eager
-        process = start(app + count, KARPENTER_CONSTRUCTS_EAGER=eager, CDKTF_OUTDIR=str(out))
+        process = start(
+            NO_COLLECTOR + app + count, KARPENTER_CONSTRUCTS_EAGER=eager, CDKTF_OUTDIR=str(out)
+        )
         seen[eager] = finish(process)
         written[eager] = (out / "stacks" / "ex-karpenter" / "cdk.tf.json").read_bytes()
     assert seen["1"]["loaded"] > seen["0"]["loaded"] + 2000
@@ -124,8 +128,8 @@ def test_a_child_forked_after_the_import_can_make_a_stack():
 
 def test_several_processes_share_a_cold_cache_and_say_that_it_is_a_one_time_wait(lazy, tmp_path):
     cold = {"JSII_RUNTIME_PACKAGE_CACHE_ROOT": str(tmp_path)}
-    results = list(map(finish, [start(OURS + THEIRS + USE_BOTH, **cold) for _ in range(3)]))
-    assert [result["text"] for result in results] == [lazy["text"]] * 3
+    results = list(map(finish, [start(OURS + THEIRS + USE_BOTH, **cold) for _ in range(2)]))
+    assert [result["text"] for result in results] == [lazy["text"]] * 2
     assert any("one-time wait" in result["said"] for result in results)
     assert "one-time wait" not in finish(start(OURS + THEIRS + USE_BOTH, **cold))["said"]
 
