@@ -1,5 +1,6 @@
 """The `synth` command."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -96,17 +97,32 @@ def _stop_at(findings: list[Finding], *, strict: bool) -> None:
 
 
 def _write(stack: "TerraformStack", out: Path | None, *, module: bool, check: bool) -> None:
-    from karpenter_constructs._constructs.vendoring import stale_lines, write_vendored
+    from karpenter_constructs._constructs.rendering import CONFIG_FILE
     from karpenter_constructs._constructs.vendoring.app_folder import publish_app
+    from karpenter_constructs._constructs.vendoring.files import vendored_files
+    from karpenter_constructs._constructs.vendoring.folder import folder_diff, write_folder
 
     if out is None:
         click.echo(f"Wrote {publish_app(stack)}.", err=True)
-    elif not check:
-        write_vendored(stack, out, module)
-        click.echo(f"Wrote {out}.", err=True)
-    elif lines := stale_lines(stack, out, module):
-        click.echo("\n".join(map(printable, lines)))
-        click.echo(f"{out} is stale. Run the same command without --check.", err=True)
-        raise click.exceptions.Exit(1)
-    else:
+        return
+    files = vendored_files(stack, module)
+    if check and not (lines := folder_diff(out, files)):
         click.echo(f"{out} is current.", err=True)
+        return
+    change = _change_to(out / CONFIG_FILE, files[CONFIG_FILE].content.decode())
+    if check:
+        click.echo("\n".join(map(printable, lines)))
+        click.echo(f"{change}{out} is stale. Run the same command without --check.", err=True)
+        raise click.exceptions.Exit(1)
+    write_folder(out, files)
+    click.echo(f"{change}Wrote {out}.", err=True)
+
+
+def _change_to(file: Path, configuration: str) -> str:
+    """The lines that say what happens to nodes, if the folder holds a stack already."""
+    if not os.path.lexists(file):
+        return ""
+    from karpenter_constructs._diff.vendored import against_file
+
+    answer = against_file(str(file), configuration)
+    return "".join(f"{line}\n" for line in (*answer.findings, printable(answer.verdict)))

@@ -51,6 +51,8 @@ class StackRecord:
         default_factory=dict
     )
     """The objects that go to each cluster, by kind and name, each with its construct."""
+    class_triggers: dict[str | None, dict[str, Any]] = field(default_factory=dict)
+    """What the pools' markers hold of each class, by the names of its cluster and itself."""
     unconfigured_providers: dict[str, dict[str, str]] = field(default_factory=dict)
     """Requirements of the providers that we use with no provider block."""
 

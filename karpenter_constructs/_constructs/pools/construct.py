@@ -28,12 +28,14 @@ from karpenter_constructs._constructs.framework.core import (
 from karpenter_constructs._constructs.neighbours import in_same_stack
 from karpenter_constructs._constructs.pools import by_argocd, by_helm, by_kubernetes
 from karpenter_constructs._constructs.pools.objects import declare
+from karpenter_constructs._constructs.pools.plan_markers import add_plan_markers
 from karpenter_constructs._constructs.providers.construct import providers_of
 from karpenter_constructs._constructs.release.construct import KarpenterRelease, release_model
 from karpenter_constructs._constructs.stacks import record_of
 from karpenter_constructs._constructs.variables import with_tokens
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._stack.arguments.reading import read_props
+from karpenter_constructs._stack.cluster.props import ClusterProps
 from karpenter_constructs._stack.markers import with_facts
 from karpenter_constructs._stack.pools.model import PoolsModel, destination_of, new_pools
 from karpenter_constructs._stack.pools.props import (
@@ -79,6 +81,7 @@ class KarpenterNodePools(Construct):
         delivery: Method = "helm",
         deletion_policy: DeletionPolicy = "delete",
         take_over: bool = False,
+        plan_markers: bool = True,
         argocd: ArgoCd | Mapping[str, Any] | None = None,
         name: str | None = None,
         namespace: str | None = None,
@@ -176,6 +179,16 @@ class KarpenterNodePools(Construct):
                 )
                 after = [*after, check]
             by_helm.deliver(builder, local, props, provider, after)
+        if props.plan_markers:
+            version = with_tokens(stack, _own_kubernetes_version(model))
+            add_plan_markers(builder, objects, model.destination.cluster_name, version)
+
+
+def _own_kubernetes_version(model: PoolsModel) -> str | None:
+    """That of a cluster which exists changes outside Terraform, so no plan can announce it."""
+    cluster = model.destination.cluster
+    is_ours = cluster and isinstance(cluster.props, ClusterProps)
+    return cluster.props.kubernetes_version if cluster and is_ours else None
 
 
 def build_pools(

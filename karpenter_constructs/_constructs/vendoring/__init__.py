@@ -1,5 +1,5 @@
 """Write a stack as files that a plain Terraform repository commits and reviews."""
 
-from karpenter_constructs._constructs.vendoring.files import stale_lines, vendor, write_vendored
+from karpenter_constructs._constructs.vendoring.files import vendor
 
-__all__ = ["stale_lines", "vendor", "write_vendored"]
+__all__ = ["vendor"]

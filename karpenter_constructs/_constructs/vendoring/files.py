@@ -18,7 +18,6 @@ from karpenter_constructs._constructs.stacks import read_record
 from karpenter_constructs._constructs.vendoring.child_module import render_module
 from karpenter_constructs._constructs.vendoring.folder import (
     VERSIONS_FILE,
-    folder_diff,
     write_folder,
 )
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
@@ -41,19 +40,10 @@ def vendor(stack: TerraformStack, directory: str | os.PathLike[str], module: boo
     """
     for warning in read_record(stack).warnings:
         print(warning, file=sys.stderr)
-    write_vendored(stack, Path(directory), module)
+    write_folder(Path(directory), vendored_files(stack, module))
 
 
-def write_vendored(stack: TerraformStack, directory: Path, module: bool) -> None:
-    write_folder(directory, _files(stack, module))
-
-
-def stale_lines(stack: TerraformStack, directory: Path, module: bool) -> list[str]:
-    """A diff of what `vendor` would change. Nothing is written."""
-    return folder_diff(directory, _files(stack, module))
-
-
-def _files(stack: TerraformStack, module: bool) -> dict[str, File]:
+def vendored_files(stack: TerraformStack, module: bool) -> dict[str, File]:
     rendered = render_module(stack) if module else render(stack)
     if faults := _local_state_references(rendered.config, stack.node.path):
         raise ConfigurationError(faults)

@@ -72,6 +72,9 @@ class PoolSettings:
     """With `retain`, objects stay in the cluster when they leave this set."""
     take_over: bool = False
     """Take over objects of the same names that exist. They are retained meanwhile."""
+    plan_markers: bool = True
+    """Give each pool a `terraform_data`, which Terraform's plan destroys when the pool is removed
+    and replaces when all its nodes are replaced. It touches nothing in the cluster."""
     argocd: ArgoCd | None = None
     """Where delivery by `argocd` writes."""
     ignore: Sequence[Known[str]] = ()
