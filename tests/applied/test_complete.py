@@ -220,7 +220,12 @@ def test_everyday_changes_replace_nothing_and_leave_helm_alone(plan_with):
     )
     kinds = {address.partition(".")[0]: actions for address, actions in plan.changes.items()}
     gone = {address for address, actions in plan.changes.items() if "delete" in actions}
-    assert all(re.fullmatch(r"terraform_data\.cluster_\w+_version", address) for address in gone)
+    # The upgrade gives the AMI alias another image, which the pools' markers announce.
+    markers = {address for address in gone if address.startswith("terraform_data.pools_nodes[")}
+    assert markers
+    assert all(
+        re.fullmatch(r"terraform_data\.cluster_\w+_version", each) for each in gone - markers
+    )
     assert "helm_release" not in kinds
     after = {each["address"]: each["change"]["after"] for each in plan.json["resource_changes"]}
     assert after["aws_eks_node_group.cluster_controller_nodes"]["version"] == "1.34"

@@ -96,7 +96,10 @@ def test_argocd_gets_an_application_and_a_file_for_each_object(server, workspace
     assert sorted(f.name for f in folder.iterdir()) == ["a.yaml", "b.yaml", "shared-template.yaml"]
 
     write_pools(tmp_path, server, node_pools=[pool("a")], **arguments)
-    assert terraform.plan().changes == {'local_file.pools_node_pool["b"]': ["delete"]}
+    assert terraform.plan().changes == {
+        'local_file.pools_node_pool["b"]': ["delete"],
+        'terraform_data.pools_nodes["b"]': ["delete"],
+    }
 
 
 @pytest.mark.parametrize("delivery", ["helm", "kubernetes"])

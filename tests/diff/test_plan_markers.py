@@ -55,7 +55,7 @@ def test_the_form_of_the_triggers_never_changes():
         {
             "amiFamily": "AL2023",
             "blockDeviceMappings": [disk | {"ebs": {"volumeSize": "1Ti"}}],
-            "images": "al2023@v20250915",
+            "amiSelectorTerms": [{"alias": "al2023@v20250915"}],
             "kubernetesVersion": "1.33",
             "metadataOptions": {
                 "httpEndpoint": "enabled",
@@ -64,6 +64,6 @@ def test_the_form_of_the_triggers_never_changes():
                 "httpTokens": "required",
             },
             "role": "nodes",
-            "securityGroups": DISCOVERED,
+            "securityGroupSelectorTerms": DISCOVERED,
         },
     )

@@ -180,8 +180,13 @@ class KarpenterNodePools(Construct):
                 after = [*after, check]
             by_helm.deliver(builder, local, props, provider, after)
         if props.plan_markers:
-            version = with_tokens(stack, _own_kubernetes_version(model))
-            add_plan_markers(builder, objects, model.destination.cluster_name, version)
+            add_plan_markers(
+                builder,
+                objects,
+                local,
+                cluster_name=model.destination.cluster_name,
+                kubernetes_version=with_tokens(stack, _own_kubernetes_version(model)),
+            )
 
 
 def _own_kubernetes_version(model: PoolsModel) -> str | None:

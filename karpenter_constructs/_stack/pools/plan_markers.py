@@ -21,7 +21,7 @@ _KARPENTERS_DOMAINS = ("karpenter.sh", "karpenter.k8s.aws", "kubernetes.io", "k8
 
 def pool_triggers(spec: Mapping[str, Any]) -> Any:
     triggers = hashed_pool(spec)
-    if required := _required_own_labels(spec["template"], triggers["template"]):
+    if required := _required_own_labels(spec.get("template"), triggers["template"]):
         triggers["requiredLabels"] = required
     return sorted_lists(triggers)
 
@@ -29,8 +29,10 @@ def pool_triggers(spec: Mapping[str, Any]) -> Any:
 def class_triggers(spec: Mapping[str, Any], kubernetes_version: str | None) -> Any:
     """`kubernetes_version` is that of a cluster which the stack itself upgrades."""
     triggers, alias = hashed_class(spec), alias_of(spec)
-    triggers["images"] = alias or _distinct(spec.get("amiSelectorTerms"))
-    triggers["securityGroups"] = _distinct(spec.get("securityGroupSelectorTerms"))
+    for field in ("amiSelectorTerms", "securityGroupSelectorTerms"):
+        triggers[field] = _distinct(spec.get(field))
+    if alias and not is_token(triggers["amiSelectorTerms"]):
+        triggers["amiSelectorTerms"] = [{"alias": alias}]
     if alias and kubernetes_version:
         triggers["kubernetesVersion"] = kubernetes_version
     return sorted_lists(triggers)
