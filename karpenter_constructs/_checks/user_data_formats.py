@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, TypeGuard
 
@@ -15,11 +16,11 @@ _ENDLESS_KEY = re.compile(
 )
 
 
-def table(data: object, *keys: str) -> dict[str, Any]:
+def table(data: object, *keys: str) -> Mapping[str, Any]:
     """The mapping under these keys; an empty one if there is none."""
     for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data if isinstance(data, dict) else {}
+        data = data.get(key) if isinstance(data, Mapping) else None
+    return data if isinstance(data, Mapping) else {}
 
 
 def parse_toml(text: str) -> dict[str, Any]:
@@ -30,7 +31,7 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=256)
-def bottlerocket_settings(text: str) -> dict[str, Any]:
+def bottlerocket_settings(text: str) -> Mapping[str, Any]:
     """What is under `settings.kubernetes`; nothing if this is not TOML."""
     try:
         return table(parse_toml(text), "settings", "kubernetes")

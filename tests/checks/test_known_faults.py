@@ -33,3 +33,8 @@ def test_an_assumed_kubernetes_causes_no_error():
     found = findings_of(FAULTS / "files" / "assumed-kubernetes" / "template.yaml")
     assert "ami/depends-on-kubernetes" in [each["code"] for each in found]
     assert {each["severity"] for each in found} == {"warning"}
+
+
+@pytest.mark.parametrize("path", sorted(FAULTS.glob("stacks/*.yaml")), ids=lambda p: p.stem)
+def test_stacks(path):
+    assert_first_line_holds(path, findings_of(path))

@@ -20,6 +20,7 @@ from karpenter_constructs import (
     NodeOverlay,
     NodePool,
     Providers,
+    Taint,
     vendor,
 )
 from karpenter_constructs.testing import new_stack, synthesize
@@ -348,7 +349,8 @@ def test_a_pool_is_judged_with_the_class_of_an_earlier_construct():
         "node_pools[0].architectures"
     ]
     stack.node.try_remove_child("b")
-    fine = [pool(), NodePool(name="fine", node_class="windows", weight=1)]
+    taints = [Taint(key="os", value="windows", effect="NoSchedule")]
+    fine = [pool(), NodePool(name="fine", node_class="windows", taints=taints)]
     assert not [w for w in alone(stack, "c", node_pools=fine).warnings if w.construct == "test/c"]
 
 

@@ -27,6 +27,7 @@ from karpenter_constructs._stack.arguments.formats import (
 )
 from karpenter_constructs._stack.arguments.reading import Known
 from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
+from karpenter_constructs._stack.cluster.kubelet_labels import check_kubelet_label
 from karpenter_constructs._stack.cluster.taints import LabelValue, Taints, is_key
 
 WRONG_ARCHITECTURE = Code("cluster/wrong-architecture")
@@ -59,6 +60,7 @@ _is_instance_type = text_format(
 def _check_labels(at: Argument, labels: Mapping[str, str]) -> None:
     for key, value in labels.items():
         is_key(at[key], key)
+        check_kubelet_label(at[key], key)
         if key == "karpenter.sh/nodepool" or CONTROLLER_LABEL.get(key, value) != value:
             summary = "the controller would not run on its own nodes"
             cause = "it chooses them by this label"

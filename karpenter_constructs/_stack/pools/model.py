@@ -11,6 +11,7 @@ from karpenter_constructs._formats.conversion import Conversion
 from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Finding
+from karpenter_constructs._model.unknowns import is_unknown
 from karpenter_constructs._stack.arguments.scope import NAME_TAKEN, REPORTED, Argument
 from karpenter_constructs._stack.cluster.model import ClusterModel
 from karpenter_constructs._stack.pools import delivery, helm
@@ -18,9 +19,9 @@ from karpenter_constructs._stack.pools.assembly import Assembly, assemble
 from karpenter_constructs._stack.pools.destination import Destination
 from karpenter_constructs._stack.pools.objects import ByKind, by_kind
 from karpenter_constructs._stack.pools.props import PoolsProps
-from karpenter_constructs._stack.pools.rules import check_against
 from karpenter_constructs._stack.pools.text import check_text
 from karpenter_constructs._stack.release.model import ReleaseModel
+from karpenter_constructs._stack.rules import StackFacts, pool_rules
 
 # The objects that a stack sends to one cluster, by kind and name, each with its construct.
 Delivered = Mapping[tuple[str, str], tuple[str, Document]]
@@ -82,12 +83,10 @@ def new_pools(
         kubernetes=versions.kubernetes,
         ignore=[code for code in at.scope.ignore if code != REPORTED],
         deploying=True,
+        extra_rules=pool_rules(_facts(destination, at)),
     )
     at.add(without_others(findings))
     at.add(_taken_names(checked, earlier))
-    at.add(
-        found for each in checked for found in check_against(destination, each, at.scope.resolve)
-    )
     at.add(check_text(assembly.documents, by_helm=props.delivery == "helm"))
     delivery.check_delivery(props, at, installs_crds=installs_crds)
 
@@ -97,6 +96,17 @@ def new_pools(
         objects = by_kind(bodies, delivery.keep_annotations(props))
         delivery.check_objects(props, objects, at)
     return PoolsModel(props, destination, versions, assembly, objects)
+
+
+def _facts(destination: Destination, at: Argument) -> StackFacts:
+    return StackFacts(
+        cluster=destination.cluster,
+        infra=destination.infra,
+        release=destination.release,
+        region=None if is_unknown(destination.region) else destination.region,
+        isolated=destination.isolated,
+        resolve=at.scope.resolve,
+    )
 
 
 def _read_versions(props: PoolsProps, destination: Destination, at: Argument) -> Versions:

@@ -11,6 +11,7 @@ from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.cluster.model import ClusterModel, ControllerPlacement
 from karpenter_constructs._stack.infra.model import InfraModel
 from karpenter_constructs._stack.release import rules
+from karpenter_constructs._stack.release.helm_values import check_helm_values
 from karpenter_constructs._stack.release.props import ReleaseProps
 from karpenter_constructs._stack.release.values import controller_values
 
@@ -55,6 +56,7 @@ def new_release(
     placement = cluster.controller if cluster else ControllerPlacement(None, [], None)
     values = controller_values(props, placement, fact("iam_role_arn") if uses_irsa else None)
     rules.check_keys(at["values"], props.values or {}, minor)
+    check_helm_values(at["values"], props.values or {}, minor)
     account = props.service_account if has_role else None
     rules.check_overrides(at, values, cluster_name=props.cluster_name, service_account=account)
     rules.check_replicas(at, values, placement)

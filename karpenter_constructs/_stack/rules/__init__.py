@@ -1,0 +1,27 @@
+"""Rules that check pools against the rest of their stack. A rule changes nothing."""
+
+from functools import partial
+
+from karpenter_constructs._checks.rules import SetRule
+from karpenter_constructs._stack.rules import feature_gates, iam, network, windows
+from karpenter_constructs._stack.rules.facts import StackFacts
+
+__all__ = ["StackFacts", "pool_rules"]
+
+_RULES = (
+    network.discovery_tag,
+    network.zones,
+    network.types_not_offered,
+    network.too_few_addresses,
+    iam.roles,
+    iam.volume_keys,
+    windows.linux_access_entry,
+    windows.takes_linux_pods,
+    feature_gates.gates_that_are_off,
+    feature_gates.spot_to_spot,
+)
+
+
+def pool_rules(facts: StackFacts) -> list[SetRule]:
+    """The `extra_rules` for `check_documents`."""
+    return [partial(rule, facts) for rule in _RULES]

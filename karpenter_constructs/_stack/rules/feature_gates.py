@@ -1,0 +1,73 @@
+"""Feature gates of the controller against the pools that would use them."""
+
+from karpenter_constructs._checks.candidates import candidates, not_in_catalogue
+from karpenter_constructs._checks.fields import Field
+from karpenter_constructs._checks.parsed import ParsedObject, ParsedPool, ParsedSet
+from karpenter_constructs._checks.user_data_formats import table
+from karpenter_constructs._model.findings import Code
+from karpenter_constructs._model.node_labels import CAPACITY_TYPE
+from karpenter_constructs._model.releases.versions import Minor
+from karpenter_constructs._model.selection import Allowed
+from karpenter_constructs._model.unknowns import is_unknown
+from karpenter_constructs._stack.release.helm_values import go_boolean
+from karpenter_constructs._stack.rules.facts import Findings, StackFacts
+
+GATE_OFF = Code("pools/feature-gate-off")
+GATE_UNUSED = Code("pools/feature-gate-no-effect")
+
+_RESERVATIONS = "capacityReservationSelectorTerms"
+_FEWEST_CHEAPER_TYPES = 15
+_RESERVED_BY_DEFAULT_SINCE = Minor(1, 6)
+
+
+def _gate(facts: StackFacts, name: str, *, default: bool = False) -> bool | None:
+    """Whether the gate is on; None if that is not known."""
+    values = facts.release.values if facts.release else {}
+    gates = table(values, "settings").get("featureGates")
+    if not values or is_unknown(gates):
+        return None
+    return go_boolean(table(gates).get(name, default))
+
+
+def _allows_spot(pool: ParsedPool) -> bool:
+    return pool.requirements.allowed.get(CAPACITY_TYPE, Allowed()).has("spot")
+
+
+def spot_to_spot(facts: StackFacts, objects: ParsedSet) -> Findings:
+    if not _gate(facts, "spotToSpotConsolidation"):
+        return
+    for pool in filter(_allows_spot, objects.pools):
+        policy = pool.spec["disruption"]["consolidationPolicy"].text
+        if not (pool.on_ec2 and pool.spec["replicas"].absent) or policy == "WhenEmpty":
+            continue
+        count, constraints = candidates(pool).bit_count(), pool.requirements.constraints
+        may_have_more = any(not_in_catalogue(each.key, each.values) for each in constraints)
+        if 0 < count < _FEWEST_CHEAPER_TYPES and not may_have_more:
+            finding = GATE_UNUSED.at(
+                pool.node_spec["requirements"].place,
+                f"spotToSpotConsolidation never replaces a single node of {pool.title}",
+                f"that needs {_FEWEST_CHEAPER_TYPES} cheaper instance types, and the pool allows "
+                f"{count} in all",
+                "Allow more families and sizes, or silence this code for the pool.",
+            )
+            yield pool, finding
+
+
+def gates_that_are_off(facts: StackFacts, objects: ParsedSet) -> Findings:
+    needs: list[tuple[ParsedObject, Field, str]] = [
+        *((each, each.root, "nodeOverlay") for each in objects.overlays),
+        *((each, each.spec["replicas"], "staticCapacity") for each in objects.pools),
+        *((each, each.spec[_RESERVATIONS], "reservedCapacity") for each in objects.classes),
+    ]
+    reserved_by_default = objects.target.karpenter >= _RESERVED_BY_DEFAULT_SINCE
+    for parsed, field, gate in needs:
+        is_reserved = gate == "reservedCapacity"
+        is_written = field.known_data() not in (None, []) or is_unknown(field.raw)
+        if is_written and _gate(facts, gate, default=is_reserved and reserved_by_default) is False:
+            finding = GATE_OFF.at(
+                field.place,
+                f"Karpenter would ignore {'the reservations of ' * is_reserved}{parsed.title}",
+                f"it needs the feature gate {gate}, which is off",
+                f"Set settings.featureGates.{gate} to true in the release's values.",
+            )
+            yield parsed, finding

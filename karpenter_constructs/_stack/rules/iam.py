@@ -1,0 +1,109 @@
+"""Classes against the controller's IAM permissions."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from karpenter_constructs._checks.parsed import ParsedClass, ParsedSet
+from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.unknowns import FACT, VARIABLE, is_unknown
+from karpenter_constructs._stack.arguments.scope import REPORTED
+from karpenter_constructs._stack.infra.model import InfraModel
+from karpenter_constructs._stack.rules.facts import Findings, StackFacts
+
+ROLE_NOT_PASSABLE = Code("pools/role-not-passable")
+ROLE_WITHOUT_IAM = Code("pools/role-in-isolated-vpc")
+KEY_NOT_ALLOWED = Code("pools/volume-key-not-allowed")
+
+_ROLE_RESOURCE = re.compile(r"\$\{(aws_iam_role\.[\w-]+)\.\w+\}")
+_INPUT_VARIABLE = re.compile(r"\$\{var\.[\w-]+\}")
+_AWS_MANAGED_KEY = "alias/aws/ebs"
+
+
+def roles(facts: StackFacts, objects: ParsedSet) -> Findings:
+    for node_class in objects.classes:
+        if isinstance(role := node_class.spec["role"].raw, str) and role != REPORTED:
+            yield from ((node_class, finding) for finding in _role(facts, node_class, role))
+
+
+def _role(facts: StackFacts, node_class: ParsedClass, role: str) -> Iterator[Finding]:
+    if facts.isolated:
+        yield ROLE_WITHOUT_IAM.at(
+            node_class.spec["role"].place,
+            f"{node_class.title} names a role, in an isolated VPC",
+            "the controller has no route to IAM, to make an instance profile for it",
+            "Name an instance profile, or let KarpenterInfra make one and name neither.",
+        )
+    infra = facts.infra
+    if infra and not FACT.fullmatch(role) and _is_another_role(infra, role, facts.resolve):
+        if "iam:PassRole" in str(infra.controller_statements):
+            return
+        theirs = "another one that Terraform supplies" if is_unknown(role) else role
+        ours = infra.node_role_name or "that of KarpenterInfra"
+        ours += "- followed by digits" * bool(infra.node_role_is_prefixed and infra.node_role_name)
+        yield ROLE_NOT_PASSABLE.at(
+            node_class.spec["role"].place,
+            f"{node_class.title} names a role that the controller may not pass",
+            f"it is {theirs}, and the nodes' role is {ours}",
+            "Leave the role out, give it to KarpenterInfra as node_iam_role_arn, "
+            "or allow iam:PassRole for it in iam_policy_statements.",
+        )
+
+
+def _is_another_role(infra: InfraModel, role: str, resolve: Callable[[str], str]) -> bool:
+    """Whether this is certainly not the nodes' role."""
+    name = infra.node_role_name
+    if not is_unknown(role):
+        if name and infra.node_role_is_prefixed:
+            return not role.startswith(f"{name}-") or role == f"{name}-"
+        return bool(name) and role != name
+    expression = resolve(role)
+    given = _ROLE_RESOURCE.fullmatch(resolve(infra.props.node_iam_role_arn or ""))
+    ours = infra.node_role_address or (given and given[1])
+    if ours and (resource := _ROLE_RESOURCE.fullmatch(expression)):
+        return resource[1] != ours
+    # A variable cannot name a role whose name is yet to be generated.
+    is_input = VARIABLE.fullmatch(role) or _INPUT_VARIABLE.fullmatch(expression)
+    return bool(is_input) and infra.node_role_is_prefixed
+
+
+def is_node_role(facts: StackFacts, role: object) -> bool:
+    """Whether this is certainly the nodes' role of the stack."""
+    if not (facts.infra and isinstance(role, str)):
+        return False
+    resource = _ROLE_RESOURCE.fullmatch(facts.resolve(role)) if not FACT.fullmatch(role) else None
+    is_named = role in (facts.infra.node_role, facts.infra.node_role_name)
+    return is_named or bool(resource and resource[1] == facts.infra.node_role_address)
+
+
+def volume_keys(facts: StackFacts, objects: ParsedSet) -> Findings:
+    if not ((infra := facts.infra) and infra.has_controller_role):
+        return
+    # The user's own policies may allow any key.
+    if infra.props.iam_role_policies or "kms:" in str(infra.controller_statements):
+        return
+    arns = infra.props.ebs_kms_key_arns
+    for node_class in objects.classes:
+        for mapping in node_class.spec["blockDeviceMappings"].items():
+            field = mapping["ebs"]["kmsKeyID"]
+            if isinstance(field.raw, str) and not _may_be_allowed(field.raw, arns):
+                finding = KEY_NOT_ALLOWED.at(
+                    field.place,
+                    f"instances of {node_class.title} may terminate as they start",
+                    "the controller's IAM policy does not let it use the volume's KMS key",
+                    "Add the key's ARN to ebs_kms_key_arns, or silence this code if the key's own "
+                    "policy allows the controller.",
+                )
+                yield node_class, finding
+
+
+def _may_be_allowed(key: str, arns: Sequence[str]) -> bool:
+    if not key or key.endswith(_AWS_MANAGED_KEY):
+        return True
+    # Only AWS knows which key an alias is for, and only Terraform what a token is.
+    if is_unknown(key) or "alias/" in key:
+        return bool(arns)
+    return any(
+        is_unknown(arn) or fnmatchcase(key, arn if ":" in key else arn.rpartition("/")[2])
+        for arn in arns
+    )

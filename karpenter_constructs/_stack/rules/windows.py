@@ -1,0 +1,59 @@
+"""Windows pools against the stack's access entry and its other pools."""
+
+from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool, ParsedSet
+from karpenter_constructs._model.findings import Code
+from karpenter_constructs._model.unknowns import fact
+from karpenter_constructs._stack.rules.facts import Findings, StackFacts
+from karpenter_constructs._stack.rules.iam import is_node_role
+
+LINUX_ACCESS_ENTRY = Code("pools/windows-with-linux-role")
+TAKES_LINUX_PODS = Code("pools/windows-without-taint")
+
+
+def _is_windows(node_class: ParsedClass | None) -> bool:
+    return bool(node_class and node_class.family and node_class.family.os == "windows")
+
+
+def linux_access_entry(facts: StackFacts, objects: ParsedSet) -> Findings:
+    props = facts.infra.props if facts.infra else None
+    if not (props and props.create and props.create_access_entry):
+        return
+    for node_class in filter(_is_windows, objects.classes):
+        role, profile = node_class.spec["role"], node_class.spec["instanceProfile"]
+        has_node_role = is_node_role(facts, role.raw) or profile.raw == fact(
+            "instance_profile_name"
+        )
+        if has_node_role and props.access_entry_type == "EC2_LINUX":
+            finding = LINUX_ACCESS_ENTRY.at(
+                (profile if role.absent else role).place,
+                f"pods on the Windows nodes of {node_class.title} cannot reach Services",
+                "their role has an EC2_LINUX access entry, which lacks the group that kube-proxy "
+                "needs on Windows",
+                "Give Windows nodes a role of their own, with an EC2_WINDOWS access entry.",
+            )
+            yield node_class, finding
+
+
+def takes_linux_pods(_: StackFacts, objects: ParsedSet) -> Findings:
+    """Karpenter tries pools by weight and then by name, both descending."""
+    if not any(_is_windows(pool.node_class) for pool in objects.pools):
+        return
+    if not all(pool.spec["weight"].is_known for pool in objects.pools):
+        return
+    open_pools = filter(_takes_any_pod, objects.pools)
+    for pool in sorted(open_pools, key=lambda p: (p.spec["weight"].integer or 0, p.name))[::-1]:
+        if not _is_windows(pool.node_class):
+            return
+        if pool.node_spec["taints"].is_known:
+            finding = TAKES_LINUX_PODS.at(
+                pool.node_spec["taints"].place,
+                f"{pool.title} launches Windows nodes for pods that name no OS",
+                "it has no taint, and no untainted Linux pool of this set comes before it",
+                "Give it a taint such as os=windows:NoSchedule, for Windows pods to tolerate.",
+            )
+            yield pool, finding
+
+
+def _takes_any_pod(pool: ParsedPool) -> bool:
+    effects = {taint["effect"].text for taint in pool.node_spec["taints"].items()}
+    return pool.spec["replicas"].absent and effects.isdisjoint(("NoSchedule", "NoExecute"))
