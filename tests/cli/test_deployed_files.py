@@ -110,6 +110,24 @@ def test_declared_variables_work_in_manifests_but_not_in_free_text():
     assert pool["spec"]["template"]["spec"]["requirements"][0]["values"] == "${var.l}"
 
 
+def test_a_variable_is_fitted_to_its_field_as_in_the_config_file():
+    config = POOLS_ONLY + "variables: {s: {}, n: {type: number}, l: {type: list(string)}}\n"
+    config += "manifests: [a.yaml]\n"
+    write(Path(), "a.yaml", POOL.replace("arm64", "${var.n}") + "  limits: {cpu: ${var.n}}\n")
+    spec = objects(written(config)[0], "NodePool")["web"]["spec"]
+    assert spec["template"]["spec"]["requirements"][0]["values"] == ["${tostring(var.n)}"]
+    assert spec["limits"] == {"cpu": "${var.n}"}
+
+    for tail, code in {
+        "weight: ${var.s}": "config/invalid-variable",
+        "limits: {cpu: ${var.l}}": "config/invalid-variable",
+        "limits: {cpu: 1${var.l}}": "placeholders/left-in",
+        "weight: ${var.other}": "placeholders/left-in",
+    }.items():
+        write(Path(), "a.yaml", f"{POOL}  {tail}\n")
+        assert f"a.yaml:13: error [{code}]" in run("check", config).stdout
+
+
 @needs_reference
 def test_an_old_owners_marks_get_a_warning():
     dumped = FAULTS / "files/old-owner-marks/pool.yaml"

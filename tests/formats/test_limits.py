@@ -5,7 +5,7 @@ import json
 import pytest
 
 import karpenter_constructs
-from karpenter_constructs import ConfigurationError, NodePool
+from karpenter_constructs import ConfigurationError, NodePool, explain
 from karpenter_constructs.testing import new_stack
 from tests.checks.manifests import codes, node_class, pool
 from tests.constructs.cluster_support import errors_of
@@ -60,6 +60,7 @@ def test_explain_takes_a_huge_budget():
         lambda: karpenter_constructs.explain(ENDLESS),
         lambda: NodePool(name="a", node_class="b", extra=ENDLESS).to_manifest(),
         lambda: NodePool.from_manifest(ENDLESS),
+        lambda: explain(pool(), pod=ENDLESS),
     ],
 )
 def test_data_that_contains_itself(call):

@@ -14,6 +14,7 @@ from karpenter_constructs._formats.manifests import objects_in
 from karpenter_constructs._formats.source import Source, copied
 from karpenter_constructs._formats.yaml_text import read_yaml
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Place, dotted
+from karpenter_constructs._model.plain_data import refuse_endless
 from karpenter_constructs._stack.inputs import bad_argument, type_of
 
 NO_POD = Code("pod/not-found")
@@ -31,6 +32,7 @@ class PodFiles:
     def read(self, source: object, path: FieldPath) -> None:
         place = Place(construct=sources.CALL, path=dotted(path))
         if isinstance(source, Mapping):
+            refuse_endless(source, place)
             is_of_use = self._add([Source(copied(source), construct=sources.CALL)], path)
         elif isinstance(source, str | os.PathLike):
             given = os.fspath(source)

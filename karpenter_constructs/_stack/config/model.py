@@ -118,7 +118,13 @@ def read_stack(
             karpenter or settings.karpenter_version, kubernetes or settings.kubernetes_version
         )
     pools = new_pools(
-        props, destination, at, installs_crds=release is not None, more=default, versions=versions
+        props,
+        destination,
+        at,
+        installs_crds=release is not None,
+        more=default,
+        versions=versions,
+        variable_types=references.types,
     )
     findings = [*top.scope.findings, *(found for each in sections.scopes for found in each.shown)]
     findings = _in_order(findings, source)

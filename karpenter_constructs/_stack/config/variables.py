@@ -13,10 +13,10 @@ from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import TOKEN, VARIABLE, is_token, list_variable, variable
 from karpenter_constructs._stack.arguments.reading import Known, read_value
 from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
+from karpenter_constructs._stack.pools.variable_types import INVALID_VARIABLE
 
 CDKTF_REFUSED = Code("setup/cdktf-refused")
 UNDECLARED_VARIABLE = Code("config/undeclared-variable")
-INVALID_VARIABLE = Code("config/invalid-variable")
 
 _REFERENCE = re.compile(r"(?P<escape>\$?)\$\{var\.(?P<name>[\w-]+)\}", re.ASCII)
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)

@@ -16,6 +16,7 @@ from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 from karpenter_constructs._stack.pools.defaults import SUBNETS, with_defaults
 from karpenter_constructs._stack.pools.destination import Destination
 from karpenter_constructs._stack.pools.props import KarpenterObject, PoolsProps
+from karpenter_constructs._stack.pools.variable_types import fit_variables
 
 if TYPE_CHECKING:
     from karpenter_constructs._formats.readers import Inputs
@@ -35,12 +36,18 @@ class Assembly(NamedTuple):
 
 
 def assemble(
-    props: PoolsProps, destination: Destination, at: Argument, more: Conversion | None = None
+    props: PoolsProps,
+    destination: Destination,
+    at: Argument,
+    more: Conversion | None = None,
+    variable_types: Mapping[str, str] | None = None,
 ) -> Assembly:
-    """`more` is what the caller has converted itself."""
+    """`more` is what the caller has converted itself. A config file gives its `variable_types`."""
     facts = ClusterFacts(cluster_name=destination.cluster_name, public_subnets=_PUBLIC_SUBNETS)
     converted = _convert_maps(props, facts, at)
     read = _read_manifests(props, facts, at) if props.manifests else None
+    if read and variable_types:
+        fit_variables(read, variable_types)
     for each in filter(None, (read, more)):
         converted.extend(each)
     at.add(converted.findings)

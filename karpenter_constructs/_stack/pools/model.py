@@ -58,6 +58,7 @@ def new_pools(
     earlier: Delivered | None = None,
     more: Conversion | None = None,
     versions: Versions | None = None,
+    variable_types: Mapping[str, str] | None = None,
 ) -> PoolsModel:
     """Assemble and check a set.
 
@@ -66,6 +67,7 @@ def new_pools(
         earlier: What other constructs send to the same cluster. Pools may use their classes.
         more: Objects that the caller has converted itself.
         versions: What to check for, in place of the stack's own versions.
+        variable_types: The type of each variable that the config file declares.
     """
     release, earlier = destination.release, earlier or {}
     props = replace(
@@ -75,7 +77,7 @@ def new_pools(
     )
     own_versions = _read_versions(props, destination, at)
     versions = versions or own_versions
-    assembly = assemble(props, destination, at, more)
+    assembly = assemble(props, destination, at, more, variable_types)
     checked = assembly.checked
     findings = check_documents(
         [*checked, *classes_of_others((each for _, each in earlier.values()), checked)],
