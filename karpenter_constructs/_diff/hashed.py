@@ -6,6 +6,7 @@ from typing import Any
 from karpenter_constructs._diff.answers import Reason
 from karpenter_constructs._diff.reasons import UNKNOWN_VALUE, Pair
 from karpenter_constructs._diff.values import Difference, differences
+from karpenter_constructs._model.deployment import generated_name
 from karpenter_constructs._model.drift import (
     EFFECTS,
     KNOWN_PATHS,
@@ -38,6 +39,9 @@ def hashed_changes(pair: Pair) -> Iterator[Reason]:
         if not _is_known_field(kind, change):
             message = "This library does not know the field. Karpenter hashes most."
             yield pair.reason(change._replace(certain=False), "all", message)
+        elif not change.certain and generated_name("") in f"{change.before} {change.after}":
+            message = "Terraform generates this name. It stays the same if this stack made it."
+            yield pair.reason(change, "all", f"{_HASHED} {message}")
         elif not change.certain:
             yield pair.reason(change, "all", f"{_HASHED} {UNKNOWN_VALUE}")
         else:

@@ -76,25 +76,20 @@ def _deployment(loaded: Loaded) -> Deployment:
     deployed = [each.after for each in inputs.terraform]
     objects = [each for deployment in deployed for each in deployment.objects]
     taken = {id(each.document) for each in objects}
-    objects += (DeployedObject(each) for each in inputs.documents if id(each) not in taken)
+    objects += (DeployedObject(each) for each in loaded.loose.documents if id(each) not in taken)
     # These are compared all the same: by their hidden values, or as unknown.
     not_shown = [finding for deployment in deployed for finding in deployment.not_shown]
     findings = unread_as_errors(each for each in inputs.findings if each not in not_shown)
     facts = deployed[0].facts if deployed else StackFacts()
-    lookups = {each.name: {"lookup": each.description} for each in inputs.variables}
-    facts = replace(facts, variables={**facts.variables, **lookups})
-    if stack := loaded.stack:
-        settings: dict[str, Any] = {
-            key: setting
-            for key in ("kubernetes_version", "karpenter_version")
-            if (setting := loaded.version(key)) and setting.value
-        }
-        declared = {
-            name: {"default": each.get("default")} for name, each in stack.variables.items()
-        }
-        facts = replace(facts, **settings, variables=lookups | declared)
+    if loaded.stack:
+        from karpenter_constructs._diff import config_files
+
+        objects += config_files.objects_of(loaded.stack)
+        findings += config_files.argument_errors(loaded.stack)
+        facts = config_files.facts_of(loaded.stack)
+    lookups = {f"var.{each.name}": {"lookup": each.description} for each in inputs.variables}
     # The readers' other warnings are for `check` to give: they say nothing about the change.
     kept = [
         each for each in findings if each.severity == "error" or each.code == VERSIONS_NOT_READ.name
     ]
-    return Deployment(objects, facts, kept)
+    return Deployment(objects, replace(facts, definitions=lookups | {**facts.definitions}), kept)

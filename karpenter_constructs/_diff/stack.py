@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._diff.answers import Reason
 from karpenter_constructs._diff.reasons import UNKNOWN_VALUE, stack_reason
-from karpenter_constructs._diff.values import differences, may_be_equal
+from karpenter_constructs._diff.values import Difference, differences, may_be_equal
 from karpenter_constructs._model.deployment import Setting, StackFacts
 from karpenter_constructs._model.drift import CLASS_HASH_CHANGES_IN
 from karpenter_constructs._model.findings import Code, Finding
@@ -73,6 +73,8 @@ def stack_findings(old: StackFacts, new: StackFacts) -> Iterator[Finding]:
     changes = [
         each for key in shared for each in differences(before.value[key], after.value[key], (key,))
     ]
+    if "release_version" in after.value and "release_version" not in before.value:
+        changes.append(Difference(("release_version",), None, None, certain=False))
     if changes:
         fields = dict.fromkeys(str(change.path[0]) for change in changes)
         verb = "are" if any(change.certain for change in changes) else "may be"

@@ -5,18 +5,22 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
+from karpenter_constructs._formats.terraform_json.expressions import reference
 from karpenter_constructs._model.deployment import Deployment, Setting
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.unknowns import VARIABLE, is_token, variable
 
+_MARKER = re.compile(rf"{VARIABLE.pattern}|\$\{{TfToken\[(?P<expression>[^\]]+)\]\}}")
+_ADDRESS = re.compile(r"(?:data\.)?\w++\.[\w-]++")
+
 
 def with_comparable_unknowns(old: Deployment, new: Deployment) -> tuple[Deployment, Deployment]:
-    if not (old.facts.variables or new.facts.variables):
+    if not (old.facts.definitions or new.facts.definitions):
         return old, new
     redefined = {
         name
-        for name, definition in new.facts.variables.items()
-        for key, value in old.facts.variables.get(name, {}).items()
+        for name, definition in new.facts.definitions.items()
+        for key, value in old.facts.definitions.get(name, {}).items()
         if definition.get(key, value) != value
     }
     return (
@@ -26,14 +30,16 @@ def with_comparable_unknowns(old: Deployment, new: Deployment) -> tuple[Deployme
 
 
 def _respelt(data: Any, redefined: Collection[str]) -> Any:
-    """Each variable in one spelling whatever its type, and in another if it was redefined."""
+    """Each variable in one spelling whatever its type. What was redefined gets another marker."""
 
     def marker(found: re.Match[str]) -> str:
-        name = found["name"]
-        return f"${{TfToken[var.{name}, redefined]}}" if name in redefined else variable(name)
+        expression = f"var.{found['name']}" if found["name"] else found["expression"]
+        if any(address in redefined for address in _ADDRESS.findall(expression)):
+            return reference(f"{expression}, redefined")
+        return variable(found["name"]) if found["name"] else found[0]
 
     if isinstance(data, str):
-        return VARIABLE.sub(marker, data) if "{Tf" in data else data
+        return _MARKER.sub(marker, data) if "{Tf" in data else data
     if isinstance(data, dict):
         return {_respelt(key, redefined): _respelt(item, redefined) for key, item in data.items()}
     if not isinstance(data, list):

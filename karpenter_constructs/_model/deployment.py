@@ -62,8 +62,8 @@ class StackFacts:
     kubernetes_version: Setting | None = None
     karpenter_version: Setting | None = None
     controller_nodes: Setting | None = None  # what rolls the node group if it changes, by name
-    # What decides each Terraform variable, as far as the input says: its "default" or "lookup".
-    variables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    # What decides an unknown value, as far as the input says: by its address, such as `var.team`.
+    definitions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,15 +42,33 @@ def test_an_input_against_what_the_api_server_stores(kube):
     assert_no_effect(written, {"apiVersion": "v1", "kind": "List", "items": stored})
 
 
+TIERS = {"a": PINNED, "b": PINNED | {"private_subnets_enabled": False}}
+STACKS = {
+    "helm": {"manifests": ["pools.json"], "node_pools": TIERS, "tags": {"team": "a"}},
+    "existing cluster": {
+        "manifests": ["pools.json"],
+        "node_pools": TIERS,
+        "delivery": "kubernetes",
+        "cluster": {"existing": True},
+        "karpenter": {"create_node_iam_role": False, "node_iam_role_arn": "${var.role}"},
+        "variables": {"role": {}},
+    },
+    "variables": {
+        "name": "${var.name}",
+        "node_pools": TIERS,
+        "network": {"vpc_id": "vpc-0123abcd", "private_subnet_ids": "${var.subnets}"},
+        "delivery": "argocd",
+        "argocd": {"repository": "https://example.com/a.git", "path": "apps"},
+        "deletion_policy": "retain",
+        "variables": {"name": {}, "size": {"type": "number"}, "subnets": {"type": "list(string)"}},
+        "tags": {"size": "${var.size}"},
+    },
+    "isolated": {"node_pools": {"a": PINNED}, "network": {"nat_gateways": "none"}},
+}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"manifests": ["pools.json"]},
-        {"manifests": ["pools.json"], "delivery": "kubernetes", "cluster": {"existing": True}},
-    ],
-    ids=["helm", "kubernetes"],
-)
+@pytest.mark.parametrize("settings", STACKS.values(), ids=STACKS)
 def test_a_config_file_against_its_synthesized_output(settings, tmp_path):
     write(tmp_path / "pools.json", objects(3, 25))
     config = write(tmp_path / "cluster.json", CONFIG | settings)

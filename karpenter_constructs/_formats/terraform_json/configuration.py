@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from karpenter_constructs._formats import mentions
-from karpenter_constructs._formats.terraform_json.expressions import Scope
+from karpenter_constructs._formats.terraform_json.expressions import NAMED_TYPES, Scope
 from karpenter_constructs._formats.terraform_json.objects import HOLDERS, deployment_of
 from karpenter_constructs._formats.terraform_json.resources import Resource
 from karpenter_constructs._formats.terraform_json.stack import STACK_TYPES
@@ -14,6 +14,7 @@ from karpenter_constructs._formats.unread import not_read
 from karpenter_constructs._model.deployment import Deployment
 from karpenter_constructs._model.findings import Place
 
+_META_ARGUMENTS = ("//", "depends_on", "lifecycle", "provider")
 _PASS_A_PLAN = "Pass the output of `terraform show -json` for a plan."
 
 
@@ -29,11 +30,7 @@ def read_configuration(configuration: Mapping[str, Any], place: Place) -> Deploy
         ],
         is_configuration=True,
     )
-    variables = configuration.get("variable") or {}
-    defaults = {
-        name: {"default": (declared or {}).get("default")} for name, declared in variables.items()
-    }
-    deployment.facts = replace(deployment.facts, variables=defaults)
+    deployment.facts = replace(deployment.facts, definitions=_definitions(configuration, scope))
     for name, arguments in (configuration.get("module") or {}).items():
         text = json.dumps(arguments)
         if mentions.declares_an_object(text) or mentions.may_be_convertible(text):
@@ -44,6 +41,23 @@ def read_configuration(configuration: Mapping[str, Any], place: Place) -> Deploy
         cause = "the objects are written in a form that only Terraform can work out"
         deployment.findings.append(not_read(place, cause, _PASS_A_PLAN))
     return deployment
+
+
+def _definitions(configuration: Mapping[str, Any], scope: Scope) -> dict[str, dict[str, Any]]:
+    """What decides the variables, the look-ups and the names of roles."""
+    definitions = {
+        f"var.{name}": {"default": (declared or {}).get("default")}
+        for name, declared in (configuration.get("variable") or {}).items()
+    }
+    for kind, named in (configuration.get("data") or {}).items():
+        for name, arguments in named.items():
+            query = {key: value for key, value in arguments.items() if key not in _META_ARGUMENTS}
+            definitions[f"data.{kind}.{name}"] = {"arguments": scope.evaluate(query)}
+    for kind in NAMED_TYPES:
+        for name, arguments in (configuration.get("resource") or {}).get(kind, {}).items():
+            naming = [arguments.get("name"), arguments.get("name_prefix")]
+            definitions[f"{kind}.{name}"] = {"arguments": scope.evaluate(naming)}
+    return definitions
 
 
 def _instances(

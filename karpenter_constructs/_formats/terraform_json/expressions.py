@@ -7,13 +7,19 @@ from typing import Any
 from karpenter_constructs._model.deployment import as_terraform_spells, generated_name
 from karpenter_constructs._model.unknowns import is_token, variable
 
+NAMED_TYPES = ("aws_iam_role", "aws_iam_instance_profile")
+
 _OPENER = re.compile(r"\$\$\{|%%\{|[$%]\{")
 _IN_EXPRESSION = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}]', re.DOTALL)
 _TRAVERSAL = re.compile(r"[A-Za-z_][\w-]*+(?:\.[\w-]++)++")
 _CALL = re.compile(
-    r"(?:jsonencode|yamlencode|to(?:string|number|bool|list|set))\((?P<argument>[\w.-]++)\)"
+    r"(?:jsonencode|yamlencode|sort|to(?:string|number|bool|list|set))\((?P<argument>[\w.-]++)\)"
 )
 _TERMS_BY_ID = re.compile(r"\[for id in (?P<ids>.+) : \{ id = id \}\]")
+# Cluster.existing tries several look-ups in a fixed order, so the first stands for them all.
+_FIRST_FOUND = re.compile(
+    r"coalescelist\(sort\((?P<first>data\.\w+\.cluster_discovery\.ids)\), .+\)"
+)
 _PLAIN_STRING = re.compile(r'"([^"\\{]*+)"')
 
 
@@ -62,6 +68,8 @@ class Scope:
             return found[1]
         if found := _TERMS_BY_ID.fullmatch(text):
             return [{"id": self._expression(found["ids"], each)}]
+        if found := _FIRST_FOUND.fullmatch(text):
+            return reference(found["first"])
         if found := _CALL.fullmatch(text):
             return self._expression(found["argument"], each)
         match text.split(".") if _TRAVERSAL.fullmatch(text) else None:
@@ -71,12 +79,8 @@ class Scope:
                 return _part_of(each, steps, text)
             case ["local", name, *steps] if name in self._locals:
                 return _part_of(self._once(f"local.{name}", self._locals[name]), steps, text)
-            case ["aws_iam_role" | "aws_iam_instance_profile" as kind, name, "name"]:
-                return (
-                    self._argument(kind, name, "name")
-                    or self._generated(kind, name)
-                    or reference(text)
-                )
+            case [kind, name, "name"] if kind in NAMED_TYPES:
+                return self._name_of(kind, name) or reference(text)
             case ["aws_eks_cluster" as kind, name, "name" | "id" | "version" as attribute]:
                 argument = "name" if attribute == "id" else attribute
                 return self._argument(kind, name, argument) or reference(text)
@@ -86,9 +90,12 @@ class Scope:
         written = self._resources.get(kind, {}).get(name, {}).get(argument)
         return self._once(f"{kind}.{name}.{argument}", written)
 
-    def _generated(self, kind: str, name: str) -> str | None:
-        prefix = self._argument(kind, name, "name_prefix")
-        return generated_name(prefix) if prefix else None
+    def _name_of(self, kind: str, name: str) -> str | None:
+        """None unless its name, or the prefix of its name, is known."""
+        exact, prefix = (self._argument(kind, name, each) for each in ("name", "name_prefix"))
+        if is_token(exact or prefix):
+            return None
+        return exact or (generated_name(prefix) if prefix else None)
 
     def _once(self, name: str, written: Any) -> Any:
         if name not in self._evaluated:

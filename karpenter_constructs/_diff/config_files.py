@@ -1,0 +1,134 @@
+"""A config file as one side of a comparison, spelt as its own synthesized output is read."""
+
+from typing import Any
+
+from karpenter_constructs._formats.terraform_json.expressions import reference
+from karpenter_constructs._model import deployment as model
+from karpenter_constructs._model.deployment import DeployedObject, Setting, StackFacts
+from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.findings import Finding, errors_in
+from karpenter_constructs._model.merging import deep_merge
+from karpenter_constructs._model.plain_data import map_texts
+from karpenter_constructs._model.unknowns import VARIABLE
+from karpenter_constructs._stack.cluster.props import ClusterProps
+from karpenter_constructs._stack.config.model import StackModel
+from karpenter_constructs._stack.infra.model import InfraModel
+from karpenter_constructs._stack.markers import Facts, with_facts
+from karpenter_constructs._stack.network.layout import slots_of
+from karpenter_constructs._stack.network.model import Terms
+from karpenter_constructs._stack.network.props import ExistingNetworkProps, NetworkProps
+from karpenter_constructs._stack.pools.delivery import keep_annotations
+
+_ROLE, _PROFILE = "aws_iam_role.karpenter_node", "aws_iam_instance_profile.karpenter_node"
+_ROLE_NAMING = ("node_iam_role_name", "node_iam_role_use_name_prefix", "node_iam_role_arn")
+
+
+def argument_errors(stack: StackModel) -> list[Finding]:
+    """With one of these, the model holds a guess in place of what the file says."""
+    return errors_in(each for each in stack.findings if each.code.startswith("argument/"))
+
+
+def objects_of(stack: StackModel) -> list[DeployedObject]:
+    props = stack.pools.props
+    owner = {
+        "helm": model.helm_release(props.namespace, props.name),
+        "kubernetes": model.KUBERNETES_MANIFEST,
+        "argocd": model.ARGO_CD,
+    }[props.delivery]
+    documents, kept = stack.pools.assembly.documents, keep_annotations(props)
+    bodies = with_facts([each.body for each in documents], _facts(stack))
+    if kept:
+        bodies = [deep_merge(body, {"metadata": {"annotations": kept}}) for body in bodies]
+    return [
+        DeployedObject(
+            Document(map_texts(body, model.as_terraform_spells), document.origin),
+            owner=owner,
+            may_have_extra=True,
+        )
+        for body, document in zip(bodies, documents, strict=True)
+    ]
+
+
+def facts_of(stack: StackModel) -> StackFacts:
+    def setting(key: str) -> Setting | None:
+        value = getattr(stack.settings, key)
+        return Setting(value, stack.source.place(key)) if value else None
+
+    cluster = stack.cluster.props
+    is_ours = isinstance(cluster, ClusterProps)
+    return StackFacts(
+        cluster_name=setting("name") if is_ours else None,
+        kubernetes_version=setting("kubernetes_version"),
+        karpenter_version=setting("karpenter_version"),
+        controller_nodes=_controller_nodes(stack),
+        definitions=_definitions(stack),
+    )
+
+
+def _controller_nodes(stack: StackModel) -> Setting | None:
+    cluster = stack.cluster.props
+    if not isinstance(cluster, ClusterProps) or not (nodes := cluster.controller_nodes):
+        return None
+    arguments: dict[str, Any] = {
+        "version": cluster.kubernetes_version,
+        "ami_type": nodes.ami_type,
+        "instance_types": [*nodes.instance_types],
+        "tags": {**(cluster.tags or {}), "Name": f"{cluster.name}-controller"},
+    }
+    if nodes.release_version:
+        arguments["release_version"] = nodes.release_version
+    return Setting(arguments, stack.source.place("cluster", "controller_nodes"))
+
+
+def _facts(stack: StackModel) -> Facts:
+    infra = stack.release.infra if stack.release else None
+    return {
+        "subnet_terms": lambda: _subnets(stack, "private"),
+        "public_subnet_terms": lambda: _subnets(stack, "public"),
+        "security_group_terms": lambda: _looked_up("aws_security_groups.cluster_discovery"),
+        "karpenter_node_role": lambda: _name_of(_ROLE, infra),
+        "instance_profile_name": lambda: _name_of(_PROFILE, infra),
+    }
+
+
+def _looked_up(data_source: str) -> Terms:
+    return [{"id": reference(f"data.{data_source}.ids")}]
+
+
+def _subnets(stack: StackModel, tier: str) -> Terms:
+    network = stack.cluster.network
+    if network is None:
+        return _looked_up(f"aws_subnets.cluster_{'discovery' if tier == 'private' else tier}")
+    if isinstance(network.props, NetworkProps):
+        slots = sorted(slots_of(network.props.zones))
+        return [{"id": reference(f"aws_subnet.network_{tier}_{slot}.id")} for slot in slots]
+    return _looked_up(f"aws_subnets.network_{tier}")
+
+
+def _name_of(address: str, infra: InfraModel | None) -> str:
+    if infra and infra.node_role_address and (name := infra.node_role_name):
+        return model.generated_name(f"{name}-") if infra.node_role_is_prefixed else name
+    arn = VARIABLE.fullmatch(infra.props.node_iam_role_arn or "") if infra else None
+    if arn and address == _ROLE:
+        return reference(f"basename(var.{arn['name']})")
+    return reference(f"{address}.name")
+
+
+def _definitions(stack: StackModel) -> dict[str, dict[str, Any]]:
+    """What decides each value that only Terraform knows."""
+    network = stack.cluster.network.props if stack.cluster.network else None
+    vpc = network.vpc_id if isinstance(network, ExistingNetworkProps) else None
+    cluster = {"cluster": stack.cluster.name}
+    infra = stack.release.infra.props if stack.release and stack.release.infra else None
+    role = cluster | {name: getattr(infra, name, None) for name in _ROLE_NAMING}
+    return {
+        **{
+            f"var.{name}": {"default": each.get("default")}
+            for name, each in stack.variables.items()
+        },
+        **{f"data.aws_subnets.network_{tier}": {"vpc": vpc} for tier in ("private", "public")},
+        **{f"data.aws_subnets.cluster_{tier}": cluster for tier in ("discovery", "public")},
+        "data.aws_security_groups.cluster_discovery": cluster,
+        _ROLE: role,
+        _PROFILE: role,
+    }
