@@ -11,7 +11,7 @@ PYTEST = $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile --no-loa
 
 export PATH := $(CURDIR)/.tools/node/bin:$(PATH)
 
-.PHONY: synth test quick lint bench node tools constraints
+.PHONY: synth test quick lint bench reference node tools constraints
 
 # Write cdktf.out/stacks/ex-karpenter/cdk.tf.json.
 synth: node
@@ -33,6 +33,10 @@ lint: .venv/dev.stamp
 # `make bench TOPICS=check` runs one module of benchmarks/topics/.
 bench: tools
 	$(BIN)/python -m benchmarks $(TOPICS)
+
+# Write docs/reference/ and config.schema.json from the code.
+reference: node
+	$(BIN)/python -m scripts.write_reference
 
 node: .venv/runtime.stamp
 	$(BIN)/python scripts/install_tools.py node

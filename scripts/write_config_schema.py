@@ -139,6 +139,10 @@ def _map(key: str, definitions: dict[str, Schema]) -> list[Schema]:
     return [schema]
 
 
-if __name__ == "__main__":
+def write() -> None:
     target = Path(karpenter_constructs.__file__).with_name("config.schema.json")
     target.write_text(json.dumps(config_schema(), indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    write()

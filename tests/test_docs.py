@@ -228,7 +228,7 @@ def test_links_lead_somewhere(page):
             assert anchor in anchors, f"{target}#{anchor}"
 
 
-def test_messages_name_pages_that_exist():
-    sources = (path.read_text() for path in (ROOT / "karpenter_constructs").rglob("*.py"))
-    named = {page for source in sources for page in re.findall(r"docs/[\w/-]+\.md", source)}
-    assert [page for page in named if not (ROOT / page).exists()] == []
+def test_nothing_that_is_installed_names_a_page_of_the_manual():
+    files = (ROOT / "karpenter_constructs").rglob("*")
+    texts = {f: f.read_text() for f in files if f.suffix in (".py", ".toml", ".json", ".yaml")}
+    assert [file for file, text in texts.items() if re.search(r"docs/[\w/-]+\.md", text)] == []

@@ -8,7 +8,7 @@ import click
 from karpenter_constructs._cli.process import own_process
 from karpenter_constructs._model.findings import ConfigurationError
 
-_COMMANDS = ("synth", "check", "convert", "explain", "diff")
+_COMMANDS = ("synth", "check", "convert", "explain", "diff", "code")
 
 
 class _Commands(click.Group):
@@ -39,4 +39,11 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="karpenter-constructs", prog_name="karpenter-constructs")
 def main() -> None:
-    """Write the Terraform for Karpenter on EKS, and find mistakes before the apply."""
+    """Write the Terraform for Karpenter on EKS, and find mistakes before the apply.
+
+    Results go to standard output, and messages to standard error. The exit status is 0 with no
+    errors, 1 if the input has errors or the output cannot be written, 2 for a wrong call, and 130
+    after Ctrl-C. Colour is used only on a terminal, and not where NO_COLOR is set.
+
+    `karpenter-constructs code CODE` explains the code that a finding has in brackets.
+    """

@@ -348,7 +348,7 @@ def test_a_folder_with_a_config_file_counts_its_manifests_once():
 
 
 def test_the_shipped_schema_is_current():
-    assert config_schema() == SCHEMA, "run python -m scripts.write_config_schema"
+    assert config_schema() == SCHEMA, "run make reference"
 
 
 @pytest.mark.parametrize("text", [FOUR_LINES, POOLS_ONLY + POOL, EVERYTHING, EMPTY_KEYS, ANCHORS])

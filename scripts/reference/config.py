@@ -1,0 +1,66 @@
+"""The page of config keys. A section that holds a construct's arguments links to them."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from karpenter_constructs._formats import maps
+from karpenter_constructs._stack.config.sections import SECTIONS, Section
+from karpenter_constructs._stack.config.settings import Settings
+from karpenter_constructs._stack.pools.props import PoolSettings
+from scripts.reference import members, python
+from scripts.reference.markdown import link
+from scripts.reference.tables import Tables, heading_of
+
+
+def page() -> Iterator[str]:
+    tables = Tables("config.md", python.page_of_each_class())
+    yield "# Config keys"
+    yield (
+        "A config file is YAML or JSON. A key with no value takes its default. `$schema` is not "
+        "read, nor are keys that start with `x-`, which can hold YAML anchors."
+    )
+    of_pools = {field.name for field in dataclasses.fields(PoolSettings)}
+    keys = [key for key in members.fields_of(Settings) if key.name not in SECTIONS]
+    keys = [
+        key._replace(annotation=maps.type_of(key.name)) if key.name in maps.MAP_KEYS else key
+        for key in sorted(keys, key=lambda key: key.name in of_pools)
+    ]
+    yield tables.of_arguments(keys, "Key")
+    yield f"The other keys are sections: {', '.join(map(link, SECTIONS))}."
+    descriptions = {key.name: key.description for key in members.fields_of(Settings)}
+    for key, section in SECTIONS.items():
+        yield f"## {key}"
+        yield descriptions[key]
+        yield from _section(section, tables)
+    for record in tables.undescribed():
+        yield f"## {heading_of(record)}"
+        yield members.prose_of(record)
+        yield tables.of_arguments(members.fields_of(record), "Key")
+
+
+def _section(section: Section, tables: Tables) -> Iterator[str]:
+    existing = "With `existing: true`" if section.has_existing_key else "For one that exists"
+    for props, start in ((section.props, "It"), (section.existing_props, f"{existing}, it")):
+        if props is None:
+            continue
+        fields = members.fields_of(props)
+        if constructor := _constructors().get(props):
+            without = ", ".join(f"`{f.name}`" for f in fields if f.name in section.from_top)
+            yield (
+                f"{start} takes the arguments of {link(constructor, python.CONSTRUCTS)}, without "
+                f"{without and f'{without} and '}those that are Terraform objects."
+            )
+        else:
+            yield f"{start} takes:"
+            yield tables.of_arguments(fields, "Key")
+
+
+def _constructors() -> dict[type | None, str]:
+    """The name of the constructor that takes each kind of props."""
+    found = {}
+    for name, kind in python.public_names().items():
+        if python.is_construct(kind):
+            found[members.props_of(kind.__init__)] = name
+            for method_name, method in members.methods_of(kind).items():
+                found[members.props_of(method)] = f"{name}.{method_name}"
+    return found
