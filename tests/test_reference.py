@@ -30,7 +30,9 @@ def test_each_constructor_has_the_keywords_and_defaults_of_its_props():
 
     for constructor, _ in constructors():
         parameters = inspect.signature(constructor).parameters
-        wanted = {f.name: plain(f.default) for f in members.fields_of(members.props_of(constructor))}
+        wanted = {
+            f.name: plain(f.default) for f in members.fields_of(members.props_of(constructor))
+        }
         given = {name: plain(parameters[name].default) for name in wanted if name in parameters}
         assert given == wanted, constructor.__qualname__
 

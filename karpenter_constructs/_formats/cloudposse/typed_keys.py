@@ -10,7 +10,7 @@ from karpenter_constructs._model.objects import EC2NodeClass, NodePool
 from karpenter_constructs._model.objects.node_pool import SHORTCUT_LABELS
 
 _ARGUMENTS = {field.name for kind in (NodePool, EC2NodeClass) for field in fields(kind)}
-_NO_SUCH_KEY = "Cloud Posse's map lacks it. Write this pool as manifests: see docs/config.md."
+_NO_SUCH_KEY = "Cloud Posse's map lacks it. Write this pool under pools, or as a manifest."
 _REMEDIES = {
     **dict.fromkeys(_ARGUMENTS, _NO_SUCH_KEY),
     **{
