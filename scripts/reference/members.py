@@ -5,7 +5,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, get_origin, get_type_hints
+from typing import Any, ClassVar, NamedTuple, cast, get_origin, get_type_hints
 
 from pydantic import BaseModel
 
@@ -86,7 +86,7 @@ def attributes_of(kind: type) -> list[Member]:
     for base in _our_bases(kind):
         hints = inspect.get_annotations(base)
         for name, hint in hints.items():
-            if get_origin(hint) is not ClassVar:
+            if cast(object, get_origin(hint)) is not ClassVar:
                 found[name] = Member(name, hint, docs.get(name, ""))
         for name, value in vars(base).items():
             if isinstance(value, property | cached_property):

@@ -39,7 +39,7 @@ _INTRODUCTIONS = {
 
 def public_names() -> dict[str, Any]:
     return {
-        **{name: getattr(karpenter_constructs, name) for name in karpenter_constructs.__all__},
+        **{name: getattr(karpenter_constructs, name) for name in dir(karpenter_constructs)},
         **{f"testing.{name}": getattr(testing, name) for name in testing.__all__},
     }
 
