@@ -7,12 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 _HOMES = {
+    "_constructs.charts": ("Chart",),
     "_constructs.cluster": ("Cluster",),
     "_constructs.infra": ("KarpenterInfra",),
     "_constructs.network": ("ClusterNetwork",),
     "_constructs.pools": ("KarpenterNodePools",),
     "_constructs.providers": ("Providers",),
     "_constructs.release": ("KarpenterRelease",),
+    "_constructs.roles": ("PodRole",),
     "_constructs.vendoring": ("vendor",),
     "_diff.answers": ("Diff", "PoolDiff"),
     "_diff.comparison": ("diff",),
@@ -51,12 +53,14 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from karpenter_constructs._constructs.charts import Chart as Chart
     from karpenter_constructs._constructs.cluster import Cluster as Cluster
     from karpenter_constructs._constructs.infra import KarpenterInfra as KarpenterInfra
     from karpenter_constructs._constructs.network import ClusterNetwork as ClusterNetwork
     from karpenter_constructs._constructs.pools import KarpenterNodePools as KarpenterNodePools
     from karpenter_constructs._constructs.providers import Providers as Providers
     from karpenter_constructs._constructs.release import KarpenterRelease as KarpenterRelease
+    from karpenter_constructs._constructs.roles import PodRole as PodRole
     from karpenter_constructs._constructs.vendoring import vendor as vendor
     from karpenter_constructs._diff.answers import Diff as Diff
     from karpenter_constructs._diff.answers import PoolDiff as PoolDiff

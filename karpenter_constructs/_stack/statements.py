@@ -1,6 +1,8 @@
 """Users' IAM statements, in the shape of the `aws_iam_policy_document` data source."""
 
+import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, cast
@@ -10,7 +12,7 @@ from karpenter_constructs._model.argument_codes import (
     INVALID_ARGUMENT,
     MISSING_ARGUMENT,
 )
-from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._model.unknowns import is_token, without_tokens
 from karpenter_constructs._stack.arguments.formats import text_format
 from karpenter_constructs._stack.arguments.scope import Argument
 
@@ -74,6 +76,19 @@ class PolicyStatement:
 
 def document(statements: Iterable[Statement]) -> dict[str, Any]:
     return {"Version": "2012-10-17", "Statement": list(statements)}
+
+
+def size_of(policy: Mapping[str, Any]) -> int:
+    """The characters that IAM counts. A token counts for none, so this is the least."""
+    text = json.dumps(policy, ensure_ascii=False, default=lambda _: "")
+    return len("".join(without_tokens(text).split()))
+
+
+def check_sids(statements: Iterable[Statement], at: Argument) -> None:
+    counts = Counter(statement["Sid"] for statement in statements if "Sid" in statement)
+    for sid in (sid for sid, count in counts.items() if count > 1):
+        summary, cause = f"two statements have the sid {sid}", "they are in one policy"
+        at.report(CONFLICTING_ARGUMENTS, summary, cause, "Give yours another sid.")
 
 
 def role_statement(given: PolicyStatement, at: Argument) -> Statement:

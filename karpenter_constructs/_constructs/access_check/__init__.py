@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.charts import local_chart
 from karpenter_constructs._constructs.expressions import literal
 from karpenter_constructs._constructs.framework.core import ITerraformDependable, TerraformProvider
 from karpenter_constructs._constructs.framework.helm import DataHelmTemplate
+from karpenter_constructs._constructs.local_charts import local_chart
 from karpenter_constructs._constructs.raw import TerraformData
 
 _CHART = Path(__file__).with_name("chart")

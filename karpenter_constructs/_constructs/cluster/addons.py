@@ -9,10 +9,11 @@ from karpenter_constructs._constructs.framework.aws import (
     EksAddonPodIdentityAssociation,
 )
 from karpenter_constructs._constructs.framework.core import TerraformResource
-from karpenter_constructs._stack.cluster.addons import CORE, EBS_DRIVER, Addon
+from karpenter_constructs._constructs.iam import POD_IDENTITY_TRUST
+from karpenter_constructs._stack.cluster.addons import CORE, EBS_DRIVER, ROLES, Addon
 
-# Their pods stay when the add-on goes. A node that is draining needs its network and DNS, and
-# Karpenter does not terminate it before its volumes are detached.
+# Their pods and Pod Identity associations stay when the add-on goes. A node that is draining needs
+# its network and DNS, and Karpenter does not terminate it before its volumes are detached.
 _PRESERVED = (*CORE, EBS_DRIVER)
 
 
@@ -27,8 +28,8 @@ class AddonSet:
     ) -> None:
         self._context, self._addons = context, addons
         self._cluster_name = cluster_name
-        self.core: list[TerraformResource] = []
-        """The controller waits for these alone: the others may need the nodes that it launches."""
+        self.dependencies: list[TerraformResource] = []
+        """What the controller waits for. Other add-ons may need the nodes that it launches."""
 
     def add_before_nodes(self) -> list[TerraformResource]:
         return [self._add(name) for name, addon in self._addons.items() if addon.before_compute]
@@ -43,9 +44,15 @@ class AddonSet:
         configuration = None
         if addon.configuration is not None:
             configuration = builder.json(f"addon_{name}", addon.configuration)
+        roles = dict(addon.pod_identity or {})
+        if addon.create_role:
+            roles[ROLES[name].service_account], policies = self._add_role(name)
+            after = [*(after or ()), *policies]
+            if name in _PRESERVED:
+                self.dependencies += policies
         associations = [
             EksAddonPodIdentityAssociation(service_account=account, role_arn=role_arn)
-            for account, role_arn in (addon.pod_identity or {}).items()
+            for account, role_arn in roles.items()
         ]
         made = builder.add(
             EksAddon,
@@ -63,8 +70,17 @@ class AddonSet:
             depends_on=after,
         )
         if name in CORE:
-            self.core.append(made)
+            self.dependencies.append(made)
         return made
+
+    def _add_role(self, name: str) -> tuple[str, list[TerraformResource]]:
+        """The role's ARN, and the attachments of its policies."""
+        context, needs = self._context, ROLES[name]
+        role = context.add_role(name, needs.purpose, "pods.eks", POD_IDENTITY_TRUST["Action"])
+        return role.arn, [
+            context.attach(f"{name}_{label}", role, context.aws_policy(policy))
+            for label, policy in needs.policies.items()
+        ]
 
     def _default_version(self, name: str) -> str:
         """EKS's default, kept in the state: it moves with Kubernetes, not when AWS publishes."""

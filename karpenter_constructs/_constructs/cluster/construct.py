@@ -221,7 +221,7 @@ class Cluster(Construct):
         addon_set.add_after(node_group)
 
         self.dependencies += [*groups.rules, *users_rules, *admin_access, *policies, node_group]
-        self.dependencies += addon_set.core
+        self.dependencies += addon_set.dependencies
         self._security_group_ids: Sequence[str] | None = [groups.nodes_id]
 
     def _look_up(self, builder: Builder, props: ExistingClusterProps) -> None:

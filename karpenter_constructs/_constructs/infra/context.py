@@ -1,7 +1,6 @@
 """What the parts of KarpenterInfra share: where they are, how they are named, what they adopt."""
 
 from functools import cached_property
-from typing import TypedDict
 
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.framework.aws import (
@@ -15,15 +14,6 @@ from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.infra import limits
 from karpenter_constructs._stack.infra.props import InfraProps
 from karpenter_constructs._stack.names import shorten
-
-
-class Naming(TypedDict, total=False):
-    name: str
-    name_prefix: str
-
-
-def naming(name: str, *, as_prefix: bool) -> Naming:
-    return {"name_prefix": f"{name}-"} if as_prefix else {"name": name}
 
 
 class InfraContext:
@@ -71,13 +61,6 @@ class InfraContext:
         """Note the address that this resource has within the sub-module."""
         if self.props.adopt_from:
             self.moves[f"{self.props.adopt_from}.{old_address}"] = self.builder.address(resource)
-
-
-def after_first_slash(text: str) -> str:
-    """What follows the resource type in an ARN."""
-    if is_token(text):
-        return Fn.replace(text, "/^[^/]*[/]/", "")
-    return text.partition("/")[2]
 
 
 def after_last_slash(text: str) -> str:

@@ -7,20 +7,14 @@ from karpenter_constructs._constructs.framework.aws import (
     IamRolePolicyAttachment,
 )
 from karpenter_constructs._constructs.framework.core import TerraformResource
-from karpenter_constructs._constructs.infra.context import InfraContext, after_first_slash, naming
+from karpenter_constructs._constructs.iam import POD_IDENTITY_TRUST, irsa_trust, naming
+from karpenter_constructs._constructs.infra.context import InfraContext
 from karpenter_constructs._constructs.infra.queue import queue_key_arn
 from karpenter_constructs._constructs.infra.roles import add_role
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._stack.infra import limits
 from karpenter_constructs._stack.infra.policies import MAIN, controller_policies
 from karpenter_constructs._stack.statements import Statement, document
-
-_POD_IDENTITY = {
-    "Sid": "PodIdentity",
-    "Effect": "Allow",
-    "Principal": {"Service": "pods.eks.amazonaws.com"},
-    "Action": ["sts:AssumeRole", "sts:TagSession"],
-}
 
 
 def add_controller(
@@ -70,7 +64,10 @@ def add_controller(
 
 def _trust(context: InfraContext) -> str:
     props = context.props
-    statements = [_POD_IDENTITY, _web_identity(context)] if props.enable_irsa else [_POD_IDENTITY]
+    statements = [POD_IDENTITY_TRUST]
+    if props.enable_irsa:
+        provider = props.irsa_oidc_provider_arn or ""
+        statements.append(irsa_trust(provider, props.namespace, props.service_account))
     ours = context.builder.json("controller_trust", document(statements))
     if (
         not props.iam_role_source_assume_policy_documents
@@ -93,21 +90,6 @@ def _trust(context: InfraContext) -> str:
                 override_policy_documents=overrides or [merged],
             ).json
     return merged
-
-
-def _web_identity(context: InfraContext) -> Statement:
-    props = context.props
-    issuer = after_first_slash(props.irsa_oidc_provider_arn or "")
-    subject = f"system:serviceaccount:{props.namespace}:{props.service_account}"
-    return {
-        "Sid": "IRSA",
-        "Effect": "Allow",
-        "Principal": {"Federated": props.irsa_oidc_provider_arn},
-        "Action": "sts:AssumeRoleWithWebIdentity",
-        "Condition": {
-            "StringEquals": {f"{issuer}:sub": subject, f"{issuer}:aud": "sts.amazonaws.com"}
-        },
-    }
 
 
 def _add_inline_policy(context: InfraContext, role: str, statements: list[Statement]) -> None:

@@ -10,8 +10,8 @@ from karpenter_constructs._constructs.framework.aws import (
     IamRolePolicyAttachment,
 )
 from karpenter_constructs._constructs.framework.core import TerraformResource
-from karpenter_constructs._constructs.iam import allow_ipv6_cni
-from karpenter_constructs._constructs.infra.context import InfraContext, after_last_slash, naming
+from karpenter_constructs._constructs.iam import allow_ipv6_cni, naming
+from karpenter_constructs._constructs.infra.context import InfraContext, after_last_slash
 from karpenter_constructs._constructs.infra.preconditions import Preconditions
 from karpenter_constructs._constructs.infra.roles import add_role
 from karpenter_constructs._stack.statements import document

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.charts import local_chart
 from karpenter_constructs._constructs.framework.core import (
     Fn,
     ITerraformDependable,
@@ -12,6 +11,7 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformProvider,
 )
 from karpenter_constructs._constructs.framework.helm import Release
+from karpenter_constructs._constructs.local_charts import local_chart
 from karpenter_constructs._stack.pools.helm import CHART_NAME
 from karpenter_constructs._stack.pools.props import PoolsProps
 

@@ -26,6 +26,7 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformStack,
 )
 from karpenter_constructs._constructs.neighbours import in_same_stack
+from karpenter_constructs._constructs.ordering import Stage, add_to_stage
 from karpenter_constructs._constructs.pools import by_argocd, by_helm, by_kubernetes
 from karpenter_constructs._constructs.pools.objects import declare
 from karpenter_constructs._constructs.pools.plan_markers import add_plan_markers
@@ -179,6 +180,7 @@ class KarpenterNodePools(Construct):
                 )
                 after = [*after, check]
             by_helm.deliver(builder, local, props, provider, after)
+        add_to_stage(builder, model.destination.cluster_name, Stage.POOLS)
         if props.plan_markers:
             add_plan_markers(
                 builder,

@@ -23,13 +23,18 @@ def choose_provider(
 
 
 def check_reaches(
-    cluster_name: str, provider: TerraformProvider | None, scope: Construct, at: Argument
+    cluster_name: str,
+    provider: TerraformProvider | None,
+    scope: Construct,
+    at: Argument,
+    *,
+    what: str = "Karpenter",
 ) -> None:
     provider = provider or find_provider(scope, "helm")
     owner = provider.node.scope if provider else None
     if isinstance(owner, Providers) and owner.cluster:
         reached = owner.cluster.name
         if reached != cluster_name and not is_token(reached) and not is_token(cluster_name):
-            summary = f"Karpenter for {cluster_name} would be installed in {reached}"
+            summary = f"{what} for {cluster_name} would be installed in {reached}"
             cause = f"its helm provider is that of {owner.node.path}"
             at.report(WRONG_CLUSTER, summary, cause, OWN_PROVIDER)

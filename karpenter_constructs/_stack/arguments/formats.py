@@ -120,6 +120,10 @@ _is_subnet_id = text_format("a subnet's id", r"subnet-\w+", "Write an id such as
 _is_queue_name = text_format(
     "a queue's name", r"[\w-]+", "Use letters, digits, hyphens and underscores."
 )
+_is_iam_name = text_format(
+    "a name in IAM", r"[\w+=,.@-]+", "Use letters, digits and + = , . @ _ - only."
+)
+_is_iam_path = text_format("a path in IAM", r"/([!-~]{1,510}/)?", "Begin and end it with a slash.")
 _is_role_arn = text_format(
     "a role's ARN",
     r"arn:[\w-]+:iam::\d{12}:role/[\w+=,.@/-]+",
@@ -147,6 +151,8 @@ IpFamily = Literal["ipv4", "ipv6"]
 Cidr = Annotated[str, _is_cidr]
 ClusterName = Annotated[str, is_cluster_name]
 GroupId = Annotated[str, is_group_id]
+IamName = Annotated[str, _is_iam_name]
+IamPath = Annotated[str, _is_iam_path]
 Namespace = Annotated[str, is_namespace]
 OidcProviderArn = Annotated[str, _is_oidc_provider_arn]
 PolicyArn = Annotated[str, _is_policy_arn]

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
-from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
+from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token
@@ -35,6 +35,39 @@ _is_version = text_format(
 )
 
 
+class AddonRole(NamedTuple):
+    """What an add-on needs in IAM, by the EKS user guide."""
+
+    purpose: str
+    """A part of the role's name."""
+    namespace: str
+    service_account: str
+    policies: Mapping[str, str]
+    """AWS-managed policies with their paths. The keys are parts of Terraform addresses."""
+
+
+ROLES = {
+    EBS_DRIVER: AddonRole(
+        "ebs-csi",
+        "kube-system",
+        "ebs-csi-controller-sa",
+        {"volumes": "service-role/AmazonEBSCSIDriverPolicy"},
+    ),
+    "aws-efs-csi-driver": AddonRole(
+        "efs-csi",
+        "kube-system",
+        "efs-csi-controller-sa",
+        {"volumes": "service-role/AmazonEFSCSIDriverPolicy"},
+    ),
+    "amazon-cloudwatch-observability": AddonRole(
+        "cloudwatch",
+        "amazon-cloudwatch",
+        "cloudwatch-agent",
+        {"agent": "CloudWatchAgentServerPolicy", "traces": "AWSXrayWriteOnlyAccess"},
+    ),
+}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Addon:
     """An EKS add-on's version and settings."""
@@ -44,6 +77,10 @@ class Addon:
     made or its Kubernetes version changes."""
     configuration: PassedOn[Mapping[str, Any]] | None = None
     """The add-on's configuration values."""
+    create_role: bool = False
+    """Make a role with the add-on's AWS-managed policies, and give it to its service account
+    through Pod Identity. For aws-ebs-csi-driver, aws-efs-csi-driver and
+    amazon-cloudwatch-observability."""
     pod_identity: Known[Mapping[str, RoleArn]] | None = None
     """The role for each of the add-on's service accounts, through Pod Identity."""
     service_account_role_arn: RoleArn | None = None
@@ -75,17 +112,34 @@ def _check(name: str, addon: Addon, at: Argument) -> None:
         at.report(MISSPELT_ADDON, summary, cause, f"Write {meant}.")
     else:
         _is_name(at, name)
-    if name == EBS_DRIVER and not addon.pod_identity and not addon.service_account_role_arn:
-        at.report(
-            ADDON_WITHOUT_ROLE,
-            f"{name} would never become ready",
-            "it has no role, and pods cannot borrow that of their node",
-            "Set pod_identity, with a role for the service account ebs-csi-controller-sa.",
-        )
+    _check_role(name, addon, at)
     if name in CORE and addon.before_compute not in (None, CORE[name]):
         cause = f"it must come {'before' if CORE[name] else 'after'} the nodes"
         summary = f"the cluster would never be ready with {name} in that order"
         at["before_compute"].report(CONFLICTING_ARGUMENTS, summary, cause, "Remove it.")
+
+
+def _check_role(name: str, addon: Addon, at: Argument) -> None:
+    if not addon.create_role:
+        if name == EBS_DRIVER and not addon.pod_identity and not addon.service_account_role_arn:
+            summary = f"{name} would never become ready"
+            cause = "it has no role, and pods cannot borrow that of their node"
+            at.report(ADDON_WITHOUT_ROLE, summary, cause, "Set create_role to true.")
+    elif name not in ROLES:
+        guess = nearest(name, ROLES, cutoff=0.85)
+        at["create_role"].report(
+            INVALID_ARGUMENT,
+            f"no role can be made for {name}",
+            f"policies are known only for {', '.join(ROLES)}",
+            f"Call the add-on {guess}." if guess else "Name a role of your own in pod_identity.",
+        )
+    elif addon.service_account_role_arn or ROLES[name].service_account in (
+        addon.pod_identity or {}
+    ):
+        other = "service_account_role_arn" if addon.service_account_role_arn else "pod_identity"
+        summary = f"{ROLES[name].service_account} would have two roles"
+        cause = f"{other} gives it one"
+        at["create_role"].report(CONFLICTING_ARGUMENTS, summary, cause, "Remove one of the two.")
 
 
 def _tolerating(coredns: Addon, needed: Sequence[Mapping[str, str]], at: Argument) -> Addon:

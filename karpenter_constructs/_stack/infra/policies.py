@@ -1,6 +1,5 @@
 """The policies as plain data: the table of IAM permissions, filled in for one cluster."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,9 +12,8 @@ from karpenter_constructs._model.releases.grants import (
     grants_for,
 )
 from karpenter_constructs._model.releases.versions import Minor
-from karpenter_constructs._model.unknowns import without_tokens
 from karpenter_constructs._stack.infra.props import InfraProps
-from karpenter_constructs._stack.statements import Statement, document
+from karpenter_constructs._stack.statements import Statement
 
 MAIN = "nodes"
 """The policy that keeps the sub-module's name, and that adopts the sub-module's policy."""
@@ -71,12 +69,6 @@ def controller_policies(
         # A role's inline policies share one limit, so a split would only add to their size.
         return {MAIN: [statement for policy in policies.values() for statement in policy]}
     return policies
-
-
-def size_of(statements: Sequence[Statement]) -> int:
-    """The characters that IAM counts. A token counts for none, so this is the least."""
-    text = json.dumps(document(statements), ensure_ascii=False, default=lambda _: "")
-    return len("".join(without_tokens(text).split()))
 
 
 def _statement(grant: Grant, resources: Sequence[str], where: Mapping[str, str]) -> Statement:

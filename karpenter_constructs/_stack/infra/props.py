@@ -9,6 +9,8 @@ from typing import Annotated, NamedTuple
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._stack.arguments.formats import (
     Distinct,
+    IamName,
+    IamPath,
     IpFamily,
     ModuleAddress,
     Namespace,
@@ -26,10 +28,6 @@ from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.arguments.tags import Tags
 from karpenter_constructs._stack.statements import PolicyStatement
 
-_is_iam_name = text_format(
-    "a name in IAM", r"[\w+=,.@-]+", "Use letters, digits and + = , . @ _ - only."
-)
-_is_iam_path = text_format("a path in IAM", r"/([!-~]{1,510}/)?", "Begin and end it with a slash.")
 _is_rule_prefix = text_format("a rule's name", r"[\w.-]*", "Use letters, digits, dots, - and _.")
 _is_key_arn = text_format(
     "a key's ARN",
@@ -62,13 +60,11 @@ def _is_json_object(at: Argument, text: str) -> None:
     at.report(INVALID_ARGUMENT, summary, cause, remedy)
 
 
-_IamName = Annotated[str, _is_iam_name]
-_IamPath = Annotated[str, _is_iam_path]
 _Documents = Sequence[Annotated[str, _is_json_object]]
 
 
 class Role(NamedTuple):
-    """What the arguments of the controller's role and of the nodes' have in common."""
+    """The arguments that the controller's role, the nodes' and a pod's have in common."""
 
     name: str | None
     use_name_prefix: bool
@@ -102,11 +98,11 @@ class InfraProps:
     """Whether to make the controller's role, its policies and its Pod Identity."""
     enable_inline_policy: bool = False
     """Put the permissions in one inline policy instead of managed ones."""
-    iam_role_name: _IamName = "KarpenterController"
+    iam_role_name: IamName = "KarpenterController"
     """The name of the controller's role."""
     iam_role_use_name_prefix: bool = True
     """Whether that name is a prefix, which the provider completes."""
-    iam_role_path: _IamPath = "/"
+    iam_role_path: IamPath = "/"
     """The IAM path of the controller's role."""
     iam_role_description: str = "Karpenter controller IAM role"
     """The description of the controller's role."""
@@ -116,11 +112,11 @@ class InfraProps:
     """The policy that bounds the controller's role."""
     iam_role_tags: Tags = field(default_factory=dict)
     """More tags for the controller's role."""
-    iam_policy_name: _IamName = "KarpenterController"
+    iam_policy_name: IamName = "KarpenterController"
     """The name of the controller's main policy; the others add a word to it."""
     iam_policy_use_name_prefix: bool = True
     """Whether those names are prefixes."""
-    iam_policy_path: _IamPath = "/"
+    iam_policy_path: IamPath = "/"
     """The IAM path of the controller's policies."""
     iam_policy_description: str = "Karpenter controller IAM policy"
     """Their description. IAM cannot change it without replacing them."""
@@ -168,11 +164,11 @@ class InfraProps:
     """Picks the nodes' CNI policy. A cluster that is IPv6 says so itself."""
     node_iam_role_arn: RoleArn | None = None
     """A role that exists, for the nodes."""
-    node_iam_role_name: _IamName | None = None
+    node_iam_role_name: IamName | None = None
     """The name of the nodes' role and instance profile; by default `Karpenter-<cluster>`."""
     node_iam_role_use_name_prefix: bool = True
     """Whether that name is a prefix."""
-    node_iam_role_path: _IamPath = "/"
+    node_iam_role_path: IamPath = "/"
     """The IAM path of the nodes' role and instance profile."""
     node_iam_role_description: str | None = None
     """The description of the nodes' role."""

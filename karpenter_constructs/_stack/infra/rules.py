@@ -1,8 +1,7 @@
 """Arguments of KarpenterInfra that AWS refuses, that cannot work together, or that do nothing."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from karpenter_constructs._model.argument_codes import (
     CONFLICTING_ARGUMENTS,
@@ -17,9 +16,9 @@ from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.arguments.tags import check_iam_tags
 from karpenter_constructs._stack.cluster.model import ClusterModel
 from karpenter_constructs._stack.infra import limits
-from karpenter_constructs._stack.infra.policies import MAIN, USERS, controller_policies, size_of
+from karpenter_constructs._stack.infra.policies import MAIN, USERS, controller_policies
 from karpenter_constructs._stack.infra.props import InfraProps
-from karpenter_constructs._stack.statements import Statement
+from karpenter_constructs._stack.statements import Statement, check_sids, document, size_of
 
 NAME_TOO_LONG = Code("karpenter/name-too-long")
 POLICY_TOO_LARGE = Code("karpenter/policy-too-large")
@@ -150,7 +149,7 @@ def check_queue(props: InfraProps, statements: Sequence[Statement], at: Argument
             "EventBridge may not use alias/aws/sqs, and that key's policy cannot be changed",
             "Use a key of your own, or queue_managed_sse_enabled with no key.",
         )
-    _check_sids(statements, at["queue_policy_statements"])
+    check_sids(statements, at["queue_policy_statements"])
 
 
 def check_policies(
@@ -175,7 +174,7 @@ def check_policies(
     )
     limit = limits.INLINE_POLICIES if inline else limits.MANAGED_POLICY
     for key, policy in policies.items():
-        if (size := size_of(policy)) > limit:
+        if (size := size_of(document(policy))) > limit:
             at[_GROWS_WITH.get(key, "enable_inline_policy")].report(
                 POLICY_TOO_LARGE,
                 "a policy of the controller is too large for IAM",
@@ -184,7 +183,7 @@ def check_policies(
                 if inline
                 else "Use wildcards, or put a part in a policy of your own, in iam_role_policies.",
             )
-    _check_sids(policies.get(MAIN if inline else USERS, ()), at["iam_policy_statements"])
+    check_sids(policies.get(MAIN if inline else USERS, ()), at["iam_policy_statements"])
     attached = props.iam_role_policies
     count = (0 if inline else len(policies)) + (0 if is_token(attached) else len(attached))
     if count > limits.POLICIES_PER_ROLE:
@@ -194,10 +193,3 @@ def check_policies(
             f"an account's default quota is {limits.POLICIES_PER_ROLE}",
             "Join some of them, set enable_inline_policy, or have the quota raised.",
         )
-
-
-def _check_sids(statements: Iterable[Statement], at: Argument) -> None:
-    counts = Counter(statement["Sid"] for statement in statements if "Sid" in statement)
-    for sid in (sid for sid, count in counts.items() if count > 1):
-        summary, cause = f"two statements have the sid {sid}", "they are in one policy"
-        at.report(CONFLICTING_ARGUMENTS, summary, cause, "Give yours another sid.")

@@ -1,6 +1,5 @@
 """What can be known, at synth, to be wrong with a release's values."""
 
-import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,6 +14,7 @@ from karpenter_constructs._model.releases.chart import (
 from karpenter_constructs._model.releases.versions import CAN_DISABLE_DRY_RUN, DRY_RUN_DENIED, Minor
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._stack.arguments.helm_values import UNUSABLE, check_values
 from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.cluster.model import ControllerPlacement
 from karpenter_constructs._stack.release.values import value_at
@@ -34,8 +34,8 @@ def check_data(at: Argument, values: Mapping[str, Any]) -> bool:
     """Whether the values can be merged with ours and written as JSON. Reports why not."""
     flaws = list(_flaws(at, values))
     for place, cause, remedy in flaws:
-        place.report(INVALID_ARGUMENT, "the Helm values cannot be used", cause, remedy)
-    return not flaws
+        place.report(INVALID_ARGUMENT, UNUSABLE, cause, remedy)
+    return check_values(at, values) and not flaws
 
 
 def _flaws(at: Argument, values: Mapping[str, Any]) -> Iterator[tuple[Argument, str, str]]:
@@ -47,25 +47,6 @@ def _flaws(at: Argument, values: Mapping[str, Any]) -> Iterator[tuple[Argument, 
     tolerations = values.get("tolerations")
     if not (tolerations is None or isinstance(tolerations, list | tuple) or is_token(tolerations)):
         yield at["tolerations"], f"it is {tolerations!r}", "Give a list."
-    for place, cause in _not_data(at, values):
-        remedy = "Use mappings with text keys, lists, text, numbers, booleans, None and tokens."
-        yield place, cause, remedy
-
-
-def _not_data(at: Argument, value: object) -> Iterator[tuple[Argument, str]]:
-    if isinstance(value, Mapping):
-        for key, item in value.items():
-            if isinstance(key, str):
-                yield from _not_data(at[key], item)
-            else:
-                yield at, f"it has the key {key!r}"
-    elif isinstance(value, list | tuple):
-        for index, item in enumerate(value):
-            yield from _not_data(at[index], item)
-    elif isinstance(value, float) and not math.isfinite(value):
-        yield at, f"it is {value}"
-    elif not (value is None or isinstance(value, str | int | float) or is_token(value)):
-        yield at, f"it is a {type(value).__name__}"
 
 
 def _has_keys(value: object) -> bool:

@@ -1,0 +1,140 @@
+"""Chart."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from constructs import Construct
+
+from karpenter_constructs._constructs.access_check import add_access_check
+from karpenter_constructs._constructs.arguments import (
+    arguments_of,
+    check_depends_on,
+    check_neighbour,
+    check_provider,
+    keywords_for,
+    raise_errors,
+    settle,
+    unbuilt,
+)
+from karpenter_constructs._constructs.builder import Builder
+from karpenter_constructs._constructs.cluster.construct import Cluster, cluster_model
+from karpenter_constructs._constructs.framework.core import (
+    ITerraformDependable,
+    TerraformProvider,
+    TerraformResource,
+)
+from karpenter_constructs._constructs.framework.helm import Release
+from karpenter_constructs._constructs.neighbours import in_same_stack
+from karpenter_constructs._constructs.ordering import Stage, add_to_stage
+from karpenter_constructs._constructs.release.provider import check_reaches, choose_provider
+from karpenter_constructs._constructs.variables import with_tokens
+from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
+from karpenter_constructs._stack.arguments.reading import read_props
+from karpenter_constructs._stack.arguments.scope import Argument
+from karpenter_constructs._stack.charts.model import new_chart
+from karpenter_constructs._stack.charts.props import ChartProps
+
+_MAX_HISTORY = 10
+
+
+class Chart(Construct):
+    """A Helm release of one exact version, ordered with the rest of its stack.
+
+    It is installed after the cluster's PodRoles and pools, and removed before them.
+
+    Args:
+        cluster: Where it is installed.
+        after: Charts that are installed before this one, and removed after it.
+        provider: The helm provider: by default that of the cluster's Providers, else the stack's.
+        depends_on: Resources of your own that the release needs until it is gone.
+    """
+
+    release: Release
+    resources: dict[str, TerraformResource]
+    """The raw resources, by Terraform address."""
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        cluster: Cluster,
+        repository: str,
+        chart: str,
+        version: str,
+        namespace: str = "kube-system",
+        name: str | None = None,
+        values: Mapping[str, Any] | None = None,
+        before_pools: bool = False,
+        wait: bool = True,
+        timeout: int = 600,
+        after: "Sequence[Chart]" = (),
+        provider: TerraformProvider | None = None,
+        depends_on: Sequence[ITerraformDependable] = (),
+    ) -> None:
+        given = keywords_for(ChartProps, locals())
+        super().__init__(scope, id)
+        at = arguments_of(self)
+        check_neighbour(at["cluster"], cluster, Cluster, required=True)
+        check_provider(at["provider"], provider, "helm")
+        check_depends_on(at["depends_on"], depends_on)
+        self._check_after(at["after"], after)
+        raise_errors(at)
+        provider = choose_provider(self, provider, cluster)
+        at.scope.provider_alias = provider.alias if provider else None
+        earlier = {each.node.path: each._props for each in after}
+        props = new_chart(read_props(ChartProps, given, at), id, earlier, at)
+        check_reaches(cluster.name, provider, self, at["provider"], what="the chart")
+        settle(self, at)
+        self._build(props, cluster, provider, [*(each.release for each in after), *depends_on])
+
+    def _check_after(self, at: Argument, after: object) -> None:
+        charts = after if isinstance(after, list | tuple) else [None]
+        if not all(isinstance(each, Chart) and in_same_stack(self, each) for each in charts):
+            cause, remedy = "it is not a list of this stack's Charts", "Pass one, as in [chart]."
+            at.report(INVALID_ARGUMENT, "after has the wrong type", cause, remedy)
+
+    def _build(
+        self,
+        props: ChartProps,
+        cluster: Cluster,
+        provider: TerraformProvider | None,
+        depends_on: Sequence[ITerraformDependable],
+    ) -> None:
+        builder, near = Builder(self, provider), in_same_stack(self, cluster)
+        self._props = props = with_tokens(builder.record.stack, props)
+        access = near.dependencies if near else []
+        access_check = add_access_check(
+            builder,
+            cluster=cluster.endpoint,
+            namespace=props.namespace,
+            provider=provider,
+            depends_on=access,
+        )
+        self.release = builder.add(
+            Release,
+            "",
+            name=props.name or "",
+            repository=props.repository.rstrip("/"),
+            chart=props.chart,
+            version=props.version,
+            namespace=props.namespace,
+            create_namespace=props.namespace != "kube-system",
+            values=[builder.json("values", props.values)] if props.values else None,
+            max_history=_MAX_HISTORY,
+            wait=props.wait,
+            timeout=props.timeout,
+            depends_on=[access_check, *access, *depends_on],
+        )
+        self.resources = builder.resources
+        stage = Stage.CHARTS_BEFORE_POOLS if props.before_pools else Stage.CHARTS
+        add_to_stage(builder, cluster_model(cluster).name, stage)
+
+
+def build_chart(
+    scope: Construct, id: str, props: ChartProps, cluster: Cluster, after: Sequence[Chart]
+) -> Chart:
+    chart = unbuilt(Chart, scope, id)
+    provider = choose_provider(chart, None, cluster)
+    chart._build(props, cluster, provider, [each.release for each in after])
+    return chart

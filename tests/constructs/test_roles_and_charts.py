@@ -1,0 +1,256 @@
+"""PodRole, Chart and the add-ons' roles. tests/applied/test_production.py applies them."""
+
+import json
+from itertools import permutations
+
+import pytest
+
+from karpenter_constructs import (
+    Chart,
+    Cluster,
+    ConfigurationError,
+    EC2NodeClass,
+    KarpenterNodePools,
+    PodRole,
+    Providers,
+)
+from karpenter_constructs.testing import new_stack, synthesize
+from tests.constructs.cluster_support import (
+    POLICY,
+    ROLE,
+    TEXT,
+    addresses,
+    aws_stack,
+    errors_of,
+    make_cluster,
+    variable,
+    warnings_of,
+)
+from tests.constructs.karpenter_kit import OIDC
+
+INVALID, CONFLICTING = "argument/invalid", "argument/conflict"
+EBS = "aws-ebs-csi-driver"
+HOME = "arn:aws:s3:::home/${aws:username}/*"
+READ = {"actions": ["s3:GetObject"], "resources": [HOME]}
+STATEMENT = {"Effect": "Allow", "Action": "s3:GetObject", "Resource": HOME}
+
+
+@pytest.fixture
+def cluster():
+    stack = new_stack()
+    existing = Cluster.existing(stack, "cluster", name="prod", oidc_provider_arn=OIDC)
+    Providers(stack, "providers", region="eu-west-1", cluster=existing)
+    return existing
+
+
+def make_role(cluster, id="app", **arguments):
+    arguments = {"namespace": "apps", "service_account": id, "statements": [READ], **arguments}
+    return PodRole(cluster.node.scope, id, cluster=cluster, **arguments)
+
+
+def make_chart(cluster, id="web", **arguments):
+    given = {"repository": "https://charts.example.com/", "chart": "web", "version": "1.2.3"}
+    return Chart(cluster.node.scope, id, cluster=cluster, **given | arguments)
+
+
+def make_pools(cluster):
+    only = EC2NodeClass(name="a", ami_alias="al2023@v20250915", role="nodes")
+    return KarpenterNodePools(
+        cluster.node.scope, "pools", cluster=cluster, karpenter_version="1.14.1", node_pools=[only]
+    )
+
+
+def policy_text(*statements, **more):
+    return json.dumps({"Version": "2012-10-17", "Statement": statements, **more}, indent=1)
+
+
+def test_a_role_has_all_three_kinds_of_policy_and_their_variables_stay_text(cluster, tmp_path):
+    (file := tmp_path / "policy.json").write_text(policy_text(STATEMENT))
+    make_role(cluster, policy_file=file, policies={"mine": f"{POLICY}mine"}, tags={"Team": "a"})
+    stack = synthesize(cluster.node.scope)
+    (role,) = stack.resources("aws_iam_role").values()
+    assert (role["name_prefix"], role["tags"]) == ("prod-app-", {"Team": "a"})
+    (trust,) = role["assume_role_policy"]["Statement"]
+    assert trust["Principal"] == {"Service": "pods.eks.amazonaws.com"}
+    inline = stack.resources("aws_iam_role_policy")
+    assert inline["app_policy_file"]["policy"] == json.loads(file.read_text())
+    assert inline["app_statements"]["policy"]["Statement"][0]["Resource"] == [HOME]
+    assert stack.text.count("home/$${aws:username}") == 2
+    assert stack.config["locals"]["app_additional_policies"] == {"mine": f"{POLICY}mine"}
+    (association,) = stack.resources("aws_eks_pod_identity_association").values()
+    assert (association["namespace"], association["service_account"]) == ("apps", "app")
+    assert stack.warnings == ()
+
+
+def test_irsa_trusts_one_service_account_and_makes_no_association(cluster):
+    make_role(cluster, irsa=True, name="exact")
+    stack = synthesize(cluster.node.scope)
+    role = stack.resources("aws_iam_role")["app"]
+    (trust,) = role["assume_role_policy"]["Statement"]
+    assert (role["name"], trust["Principal"]) == ("exact", {"Federated": OIDC})
+    assert trust["Condition"]["StringEquals"] == {
+        "oidc.example.com/id/A1:sub": "system:serviceaccount:apps:app",
+        "oidc.example.com/id/A1:aud": "sts.amazonaws.com",
+    }
+    assert stack.resources("aws_eks_pod_identity_association") == {}
+
+
+def test_a_derived_name_fits_iam(cluster):
+    make_role(cluster, "x" * 60)
+    (role,) = synthesize(cluster.node.scope).resources("aws_iam_role").values()
+    assert len(role["name_prefix"]) == 38
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "path"),
+    [
+        ({"name": "x" * 65}, INVALID, "name"),
+        ({"name": "taken"}, "construct/name-taken", "name"),
+        ({"service_account": "first"}, "construct/name-taken", "service_account"),
+        ({"policies": {"a": "ReadOnlyAccess"}}, INVALID, "policies.a"),
+        ({"statements": [{"actions": ["s3:*"]}]}, "argument/missing", "statements[0]"),
+        ({"statements": [{**READ, "sid": "A"}] * 2}, CONFLICTING, "statements"),
+        ({"statements": [READ] * 120}, "roles/policy-too-large", "statements"),
+        ({"policy_file": "missing.json"}, "input/unreadable", "policy_file"),
+        ({"tags": {"a": "b,c"}}, INVALID, "tags.a"),
+    ],
+)
+def test_refuses_a_role(cluster, arguments, code, path):
+    make_role(cluster, "first", name="taken")
+    assert errors_of(make_role, cluster, **arguments) == [(code, path)]
+
+
+@pytest.mark.parametrize(
+    ("text", "path"),
+    [
+        ("[]", "policy_file"),
+        (policy_text(), "policy_file"),
+        (policy_text(STATEMENT, Version="2024-01-01"), "Version"),
+        (policy_text(STATEMENT, "s3:*"), "Statement[1]"),
+        (policy_text({**STATEMENT, "Principal": "*"}), "Statement[0]"),
+        (policy_text({**STATEMENT, "NotAction": "s3:*"}), "Statement[0]"),
+        (policy_text({**STATEMENT, "Effect": "allow"}), "Statement[0].Effect"),
+        (policy_text({**STATEMENT, "Conditions": {}}), "Statement[0].Conditions"),
+        (policy_text({**STATEMENT, "Resource": "${TfVariable[a]}"}), "Statement[0].Resource"),
+    ],
+)
+def test_refuses_a_policy_file(cluster, tmp_path, text, path):
+    (file := tmp_path / "policy.json").write_text(text)
+    assert errors_of(make_role, cluster, policy_file=file) == [("roles/invalid-policy", path)]
+
+
+def test_a_broken_policy_file_is_shown_at_its_own_line(cluster, tmp_path):
+    (file := tmp_path / "policy.json").write_text('{\n"Statement": [\n}\n')
+    with pytest.raises(ConfigurationError) as raised:
+        make_role(cluster, policy_file=str(file))
+    assert [(each.file, each.line) for each in raised.value.findings] == [(str(file), 3)]
+
+
+def test_warns_of_a_role_with_no_policy_or_too_many(cluster):
+    make_role(cluster, "none", statements=None)
+    make_role(cluster, "many", policies={f"p{n}": f"{POLICY}p{n}" for n in range(11)})
+    assert warnings_of(synthesize(cluster.node.scope)) == [
+        ("roles/no-permissions", ""),
+        ("roles/too-many-policies", "policies"),
+    ]
+
+
+def test_addons_get_their_roles_and_only_the_ebs_drivers_outlives_the_nodes():
+    names = (EBS, "aws-efs-csi-driver", "amazon-cloudwatch-observability")
+    addons = {name: {"create_role": True} for name in names}
+    cluster = make_cluster(aws_stack(), addons=addons, enable_irsa=False)
+    second = {"namespace": "kube-system", "service_account": "ebs-csi-controller-sa"}
+    assert errors_of(make_role, cluster, "a", **second) == [(CONFLICTING, "service_account")]
+    assert errors_of(make_role, cluster, "b", irsa=True) == [(CONFLICTING, "irsa")]
+
+    stack, found = synthesize(cluster.node.scope), {}
+    attachments = stack.resources("aws_iam_role_policy_attachment")
+    for name, addon in stack.resources("aws_eks_addon").items():
+        for association in addon.get("pod_identity_association", ()):
+            assert association["role_arn"] == f"${{aws_iam_role.{name}.arn}}"
+            awaited = (attachments.get(each.partition(".")[2]) for each in addon["depends_on"])
+            policies = [each["policy_arn"].partition(":policy/")[2] for each in awaited if each]
+            found[association["service_account"]] = policies
+    assert found == {
+        "ebs-csi-controller-sa": ["service-role/AmazonEBSCSIDriverPolicy"],
+        "efs-csi-controller-sa": ["service-role/AmazonEFSCSIDriverPolicy"],
+        "cloudwatch-agent": ["CloudWatchAgentServerPolicy", "AWSXrayWriteOnlyAccess"],
+    }
+    kept = [each for each in addresses(cluster.dependencies) if "csi" in each or "watch" in each]
+    assert kept == ["aws_iam_role_policy_attachment.cluster_aws_ebs_csi_driver_volumes"]
+    assert stack.warnings == ()
+
+
+def test_refuses_create_role_where_it_cannot_work():
+    addons = {
+        "metrics-server": {"create_role": True},
+        EBS: {"create_role": True, "pod_identity": {"ebs-csi-controller-sa": f"{ROLE}a"}},
+        "aws-efs-csi-driver": {"create_role": True, "service_account_role_arn": f"{ROLE}a"},
+    }
+    assert errors_of(make_cluster, aws_stack(), addons=addons) == [
+        (INVALID, "addons.metrics-server.create_role"),
+        (CONFLICTING, f"addons.{EBS}.create_role"),
+        (CONFLICTING, "addons.aws-efs-csi-driver.create_role"),
+    ]
+
+
+def test_a_chart_is_named_by_its_id_and_its_values_stay_text(cluster):
+    token = variable(cluster.node.scope, "size").string_value
+    make_chart(cluster, "MyWeb", namespace="apps", values={"a": TEXT, "b": None, "c": token})
+    release = synthesize(cluster.node.scope).resources("helm_release")["my_web"]
+    assert (release["name"], release["repository"]) == ("my-web", "https://charts.example.com")
+    assert release["values"] == [{"a": TEXT, "b": None, "c": "${var.size}"}]
+    assert release["create_namespace"] is True
+    assert release["depends_on"] == ["data.helm_template.my_web_cluster_access"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "path"),
+    [
+        *(({"version": each}, INVALID, "version") for each in ("1.2", "^1.2.3", "1.x", "")),
+        ({"repository": "eks"}, INVALID, "repository"),
+        ({"chart": "eks/web"}, INVALID, "chart"),
+        ({"name": "first"}, "construct/name-taken", "name"),
+        ({"values": {"a": [{1, 2}]}}, INVALID, "values.a[0]"),
+        ({"after": ["first"]}, INVALID, "after"),
+    ],
+)
+def test_refuses_a_chart(cluster, arguments, code, path):
+    make_chart(cluster, "first")
+    assert errors_of(make_chart, cluster, **arguments) == [(code, path)]
+
+
+def test_a_chart_can_wait_for_another_unless_the_pools_are_in_the_way(cluster):
+    first = make_chart(cluster, "first")
+    assert errors_of(make_chart, cluster, "early", after=[first], before_pools=True) == [
+        (CONFLICTING, "after")
+    ]
+    make_chart(cluster, after=[first])
+    release = synthesize(cluster.node.scope).resources("helm_release")["web"]
+    assert "helm_release.first" in release["depends_on"]
+
+
+MAKERS = (make_role, lambda c: make_chart(c, "cni", before_pools=True), make_pools, make_chart)
+
+
+@pytest.mark.parametrize("makers", list(permutations(MAKERS))[::11])
+def test_the_order_is_the_same_whichever_is_made_first(cluster, makers):
+    for make in makers:
+        make(cluster)
+    make_role(Cluster.existing(cluster.node.scope, "other", name="other"), "elsewhere")
+    stack = synthesize(cluster.node.scope)
+    role = {
+        "aws_iam_role.app",
+        "aws_iam_role_policy.app_statements",
+        "aws_eks_pod_identity_association.app",
+    }
+    assert {
+        name: {each for each in release["depends_on"] if not each.startswith("data.")}
+        for name, release in stack.resources("helm_release").items()
+    } == {
+        "cni": role,
+        "pools": {*role, "helm_release.cni"},
+        "web": {*role, "helm_release.cni", "helm_release.pools"},
+    }
+    # A check that waits for a release is deferred when that release cannot be read.
+    assert not any(each.get("depends_on") for each in stack.resources("terraform_data").values())
