@@ -202,7 +202,8 @@ def _verdict(workload: WorkloadExplanation) -> str:
     if not (workload.fits or pools):
         return "fits no pool" + (f": {replicas} replicas get no node" if unplaced > 1 else "")
     if workload.kind == "DaemonSet":
-        return f"runs on {replicas} of the nodes" if replicas else "fits, but causes no launch"
+        unused = "fits, but no node is launched that would run it"
+        return f"runs on {counted(replicas, 'node')}" if replicas else unused
     if replicas == 0:
         return "fits, but has no replicas"
     if replicas == 1:
@@ -230,8 +231,7 @@ def _placement(pool: PoolExplanation, placement: Placement) -> Lines:
         yield _heading(_fit_columns("cpu", "memory", "pods", "holds") + "smallest types")
     for fit in placement.smallest:
         yield from _fit(fit)
-    assumed = f'The class "{pool.node_class}" is not known, so defaults are assumed.'
-    yield from _notes((*placement.notes, *([] if pool.ami_family else [assumed])), "       ")
+    yield from _notes(placement.notes, "       ")
 
 
 def _fit(fit: Fit) -> Lines:

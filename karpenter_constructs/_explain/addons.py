@@ -1,6 +1,7 @@
 """The DaemonSets of the EKS add-ons that a config file installs.
 
-The figures are the defaults of each add-on's own manifest or chart. All tolerate every taint.
+The figures are the defaults of each add-on's own manifest or chart. That of kube-proxy is not
+published, so its figure is what EKS nodes report. All tolerate every taint.
 """
 
 from collections.abc import Iterator, Mapping

@@ -28,9 +28,7 @@ class ClusterSetup:
     region: str | None = None
     zones: tuple[str, ...] = ()  # those of the nodes' subnets, where they are named
     zone_count: int = 3
-    addons: Mapping[str, Mapping[str, Any]] = field(
-        default_factory=dict
-    )  # with their configuration
+    addons: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # their configuration
     release_values: Mapping[str, Any] | None = None  # the controller's Helm values
 
 

@@ -157,6 +157,14 @@ class _Summary:
                 self._placed[daemon_set][node.room] += 1
             for workload, count in node.pods.items():
                 self._placed[workload][node.room] += count
+        # For each pool with limits, a workload that may take more of them than was counted.
+        self._of_unknown_size = {
+            room: workload
+            for workload, used in self._placed.items()
+            if not (workload.has_known_size or workload.is_daemon_set)
+            for room in used
+            if room.pool.limits or room.pool.replicas
+        }
 
     def of(self, tried: _Tried) -> WorkloadExplanation:
         workload, outcomes, ignored = tried
@@ -168,7 +176,7 @@ class _Summary:
         launching = [
             (o.attempt, index) for index, o in enumerate(outcomes) if o.attempt is not None
         ]
-        doubts = (*workload.doubts, *self._topology_doubts(workload))
+        doubts = (*workload.doubts, *self._topology_doubts(workload), *self._limit_doubts(workload))
         # Any pool bears on a replica that is left, but only its own on one that is placed.
         bearing = (
             outcome
@@ -192,10 +200,19 @@ class _Summary:
             notes=workload.notes + doubts,
         )
 
+    def _limit_doubts(self, workload: Workload) -> Iterator[str]:
+        if workload.has_known_size and not workload.is_daemon_set:
+            for room in self._placed[workload]:
+                if other := self._of_unknown_size.get(room):
+                    yield (
+                        f"It shares the limits of {room.pool.title} with {other.kind} "
+                        f'"{other.name}", whose requests or replicas are not known.'
+                    )
+
     def _topology_doubts(self, workload: Workload) -> Iterator[str]:
-        keys = dict.fromkeys(rule.key for rule in workload.rules if rule.is_required)
+        keys = self._schedule.topology.required_keys(workload)
         for key in filter(self._schedule.topology.unknown_keys.__contains__, keys):
-            yield f"The values of {key} are not known offline, so its rule on that is passed over."
+            yield f"The values of {key} are not known offline, so the rule on it is passed over."
         if ZONE in keys and not all(room.pool.has_known_zones for room in self._rooms):
             yield (
                 "The zones of the subnets are not known. A pool that lists none is taken to have "

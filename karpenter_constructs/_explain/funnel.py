@@ -1,4 +1,4 @@
-"""The catalogue, narrowed by each requirement of a pool by its class and by its region."""
+"""The catalogue, narrowed by each requirement of a pool, by its class and by its region."""
 
 from karpenter_constructs._checks.parsed import ParsedClass
 from karpenter_constructs._checks.requirements import RequirementSet

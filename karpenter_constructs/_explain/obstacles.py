@@ -109,7 +109,8 @@ class Trial:
                 key == labels.ZONE and not pool.has_known_zones
             )
             if is_unchecked and constraint.operator == "In":
-                self.doubts.append(f"The class must have a subnet where {constraint}.")
+                zones = " or ".join(constraint.values)
+                self.doubts.append(f"It is not known whether the class has a subnet in {zones}.")
 
     def _on_offer(self, key: str) -> str:
         """What the pool has of a label, after what the pod has asked so far."""

@@ -77,7 +77,15 @@ class Placer:
         obstacles = self._hard_obstacles(room) or [_dropped_term(workload)]
         # What we do not know of a pool may give its nodes more room than the defaults do.
         by_size_alone = all(each.kind == "resource" for each in obstacles)
-        return self._refusal(*obstacles, doubts=pool.doubts if by_size_alone else ())
+        return self._refusal(*obstacles, doubts=self._room_doubts(room) if by_size_alone else ())
+
+    def _room_doubts(self, room: Room) -> tuple[str, ...]:
+        of_daemon_sets = (
+            f'What DaemonSet "{each.name}" takes of a node is not wholly known.'
+            for each in room.daemon_sets
+            if each.doubts and each is not self._workload
+        )
+        return (*room.pool.doubts, *of_daemon_sets)
 
     def _trial(self, room: Room, terms: tuple[Term, ...]) -> Trial:
         if (trial := self._trials.get(terms)) is None:
@@ -113,7 +121,7 @@ class Placer:
 
     def _fit(self, room: Room, types: TypeSet, notes: list[str], found: list[str]) -> Outcome:
         workload, pool = self._workload, room.pool
-        doubts = [*found, *pool.doubts]
+        doubts = [*found, *self._room_doubts(room)]
         for taint in untolerated(pool.taints, workload.tolerations):
             if taint.effect != SOFT_EFFECT:
                 notes.append(f"EKS has it tolerate {taint}, as it requests that resource.")
@@ -121,11 +129,6 @@ class Placer:
             blocked = list(daemons.blocked_plugin_notes(workload, room, types, self._daemon_sets))
             notes += () if blocked else daemons.device_plugin_notes(room, types)
             doubts += blocked
-        doubts += (
-            f'What DaemonSet "{each.name}" takes of a node is not wholly known.'
-            for each in room.daemon_sets
-            if each.doubts and each is not workload
-        )
         doubts += (
             f"No DaemonSet in the input tolerates the startup taint {taint}. Unless something "
             "else removes it, the pod stays pending."
@@ -182,7 +185,7 @@ def _smallest(workload: Workload, room: Room, types: TypeSet) -> Iterator[Fit]:
             instance_types=names,
             allocatable=dict(allocatable),
             left=dict(left),
-            holds=1 if workload.host_ports else holds,
+            holds=1 if workload.is_one_per_node else holds,
         )
 
 

@@ -199,7 +199,7 @@ def _join(
         settings = settings._replace(family=assumed)
         allowed[labels.OS] = Constraint.label(labels.OS, assumed.os).allowed
         gap = "has no AMI family known offline" if node_class else "is not in the input"
-        notes.append(
+        doubts.append(
             f'The class "{class_name}" {gap}, so no AMI narrows the types. '
             f"Pods are fitted as on {assumed.name}."
         )

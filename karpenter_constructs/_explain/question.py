@@ -21,18 +21,18 @@ from karpenter_constructs._explain.budgets import Week, zone_named, zone_remedy
 from karpenter_constructs._explain.cluster import ClusterSetup
 from karpenter_constructs._explain.pods.files import PodFiles
 from karpenter_constructs._explain.pods.reader import Workloads
+from karpenter_constructs._explain.pods.templates import name_of
 from karpenter_constructs._explain.pods.volumes import STORAGE_KINDS, Storage
 from karpenter_constructs._explain.pods.workload import Workload
 from karpenter_constructs._explain.sources import PodSource, PoolSource, argument_error
+from karpenter_constructs._formats.inputs import Inputs
 from karpenter_constructs._formats.unread import unread_as_errors
-from karpenter_constructs._model.findings import (
-    ConfigurationError,
-    Finding,
-    errors_in,
-)
+from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place, errors_in
 from karpenter_constructs._model.node_labels import REGION_PATTERN
 from karpenter_constructs._model.regions import region_named
 from karpenter_constructs._stack.inputs import items_of, type_of
+
+CONFIG_HAS_ERRORS = Code("explain/config-has-errors")
 
 _Parsed = TypeVar("_Parsed", bound=ParsedObject)
 
@@ -48,7 +48,7 @@ class Question:
     notes: list[str]
     warnings: list[Finding]
     errors: list[Finding]
-    is_whole: bool  # False if a part of the input could not be read
+    is_whole: bool  # False if a part of the input could not be read, or was replaced by a guess
 
 
 def read_question(
@@ -59,7 +59,7 @@ def read_question(
 ) -> Question:
     """Raises ConfigurationError only for a wrong version or region, which bear on every answer."""
     check_region(region)
-    inputs, versions, setup = sources.read_pools(pools, karpenter_version)
+    inputs, versions, setup, config_errors = sources.read_pools(pools, karpenter_version)
     if errors_in(versions.findings):
         raise ConfigurationError(errors_in([*inputs.findings, *versions.findings]))
     parsed = ParsedSet(inputs.documents, Target(versions.karpenter, versions.kubernetes))
@@ -75,18 +75,22 @@ def read_question(
         storage = Storage([*inputs.others.of_kind(*STORAGE_KINDS), *pods.storage])
         workloads = list(map(storage.attach, workloads))
 
-    beside = Workloads()
-    beside.add([*addon_daemon_sets(setup.addons), *inputs.others.of_kind("DaemonSet")])
+    background = _background_daemon_sets(inputs, setup, workloads)
     # A cluster has one DaemonSet of a name, however often the input repeats it.
-    by_name = {(w.namespace, w.name): w for w in (*beside.read, *workloads) if w.is_daemon_set}
-    unlisted = [each for each in beside.read if by_name[each.namespace, each.name] is each]
+    by_name = {(w.namespace, w.name): w for w in (*background.read, *workloads) if w.is_daemon_set}
+    unlisted = [each for each in background.read if by_name[each.namespace, each.name] is each]
     errors = list(dict.fromkeys(errors_in(findings)))
+    warnings = [each for each in (*inputs.findings, *versions.findings) if each not in errors]
+    reported = {(each.code, each.file, each.line) for each in errors}
+    unreported = [e for e in config_errors if (e.code, e.file, e.line) not in reported]
+    if unreported:
+        warnings.append(_config_warning(unreported))
     notes = [
         *_region_notes(setup.region, region),
         *pods.workloads.notes,
         *_namesake_notes(workloads),
         *addon_notes(setup.addons),
-        *map(_uncounted_note, beside.findings),
+        *map(_uncounted_note, background.findings),
         *(f'DaemonSet "{w.name}": {doubt}' for w in unlisted for doubt in w.doubts),
     ]
     if errors:
@@ -99,9 +103,31 @@ def read_question(
         workloads=workloads,
         daemon_sets=list(by_name.values()),
         notes=notes,
-        warnings=[each for each in (*inputs.findings, *versions.findings) if each not in errors],
+        warnings=warnings,
         errors=errors,
-        is_whole=not (errors_in(unread_as_errors(findings)) or beside.findings),
+        is_whole=not (errors_in(unread_as_errors(findings)) or background.findings or unreported),
+    )
+
+
+def _background_daemon_sets(
+    inputs: Inputs, setup: ClusterSetup, workloads: Iterable[Workload]
+) -> Workloads:
+    """Those of the pools' files and of the add-ons, which take room but get no answer."""
+    found = Workloads()
+    found.add(list(inputs.others.of_kind("DaemonSet")))
+    # A rendered chart often lacks its namespace, so the name alone replaces an add-on's DaemonSet.
+    given = {each.name for each in (*found.read, *workloads) if each.is_daemon_set}
+    found.add([each for each in addon_daemon_sets(setup.addons) if name_of(each) not in given])
+    return found
+
+
+def _config_warning(errors: list[Finding]) -> Finding:
+    first, others = errors[0], len(errors) - 1
+    return CONFIG_HAS_ERRORS.at(
+        Place(file=first.file, line=first.line),
+        "the config has errors, so these answers may rest on a guess",
+        first.summary + (f", and {others} more" if others else ""),
+        "Run karpenter-constructs check on the config file, and fix them.",
     )
 
 

@@ -1,12 +1,12 @@
 """Pools and their cluster, from paths, manifests as data and typed objects."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from karpenter_constructs._checks.versions import Versions, check_versions
 from karpenter_constructs._explain.cluster import ClusterSetup
 from karpenter_constructs._formats.inputs import Inputs
-from karpenter_constructs._model.findings import ConfigurationError, Place
+from karpenter_constructs._model.findings import ConfigurationError, Finding, Place, errors_in
 from karpenter_constructs._model.objects import EC2NodeClass, NodeOverlay, NodePool
 from karpenter_constructs._model.releases.versions import parse_minor
 from karpenter_constructs._model.unknowns import is_token, is_unknown
@@ -21,12 +21,20 @@ PoolSource: TypeAlias = FileOrData | NodePool | EC2NodeClass | NodeOverlay
 CALL = "explain"
 
 
+class PoolInputs(NamedTuple):
+    inputs: Inputs
+    versions: Versions
+    setup: ClusterSetup
+    config_errors: list[Finding]  # those that `check` gives the config file
+
+
 def read_pools(
     pools: PoolSource | Iterable[PoolSource], karpenter_version: str | None
-) -> tuple[Inputs, Versions, ClusterSetup]:
+) -> PoolInputs:
     loaded = load_argument(pools, Place(construct=CALL, path="pools"), extra=False)
     setup = _setup(loaded.stack) if loaded.stack else ClusterSetup()
-    return loaded.one_cluster(), _versions(loaded, karpenter_version), setup
+    errors = errors_in(loaded.stack.findings) if loaded.stack else []
+    return PoolInputs(loaded.one_cluster(), _versions(loaded, karpenter_version), setup, errors)
 
 
 def argument_error(argument: str, cause: str, remedy: str) -> ConfigurationError:

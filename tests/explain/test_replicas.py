@@ -30,6 +30,7 @@ LARGE = rule(TYPE, "In", "m5.large")  # 1930m for pods
 M5 = rule(AWS + "instance-family", "In", "m5")
 A, B, C = (f"eu-west-1{letter}" for letter in "abc")
 CLAIM = [{"metadata": {"name": "data"}, "spec": {"storageClassName": "disks"}}]
+SUSPENDED = {"kind": "Job", "spec": {"suspend": True, "template": {"spec": pod()["spec"]}}}
 
 
 def zones(*names):
@@ -234,7 +235,7 @@ def test_volumes_in_two_zones_fit_nowhere():
         (pod(), [pool(template={"taints": [{"key": "${A}", "effect": "NoSchedule"}]})], "taints"),
         (pod(nodeSelector={"team": "a"}), [pool(labels={"team": "${TEAM}"})], "labels.team"),
         (pod(nodeSelector={"team": "a"}), [pool(labels={"${KEY}": "a"})], "not known of this"),
-        (pod(nodeSelector={ZONE: A}), [pool()], "must have a subnet"),
+        (pod(nodeSelector={ZONE: A}), [pool()], "has a subnet in eu-west-1a"),
         (pod({"ephemeral-storage": "1Ti"}), [pool()], "disk size"),
         (pod(nodeSelector={"kubernetes.io/os": "windows"}), [pool()], "not known of this"),
         (
@@ -243,13 +244,52 @@ def test_volumes_in_two_zones_fit_nowhere():
             "disk size",
         ),
         (pod(), [pool(), daemon_set("agent", "${CPU}")], '"agent" takes'),
+        (pod(), [pool()], 'class "nodes" is not in the input'),
+        (SUSPENDED, [pool()], "suspended"),
     ],
 )
 def test_what_is_unknown_is_neither_a_refusal_nor_a_promise(workload, pools, words):
-    answer = explain(pools, pod=workload)
+    # An absent class is a doubt of its own, which would hide the one under test.
+    lacks_class = words in ("disk size", "not known of this") or "class" in words
+    answer = explain(pools if lacks_class else [node_class(), *pools], pod=workload)
     [found], [placement] = answer.workloads, answer.pools[0].placements
     assert (found.fits, found.unplaced, found.certain) == (True, 0, False)
     assert words in " ".join(found.notes + placement.notes)
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [[], [node_class(), daemon_set("agent", "1", nodeSelector={"team": "${TEAM}"})]],
+    ids=["absent class", "DaemonSet that may not run there"],
+)
+def test_a_refusal_for_size_is_uncertain_where_the_room_is_not_known(beside):
+    [found] = explain([pool(LARGE), *beside], pod=pod({"cpu": "1950m"})).workloads
+    assert (found.fits, found.certain) == (False, False)
+    assert run([pool(LARGE)], pod({"cpu": "1950m"})).workloads[0].certain
+
+
+@pytest.mark.parametrize("other", [deployment("other", "${N}"), deployment("other", 1, "${CPU}")])
+def test_a_workload_of_unknown_size_may_use_up_the_limits_of_others(other):
+    web = deployment("web", 2)
+    limited = run([pool(LARGE, limits={"cpu": 8})], web, other).workload("web")
+    assert (limited.unplaced, limited.certain) == (0, False)
+    assert 'Deployment "other"' in limited.notes[0]
+    assert run([pool(LARGE)], web, other).workload("web").certain
+
+
+def test_the_anti_affinity_of_others_rests_on_the_same_guess_of_zones():
+    answer = run(
+        [pool()], deployment("db", 3, "2", affinity=apart("web", ZONE)), deployment("web", 1)
+    )
+    assert (answer.workload("web").unplaced, answer.workload("web").certain) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("affinity", "holds"), [(apart("web"), 1), (apart("db"), 3), (apart("web", weight=1), 3)]
+)
+def test_a_node_holds_one_pod_that_avoids_its_own_kind(affinity, holds):
+    answer = run([pool(LARGE)], deployment("web", 3, "500m", affinity=affinity))
+    assert answer.pools[0].placements[0].smallest[0].holds == holds
 
 
 def test_an_operators_resource_with_sizes_and_no_template_is_named():

@@ -199,6 +199,21 @@ def test_a_config_file_gives_its_add_ons_settings_region_and_zones(configured):
     assert "not counted: amazon-cloudwatch-observability" in notes
 
 
+def test_a_rendered_chart_replaces_the_add_ons_daemon_set_of_its_name(configured):
+    answer = configured([pod(), daemon_set("aws-node", "300m")], pool(LARGE))
+    assert answer.pools[0].daemon_sets.count("aws-node") == 1
+    assert answer.pools[0].smallest.left["cpu"] == 1930 - 300 - 100
+
+
+def test_errors_elsewhere_in_the_config_file_are_a_warning_and_a_doubt(configured):
+    answer = configured(pod(), pool(LARGE), network={"zones": [1, 2]})
+    [warning] = answer.warnings
+    assert warning.code == "explain/config-has-errors"
+    assert warning.cause == "network.zones[0] is not an availability zone, and 1 more"
+    assert (answer.fits, answer.workloads[0].certain) == (True, False)
+    assert not configured(pod(), pool(LARGE)).warnings
+
+
 @pytest.mark.parametrize("value", [1e308, "lots", "${OVERHEAD}"])
 def test_a_setting_that_cannot_be_used_is_named(configured, value):
     answer = configured(pod(), pool(LARGE), settings={"vmMemoryOverheadPercent": value})

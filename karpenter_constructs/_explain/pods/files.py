@@ -58,9 +58,8 @@ class PodFiles:
             if found.problem:
                 skipped[f"{found.path} is not read: {found.problem}."] = None
             elif found.chart:
-                skipped[f"The chart {found.chart} is not read. Give what helm template prints."] = (
-                    None
-                )
+                where = f"The chart {found.chart}"
+                skipped[f"{where} is not read. Give what helm template prints."] = None
             elif found.kustomization:
                 where = f"The kustomization {found.kustomization}"
                 skipped[f"{where} is not applied. Give what kustomize build prints."] = None

@@ -15,7 +15,7 @@ from karpenter_constructs._explain.pods.requests import pod_requests
 from karpenter_constructs._explain.pods.topology_rules import RuleReader
 from karpenter_constructs._explain.pods.workload import Claim, HostPort, Term, Toleration, Workload
 from karpenter_constructs._formats.source import Source
-from karpenter_constructs._model.allocatable import MEMORY, WINDOWS_ADDRESS, Resources
+from karpenter_constructs._model.allocatable import MEMORY, WINDOWS_ADDRESS
 from karpenter_constructs._model.findings import Code, FieldPath, Finding, dotted
 from karpenter_constructs._model.node_labels import OS
 from karpenter_constructs._model.quantities import MI
@@ -103,6 +103,9 @@ class _Reader:
             remedy = "List them here; check the indentation."
             fields.refuse(spec.child("containers"), "the pod has no containers", remedy)
         containers = fields.items(spec.child("containers"))
+        requests = pod_requests(spec, fields)
+        replicas = templates.replicas_of(self._body, self._path, fields)
+        has_known_size = not fields.doubts
         affinity = fields.part(
             spec.child("affinity"),
             "nodeAffinity",
@@ -112,17 +115,22 @@ class _Reader:
         terms = fields.items(fields.part(required, "nodeSelectorTerms", ("nodeSelectorTerms",)))
         selected = fields.labels(spec.child("nodeSelector")).items()
         selector = Term("nodeSelector", tuple(Constraint.label(*s) for s in selected), "selector")
-        labels, requests = self._own_labels(), self._requests(selector)
+        labels, uses_host_network = self._own_labels(), spec.child("hostNetwork").data is True
+        # The webhook of EKS's VPC resource controller adds this; it does not look at affinity.
+        if _ON_WINDOWS in selector.constraints and not uses_host_network:
+            requests.setdefault(WINDOWS_ADDRESS, 1)
         for path, note in _NOT_MODELLED.items():
             if spec.child(*path).data:
                 fields.doubt(note)
+        if self._body.child("spec", "suspend").data is True:
+            fields.doubt("It is suspended, and is placed as if it were resumed.")
         is_tiny = requests.get(MEMORY, MI) < MI
         return Workload(
             name=name,
             kind=kind,
             namespace=namespace,
             labels=labels,
-            replicas=templates.replicas_of(self._body, self._path, fields),
+            replicas=replicas,
             requests=requests,
             tolerations=tuple(self._tolerations()),
             selector=selector,
@@ -136,11 +144,12 @@ class _Reader:
             rules=tuple(RuleReader(fields, namespace, labels).rules(spec)),
             node_name=fields.text(spec.child("nodeName")),
             host_ports=tuple(self._host_ports(containers)),
-            uses_host_network=spec.child("hostNetwork").data is True,
+            uses_host_network=uses_host_network,
             images=tuple(str(each.child("image").data or "") for each in containers),
             claims=tuple(self._claims(name)),
             notes=("It requests under 1Mi of memory. Megabytes are Mi or M, not m.",) * is_tiny,
             doubts=tuple(fields.doubts),
+            has_known_size=has_known_size,
         )
 
     def _refuse_near_misses(self, kind: str) -> None:
@@ -161,13 +170,6 @@ class _Reader:
         written = self._body.child(*self._path[:-1], "metadata", "labels").data
         entries = written.items() if isinstance(written, dict) else ()
         return {str(key): str(value) for key, value in entries}
-
-    def _requests(self, selector: Term) -> Resources:
-        requests = pod_requests(self._spec, self._fields)
-        # The webhook of EKS's VPC resource controller adds this; it does not look at affinity.
-        if _ON_WINDOWS in selector.constraints and not self._spec.child("hostNetwork").data:
-            requests.setdefault(WINDOWS_ADDRESS, 1)
-        return requests
 
     def _host_ports(self, containers: list[Source]) -> Iterator[HostPort]:
         key = "containerPort" if self._spec.child("hostNetwork").data is True else "hostPort"

@@ -125,6 +125,7 @@ class Workload:
     claims: tuple[Claim, ...]
     notes: tuple[str, ...]
     doubts: tuple[str, ...]  # notes on what is not known, and may change the answer
+    has_known_size: bool  # whether its requests and its replica count are known
     # Where its volumes can attach: one term must hold. Some replicas may have their own.
     volumes: tuple[Term, ...] = ()
     volumes_by_replica: Mapping[int, tuple[Term, ...]] = field(default_factory=dict)
@@ -132,6 +133,15 @@ class Workload:
     @property
     def is_daemon_set(self) -> bool:
         return self.kind == "DaemonSet"
+
+    @cached_property
+    def is_one_per_node(self) -> bool:
+        """Whether two of its pods never share a node."""
+        avoids_itself = any(
+            rule.is_required and rule.max_skew is None and rule.selector.selects(self)
+            for rule in self.rules
+        )
+        return self.is_daemon_set or bool(self.host_ports) or avoids_itself
 
     @cached_property
     def needs(self) -> Resources:

@@ -93,6 +93,11 @@ class Topology:
         fewest = min([self._by_label[None], *candidates], key=len)
         return (each for each in fewest if selector.selects(each))
 
+    def required_keys(self, workload: Workload) -> list[str]:
+        """The keys of its required rules, and of other pods' anti-affinity to it."""
+        rules = (*workload.rules, *(check.rule for check in self._repelled_by.get(workload, ())))
+        return list(dict.fromkeys(rule.key for rule in rules if rule.is_required))
+
     def checks(
         self, workload: Workload, rules: Iterable[TopologyRule], wanted: Sequence[Constraint]
     ) -> Checks:
@@ -225,12 +230,12 @@ def broken_rules(checks: Checks, pool: Pool, options: NodeOptions) -> Iterator[O
             if not values:
                 where = f"{pool.title} gives its nodes no such label"
             if check.rule.max_skew is None:
-                taken = ", and a pod that it must avoid is there" if values else ""
+                taken = ", where a pod that it must avoid runs" if values else ""
                 yield Obstacle(
                     kind="anti-affinity", message=f"anti-affinity on {key}: {where}{taken}"
                 )
             else:
-                yield Obstacle(kind="spread", message=f"{_spread_state(check)}, and {where}")
+                yield Obstacle(kind="spread", message=f"{_spread_state(check)}. {where}")
 
 
 def _spread_state(check: Check) -> str:
@@ -241,7 +246,7 @@ def _spread_state(check: Check) -> str:
     if not check.domains:
         return state
     emptiest = min(check.domains, key=counts.__getitem__)
-    return f"{state} over the domains of all pools, {emptiest} has {counts[emptiest]} of its pods"
+    return f"{state}, and {emptiest}, which some pool offers, has {counts[emptiest]} of its pods"
 
 
 def _listed(values: Sequence[str]) -> str:
