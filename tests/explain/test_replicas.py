@@ -278,9 +278,8 @@ def test_a_workload_of_unknown_size_may_use_up_the_limits_of_others(other):
 
 
 def test_the_anti_affinity_of_others_rests_on_the_same_guess_of_zones():
-    answer = run(
-        [pool()], deployment("db", 3, "2", affinity=apart("web", ZONE)), deployment("web", 1)
-    )
+    rules = {"affinity": apart("web", ZONE), "topologySpreadConstraints": [spread("db")]}
+    answer = run([pool()], deployment("db", 3, "2", **rules), deployment("web", 1))
     assert (answer.workload("web").unplaced, answer.workload("web").certain) == (1, False)
 
 
