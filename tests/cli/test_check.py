@@ -121,7 +121,8 @@ def test_it_says_when_there_is_nothing_to_check():
 @pytest.mark.slow
 @pytest.mark.parametrize("file", ["clean.yaml", "cluster.yaml"])
 def test_it_starts_no_node_nor_any_other_process(file, tmp_path):
-    (tmp_path / "cluster.yaml").write_text(FOUR_LINES + POOL + "network: {cidr: 10.1.0.0/16}")
+    config = FOUR_LINES + "ignore: [cluster/extended-support]\n"
+    (tmp_path / "cluster.yaml").write_text(config + POOL + "network: {cidr: 10.1.0.0/16}")
     program = """if True:
         import sys
         started = []

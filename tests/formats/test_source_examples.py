@@ -156,11 +156,11 @@ def test_the_whole_example(server):
     config, said = written(CLUSTER.replace("1.14.1", "1.6.0") + yaml.safe_dump(settings))
     assert accepted(server, config) == ["EC2NodeClass"]
     # The chart has lost the example's `webhook`. Its role and its tags are the right ones.
-    assert re.findall(r"warning \[(.*?)\]", said) == [
-        "cluster/extended-support",
-        "karpenter/unknown-helm-value",
-        "karpenter/class-validation-denied",
+    assert sorted(re.findall(r"warning \[(.*?)\]", said)) == [
         "ami/latest",
+        "cluster/extended-support",
+        "karpenter/class-validation-denied",
+        "karpenter/unknown-helm-value",
     ]
 
     resources = with_infra(disabled, "node_pools: {}")["resource"]
