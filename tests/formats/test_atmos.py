@@ -82,7 +82,7 @@ def test_anchors_and_merge_keys(tmp_path):
     assert (web["limits"], big["limits"]) == ({"cpu": "64"}, {"cpu": "640"})
 
 
-def test_a_number_that_terraform_respelt_is_reported(tmp_path):
+def test_a_number_that_terraform_wrote_differently_is_reported(tmp_path):
     result = read(tmp_path, STACK + "            labels: {release: 1.30, size: 2}\n")
     assert specs(result)[0]["template"]["metadata"]["labels"] == {"release": "1.30", "size": "2"}
     assert '"1.3"' in only(result, "convert/respelt-number").remedy

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from karpenter_constructs._formats.cloudposse.changed_values import changed_values
 from karpenter_constructs._formats.cloudposse.inputs import NodePools
 from karpenter_constructs._formats.cloudposse.labels import Context, inherited, tags_of
 from karpenter_constructs._formats.cloudposse.lookups import Lookups
 from karpenter_constructs._formats.cloudposse.pools import convert_valid_pools
-from karpenter_constructs._formats.cloudposse.respelling import respelt_values
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, Terms, Variable
 from karpenter_constructs._formats.keyed import validate
 from karpenter_constructs._formats.source import Layers, Source, Within
@@ -242,7 +242,7 @@ def _notes(given: Vars, source: Source | Layers) -> Iterator[Finding]:
             "Set it to false, and pass eks.eks_cluster_id, eks.karpenter_iam_role_name and "
             "vpc.private_subnet_ids, as values or with !terraform.state.",
         )
-    yield from respelt_values(source)
+    yield from changed_values(source)
 
 
 def _discovery_notes(given: Vars, origin: Origin) -> Iterator[Finding]:

@@ -70,9 +70,9 @@ def convert_node_pools(pools: Any, origin: Origin, facts: ClusterFacts) -> Conve
     try:
         return convert_valid_pools(validate(NodePools, pools, origin), origin, facts)
     except ConfigurationError as error:
-        from karpenter_constructs._formats.cloudposse.typed_keys import redirected
+        from karpenter_constructs._formats.cloudposse.typed_keys import with_equivalent_keys
 
-        return Conversion(findings=list(redirected(error.findings, pools, origin)))
+        return Conversion(findings=list(with_equivalent_keys(error.findings, pools, origin)))
 
 
 def convert_valid_pools(

@@ -1,4 +1,4 @@
-"""Where an argument of the typed objects goes, for whoever writes it in Cloud Posse's map."""
+"""Remedies for arguments of NodePool and EC2NodeClass that were written in Cloud Posse's map."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, replace
@@ -22,8 +22,10 @@ _REMEDIES = {
 }
 
 
-def redirected(findings: Iterable[Finding], pools: object, origin: Origin) -> Iterator[Finding]:
-    """The same findings, but none advises removing a setting that has another spelling."""
+def with_equivalent_keys(
+    findings: Iterable[Finding], pools: object, origin: Origin
+) -> Iterator[Finding]:
+    """The same findings, with the equivalent of each unknown key as its remedy."""
     remedies = {
         origin.locate((name, key)).path: _REMEDIES[key]
         for name, pool in (pools.items() if isinstance(pools, Mapping) else ())

@@ -1,4 +1,4 @@
-"""Values that the component read otherwise than we do, where the difference replaces nodes."""
+"""Values that the component wrote differently than we do, which would replace nodes."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,16 +8,16 @@ from karpenter_constructs._formats.yaml_scalars import typed
 from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.findings import Code, FieldPath, Finding
 
-RESPELT_NUMBER = Code("convert/respelt-number")
+CHANGED_NUMBER = Code("convert/respelt-number")
 FINAL_NEWLINE = Code("convert/final-newline")
 
 
-def respelt_values(source: Source | Layers) -> Iterator[Finding]:
+def changed_values(source: Source | Layers) -> Iterator[Finding]:
     """`source` holds the component's variables, which are valid."""
-    yield from _respelt_numbers(source, ("tags",), source.data.get("tags"))
+    yield from _changed_numbers(source, ("tags",), source.data.get("tags"))
     for key, pool in source.data["node_pools"].items():
         for name in ("labels", "annotations"):
-            yield from _respelt_numbers(source, ("node_pools", key, name), pool.get(name))
+            yield from _changed_numbers(source, ("node_pools", key, name), pool.get(name))
         yield from _final_newline(source, ("node_pools", key, "user_data"), pool.get("user_data"))
 
 
@@ -32,13 +32,13 @@ def _final_newline(source: Source | Layers, path: FieldPath, text: Any) -> Itera
         )
 
 
-def _respelt_numbers(origin: Origin, path: FieldPath, written: Any) -> Iterator[Finding]:
+def _changed_numbers(origin: Origin, path: FieldPath, written: Any) -> Iterator[Finding]:
     """Terraform made "1.3" of 1.30, and a label or a tag that differs replaces every node."""
     for key, value in written.items() if isinstance(written, dict) else ():
         if type(value) in (int, float):
             text = text_of(value, origin, (*path, key))
             if text != str(value) and typed(text) == value:
-                yield RESPELT_NUMBER.at(
+                yield CHANGED_NUMBER.at(
                     origin.locate((*path, key)),
                     f"{text} is kept as typed",
                     f"the component wrote {value}, and the difference would replace nodes",
