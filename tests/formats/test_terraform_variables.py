@@ -43,6 +43,7 @@ def read_all(folder, files, *named):
             "1",
         ),
         ({"other/a.tf": "locals {}", "other/a.tfvars": "cpu = 1"}, [".", "other/a.tfvars"], "10"),
+        ({"a/backend.tf": "terraform {}", "a/a.tfvars": "cpu = 1"}, ["main.tf", "a/a.tfvars"], "1"),
         ({"a_override.tf": 'variable "cpu" { default = 3 }'}, [], "3"),
         ({"override.tf": 'variable "cpu" { type = string }'}, ["main.tf"], "10"),
         ({"override.tf": f'module "pools" {{\nprovisioners = {OTHER_POOLS}\n}}'}, [], "7"),
@@ -116,3 +117,47 @@ def test_known_hostile_patterns(monkeypatch):
     assert (
         "input/invalid-value" in run_first_line("regex-too-large", "stack.yaml", monkeypatch).output
     )
+
+
+UNDECLARED = MAIN.partition("\n")[2]
+
+
+@pytest.mark.parametrize(
+    ("files", "code"),
+    [
+        ({"main.tf": UNDECLARED, "a.tf": 'variable "cpu" { default = 1 }}'}, "input/syntax"),
+        ({"other.tf": 'variable "cpu" { default = 1 }'}, "input/not-evaluable"),
+        (
+            {"main.tf": MAIN.replace("var.cpu", "local.weight"), "z.tf": "locals { weight = 2 }"},
+            "input/not-evaluable",
+        ),
+        ({"terraform.tfvars": "cpu = 1\ncpu = 2\n"}, "input/duplicate-key"),
+        (
+            {"root/main.tf.json": '{"module": {"a": {"source": "../", "cpu": 6}}}'},
+            "input/not-evaluable",
+        ),
+    ],
+    ids=["broken declaration", "two variables", "two locals", "two values", "caller in JSON"],
+)
+def test_no_value_is_guessed(tmp_path, files, code):
+    result = read_all(tmp_path, files)
+    assert ({found for found, _ in errors(result)}, result.documents) == ({code}, [])
+
+
+@pytest.mark.parametrize("name", ["terraform.tfvars", "override.tf"])
+def test_a_broken_link_may_have_set_the_value(tmp_path, name):
+    (tmp_path / name).symlink_to("gone")
+    assert errors(read_all(tmp_path, {}, "main.tf")) == [("input/unreadable", None)]
+
+
+@pytest.mark.parametrize(
+    ("value", "code"),
+    [
+        ("+".join("1" * 30_000), "input/too-large"),
+        ('"' + "${1}" * 8000 + '"', "input/too-large"),
+        ('"' + '\\"' * 30_000, "input/syntax"),
+    ],
+    ids=["operators", "interpolations", "open quote"],
+)
+def test_a_very_long_expression_is_refused(tmp_path, value, code):
+    assert errors(read_all(tmp_path, {"main.tf": MAIN.replace("var.cpu", value)})) == [(code, 6)]

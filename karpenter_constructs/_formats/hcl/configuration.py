@@ -1,11 +1,13 @@
 """The blocks of a module's folder, with its override files applied."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from karpenter_constructs._formats import syntax
 from karpenter_constructs._formats.hcl.encodings import BadYamlError, documents
 from karpenter_constructs._formats.hcl.limits import TooLargeError
 from karpenter_constructs._formats.hcl.parsing import Expression, parse_file
@@ -18,7 +20,7 @@ from karpenter_constructs._formats.hcl.values import (
     not_evaluable,
 )
 from karpenter_constructs._formats.text import EMPTY, read_text
-from karpenter_constructs._model.findings import ConfigurationError
+from karpenter_constructs._model.findings import ConfigurationError, Finding
 
 # What a JSON file says is a value already.
 Definition = Expression | Value
@@ -27,7 +29,7 @@ _OVERRIDE = re.compile(r"(.*_)?override\.(tf|tofu)(\.json)?")
 _LABEL_COUNTS = {"locals": 0, "variable": 1, "module": 1, "resource": 2, "data": 2}
 # Parsing is slow, so a neighbouring file is parsed only if it may have one of these blocks.
 _NEEDED = re.compile(
-    r"""\b(?:locals\s*\{|variable\s|module\s|"?(?:kubectl_\w+|\w+_manifest|\w+_file)"?\s+"?\w)"""
+    r"""\b(?:locals\s*\{|(?:variable|module)[\s"]|"?(?:kubectl_\w+|\w+_manifest|\w+_file)"?\s+"?\w)"""
 )
 
 
@@ -51,14 +53,26 @@ class Block:
         definition = self.arguments.get(name)
         return definition.written if isinstance(definition, Expression) else ""
 
+    @property
+    def source(self) -> str:
+        """The address of the module that this block calls, or nothing."""
+        written = self.arguments.get("source")
+        return (
+            str(written.data) if isinstance(written, Value) else self.text_of("source").strip('"')
+        )
+
 
 @dataclass
 class Configuration:
-    """`folder` is None for standard input. `texts` has each file that was parsed."""
+    """`folder` is None for standard input.
+
+    `texts` has each file that was parsed, and `errors` says why the others could not be.
+    """
 
     folder: Path | None
     blocks: list[Block] = field(default_factory=list)
     texts: dict[str, str] = field(default_factory=dict)
+    errors: list[Finding] = field(default_factory=list)
 
     def add(self, text: str, file: str) -> None:
         """Raises ConfigurationError if the text cannot be parsed."""
@@ -88,16 +102,24 @@ def read_folder(folder: Path, *, is_tofu: bool) -> Configuration:
         files |= {f"{path.stem}.tf": path for path in folder.glob("*.tofu")}
     configuration = Configuration(folder)
     for name in sorted(files, key=lambda name: (bool(_OVERRIDE.fullmatch(name)), name)):
-        if name.startswith((".", "#")) or not files[name].is_file():
+        if name.startswith((".", "#")) or not is_file_or_broken_link(files[name]):
             continue
         try:
             text = read_text(str(files[name]))
             if _OVERRIDE.fullmatch(name) or name.endswith(".json") or _NEEDED.search(text):
                 configuration.add(text, str(files[name]))
         except ConfigurationError as error:
-            if _OVERRIDE.fullmatch(name) and error.findings[0].code != EMPTY.name:
+            if error.findings[0].code == EMPTY.name:
+                continue
+            if _OVERRIDE.fullmatch(name):
                 raise
+            configuration.errors += error.findings
     return configuration
+
+
+def is_file_or_broken_link(path: Path) -> bool:
+    """Terraform fails on a broken link, so the values that it may have set are not known."""
+    return path.is_file() or (path.is_symlink() and not os.path.exists(path))  # noqa: PTH110
 
 
 def read_variable_file(path: str) -> dict[str, Definition]:
@@ -126,7 +148,12 @@ def _blocks(text: str, file: str) -> Iterator[Block]:
 
 def _block(address: tuple[str, ...], body: Expression, line: Line, written: str) -> Block:
     pairs = [part.parts() for part in body.parts() if part.rule == "attribute"]
-    lines = {name.written: name.line for name, _ in pairs}
+    lines: dict[str, Line] = {}
+    for name, _ in pairs:
+        if name.written in lines:
+            finding = syntax.duplicate_key(name.line.place, name.written, lines[name.written])
+            raise ConfigurationError([finding])
+        lines[name.written] = name.line
     return Block(address, line, {name.written: value for name, value in pairs}, written, lines)
 
 
@@ -162,4 +189,6 @@ def _labelled(address: tuple[str, ...], value: Value) -> Iterator[Block]:
             name: Value(Unknown("json"), item.line, problem=not_evaluable(name, item.line, why))
             for name, item in value.data.items()
         }
+        if address[0] == "module" and "source" in arguments:
+            arguments["source"] = value.data["source"]
         yield Block(address, value.line, arguments, "", {n: v.line for n, v in arguments.items()})

@@ -8,6 +8,7 @@ from karpenter_constructs._formats.hcl.evaluator import Evaluator, LimitError
 from karpenter_constructs._formats.hcl.modules import Module
 from karpenter_constructs._formats.hcl.values import Value, at_line, to_source
 from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.unread import not_read
 from karpenter_constructs._model.findings import ConfigurationError, Finding
 
 # Each module's map of pools, and a word of its source.
@@ -18,15 +19,17 @@ _META_ARGUMENTS = ("source", "version", "depends_on", "providers", "count", "for
 
 def is_call(block: Block, key: str) -> bool:
     """By its source or, for a copy kept under another name, by its map of pools."""
-    source = block.text_of("source")
-    if block.keyword != "module" or MODULES[key] in source:
-        return block.keyword == "module"
-    is_alike = "karpenter" in source.lower() or mentions.has_pool_keys(block.text_of(key))
-    return key in block.arguments and is_alike
+    if MODULES[key] in block.source:
+        return block.keyword not in ("", "locals", "resource", "data")
+    is_alike = "karpenter" in block.source.lower() or mentions.has_pool_keys(block.text_of(key))
+    return block.keyword == "module" and key in block.arguments and is_alike
 
 
 def call_arguments(block: Block, module: Module) -> Iterator[Source]:
     """The arguments of each instance. A call that `count` switches off is read once."""
+    if block.keyword != "module":
+        cause = f"the source is in a {block.keyword} block, not in a module block"
+        raise ConfigurationError([not_read(block.line.place, cause, "Write it as a module block.")])
     names = [name for name in block.arguments if name not in _META_ARGUMENTS]
     instances = module.instances(block)
     for evaluator in (

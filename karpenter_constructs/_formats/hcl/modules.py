@@ -47,12 +47,17 @@ class Module:
         self.address = identity(files.root).parts if files.root else ()
         self.evaluator = Evaluator(self, run)
         self._given = given
-        self._variables = {b.address[-1]: b for b in configuration.of_kind("variable")}
-        self._locals = {
-            name: definition
-            for block in configuration.of_kind("locals")
-            for name, definition in block.arguments.items()
-        }
+        self._variables: dict[str, Block] = {}
+        self._locals: dict[str, Definition] = {}
+        # Terraform refuses these, and taking either definition would be a guess.
+        self._conflicts: set[str] = set()
+        for block in configuration.of_kind("variable"):
+            if _differ(self._variables.setdefault(block.address[-1], block), block):
+                self._conflicts.add(f"var.{block.address[-1]}")
+        for block in configuration.of_kind("locals"):
+            for name, definition in block.arguments.items():
+                if _differ(self._locals.setdefault(name, definition), definition):
+                    self._conflicts.add(f"local.{name}")
         # None stands for a value that is being evaluated.
         self._values: dict[str, Value | None] = {}
         for text in configuration.texts.values():
@@ -60,6 +65,8 @@ class Module:
 
     def resolve(self, root: str, name: str, line: Line) -> Value | None:
         written = f"{root}.{name}"
+        if written in self._conflicts:
+            return self._unknown(written, line, "this folder has two different definitions of it")
         if root == "var":
             return self._once(written, line, partial(self._variable, name, line))
         if root == "local" and name in self._locals:
@@ -126,6 +133,8 @@ class Module:
         return self.evaluator.run.unknown(line, not_evaluable(written, line, why))
 
     def _variable(self, name: str, line: Line) -> Value:
+        if name not in self._variables and self.configuration.errors:
+            raise ConfigurationError(self.configuration.errors)
         block = self._variables.get(name) or Block(("variable", name), line, {})
         return self.evaluator.guarded(block, partial(self._typed_value, name, block, line))
 
@@ -165,6 +174,10 @@ class Module:
 def is_undecided(instance: Evaluator) -> bool:
     """Whether this stands for all the instances of a block, which may be none."""
     return any(value.is_unknown for value in instance.names.values())
+
+
+def _differ(first: Block | Definition, second: Block | Definition) -> bool:
+    return first is not second and getattr(first, "written", "") != getattr(second, "written", "")
 
 
 def _reference(written: str, line: Line) -> Value:

@@ -18,14 +18,18 @@ from karpenter_constructs._model.findings import Code, ConfigurationError, Findi
 UNQUOTED = Code("input/unquoted-word")
 
 MAX_CHARACTERS = 16 * 2**20
+# The parser takes seconds over a longer expression or quoted string.
+_MOST_PARTS = 2000
 
 Node = Tree[Any]
 
 _TEXT = re.compile(
     r"""<<-?(?P<end>[A-Za-z][\w.-]*)\n(?:.*\n)*?(?:[ \t]*(?P=end)[ \t]*$|(?P<open>\Z))"""
-    r"""|"(?:[^"\\\n$]|\\.|\$\{(?:[^{}\n]|\{[^{}\n]*\})*\}|\$)*+"|(?:#|//).*|/\*(?s:.*?)(?:\*/|\Z)""",
+    r"""|"(?:[^"\\\n$]|\\.|\$\{(?:[^{}\n]|\{[^{}\n]*\})*\}|\$)*+(?:"|(?P<unclosed>))"""
+    r"""|(?:#|//).*|/\*(?s:.*?)(?:\*/|\Z)""",
     re.MULTILINE,
 )
+_OPERATOR = re.compile(r"[-+*/%?.<>\[]|&&|\|\||[=!]=")
 _BARE_VALUE = re.compile(r"[=\[,]\s*(?!\d+[eE]\d)(\d[\d.]*[A-Za-z%][\w%]*|'[^']*'|/[\w/]+)")
 
 
@@ -110,6 +114,7 @@ def _parse(text: str, file: str) -> Node:
         raise refusal(TOO_LARGE, Place(file=file), cause, "Split it into several files.")
     code = _TEXT.sub(_blanked, text)
     _check_depth(code, file)
+    _check_lengths(code, text, file)
     try:
         body: Node = parses_to_tree(text).children[0]
     except UnexpectedInput as error:
@@ -126,6 +131,8 @@ def unquoted(place: Place, word: str) -> Finding:
 
 def _blanked(text: re.Match[str]) -> str:
     """One character for a string, comment or heredoc, and its line feeds."""
+    if text["unclosed"] is not None:
+        return text[0]
     return ("_" if text["open"] is None else "<<") + "\n" * text[0].count("\n")
 
 
@@ -136,6 +143,21 @@ def _check_depth(code: str, file: str) -> None:
         if depth > syntax.MAX_DEPTH:
             line = code.count("\n", 0, bracket.start()) + 1
             raise ConfigurationError([syntax.too_deep(Place(file=file, line=line))])
+
+
+def _check_lengths(code: str, text: str, file: str) -> None:
+    def refuse(before: str, cause: str) -> ConfigurationError:
+        place = Place(file=file, line=before.count("\n") + 1)
+        return refusal(TOO_LARGE, place, cause, "Split it into several locals.")
+
+    for expression in re.finditer(r"[^,\n]+", code):
+        if len(_OPERATOR.findall(expression[0])) > _MOST_PARTS:
+            cause = f"an expression has more than {_MOST_PARTS:,} operators"
+            raise refuse(code[: expression.start()], cause)
+    for string in _TEXT.finditer(text):
+        if string[0][0] == '"' and string[0].count("${") + string[0].count("%{") > _MOST_PARTS:
+            cause = f"a string has more than {_MOST_PARTS:,} interpolations"
+            raise refuse(text[: string.start()], cause)
 
 
 def _mistakes(code: str, text: str, file: str) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from karpenter_constructs._formats.hcl.configuration import (
     Block,
     Configuration,
     Definition,
+    is_file_or_broken_link,
     read_folder,
     read_variable_file,
 )
@@ -20,7 +21,7 @@ from karpenter_constructs._formats.hcl.values import Value
 from karpenter_constructs._formats.text import read_text
 from karpenter_constructs._model.findings import ConfigurationError
 
-_LOCAL_SOURCE = re.compile(r'\bsource\s*=\s*"(\.\.?(?:/[^"\n]*)?)"')
+_LOCAL_SOURCE = re.compile(r'\bsource"?\s*[=:]\s*"(\.\.?(?:/[^"\n]*)?)"')
 # Setting up an instance costs about as much as this many steps of evaluation.
 _STEPS_AN_INSTANCE = 100
 
@@ -82,7 +83,7 @@ class Project:
         """The folders that call each local module, found without parsing."""
         callers: dict[Path, dict[Path, None]] = {}
         for file in self._file_set.paths:
-            if not file.endswith(CONFIGURATION_SUFFIXES):
+            if not file.removesuffix(".json").endswith(CONFIGURATION_SUFFIXES):
                 continue
             try:
                 sources = _LOCAL_SOURCE.findall(read_text(file))
@@ -96,10 +97,8 @@ class Project:
     def _calls_of(self, target: Path) -> Iterator[tuple[Block, list[Module]]]:
         for folder in self._callers.get(target, ()):
             for block in self._configuration(folder).of_kind("module"):
-                source = block.text_of("source").strip('"')
-                if source.startswith(".") and identity(folder / source) == target != identity(
-                    folder
-                ):
+                is_local = block.source.startswith(".")
+                if is_local and identity(folder / block.source) == target != identity(folder):
                     yield block, self._modules_in(folder)
 
     def root(self, configuration: Configuration) -> Module:
@@ -115,8 +114,23 @@ class Project:
 
     def _variable_files(self, folder: Path | None) -> list[str]:
         """In Terraform's order, the weakest first. Named ones count as `-var-file`."""
-        named = [file for file in self._file_set.variable_files if _may_be_for(folder, file)]
+        named = [file for file in self._file_set.variable_files if self._may_be_for(folder, file)]
         return [*map(str, loaded_variable_files(folder)), *named]
+
+    def _may_be_for(self, folder: Path | None, variable_file: str) -> bool:
+        """A tfvars file in or under another module's folder is that module's."""
+        if not Path(variable_file).is_file():
+            return False
+        if folder is None:
+            return True
+        parents = identity(variable_file).parents
+        others = (parent for parent in parents if not identity(folder).is_relative_to(parent))
+        return not any(map(self._is_module, others))
+
+    def _is_module(self, folder: Path) -> bool:
+        """An environment's folder may have a backend.tf and still be no module of its own."""
+        is_given = not self._inputs.isdisjoint(folder.glob("*.tf"))
+        return is_given or bool(read_folder(folder, is_tofu=False).of_kind("variable"))
 
 
 def loaded_variable_files(folder: Path | None) -> list[Path]:
@@ -125,27 +139,12 @@ def loaded_variable_files(folder: Path | None) -> list[Path]:
         return []
     automatic = sorted([*folder.glob("*.auto.tfvars"), *folder.glob("*.auto.tfvars.json")])
     paths = [folder / "terraform.tfvars", folder / "terraform.tfvars.json", *automatic]
-    return [path for path in paths if path.is_file()]
+    return [path for path in paths if is_file_or_broken_link(path)]
 
 
 def _from_file(evaluator: Evaluator, definition: Definition, file: str) -> Value:
     evaluator.run.variable_files.add(file)
     return evaluator.value(definition)
-
-
-def _may_be_for(folder: Path | None, variable_file: str) -> bool:
-    """A tfvars file in or under another module's folder is that module's."""
-    if not Path(variable_file).is_file():
-        return False
-    if folder is None:
-        return True
-    own = identity(folder)
-    for parent in identity(variable_file).parents:
-        if own.is_relative_to(parent):
-            break
-        if any(parent.glob("*.tf")):
-            return False
-    return True
 
 
 def _called(configuration: Configuration, call: Block, callers: list[Module]) -> Iterator[Module]:
