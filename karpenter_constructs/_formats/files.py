@@ -8,6 +8,7 @@ from pathlib import PurePath
 
 from karpenter_constructs._formats import mentions, readers, terraform_json, text
 from karpenter_constructs._formats.folders import HCL_SUFFIXES, YAML_SUFFIXES, Found
+from karpenter_constructs._formats.misplaced_pools import has_pool_settings, misplaced_pools
 from karpenter_constructs._formats.readers import Reading
 from karpenter_constructs._formats.unread import LeftOut, not_read
 from karpenter_constructs._model.findings import ConfigurationError, Place
@@ -20,6 +21,17 @@ _COPIES = (".tfstate", ".tfstate.backup", "cdk.tf.json")
 _LARGEST_SCRIPT = 4 * 2**20
 
 _COMMENT = re.compile(r"^[ \t]*+(?:#|//).*", re.MULTILINE)
+# What a checkout can leave in place of a file's text: a pattern, the cause and the remedy.
+_STAND_INS = (
+    (re.compile("\0"), "it is binary or encrypted", "Restore it, unpack it or decrypt it."),
+    (re.compile(r"""\bkind"?: "?ENC\["""), "it is encrypted", "Decrypt it with `sops`."),
+    (re.compile(r"\Aversion \S+git-lfs"), "it is a Git LFS pointer", "Run `git lfs pull`."),
+    (
+        re.compile(r"\A[\w./-]+\.(?:ya?ml|json)\Z"),
+        "it is a link that git checked out as text",
+        "Set git's core.symlinks, and check it out again.",
+    ),
+)
 _CHECK_AN_APP = (
     "Run the app, which applies the same checks, or pass the cdk.tf.json that it writes."
 )
@@ -41,13 +53,14 @@ def read_found(found: Found, reading: Reading) -> None:
     """A file in a folder. It is parsed only if its text mentions Karpenter."""
     path, is_data = found.path, found.path.lower().endswith(_DATA)
     if found.problem:
-        # With no suffix, it may stand for a whole folder.
-        if not found.is_ignored and (is_data or not PurePath(path).suffix):
+        # It may stand for a whole folder, and a folder can have any name.
+        is_suspect = reading.is_deployed and not path.lower().endswith(_DOCUMENTATION)
+        if not found.is_ignored and (is_data or is_suspect or not PurePath(path).suffix):
             _report(path, found.problem, "Repair it, or remove it.", reading)
         return
     try:
         if is_data or os.path.getsize(path) <= _LARGEST_SCRIPT:  # noqa: PTH202
-            _sort(found, text.peek(path), reading)
+            _read_or_report(found, text.peek(path), reading)
     except ConfigurationError as error:
         if is_data and not found.is_ignored:
             reading.inputs.findings += error.findings
@@ -55,20 +68,15 @@ def read_found(found: Found, reading: Reading) -> None:
         return  # It was removed after the folder was listed.
 
 
-def _sort(found: Found, content: str, reading: Reading) -> None:
+def _read_or_report(found: Found, content: str, reading: Reading) -> None:
     path, name = found.path, found.path.lower()
-    is_yaml = name.endswith(YAML_SUFFIXES)
-    if name.endswith(_DATA):
-        is_ours = mentions.names_a_kind(content) or mentions.may_be_convertible(content)
-        if name.endswith(HCL_SUFFIXES) and not (is_ours or reading.is_deployed or found.is_ignored):
-            is_ours = mentions.may_apply_an_object(content)
-    else:
-        is_app = name.endswith(".py") and not reading.is_deployed and mentions.is_an_app(content)
-        is_ours = is_app or mentions.declares_an_object(content)
-        if name.endswith(_TEMPLATES) and not is_ours:  # As Atmos's `.yaml.tmpl` files are.
-            is_ours = mentions.may_be_convertible(content) and mentions.has_pool_keys(content)
-    if not is_ours:
-        if is_yaml and not (reading.is_deployed or found.is_ignored or found.kustomization):
+    if not _may_be_ours(found, content, reading):
+        if found.is_ignored or not name.endswith(_DATA):
+            return
+        reading.inputs.findings += misplaced_pools(content, path)
+        if reading.is_deployed:
+            _report_stand_in(found, content, reading)
+        elif name.endswith(YAML_SUFFIXES) and not found.kustomization:
             _keep_other_objects(path, content, reading)
     elif reason := _why_left_out(found, content):
         reading.inputs.left_out.append(LeftOut(path, reason))
@@ -77,6 +85,31 @@ def _sort(found: Found, content: str, reading: Reading) -> None:
     else:
         is_template = bool(found.chart) or name.endswith(_TEMPLATES)
         _read(text.read_text(path), path, replace(reading, is_template=is_template))
+
+
+def _may_be_ours(found: Found, content: str, reading: Reading) -> bool:
+    name = found.path.lower()
+    if name.endswith(_DATA):
+        if mentions.names_a_kind(content) or mentions.may_be_convertible(content):
+            return True
+        is_checked = name.endswith(HCL_SUFFIXES) and not (reading.is_deployed or found.is_ignored)
+        return is_checked and mentions.may_apply_an_object(content)
+    if mentions.declares_an_object(content):
+        return True
+    if name.endswith(".py"):
+        return not reading.is_deployed and mentions.is_an_app(content)
+    if name.endswith(_TEMPLATES):  # As Atmos's `.yaml.tmpl` files are.
+        return mentions.may_be_convertible(content) and mentions.has_pool_keys(content)
+    return (
+        reading.is_deployed and mentions.may_be_convertible(content) and has_pool_settings(content)
+    )
+
+
+def _report_stand_in(found: Found, content: str, reading: Reading) -> None:
+    for pattern, cause, remedy in () if found.is_hidden else _STAND_INS:
+        if pattern.search(content):
+            _report(found.path, cause, remedy, reading)
+            return
 
 
 def _keep_other_objects(path: str, content: str, reading: Reading) -> None:
@@ -129,8 +162,10 @@ def _read(content: str, file: str, reading: Reading) -> None:
         readers.read_file(content, file, reading)
     except ConfigurationError as error:
         inputs.findings += error.findings
-    is_terraforms = reading.is_deployed and readers.is_hcl(content, file)
-    if is_terraforms and mentions.declares_an_object(code := _COMMENT.sub("", content)):
+    if not inputs.unread_files:
+        inputs.findings += misplaced_pools(content, file)
+    is_deployed_hcl = reading.is_deployed and readers.is_hcl(content, file)
+    if is_deployed_hcl and mentions.declares_an_object(code := _COMMENT.sub("", content)):
         cause = "Terraform applies the objects in this file itself"
         remedy = "To deploy them from here, list the output of `karpenter-constructs convert`."
         _report(file, cause, remedy, reading, _line_of_header(code))

@@ -21,7 +21,7 @@ _GENERATED_FOLDERS = frozenset(
     {"cdktf.out", "node_modules", "__pycache__", ".git", ".hg", ".svn", ".jj", ".history", ".idea"}
     | {".terraform", ".terragrunt-cache", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 )
-_EDITOR_PREFIXES, _EDITOR_SUFFIXES = (".#", "._", "#"), ("~", ".swp", ".swo")
+_EDITOR_PREFIXES, _EDITOR_SUFFIXES = (".#", "._"), ("#", "~", ".swp", ".swo")
 
 # Each is the folder of an ignore file, and one of its lines.
 _Patterns = tuple[tuple[str, str], ...]
@@ -45,6 +45,8 @@ def files_in(folder: str) -> list[Found]:
     """Every file at any depth, in order. Links to other folders are followed, each once."""
     walk = _Walk(folder)
     found = list(walk.files())
+    # A mounted ConfigMap has links to files in a hidden folder, and each counts once.
+    found = [e for e in found if not (e.is_hidden and os.path.realpath(e.path) in walk.linked)]
     if not walk.patches:
         return found
     return [
@@ -60,6 +62,7 @@ class _Walk:
         self._root = str(Path(root))
         self._walked = [Path(os.path.realpath(root))]
         self.patches: dict[str, str] = {}
+        self.linked: set[str] = set()
 
     def files(self) -> Iterator[Found]:
         pending: list[tuple[Found, _Patterns]] = [(Found(self._root), ())]
@@ -108,6 +111,8 @@ class _Walk:
     def _describe_link(self, link: Found) -> Found | None:
         target = Path(os.path.realpath(link.path))
         if os.path.isfile(target):  # noqa: PTH113
+            if not (link.is_hidden or link.is_ignored):
+                self.linked.add(str(target))
             is_kustomization = Path(link.path).name in KUSTOMIZATIONS
             return (
                 self._with_patches(link, str(Path(link.path).parent)) if is_kustomization else link

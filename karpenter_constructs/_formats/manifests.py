@@ -9,6 +9,7 @@ from karpenter_constructs._formats import mentions
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, FieldPath, Finding
+from karpenter_constructs._model.suggestions import nearest
 
 NOT_DELIVERED = Code("delivery/other-kind")
 OLD_OWNER = Code("delivery/old-owner")
@@ -132,7 +133,9 @@ def is_karpenters(body: dict[str, Any]) -> bool:
         return kind not in _RUNTIME_KINDS
     # Other projects have NodePools too, each in a group with a domain of its own.
     is_foreign = "." in group and not group.lower().startswith("karp")
-    return kind in _KINDS and (kind == "EC2NodeClass" or not is_foreign)
+    return kind in _KINDS and (
+        kind == "EC2NodeClass" or not is_foreign or bool(nearest(group, _GROUPS, cutoff=0.8))
+    )
 
 
 def _without_server_fields(body: dict[str, Any]) -> dict[str, Any]:

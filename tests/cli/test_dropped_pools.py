@@ -1,0 +1,88 @@
+"""Slips that could take a pool out of a deployed folder, and their harmless neighbours."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.cli.configs import POOLS_ONLY, run
+from tests.formats.samples import POOL, STACK, write
+
+MAP = "  a: {ami_selector_terms: [{alias: al2023@v20250915}], total_cpu_limit: 9}\n"
+SOURCE = "github.com/provectus/sak-karpenter-provisioner"
+HCL_MAP = '{ a = { ami_family = "AL2023" } }\n'
+CALL = f'module "a" {{\nsource = "{SOURCE}"\nprovisioners = {HCL_MAP}}}\n'
+JSON_CALL = {"module": {"a": {"source": SOURCE, "provisioners": {"a": {"ami_family": "AL2023"}}}}}
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def checked(files, links=()):
+    Path("pools").mkdir()
+    for name, text in files.items():
+        write(Path("pools"), name, text)
+    for name, target in links:
+        Path("pools", name).symlink_to(target)
+    return run("check", f"{POOLS_ONLY}manifests: [pools]\n")
+
+
+SLIPS = {
+    "key.yaml": f"nodepools:\n{MAP}",
+    "nested.yaml": f"eks:\n node_pools:\n{MAP}",
+    "components.yaml": STACK.replace("components:", "component:"),
+    "vars.yaml": STACK.replace("vars:", "var:"),
+    "second.yaml": f"{POOL}---\nnode_pool:\n{MAP}",
+    "key.tfvars": f"provisoners = {HCL_MAP}",
+    "block.tf": CALL.replace("module", "modul"),
+    "suffix.tff": CALL,
+    "main.tf.json": json.dumps(JSON_CALL),
+    "packed.yaml": gzip.compress(POOL.encode()),
+    "sops.yaml": "apiVersion: ENC[AES256_GCM,data:a]\nkind: ENC[AES256_GCM,data:b]\n",
+    "lfs.yaml": "version https://git-lfs.github.com/spec/v1\noid sha256:a\nsize 3\n",
+    "link.yaml": "../shared/pool.yaml",
+}
+
+
+@pytest.mark.parametrize("name", SLIPS)
+def test_a_slip_is_an_error(name):
+    result = checked({name: SLIPS[name]})
+    assert result.exit_code == 1
+    assert result.stdout.count("error [input/not-read]") == 1
+    assert f"add the line {name} to" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"overrides:\n vars:\n  node_pools:\n  {MAP}",
+        f"defaults:\n node_pools: &pools\n{MAP}vars: {{node_pools: *pools}}\n",
+        "gke:\n node_pools:\n  a: {machine_type: e2-small}\n",
+        "kind: Secret\ndata:\n a: ENC[AES256_GCM,data:a]\n",
+    ],
+    ids=["overrides", "alias", "another cloud", "secret"],
+)
+def test_a_harmless_neighbour_is_not(text):
+    assert checked({"a.yaml": text}).exit_code == 0
+
+
+def test_a_broken_link_with_a_dot_in_its_name():
+    assert "error [input/not-read]" in checked({}, [("v1.2", "gone")]).stdout
+
+
+def test_a_slip_in_the_group_is_not_another_projects_pool():
+    result = checked({"a.yaml": POOL.replace("karpenter.sh/v1", "kapenter.sh/v1")})
+    assert (result.exit_code, "error [schema/" in result.stdout) == (1, True)
+
+
+def test_only_an_editors_copy_is_passed_over():
+    assert "Checked 1 object " in checked({"#1.yaml": POOL, "#1.yaml#": POOL}).stderr
+
+
+def test_a_mounted_config_map_counts_once():
+    links = [("..data", "..2026"), ("a.yaml", "..data/a.yaml")]
+    result = checked({"..2026/a.yaml": POOL}, links)
+    assert (result.exit_code, "Checked 1 object " in result.stderr) == (0, True)
