@@ -3,14 +3,17 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from itertools import product
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from karpenter_constructs._formats.text import read_text
+from karpenter_constructs._formats.text import is_folder, read_text
 from karpenter_constructs._formats.unread import IGNORE_FILE
 from karpenter_constructs._formats.yaml_text import read_yaml
 from karpenter_constructs._model.findings import ConfigurationError
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 HCL_SUFFIXES = (".tf", ".tfvars", ".tofu")
 YAML_SUFFIXES = (".yaml", ".yml", ".json")
@@ -23,8 +26,8 @@ _GENERATED_FOLDERS = frozenset(
 )
 _EDITOR_PREFIXES, _EDITOR_SUFFIXES = (".#", "._"), ("#", "~", ".swp", ".swo")
 
-# Each is the folder of an ignore file, and one of its lines.
-_Patterns = tuple[tuple[str, str], ...]
+# Each is the folder of an ignore file, and its patterns.
+_Patterns = tuple[tuple[str, "GitIgnoreSpec"], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +101,7 @@ class _Walk:
             return None
         found = Found(
             path,
-            is_ignored=folder.is_ignored or any(_matches(path, *each) for each in patterns),
+            is_ignored=folder.is_ignored or _is_ignored(path, patterns),
             is_hidden=folder.is_hidden or name.startswith("."),
             chart=folder.path if is_chart and name == "templates" else folder.chart,
         )
@@ -133,20 +136,23 @@ class _Walk:
 
 
 def _patterns_of(folder: str) -> _Patterns:
+    from pathspec import GitIgnoreSpec
+
     try:
-        lines = map(str.strip, read_text(str(Path(folder, IGNORE_FILE))).split("\n"))
-    except ConfigurationError:
+        lines = read_text(str(Path(folder, IGNORE_FILE))).split("\n")
+        return ((folder, GitIgnoreSpec.from_lines(lines)),)
+    except (ConfigurationError, ValueError):
         return ()  # Then nothing is left out, and each file is read or reported.
-    return tuple((folder, line) for line in lines if line and not line.startswith("#"))
 
 
-def _matches(path: str, folder: str, pattern: str) -> bool:
-    """As in git, a pattern with a slash before its end is a path, and any other is a name."""
-    relative = Path(path).relative_to(folder)
-    pattern = pattern.replace("\\", "/").rstrip("/").removeprefix("**/")
-    if "/" not in pattern:
-        return fnmatchcase(relative.name, pattern)
-    return fnmatchcase(relative.as_posix(), pattern.removeprefix("./").lstrip("/"))
+def _is_ignored(path: str, patterns: _Patterns) -> bool:
+    """As in git, the nearest ignore file that mentions the path decides."""
+    slash = "/" if is_folder(path) else ""
+    for folder, spec in reversed(patterns):
+        is_listed = spec.check_file(Path(path).relative_to(folder).as_posix() + slash).include
+        if is_listed is not None:
+            return is_listed
+    return False
 
 
 def _patch_files(kustomization: str) -> Iterator[str]:

@@ -86,3 +86,9 @@ def test_a_mounted_config_map_counts_once():
     links = [("..data", "..2026"), ("a.yaml", "..data/a.yaml")]
     result = checked({"..2026/a.yaml": POOL}, links)
     assert (result.exit_code, "Checked 1 object " in result.stderr) == (0, True)
+
+
+@pytest.mark.parametrize("lines", ["*.yaml\n!kept.yaml", "a/*.yaml", "kept.yaml/"])
+def test_an_ignore_file_leaves_out_no_more_than_git_would(lines):
+    result = checked({"a/b/kept.yaml": POOL, ".karpenter-constructs-ignore": lines})
+    assert "Checked 1 object " in result.stderr
