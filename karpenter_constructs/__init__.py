@@ -44,6 +44,7 @@ _HOMES = {
         "SubnetSelector",
         "Taint",
     ),
+    "_stack.cluster.access": ("AccessEntry",),
     "_stack.cluster.addons": ("Addon",),
     "_stack.cluster.controller_nodes": ("ControllerNodes",),
     "_stack.cluster.ingress": ("NodeIngress",),
@@ -90,6 +91,7 @@ if TYPE_CHECKING:
     from karpenter_constructs._model.objects import SecurityGroupSelector as SecurityGroupSelector
     from karpenter_constructs._model.objects import SubnetSelector as SubnetSelector
     from karpenter_constructs._model.objects import Taint as Taint
+    from karpenter_constructs._stack.cluster.access import AccessEntry as AccessEntry
     from karpenter_constructs._stack.cluster.addons import Addon as Addon
     from karpenter_constructs._stack.cluster.controller_nodes import (
         ControllerNodes as ControllerNodes,

@@ -90,6 +90,8 @@ def _by_discovery(cluster_name: str, role: str | None) -> Facts:
     return {
         "karpenter_node_role": lambda: cluster.role,
         "instance_profile_name": lambda: variable("karpenter_instance_profile"),
+        "windows_node_role": lambda: variable("karpenter_windows_node_role"),
+        "windows_instance_profile_name": lambda: variable("karpenter_windows_instance_profile"),
         "subnet_terms": lambda: cluster.private_subnets,
         "public_subnet_terms": lambda: cluster.public_subnets,
         "security_group_terms": lambda: cluster.security_groups,

@@ -31,4 +31,6 @@ def _of_infra(infra: KarpenterInfra) -> Facts:
         "queue_name": lambda: infra.queue_name,
         "karpenter_node_role": lambda: infra.node_iam_role_name,
         "instance_profile_name": lambda: infra.instance_profile_name,
+        "windows_node_role": lambda: infra.windows_node_iam_role_name,
+        "windows_instance_profile_name": lambda: infra.windows_instance_profile_name,
     }

@@ -20,6 +20,8 @@ from karpenter_constructs._stack.network.props import ExistingNetworkProps, Netw
 from karpenter_constructs._stack.pools.delivery import keep_annotations
 
 _ROLE, _PROFILE = "aws_iam_role.karpenter_node", "aws_iam_instance_profile.karpenter_node"
+_WINDOWS_ROLE = "aws_iam_role.karpenter_windows_node"
+_WINDOWS_PROFILE = "aws_iam_instance_profile.karpenter_windows_node"
 _ROLE_NAMING = ("node_iam_role_name", "node_iam_role_use_name_prefix", "node_iam_role_arn")
 
 
@@ -67,9 +69,13 @@ def facts_of(stack: StackModel) -> StackFacts:
 
 def _controller_nodes(stack: StackModel) -> Setting | None:
     cluster = stack.cluster.props
-    if not isinstance(cluster, ClusterProps) or not (nodes := cluster.controller_nodes):
+    if not isinstance(cluster, ClusterProps):
         return None
+    if not (nodes := cluster.controller_nodes):
+        return Setting({"fargate": True}, stack.source.place("cluster", "fargate"))
     arguments: dict[str, Any] = {
+        "fargate": False,
+        "disk_size": nodes.disk_size,
         "version": cluster.kubernetes_version,
         "ami_type": nodes.ami_type,
         "instance_types": [*nodes.instance_types],
@@ -88,6 +94,8 @@ def _facts(stack: StackModel) -> Facts:
         "security_group_terms": lambda: _looked_up("aws_security_groups.cluster_discovery"),
         "karpenter_node_role": lambda: _name_of(_ROLE, infra),
         "instance_profile_name": lambda: _name_of(_PROFILE, infra),
+        "windows_node_role": lambda: _windows_name_of(_WINDOWS_ROLE, infra),
+        "windows_instance_profile_name": lambda: _windows_name_of(_WINDOWS_PROFILE, infra),
     }
 
 
@@ -114,6 +122,12 @@ def _name_of(address: str, infra: InfraModel | None) -> str:
     return reference(f"{address}.name")
 
 
+def _windows_name_of(address: str, infra: InfraModel | None) -> str:
+    if not (infra and (name := infra.windows_role_name)):
+        return reference(f"{address}.name")
+    return model.generated_name(f"{name}-") if infra.props.node_iam_role_use_name_prefix else name
+
+
 def _definitions(stack: StackModel) -> dict[str, dict[str, Any]]:
     """What decides each value that only Terraform knows."""
     network = stack.cluster.network.props if stack.cluster.network else None
@@ -129,6 +143,5 @@ def _definitions(stack: StackModel) -> dict[str, dict[str, Any]]:
         **{f"data.aws_subnets.network_{tier}": {"vpc": vpc} for tier in ("private", "public")},
         **{f"data.aws_subnets.cluster_{tier}": cluster for tier in ("discovery", "public")},
         "data.aws_security_groups.cluster_discovery": cluster,
-        _ROLE: role,
-        _PROFILE: role,
+        **dict.fromkeys((_ROLE, _PROFILE, _WINDOWS_ROLE, _WINDOWS_PROFILE), role),
     }

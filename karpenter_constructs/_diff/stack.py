@@ -68,6 +68,9 @@ def stack_findings(old: StackFacts, new: StackFacts) -> Iterator[Finding]:
     before, after = old.controller_nodes, new.controller_nodes
     if not before or not after:
         return
+    if before.value["fargate"] != after.value["fargate"]:
+        yield _fargate_move(after)
+        return
     # Two kinds of input may describe the group in more or less detail.
     shared = [key for key in after.value if key in before.value]
     changes = [
@@ -84,6 +87,16 @@ def stack_findings(old: StackFacts, new: StackFacts) -> Iterator[Finding]:
             f"their node group changes in {listed(fields)}",
             "EKS drains them a few at a time. Karpenter and CoreDNS restart as they move.",
         )
+
+
+def _fargate_move(new: Setting) -> Finding:
+    if new.value["fargate"]:
+        summary, cause = "the controller's nodes are deleted", "Karpenter moves to Fargate"
+        remedy = "CoreDNS moves too. Other pods on those nodes need a pool."
+    else:
+        summary, cause = "Karpenter and CoreDNS leave Fargate", "its profile is deleted"
+        remedy = "Expect no DNS in the cluster until the new node group is ready."
+    return CONTROLLER_NODES_ROLL.at(new.place, summary, cause, remedy)
 
 
 def _kubernetes_step(old: Setting | None, new: Setting | None) -> Iterator[Finding]:

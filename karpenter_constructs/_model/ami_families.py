@@ -123,6 +123,11 @@ def family_of(class_spec: Mapping[str, Any]) -> AmiFamily | None:
     return alias_family(class_spec) if name is None else FAMILIES.get(str(name))
 
 
+def is_windows(class_spec: Mapping[str, Any]) -> bool:
+    family = family_of(class_spec)
+    return family is not None and family.os == "windows"
+
+
 @cache
 def _types_of_family(family: AmiFamily) -> TypeSet:
     return select(

@@ -1,4 +1,6 @@
-"""Between IAM and the cluster: who administers it, and how IAM trusts its service accounts."""
+"""Between IAM and the cluster: who may use it, and how IAM trusts its service accounts."""
+
+from collections.abc import Sequence
 
 from karpenter_constructs._constructs.cluster.context import ClusterContext
 from karpenter_constructs._constructs.framework.aws import (
@@ -18,61 +20,73 @@ from karpenter_constructs._constructs.framework.core import (
 )
 from karpenter_constructs._constructs.neighbours import expression_of
 from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._stack.cluster.access import ADMIN_POLICY, AccessEntry
 from karpenter_constructs._stack.names import principal_name
 
 _CREATOR_REPEATED = (
-    "One of admins is the cluster's creator, and EKS takes one access entry for a principal. "
-    "Leave it out of admins or, before the first apply, set creator_admin to false."
+    "One of {0} is the cluster's creator, and EKS takes one access entry for a principal. "
+    "Leave it out of {0} or, before the first apply, set creator_admin to false."
 )
 
 
-def add_admins(context: ClusterContext, cluster_name: str) -> list[TerraformResource]:
+def add_access(context: ClusterContext, cluster_name: str) -> list[TerraformResource]:
     admins = context.props.admins
     made: list[TerraformResource] = []
 
     def admit(
         name: str,
-        principal: str,
+        access: AccessEntry,
         lifecycle: TerraformResourceLifecycle | None,
         each: TerraformIterator | None = None,
+        groups: Sequence[str] | None = None,
     ) -> str:
         entry = context.builder.add(
             EksAccessEntry,
             name,
             cluster_name=cluster_name,
-            principal_arn=principal,
+            principal_arn=access.principal_arn,
+            kubernetes_groups=groups,
             tags=context.tags.shared,
             for_each=each,
             lifecycle=lifecycle,
         )
-        admitted = principal if each else entry.principal_arn
-        association = context.builder.add(
-            EksAccessPolicyAssociation,
-            name,
-            cluster_name=cluster_name,
-            principal_arn=admitted,
-            policy_arn=(
-                f"arn:{context.partition}:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"
-            ),
-            access_scope={"type": "cluster"},
-            for_each=each,
-            depends_on=[entry] if each else None,
-        )
-        made.extend((entry, association))
+        made.append(entry)
+        admitted = access.principal_arn if each else entry.principal_arn
+        if access.policy:
+            policies = f"arn:{context.partition}:eks::aws:cluster-access-policy"
+            association = context.builder.add(
+                EksAccessPolicyAssociation,
+                name,
+                cluster_name=cluster_name,
+                principal_arn=admitted,
+                policy_arn=f"{policies}/{access.policy}",
+                access_scope={
+                    "type": "namespace" if access.namespaces else "cluster",
+                    "namespaces": access.namespaces,
+                },
+                for_each=each,
+                depends_on=[entry] if each else None,
+            )
+            made.append(association)
         return admitted
 
     creator = None
     if context.props.creator_admin:
         # Frozen, or the entry would follow whoever runs Terraform next.
         frozen = TerraformResourceLifecycle(ignore_changes=["principal_arn"])
-        creator = admit("creator", _caller(context), frozen)
+        creator = admit("creator", _admin(_caller(context)), frozen)
     if is_token(admins):
         each = TerraformIterator.from_list(admins)
-        principal = Token.as_string(each.value)
-        admit("admins", principal, _unless_creator(principal, creator), each)
+        arn = Token.as_string(each.value)
+        admit("admins", _admin(arn), _unless_creator(arn, creator, "admins"), each)
     else:
         for arn in admins:
-            admit(f"admin_{_name_of(context, arn)}", arn, _unless_creator(arn, creator))
+            name = f"admin_{_name_of(context, arn)}"
+            admit(name, _admin(arn), _unless_creator(arn, creator, "admins"))
+    for name, access in (context.props.access_entries or {}).items():
+        lifecycle = _unless_creator(access.principal_arn, creator, "access_entries")
+        # Even if empty: the provider would take a removed list to mean "as it was".
+        admit(f"access_{name}", access, lifecycle, groups=list(access.groups))
     return made
 
 
@@ -87,6 +101,10 @@ def add_oidc_provider(context: ClusterContext, issuer_url: str) -> str:
     ).arn
 
 
+def _admin(arn: str) -> AccessEntry:
+    return AccessEntry(principal_arn=arn, policy=ADMIN_POLICY)
+
+
 def _caller(context: ClusterContext) -> str:
     """The user who runs Terraform, or the role behind the session, with its path."""
 
@@ -94,12 +112,15 @@ def _caller(context: ClusterContext) -> str:
     return context.builder.add(DataAwsIamSessionContext, "", arn=identity.arn).issuer_arn
 
 
-def _unless_creator(principal: str, creator: str | None) -> TerraformResourceLifecycle | None:
+def _unless_creator(
+    principal: str, creator: str | None, argument: str
+) -> TerraformResourceLifecycle | None:
     if creator is None:
         return None
     condition = Token.as_string(Op.neq(creator, principal))
+    message = _CREATOR_REPEATED.format(argument)
     return TerraformResourceLifecycle(
-        precondition=[Precondition(condition=condition, error_message=_CREATOR_REPEATED)]
+        precondition=[Precondition(condition=condition, error_message=message)]
     )
 
 

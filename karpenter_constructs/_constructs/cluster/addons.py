@@ -9,7 +9,7 @@ from karpenter_constructs._constructs.framework.aws import (
     EksAddonPodIdentityAssociation,
 )
 from karpenter_constructs._constructs.framework.core import TerraformResource
-from karpenter_constructs._constructs.iam import POD_IDENTITY_TRUST
+from karpenter_constructs._constructs.iam import POD_IDENTITY_TRUST, irsa_trust
 from karpenter_constructs._stack.cluster.addons import CORE, EBS_DRIVER, ROLES, Addon
 
 # Their pods and Pod Identity associations stay when the add-on goes. A node that is draining needs
@@ -25,28 +25,34 @@ class AddonSet:
         context: ClusterContext,
         addons: Mapping[str, Addon],
         cluster_name: str,
+        oidc_provider_arn: str | None,
     ) -> None:
         self._context, self._addons = context, addons
-        self._cluster_name = cluster_name
+        self._cluster_name, self._oidc_provider_arn = cluster_name, oidc_provider_arn
         self.dependencies: list[TerraformResource] = []
         """What the controller waits for. Other add-ons may need the nodes that it launches."""
 
     def add_before_nodes(self) -> list[TerraformResource]:
         return [self._add(name) for name, addon in self._addons.items() if addon.before_compute]
 
-    def add_after(self, node_group: TerraformResource) -> None:
+    def add_after(self, compute: list[TerraformResource]) -> None:
         for name, addon in self._addons.items():
             if not addon.before_compute:
-                self._add(name, [node_group])
+                self._add(name, compute)
 
     def _add(self, name: str, after: list[TerraformResource] | None = None) -> TerraformResource:
         addon, builder = self._addons[name], self._context.builder
         configuration = None
         if addon.configuration is not None:
             configuration = builder.json(f"addon_{name}", addon.configuration)
-        roles = dict(addon.pod_identity or {})
+        roles, irsa_role = dict(addon.pod_identity or {}), addon.service_account_role_arn
         if addon.create_role:
-            roles[ROLES[name].service_account], policies = self._add_role(name)
+            on_fargate = self._context.props.fargate and name == EBS_DRIVER
+            role, policies = self._add_role(name, self._oidc_provider_arn if on_fargate else None)
+            if on_fargate:
+                irsa_role = role
+            else:
+                roles[ROLES[name].service_account] = role
             after = [*(after or ()), *policies]
             if name in _PRESERVED:
                 self.dependencies += policies
@@ -62,7 +68,7 @@ class AddonSet:
             addon_version=addon.version or self._default_version(name),
             configuration_values=configuration,
             pod_identity_association=associations or None,
-            service_account_role_arn=addon.service_account_role_arn,
+            service_account_role_arn=irsa_role,
             resolve_conflicts_on_create="NONE",
             resolve_conflicts_on_update="OVERWRITE",
             preserve=name in _PRESERVED,
@@ -73,10 +79,14 @@ class AddonSet:
             self.dependencies.append(made)
         return made
 
-    def _add_role(self, name: str) -> tuple[str, list[TerraformResource]]:
-        """The role's ARN, and the attachments of its policies."""
+    def _add_role(self, name: str, oidc: str | None) -> tuple[str, list[TerraformResource]]:
+        """The role's ARN, and the attachments of its policies. With an OIDC provider, for IRSA."""
         context, needs = self._context, ROLES[name]
-        role = context.add_role(name, needs.purpose, "pods.eks", POD_IDENTITY_TRUST["Action"])
+        if oidc:
+            trust = irsa_trust(oidc, needs.namespace, needs.service_account)
+            role = context.add_role_trusting(name, needs.purpose, trust)
+        else:
+            role = context.add_role(name, needs.purpose, "pods.eks", POD_IDENTITY_TRUST["Action"])
         return role.arn, [
             context.attach(f"{name}_{label}", role, context.aws_policy(policy))
             for label, policy in needs.policies.items()

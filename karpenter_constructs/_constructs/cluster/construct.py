@@ -21,6 +21,7 @@ from karpenter_constructs._constructs.cluster.addons import AddonSet
 from karpenter_constructs._constructs.cluster.context import ClusterContext
 from karpenter_constructs._constructs.cluster.control_plane import add_control_plane
 from karpenter_constructs._constructs.cluster.controller_nodes import add_node_group, add_node_role
+from karpenter_constructs._constructs.cluster.fargate import add_execution_role, add_profile
 from karpenter_constructs._constructs.cluster.lookups import Lookups
 from karpenter_constructs._constructs.cluster.security_groups import SecurityGroups
 from karpenter_constructs._constructs.framework.core import (
@@ -37,8 +38,10 @@ from karpenter_constructs._model.objects.scheduling import Taint
 from karpenter_constructs._model.releases.eks import UpgradePolicy
 from karpenter_constructs._stack.arguments.formats import IpFamily
 from karpenter_constructs._stack.arguments.reading import read_props
+from karpenter_constructs._stack.cluster.access import AccessEntry
 from karpenter_constructs._stack.cluster.addons import Addon
 from karpenter_constructs._stack.cluster.controller_nodes import ControllerNodes
+from karpenter_constructs._stack.cluster.fargate import profiles_for
 from karpenter_constructs._stack.cluster.ingress import NodeIngress
 from karpenter_constructs._stack.cluster.model import ClusterModel, existing_cluster, new_cluster
 from karpenter_constructs._stack.cluster.props import ClusterProps, ExistingClusterProps, LogType
@@ -70,7 +73,9 @@ class Cluster(Construct):
     controller_node_selector: Mapping[str, str] | None
     controller_tolerations: list[dict[str, str]]
     """With the selector, what a pod needs in order to run on the controller's nodes."""
-    controller_node_role_arn: str | None
+    controller_node_role_arn: str | None = None
+    fargate_role_arn: str | None = None
+    """The pod execution role, for more Fargate profiles. None without `fargate`."""
     dependencies: list[ITerraformDependable]
     """All that the controller needs in order to work, until it is gone."""
     resources: dict[str, TerraformResource]
@@ -88,13 +93,17 @@ class Cluster(Construct):
         kubernetes_version: str,
         network: ClusterNetwork,
         controller_nodes: ControllerNodes | Mapping[str, Any] | None = None,
+        fargate: bool = False,
+        windows: bool = False,
         addons: Mapping[str, Addon | Mapping[str, Any]] | None = None,
         admins: Sequence[str] = (),
         creator_admin: bool = True,
+        access_entries: Mapping[str, AccessEntry | Mapping[str, Any]] | None = None,
         endpoint_public_access: bool = True,
         endpoint_public_access_cidrs: Sequence[str] | None = None,
         endpoint_private_access_cidrs: Sequence[str] = (),
         node_ingress: Mapping[str, NodeIngress | Mapping[str, Any]] | None = None,
+        control_plane_ingress: Mapping[str, NodeIngress | Mapping[str, Any]] | None = None,
         ip_family: IpFamily | None = None,
         service_ipv4_cidr: str | None = None,
         control_plane_subnet_ids: Sequence[str] | None = None,
@@ -136,6 +145,7 @@ class Cluster(Construct):
         controller_node_selector: Mapping[str, str] | None = None,
         controller_taints: Sequence[Taint | Mapping[str, Any]] = (),
         controller_node_count: int | None = None,
+        windows: bool = False,
         provider: TerraformProvider | None = None,
     ) -> "Cluster":
         """Refer to a cluster that exists. Its name is enough; the rest is looked up.
@@ -203,24 +213,45 @@ class Cluster(Construct):
         self._oidc_provider_arn = (
             access.add_oidc_provider(context, self.oidc_issuer_url) if props.enable_irsa else None
         )
-        admin_access = access.add_admins(context, self.live_name)
+        admin_access = access.add_access(context, self.live_name)
         users_rules = groups.add_users_rules()
 
-        addon_set = AddonSet(context, addons, self.live_name)
-        role, policies = add_node_role(context)
-        self.controller_node_role_arn = role.arn
-        node_group = add_node_group(
-            context,
-            cluster_name=self.live_name,
-            kubernetes_version=cluster.get_string_attribute("version"),
-            role_arn=self.controller_node_role_arn,
-            subnet_ids=network.private_subnet_ids,
-            security_group_id=groups.nodes_id,
-            after=[*self.dependencies, *policies, *addon_set.add_before_nodes()],
+        addon_set = AddonSet(context, addons, self.live_name, self._oidc_provider_arn)
+        role, policies = (
+            add_execution_role(context, self.arn) if props.fargate else add_node_role(context)
         )
-        addon_set.add_after(node_group)
+        after = [*self.dependencies, *policies, *addon_set.add_before_nodes()]
+        if props.fargate:
+            self.fargate_role_arn = role.arn
+            compute = [
+                add_profile(
+                    context,
+                    profile,
+                    cluster_name=self.live_name,
+                    role_arn=self.fargate_role_arn,
+                    subnet_ids=network.private_subnet_ids,
+                    after=after,
+                )
+                for profile in profiles_for(addons)
+            ]
+            eks_group_id = cluster.get_string_attribute("vpc_config[0].cluster_security_group_id")
+            self.dependencies += groups.add_fargate_rules(eks_group_id)
+        else:
+            self.controller_node_role_arn = role.arn
+            node_group = add_node_group(
+                context,
+                cluster_name=self.live_name,
+                kubernetes_version=cluster.get_string_attribute("version"),
+                role_arn=self.controller_node_role_arn,
+                subnet_ids=network.private_subnet_ids,
+                security_group_id=groups.nodes_id,
+                after=after,
+            )
+            compute = [node_group]
+        # A pod goes to Fargate as it is created, or never, so add-ons wait for the profiles too.
+        addon_set.add_after(compute)
 
-        self.dependencies += [*groups.rules, *users_rules, *admin_access, *policies, node_group]
+        self.dependencies += [*groups.rules, *users_rules, *admin_access, *policies, *compute]
         self.dependencies += addon_set.dependencies
         self._security_group_ids: Sequence[str] | None = [groups.nodes_id]
 
@@ -230,7 +261,6 @@ class Cluster(Construct):
         self.kubernetes_version = props.kubernetes_version or self._lookups.cluster.version
         self._oidc_provider_arn = props.oidc_provider_arn
         self._security_group_ids = groups = props.node_security_group_ids
-        self.controller_node_role_arn = None
         if props.tag_security_groups and groups:
             self.dependencies += tag_for_discovery(builder, groups, props.name)
 

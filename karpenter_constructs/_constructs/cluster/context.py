@@ -59,6 +59,9 @@ class ClusterContext:
 
     def add_role(self, name: str, purpose: str, service: str, actions: list[str]) -> IamRole:
         trust = {"Action": actions, "Principal": {"Service": f"{service}.amazonaws.com"}}
+        return self.add_role_trusting(name, purpose, trust)
+
+    def add_role_trusting(self, name: str, purpose: str, trust: Mapping[str, Any]) -> IamRole:
         return self.builder.add(
             IamRole,
             name,

@@ -7,6 +7,7 @@ from karpenter_constructs._constructs.framework.aws import (
     EksNodeGroup,
     IamRole,
     LaunchTemplate,
+    LaunchTemplateBlockDeviceMappings,
     LaunchTemplateTagSpecifications,
 )
 from karpenter_constructs._constructs.framework.core import (
@@ -18,7 +19,11 @@ from karpenter_constructs._constructs.framework.core import (
 )
 from karpenter_constructs._constructs.iam import allow_ipv6_cni
 from karpenter_constructs._model.unknowns import is_token
-from karpenter_constructs._stack.cluster.controller_nodes import CONTROLLER_LABEL, ControllerNodes
+from karpenter_constructs._stack.cluster.controller_nodes import (
+    CONTROLLER_LABEL,
+    ControllerNodes,
+    data_device,
+)
 from karpenter_constructs._stack.cluster.taints import taints_in
 
 _NAME = "controller_nodes"
@@ -68,6 +73,7 @@ def add_node_group(
         name_prefix=context.name_prefix("controller"),
         update_default_version=True,
         vpc_security_group_ids=[security_group_id],
+        block_device_mappings=_volumes(nodes),
         # With one hop, pods cannot borrow the node's role.
         metadata_options={
             "http_endpoint": "enabled",
@@ -98,9 +104,9 @@ def add_node_group(
         instance_types=nodes.instance_types,
         capacity_type="ON_DEMAND",
         scaling_config={
-            "min_size": nodes.size,
+            "min_size": nodes.size if nodes.min_size is None else nodes.min_size,
             "desired_size": nodes.size,
-            "max_size": largest,
+            "max_size": nodes.max_size or largest,
         },
         update_config={"max_unavailable_percentage": 33},
         launch_template={
@@ -117,3 +123,15 @@ def add_node_group(
             ignore_changes=None if nodes.subnet_ids else ["subnet_ids"],
         ),
     )
+
+
+def _volumes(nodes: ControllerNodes) -> list[LaunchTemplateBlockDeviceMappings] | None:
+    if nodes.disk_size is None:
+        return None
+    ebs = {
+        "volume_size": nodes.disk_size,
+        "volume_type": "gp3",
+        "encrypted": "true",
+        "delete_on_termination": "true",
+    }
+    return [LaunchTemplateBlockDeviceMappings(device_name=data_device(nodes), ebs=ebs)]

@@ -1,6 +1,7 @@
 """The control plane's security group, the nodes', and what each lets in."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from karpenter_constructs._constructs.cluster.context import ClusterContext
 from karpenter_constructs._constructs.framework.aws import SecurityGroup, SecurityGroupRule
@@ -11,7 +12,13 @@ from karpenter_constructs._constructs.framework.core import (
 )
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.unknowns import is_token
-from karpenter_constructs._stack.cluster.ingress import BUILT_IN, NodeIngress, ports_of
+from karpenter_constructs._stack.cluster.ingress import (
+    API_FROM_NODES,
+    BUILT_IN,
+    NodeIngress,
+    api_from,
+    ports_of,
+)
 from karpenter_constructs._stack.names import identifier
 
 
@@ -25,8 +32,7 @@ class SecurityGroups:
         own = {DISCOVERY_TAG: context.name, f"kubernetes.io/cluster/{context.name}": "owned"}
         self.nodes_id = self._add_group("nodes", "node", own)
 
-        api = NodeIngress(source="nodes", port=443)
-        self.rules = [self._admit("api_from_nodes", self.control_plane_id, api)]
+        self.rules = [self._admit("api_from_nodes", self.control_plane_id, API_FROM_NODES)]
         """What nodes need in order to join."""
         self.rules += [
             self._admit(f"nodes_{name}", self.nodes_id, rule) for name, rule in BUILT_IN.items()
@@ -47,8 +53,20 @@ class SecurityGroups:
             for name, rule in (props.node_ingress or {}).items()
         ]
         if api_cidrs := props.endpoint_private_access_cidrs:
-            rule = NodeIngress(cidrs=api_cidrs, port=443)
-            made.append(self._admit("api_from_cidrs", self.control_plane_id, rule))
+            made.append(self._admit("api_from_cidrs", self.control_plane_id, api_from(api_cidrs)))
+        return made + [
+            self._admit(f"control_plane_ingress_{name}", self.control_plane_id, rule)
+            for name, rule in (props.control_plane_ingress or {}).items()
+        ]
+
+    def add_fargate_rules(self, eks_group_id: str) -> list[TerraformResource]:
+        """Fargate's pods have the group that EKS made. They and the nodes get what nodes share."""
+        made = []
+        for name, rule in BUILT_IN.items():
+            if rule.source == "nodes":
+                back = replace(rule, source=eks_group_id)
+                made.append(self._admit(f"fargate_{name}", eks_group_id, rule))
+                made.append(self._admit(f"nodes_{name}_from_fargate", self.nodes_id, back))
         return made
 
     def _add_group(self, name: str, purpose: str, tags: Mapping[str, str]) -> str:

@@ -38,6 +38,7 @@ if TYPE_CHECKING and not USE_CDKTN:
     from cdktf_cdktf_provider_aws.eks_access_policy_association import *
     from cdktf_cdktf_provider_aws.eks_addon import *
     from cdktf_cdktf_provider_aws.eks_cluster import *
+    from cdktf_cdktf_provider_aws.eks_fargate_profile import *
     from cdktf_cdktf_provider_aws.eks_node_group import *
     from cdktf_cdktf_provider_aws.eks_pod_identity_association import *
     from cdktf_cdktf_provider_aws.iam_instance_profile import *
@@ -93,6 +94,7 @@ elif TYPE_CHECKING:
     from cdktn_provider_aws.eks_access_policy_association import *
     from cdktn_provider_aws.eks_addon import *
     from cdktn_provider_aws.eks_cluster import *
+    from cdktn_provider_aws.eks_fargate_profile import *
     from cdktn_provider_aws.eks_node_group import *
     from cdktn_provider_aws.eks_pod_identity_association import *
     from cdktn_provider_aws.iam_instance_profile import *

@@ -24,7 +24,7 @@ from karpenter_constructs._constructs.framework.core import (
 )
 from karpenter_constructs._constructs.infra.context import InfraContext
 from karpenter_constructs._constructs.infra.controller import add_controller
-from karpenter_constructs._constructs.infra.node import add_nodes, existing_nodes
+from karpenter_constructs._constructs.infra.node import add_nodes, add_windows_nodes, existing_nodes
 from karpenter_constructs._constructs.infra.outputs import Outputs
 from karpenter_constructs._constructs.infra.preconditions import Preconditions
 from karpenter_constructs._constructs.infra.queue import add_interruptions
@@ -149,13 +149,17 @@ class KarpenterInfra(Construct, Outputs):
             self._interruptions = add_interruptions(context, statements)
         events = self._interruptions
         checks = Preconditions(props, lookups_of(cluster) if cluster else None, ignored_codes(self))
-        self._nodes = add_nodes(context, checks, settle_after=events.policy if events else None)
+        settled = events.policy if events else None
+        self._nodes = add_nodes(context, checks, settle_after=settled)
+        if model.windows_role_address:
+            self._windows_nodes = add_windows_nodes(context, checks, settle_after=settled)
+        node_roles = (self._nodes.role_arn, self.windows_node_iam_role_arn)
         if model.has_controller_role and self._nodes.role_arn:
             self._controller_role = add_controller(
                 context,
                 model.release,
                 with_tokens(stack, model.controller_statements),
-                node_role_arn=self._nodes.role_arn,
+                node_role_arns=[arn for arn in node_roles if arn],
                 queue_arn=events.arn if events else None,
             )
         if context.moves:

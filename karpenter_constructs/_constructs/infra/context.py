@@ -7,6 +7,7 @@ from karpenter_constructs._constructs.framework.aws import (
     DataAwsCallerIdentity,
     DataAwsPartition,
     DataAwsRegion,
+    DataAwsServicePrincipal,
 )
 from karpenter_constructs._constructs.framework.core import Fn, TerraformResource
 from karpenter_constructs._constructs.tags import Tags
@@ -14,6 +15,7 @@ from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.infra import limits
 from karpenter_constructs._stack.infra.props import InfraProps
 from karpenter_constructs._stack.names import shorten
+from karpenter_constructs._stack.statements import document
 
 
 class InfraContext:
@@ -46,6 +48,23 @@ class InfraContext:
         return role.name or self.derived_name(
             "node", self.props.default_name, limits.ROLE_NAME, as_prefix=role.use_name_prefix
         )
+
+    @cached_property
+    def windows_name(self) -> str:
+        as_prefix = self.props.node_iam_role_use_name_prefix
+        name = self.props.windows_name
+        return self.derived_name("windows_node", name, limits.ROLE_NAME, as_prefix=as_prefix)
+
+    @cached_property
+    def node_trust(self) -> str:
+        ec2 = self.builder.add(DataAwsServicePrincipal, "ec2", service_name="ec2")
+        statement = {
+            "Sid": "EKSNodeAssumeRole",
+            "Effect": "Allow",
+            "Principal": {"Service": ec2.name},
+            "Action": "sts:AssumeRole",
+        }
+        return self.builder.json("node_trust", document([statement]))
 
     def derived_name(self, label: str, name: str, limit: int, *, as_prefix: bool = False) -> str:
         """A name of our own making. Terraform shortens it, in the same way, if we cannot."""

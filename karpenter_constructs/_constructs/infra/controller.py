@@ -22,7 +22,7 @@ def add_controller(
     release: Minor | None,
     users_statements: list[Statement],
     *,
-    node_role_arn: str,
+    node_role_arns: list[str],
     queue_arn: str | None,
 ) -> IamRole:
     props = context.props
@@ -39,7 +39,7 @@ def add_controller(
         release,
         users_statements,
         where,
-        node_role_arn=node_role_arn,
+        node_role_arns=node_role_arns,
         queue_arn=queue_arn,
         queue_key_arn=queue_key_arn(context) if queue_arn else None,
     )

@@ -1,10 +1,9 @@
-"""The nodes' role, its access to the cluster, and its instance profile."""
+"""The roles of Linux and Windows nodes, their access to the cluster, and their profiles."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from karpenter_constructs._constructs.framework.aws import (
-    DataAwsServicePrincipal,
     EksAccessEntry,
     IamRole,
     IamRolePolicyAttachment,
@@ -14,10 +13,12 @@ from karpenter_constructs._constructs.iam import allow_ipv6_cni, naming
 from karpenter_constructs._constructs.infra.context import InfraContext, after_last_slash
 from karpenter_constructs._constructs.infra.preconditions import Preconditions
 from karpenter_constructs._constructs.infra.roles import add_role
-from karpenter_constructs._stack.statements import document
 
 if TYPE_CHECKING:
     from karpenter_constructs._constructs.framework.aws import IamInstanceProfile
+
+# As Terraform addresses name them. The sub-module has only the first, so only that adopts.
+_LINUX, _WINDOWS = "node", "windows_node"
 
 
 @dataclass
@@ -39,74 +40,97 @@ def add_nodes(
 ) -> Nodes:
     props = context.props
     nodes = (
-        _add_role(context, checks)
+        _add_role(context, checks, _LINUX)
         if props.create_node_iam_role
         else existing_nodes(props.node_iam_role_arn)
     )
+    return _admit(context, checks, _LINUX, nodes, settle_after)
+
+
+def add_windows_nodes(
+    context: InfraContext, checks: Preconditions, *, settle_after: TerraformResource | None
+) -> Nodes:
+    """A role has one access entry, and that of Windows nodes has another type."""
+    return _admit(context, checks, _WINDOWS, _add_role(context, checks, _WINDOWS), settle_after)
+
+
+def _name(context: InfraContext, label: str) -> str:
+    return context.windows_name if label == _WINDOWS else context.node_name
+
+
+def _adopt(context: InfraContext, label: str, resource: TerraformResource, address: str) -> None:
+    if label == _LINUX:
+        context.adopt(resource, address)
+
+
+def _admit(
+    context: InfraContext,
+    checks: Preconditions,
+    label: str,
+    nodes: Nodes,
+    settle_after: TerraformResource | None,
+) -> Nodes:
+    props = context.props
     if props.create_access_entry and nodes.role_arn:
         nodes.access_entry = context.builder.add(
             EksAccessEntry,
-            "node",
+            label,
             region=context.props.region,
             cluster_name=context.live_cluster_name,
             principal_arn=nodes.role_arn,
-            type=props.access_entry_type,
+            type="EC2_WINDOWS" if label == _WINDOWS else props.access_entry_type,
             tags=context.tags.shared,
             # EKS refuses a role that IAM has only just made; the queue's policy takes long enough.
             depends_on=[settle_after] if settle_after else None,
-            lifecycle=checks.of_access_entry(nodes.role_name),
+            lifecycle=checks.of_access_entry(None if nodes.role else nodes.role_name),
         )
-        context.adopt(nodes.access_entry, "aws_eks_access_entry.node[0]")
+        _adopt(context, label, nodes.access_entry, "aws_eks_access_entry.node[0]")
     if props.create_instance_profile:
         from karpenter_constructs._constructs.framework.aws import IamInstanceProfile
 
+        tags_label = "profile" if label == _LINUX else f"{label}_profile"
         nodes.instance_profile = context.builder.add(
             IamInstanceProfile,
-            "node",
-            **naming(context.node_name, as_prefix=props.node_iam_role_use_name_prefix),
+            label,
+            **naming(_name(context, label), as_prefix=props.node_iam_role_use_name_prefix),
             path=props.node_iam_role_path,
             role=nodes.role_name,
-            tags=context.tags.plus("profile", props.node_iam_role_tags) or None,
+            tags=context.tags.plus(tags_label, props.node_iam_role_tags) or None,
         )
-        context.adopt(nodes.instance_profile, "aws_iam_instance_profile.this[0]")
+        _adopt(context, label, nodes.instance_profile, "aws_iam_instance_profile.this[0]")
     return nodes
 
 
-def _add_role(context: InfraContext, checks: Preconditions) -> Nodes:
-    props, name = context.props, context.node_name
-    ec2 = context.builder.add(DataAwsServicePrincipal, "ec2", service_name="ec2")
-    statement = {
-        "Sid": "EKSNodeAssumeRole",
-        "Effect": "Allow",
-        "Principal": {"Service": ec2.name},
-        "Action": "sts:AssumeRole",
-    }
-    trust = context.builder.json("node_trust", document([statement]))
+def _add_role(context: InfraContext, checks: Preconditions, label: str) -> Nodes:
+    props = context.props
     role = add_role(
-        context, "node", props.node_role, name=name, trust=trust, lifecycle=checks.of_role()
+        context,
+        label,
+        props.node_role,
+        name=_name(context, label),
+        trust=context.node_trust,
+        lifecycle=checks.of_role(),
+        adopts=label == _LINUX,
     )
     role_name = role.name
-    _attach(context, role_name, "worker", "AmazonEKSWorkerNodePolicy")
-    _attach(context, role_name, "registry", "AmazonEC2ContainerRegistryPullOnly")
+
+    def attach(purpose: str, policy: str, owner: str = "aws") -> None:
+        attachment = context.builder.add(
+            IamRolePolicyAttachment,
+            f"{label}_{purpose}",
+            role=role_name,
+            policy_arn=f"arn:{context.partition}:iam::{owner}:policy/{policy}",
+        )
+        _adopt(context, label, attachment, f'aws_iam_role_policy_attachment.node["{policy}"]')
+
+    attach("worker", "AmazonEKSWorkerNodePolicy")
+    attach("registry", "AmazonEC2ContainerRegistryPullOnly")
     if props.node_iam_role_attach_cni_policy and props.cluster_ip_family == "ipv6":
-        _allow_ipv6(context, role_name)
+        name = f"{label}_cni_ipv6"
+        allow_ipv6_cni(context.builder, name, role=role_name, partition=context.partition)
+        if props.adopt_from:
+            # The sub-module attached the account's own policy. It stays until ours is in place.
+            attach("cni_ipv6", "AmazonEKS_CNI_IPv6_Policy", owner=context.account)
     elif props.node_iam_role_attach_cni_policy:
-        _attach(context, role_name, "cni", "AmazonEKS_CNI_Policy")
+        attach("cni", "AmazonEKS_CNI_Policy")
     return Nodes(role, role.arn, role_name)
-
-
-def _attach(context: InfraContext, role: str, label: str, policy: str, owner: str = "aws") -> None:
-    attachment = context.builder.add(
-        IamRolePolicyAttachment,
-        f"node_{label}",
-        role=role,
-        policy_arn=f"arn:{context.partition}:iam::{owner}:policy/{policy}",
-    )
-    context.adopt(attachment, f'aws_iam_role_policy_attachment.node["{policy}"]')
-
-
-def _allow_ipv6(context: InfraContext, role: str) -> None:
-    allow_ipv6_cni(context.builder, "node_cni_ipv6", role=role, partition=context.partition)
-    if context.props.adopt_from:
-        # The sub-module attached the account's own policy. It stays until ours is in place.
-        _attach(context, role, "cni_ipv6", "AmazonEKS_CNI_IPv6_Policy", owner=context.account)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 class Outputs:
     _controller_role: "IamRole | None" = None
     _nodes: Nodes
+    _windows_nodes: Nodes | None = None
     _interruptions: Interruptions | None = None
 
     @property
@@ -101,3 +102,17 @@ class Outputs:
     @property
     def instance_profile_unique(self) -> str | None:
         return self.instance_profile.unique_id if self.instance_profile else None
+
+    @property
+    def windows_node_iam_role_name(self) -> str | None:
+        """The role of Windows nodes, where the cluster has `windows`."""
+        return self._windows_nodes.role_name if self._windows_nodes else None
+
+    @property
+    def windows_node_iam_role_arn(self) -> str | None:
+        return self._windows_nodes.role_arn if self._windows_nodes else None
+
+    @property
+    def windows_instance_profile_name(self) -> str | None:
+        profile = self._windows_nodes.instance_profile if self._windows_nodes else None
+        return profile.name if profile else None

@@ -41,20 +41,20 @@ class Preconditions:
         message = f"The cluster's IP family is not {family}. Set ip_family on the cluster."
         return _requiring({message: Op.eq(self._lookups.ip_family, family)})
 
-    def of_access_entry(self, role_name: str | None) -> TerraformResourceLifecycle | None:
+    def of_access_entry(self, existing_role: str | None) -> TerraformResourceLifecycle | None:
         if not self._lookups:
             return None
         conditions = {_NO_ACCESS_ENTRIES: Op.neq(self._lookups.authentication_mode, "CONFIG_MAP")}
-        if self._may_be_a_second_entry():
-            taken = Fn.contains(self._lookups.node_group_role_names, role_name)
+        if existing_role and self._may_be_a_second_entry():
+            taken = Fn.contains(self._lookups.node_group_role_names, existing_role)
             conditions[_ENTRY_EXISTS] = Op.not_(taken)
         return _requiring(conditions)
 
     def _may_be_a_second_entry(self) -> bool:
         props = self._props
-        is_first = props.create_node_iam_role or props.adopt_from
         can_list_groups = not is_token(props.cluster_name)
-        return not is_first and can_list_groups and SECOND_ACCESS_ENTRY.name not in self._ignored
+        is_ignored = SECOND_ACCESS_ENTRY.name in self._ignored
+        return can_list_groups and not props.adopt_from and not is_ignored
 
 
 def _requiring(conditions: Mapping[str, object]) -> TerraformResourceLifecycle:

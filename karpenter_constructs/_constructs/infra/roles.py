@@ -17,6 +17,7 @@ def add_role(
     name: str,
     trust: str,
     lifecycle: TerraformResourceLifecycle | None = None,
+    adopts: bool = True,
 ) -> IamRole:
     """A role with the user's policies attached. `label` is its name in the sub-module too."""
     role, attachments = role_with_policies(
@@ -28,7 +29,8 @@ def add_role(
         tags=context.tags,
         lifecycle=lifecycle,
     )
-    context.adopt(role, f"aws_iam_role.{label}[0]")
-    if attachments:
+    if adopts:
+        context.adopt(role, f"aws_iam_role.{label}[0]")
+    if attachments and adopts:
         context.adopt(attachments, f"aws_iam_role_policy_attachment.{label}_additional")
     return role

@@ -16,7 +16,12 @@ from karpenter_constructs._model.unknowns import is_token
 
 VERSIONS_NOT_READ = Code("input/versions-not-read")
 
-STACK_TYPES = ("aws_eks_cluster", "aws_eks_node_group", "aws_launch_template")
+STACK_TYPES = (
+    "aws_eks_cluster",
+    "aws_eks_node_group",
+    "aws_eks_fargate_profile",
+    "aws_launch_template",
+)
 
 _CONTROLLER_LABEL = "karpenter.sh/controller"
 _ROLLING_ARGUMENTS = (
@@ -35,6 +40,8 @@ def stack_facts(resources: Sequence[Resource]) -> tuple[StackFacts, list[Finding
     clusters = of_type("aws_eks_cluster")
     releases = [each for each in of_type("helm_release") if _is_controller(each.values)]
     groups = [each for each in of_type("aws_eks_node_group") if _runs_controller(each.values)]
+    profiles = [each for each in of_type("aws_eks_fargate_profile") if _selects_controller(each)]
+    on_fargate = Setting({"fargate": True}, profiles[0].place()) if profiles else None
     if several := clusters[1:] or releases[1:]:
         finding = VERSIONS_NOT_READ.at(
             several[0].place(),
@@ -48,7 +55,7 @@ def stack_facts(resources: Sequence[Resource]) -> tuple[StackFacts, list[Finding
         is_cluster_destroyed=any(cluster.is_destroyed for cluster in clusters),
         kubernetes_version=_setting(clusters, "version"),
         karpenter_version=_setting([*filter(_has_plain_version, releases)], "version"),
-        controller_nodes=_controller_nodes(groups[0], resources) if groups else None,
+        controller_nodes=_controller_nodes(groups[0], resources) if groups else on_fargate,
     )
     return facts, []
 
@@ -67,6 +74,10 @@ def _runs_controller(group: Mapping[str, Any]) -> bool:
     return _CONTROLLER_LABEL in (group.get("labels") or ())
 
 
+def _selects_controller(profile: Resource) -> bool:
+    return _CONTROLLER_LABEL in str(profile.values.get("selector"))
+
+
 def _setting(resources: Sequence[Resource], attribute: str) -> Setting | None:
     for resource in resources:
         if value := resource.values.get(attribute):
@@ -77,7 +88,7 @@ def _setting(resources: Sequence[Resource], attribute: str) -> Setting | None:
 
 def _controller_nodes(group: Resource, resources: Sequence[Resource]) -> Setting:
     """A message names what differs here, and never its value, which may be sensitive."""
-    facts = {name: group.values.get(name) for name in _ROLLING_ARGUMENTS}
+    facts = {name: group.values.get(name) for name in _ROLLING_ARGUMENTS} | {"fargate": False}
     if facts["release_version"] in (None, KNOWN_AFTER_APPLY):
         del facts["release_version"]  # It follows the version and the AMI type.
     used = group.values.get("launch_template")
@@ -89,6 +100,8 @@ def _controller_nodes(group: Resource, resources: Sequence[Resource]) -> Setting
             if template.type == "aws_launch_template" and f"[{template.address}.id]" in used["id"]:
                 specifications = template.values.get("tag_specifications") or [{}]
                 facts["tags"] = specifications[0].get("tags")
+                volumes = template.values.get("block_device_mappings") or [{}]
+                facts["disk_size"] = (volumes[0].get("ebs") or {}).get("volume_size")
                 facts["launch_template_arguments"] = {
                     name: value
                     for name, value in template.values.items()

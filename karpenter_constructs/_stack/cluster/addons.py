@@ -80,7 +80,7 @@ class Addon:
     create_role: bool = False
     """Make a role with the add-on's AWS-managed policies, and give it to its service account
     through Pod Identity. For aws-ebs-csi-driver, aws-efs-csi-driver and
-    amazon-cloudwatch-observability."""
+    amazon-cloudwatch-observability. With `fargate`, the EBS driver gets it through IRSA."""
     pod_identity: Known[Mapping[str, RoleArn]] | None = None
     """The role for each of the add-on's service accounts, through Pod Identity."""
     service_account_role_arn: RoleArn | None = None

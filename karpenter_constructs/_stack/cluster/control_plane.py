@@ -10,21 +10,17 @@ from karpenter_constructs._model.releases.eks import (
 )
 from karpenter_constructs._model.releases.versions import parse_minor
 from karpenter_constructs._model.unknowns import is_token
-from karpenter_constructs._stack.arguments.formats import (
-    distinct_addresses,
-    known_block,
-    known_items,
-)
+from karpenter_constructs._stack.arguments.formats import known_block, known_items
 from karpenter_constructs._stack.arguments.scope import Argument
+from karpenter_constructs._stack.cluster.access import check_access
+from karpenter_constructs._stack.cluster.ingress import check_control_plane_ingress
 from karpenter_constructs._stack.cluster.props import ClusterProps
-from karpenter_constructs._stack.names import principal_name
 from karpenter_constructs._stack.network.model import NetworkModel
 from karpenter_constructs._stack.network.props import NetworkProps
 
 UNREACHABLE = Code("cluster/endpoint-unreachable")
 EXTENDED_SUPPORT = Code("cluster/extended-support")
 TOO_FEW_SUBNETS = Code("cluster/too-few-subnets")
-NO_ADMIN = Code("cluster/no-admin")
 
 _PRIVATE_RANGES = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
 
@@ -37,7 +33,12 @@ def check_control_plane(props: ClusterProps, network: NetworkModel, at: Argument
         summary, cause = "the key would encrypt nothing", "encrypt_secrets is off"
         at["kms_key_arn"].report(CONFLICTING_ARGUMENTS, summary, cause, "Remove one of the two.")
     _check_support(props, at["kubernetes_version"])
-    _check_admins(props, at)
+    check_access(props.admins, props.access_entries or {}, props.creator_admin, at)
+    check_control_plane_ingress(
+        at["control_plane_ingress"],
+        props.control_plane_ingress or {},
+        props.endpoint_private_access_cidrs,
+    )
 
 
 def _is_private(block: object) -> bool:
@@ -115,15 +116,3 @@ def _check_support(props: ClusterProps, at: Argument) -> None:
         f"Use {OLDEST_IN_STANDARD_SUPPORT} or later. "
         "Upgrade a running cluster one minor version at a time.",
     )
-
-
-def _check_admins(props: ClusterProps, at: Argument) -> None:
-    if not props.creator_admin and not props.admins:
-        at["creator_admin"].report(
-            NO_ADMIN,
-            "nobody could install Karpenter",
-            "it is off, and admins is empty",
-            "Put the role that runs Terraform into admins.",
-        )
-    arns = (arn for _, arn in known_items(props.admins, at))
-    distinct_addresses(at["admins"], arns, key=principal_name)

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from operator import gt, lt
 from typing import Annotated
 
 from karpenter_constructs._model import node_labels
+from karpenter_constructs._model.ami_families import AL2023, BOTTLEROCKET
 from karpenter_constructs._model.argument_codes import (
     CONFLICTING_ARGUMENTS,
     INVALID_ARGUMENT,
@@ -73,6 +75,13 @@ class ControllerNodes:
 
     size: Annotated[int, between(1, _LARGEST_GROUP)] = 2
     """How many nodes. Each replica of the controller needs one of its own."""
+    min_size: Annotated[int, between(0, _LARGEST_GROUP)] | None = None
+    """The fewest that the group may be scaled to between applies. By default, `size`."""
+    max_size: Annotated[int, between(1, _LARGEST_GROUP + 1)] | None = None
+    """The most. By default, one more than `size`."""
+    disk_size: Annotated[int, between(20, 16_384)] | None = None
+    """GiB of encrypted gp3 for images and pods. By default, the image's own 20 GiB. A change
+    replaces the nodes."""
     instance_types: Distinct[Annotated[str, _is_instance_type]] = ("m5.large",)
     """Their types, in order of preference and of one architecture."""
     ami_type: Annotated[str, _is_ami_type] | None = None
@@ -87,6 +96,25 @@ class ControllerNodes:
     """Where they run. By default, the private subnets as they were at the start."""
     additional_policies: Annotated[Known[Mapping[str, PolicyArn]], distinct_addresses] | None = None
     """The ARNs of more policies for their role, each under a name."""
+
+
+def check_sizes(nodes: ControllerNodes, at: Argument) -> None:
+    for name, is_wrong, word in (("min_size", gt, "above"), ("max_size", lt, "below")):
+        bound = getattr(nodes, name)
+        is_known = bound is not None and not is_token(bound) and not is_token(nodes.size)
+        if is_known and is_wrong(bound, nodes.size):
+            summary, cause = f"{name} is {word} size", f"it is {bound}, and size is {nodes.size}"
+            at[name].report(CONFLICTING_ARGUMENTS, summary, cause, "Change one of the two.")
+    if nodes.disk_size is not None and is_token(nodes.ami_type):
+        summary = "disk_size needs an AMI type that is known before Terraform runs"
+        cause = "Bottlerocket and Amazon Linux keep pods on different devices"
+        at["ami_type"].report(CONFLICTING_ARGUMENTS, summary, cause, "Write the type itself.")
+
+
+def data_device(nodes: ControllerNodes) -> str | None:
+    """The volume that holds images and pods."""
+    is_bottlerocket = (nodes.ami_type or "").startswith("BOTTLEROCKET")
+    return (BOTTLEROCKET if is_bottlerocket else AL2023).ephemeral_device
 
 
 def with_ami_type(

@@ -1,6 +1,6 @@
 """The traffic that the cluster's security groups let in."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -13,7 +13,7 @@ from karpenter_constructs._stack.arguments.formats import (
     distinct_addresses,
     text_format,
 )
-from karpenter_constructs._stack.arguments.scope import Argument
+from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 
 _LAST_PORT = 65535
 _is_source = text_format(
@@ -25,7 +25,7 @@ _is_source = text_format(
 
 @dataclass(frozen=True, kw_only=True)
 class NodeIngress:
-    """Traffic that may reach the nodes, and so their pods. It has a source or cidrs."""
+    """Traffic that may reach the nodes and their pods, or the API. It has a source or cidrs."""
 
     source: Annotated[str, _is_source] | None = None
     """`nodes`, `control_plane`, or a security group's id."""
@@ -51,26 +51,49 @@ BUILT_IN = {
     "dns_udp": NodeIngress(source="nodes", port=53, protocol="udp"),
     "high_ports": NodeIngress(source="nodes", port=1025, to_port=_LAST_PORT),
 }
+API_FROM_NODES = NodeIngress(source="nodes", port=443)
+
+
+def api_from(cidrs: Sequence[str]) -> NodeIngress:
+    return NodeIngress(cidrs=cidrs, port=443)
 
 
 def ports_of(rule: NodeIngress) -> tuple[int, int]:
     return rule.port or 0, rule.to_port or rule.port or 0
 
 
-def check_ingress(at: Argument, rules: Mapping[str, NodeIngress]) -> None:
+def check_node_ingress(at: Argument, rules: Mapping[str, NodeIngress]) -> None:
+    _check_rules(at, rules, BUILT_IN)
+
+
+def check_control_plane_ingress(
+    at: Argument, rules: Mapping[str, NodeIngress], private_cidrs: Sequence[str]
+) -> None:
+    ours = {
+        "the rule for nodes": API_FROM_NODES,
+        "endpoint_private_access_cidrs": api_from(private_cidrs),
+    }
+    _check_rules(at, rules, ours)
+
+
+def _check_rules(
+    at: Argument, rules: Mapping[str, NodeIngress], ours: Mapping[str, NodeIngress]
+) -> None:
     distinct_addresses(at, rules)
-    earlier = {_traffic_of(rule): name for name, rule in BUILT_IN.items()}
+    earlier = {each: name for name, rule in ours.items() for each in _traffic_of(rule)}
     for name, rule in rules.items():
         _check_source(rule, at[name])
         _check_ports(rule, at[name])
-        if other := earlier.get(_traffic_of(rule)):
+        if other := next(filter(None, map(earlier.get, _traffic_of(rule))), None):
             cause = f"{other} admits the same, and EC2 refuses a duplicate"
             at[name].report(CONFLICTING_ARGUMENTS, "the rule exists already", cause, "Remove it.")
-        earlier.setdefault(_traffic_of(rule), name)
+        earlier = dict.fromkeys(_traffic_of(rule), name) | earlier
 
 
-def _traffic_of(rule: NodeIngress) -> object:
-    return rule.source, tuple(rule.cidrs), rule.protocol, ports_of(rule)
+def _traffic_of(rule: NodeIngress) -> list[object]:
+    """EC2 keeps a rule for each range, so two that share one collide."""
+    origins = [rule.source] if rule.source else rule.cidrs
+    return [(each, rule.protocol, ports_of(rule)) for each in origins if each != REPORTED]
 
 
 def _check_source(rule: NodeIngress, at: Argument) -> None:

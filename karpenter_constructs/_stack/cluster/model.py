@@ -14,10 +14,13 @@ from karpenter_constructs._stack.cluster.control_plane import check_control_plan
 from karpenter_constructs._stack.cluster.controller_nodes import (
     CONTROLLER_LABEL,
     ControllerNodes,
+    check_sizes,
     with_ami_type,
 )
+from karpenter_constructs._stack.cluster.fargate import addons_on_fargate, check_fargate
 from karpenter_constructs._stack.cluster.props import ClusterProps, ExistingClusterProps
 from karpenter_constructs._stack.cluster.taints import tolerations_of
+from karpenter_constructs._stack.cluster.windows import addons_for_windows, check_windows
 from karpenter_constructs._stack.network.model import (
     NetworkModel,
     Terms,
@@ -33,6 +36,7 @@ class ControllerPlacement(NamedTuple):
     selector: Mapping[str, str] | None
     tolerations: list[dict[str, str]]
     node_count: int | None
+    on_fargate: bool = False
 
 
 class ClusterModel(NamedTuple):
@@ -44,7 +48,7 @@ class ClusterModel(NamedTuple):
     """All that the stack installs."""
     controller: ControllerPlacement
     controller_role_address: str | None
-    """The role of the controller's nodes in Terraform, if it is made here."""
+    """The role of the controller's nodes, or of Fargate's, in Terraform, if it is made here."""
     oidc_provider_arn: str | None
     security_group_terms: Terms
     """How an EC2NodeClass selects the nodes' security groups."""
@@ -72,23 +76,37 @@ def new_cluster(props: ClusterProps, network: NetworkModel, at: Argument) -> Clu
     ip_family = props.ip_family or network.props.ip_family
     props = replace(props, ip_family=ip_family)
     check_control_plane(props, network, at)
-    nodes = with_ami_type(
-        props.controller_nodes or ControllerNodes(),
-        parse_minor(props.kubernetes_version),
-        ip_family,
-        at["controller_nodes"],
-    )
-    tolerations = tolerations_of(nodes.taints)
+    if props.fargate:
+        check_fargate(props, at)
+        placement = ControllerPlacement(None, [], None, on_fargate=True)
+    else:
+        nodes = _controller_nodes(props, ip_family, at["controller_nodes"])
+        props = replace(props, controller_nodes=nodes)
+        tolerations = tolerations_of(nodes.taints)
+        placement = ControllerPlacement(dict(CONTROLLER_LABEL), tolerations, nodes.size)
+    addons = all_addons(props.addons or {}, placement.tolerations, at["addons"])
+    if props.fargate:
+        addons = addons_on_fargate(addons, at["addons"])
+    if props.windows:
+        check_windows(ip_family, at["windows"], cluster_exists=False)
+        addons = addons_for_windows(addons, at["addons"])
+    role = "fargate" if props.fargate else "controller_nodes"
     return ClusterModel(
-        props=replace(props, controller_nodes=nodes),
+        props=props,
         network=network,
         ip_family=ip_family,
-        addons=all_addons(props.addons or {}, tolerations, at["addons"]),
-        controller=ControllerPlacement(dict(CONTROLLER_LABEL), tolerations, nodes.size),
-        controller_role_address=f"aws_iam_role.{at.scope.prefix}_controller_nodes",
+        addons=addons,
+        controller=placement,
+        controller_role_address=f"aws_iam_role.{at.scope.prefix}_{role}",
         oidc_provider_arn=fact("oidc_provider_arn") if props.enable_irsa else None,
         security_group_terms=by_discovery_tag(props.name),
     )
+
+
+def _controller_nodes(props: ClusterProps, ip_family: IpFamily, at: Argument) -> ControllerNodes:
+    nodes = props.controller_nodes or ControllerNodes()
+    check_sizes(nodes, at)
+    return with_ami_type(nodes, parse_minor(props.kubernetes_version), ip_family, at)
 
 
 def existing_cluster(
@@ -100,10 +118,13 @@ def existing_cluster(
     if props.tag_security_groups and not groups:
         summary, cause = "there is no group to tag", "tag_security_groups tags only those named"
         at["node_security_group_ids"].report(MISSING_ARGUMENT, summary, cause, "Name them.")
+    ip_family = props.ip_family or (network.props.ip_family if network else "ipv4")
+    if props.windows:
+        check_windows(ip_family, at["windows"], cluster_exists=True)
     return ClusterModel(
         props=props,
         network=network,
-        ip_family=props.ip_family or (network.props.ip_family if network else "ipv4"),
+        ip_family=ip_family,
         addons={},
         controller=ControllerPlacement(
             props.controller_node_selector,

@@ -22,9 +22,10 @@ from karpenter_constructs._stack.arguments.formats import (
 from karpenter_constructs._stack.arguments.reading import Known, PassedOn
 from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.arguments.tags import SharedTags, check_iam_tags
+from karpenter_constructs._stack.cluster.access import AccessEntry, Principal
 from karpenter_constructs._stack.cluster.addons import Addon
 from karpenter_constructs._stack.cluster.controller_nodes import ControllerNodes
-from karpenter_constructs._stack.cluster.ingress import NodeIngress, check_ingress
+from karpenter_constructs._stack.cluster.ingress import NodeIngress, check_node_ingress
 from karpenter_constructs._stack.cluster.taints import LabelValue, Taints
 
 LogType = Literal["api", "audit", "authenticator", "controllerManager", "scheduler"]
@@ -35,12 +36,6 @@ _RETENTION_DAYS = (
 )
 _is_version = text_format(
     "a Kubernetes version", r"1\.[1-9]\d", 'Write the minor version alone, such as "1.35".'
-)
-_is_principal = text_format(
-    "a role or user that EKS admits",
-    r"arn:[\w-]+:iam::\d{12}:(root|(role(?!/aws-service-role/)|user)/[\w+=,.@/-]+)",
-    "Write arn:<partition>:iam::<account>:role/<name> or user/<name>, with its path if it has "
-    "one. Sessions, groups and service-linked roles do not work here.",
 )
 _is_tier = text_format(
     "a scaling tier",
@@ -71,21 +66,29 @@ class ClusterProps:
     """Such as "1.35". Raise it by one at a time; the controller's nodes and the add-ons follow."""
     controller_nodes: ControllerNodes | None = None
     """The node group that runs Karpenter and CoreDNS."""
+    fargate: bool = False
+    """Run them on Fargate instead, with no node group. The controller then uses IRSA."""
+    windows: bool = False
+    """Set up all that Windows pools need, with a node role of their own for Windows classes."""
     addons: Mapping[str, Addon | None] | None = None
     """Add-ons by name. vpc-cni, kube-proxy, eks-pod-identity-agent and coredns are always there,
     and an entry changes their version or settings."""
-    admins: Distinct[Annotated[str, _is_principal]] = ()
+    admins: Distinct[Principal] = ()
     """The ARNs of roles and users that administer the cluster."""
     creator_admin: bool = True
     """Whether whoever first applies it is an admin too."""
+    access_entries: Mapping[str, AccessEntry] | None = None
+    """Roles and users that are not admins, each under a name."""
     endpoint_public_access: PassedOn[bool] = True
     """Whether the API has a public endpoint beside the private one."""
     endpoint_public_access_cidrs: Distinct[Cidr] | None = None
     """Who may reach the public endpoint. By default, anyone."""
     endpoint_private_access_cidrs: Distinct[Cidr] = ()
     """Who may reach the private endpoint, besides the nodes."""
-    node_ingress: Annotated[Mapping[str, NodeIngress], check_ingress] | None = None
+    node_ingress: Annotated[Mapping[str, NodeIngress], check_node_ingress] | None = None
     """More traffic that may reach the nodes, each rule under a name."""
+    control_plane_ingress: Mapping[str, NodeIngress] | None = None
+    """More traffic that may reach the private endpoint, such as a bastion's security group."""
     ip_family: IpFamily | None = None
     """The family of pods' and Services' addresses. By default, the network's."""
     service_ipv4_cidr: Annotated[Cidr, ipv4_block(12, 24)] | None = None
@@ -140,3 +143,6 @@ class ExistingClusterProps:
     """Their taints, for the controller to tolerate."""
     controller_node_count: Annotated[int, between(1, 100_000)] | None = None
     """How many they are, to check the controller's replicas against."""
+    windows: bool = False
+    """Give Windows classes a node role of their own. The cluster's role and its CNI must be set up
+    for Windows where the cluster is managed."""

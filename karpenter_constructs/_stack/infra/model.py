@@ -10,6 +10,7 @@ from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.unknowns import fact, is_token
 from karpenter_constructs._stack.arguments.reading import read_props
 from karpenter_constructs._stack.arguments.scope import Argument
+from karpenter_constructs._stack.cluster import fargate
 from karpenter_constructs._stack.cluster.model import ClusterModel
 from karpenter_constructs._stack.infra import limits, rules
 from karpenter_constructs._stack.infra.policies import QUEUE_STATEMENTS
@@ -29,6 +30,8 @@ class InfraModel(NamedTuple):
     queue_statements: list[Statement]
     node_role_address: str | None
     """The nodes' role in Terraform, if it is made here."""
+    windows_role_address: str | None
+    """The same for Windows nodes, which have a role only where the cluster has `windows`."""
 
     @property
     def has_controller_role(self) -> bool:
@@ -62,6 +65,13 @@ class InfraModel(NamedTuple):
         return name if name and not is_token(name) else None
 
     @property
+    def windows_role_name(self) -> str | None:
+        """The name of the Windows nodes' role, or its prefix, if it is known offline."""
+        room = limits.room(limits.ROLE_NAME, as_prefix=self.props.node_iam_role_use_name_prefix)
+        name = shorten(self.props.windows_name, room)
+        return name if self.windows_role_address and not is_token(name) else None
+
+    @property
     def node_role_is_prefixed(self) -> bool:
         """Whether the provider adds a hyphen and digits to that name."""
         return bool(self.node_role_address) and self.props.node_iam_role_use_name_prefix
@@ -85,13 +95,16 @@ def read_infra(given: Mapping[str, Any], cluster: ClusterModel | None, at: Argum
         for key, statement in (props.queue_policy_statements or {}).items()
     ]
     makes_node_role = props.create and props.create_node_iam_role
+    has_windows = props.create and cluster is not None and cluster.props.windows
+    roles = f"aws_iam_role.{at.scope.prefix}"
     model = InfraModel(
         props=props,
         cluster=cluster,
         release=versions.karpenter if version and not is_token(version) else None,
         controller_statements=for_controller,
         queue_statements=[*QUEUE_STATEMENTS, *for_queue],
-        node_role_address=f"aws_iam_role.{at.scope.prefix}_node" if makes_node_role else None,
+        node_role_address=f"{roles}_node" if makes_node_role else None,
+        windows_role_address=f"{roles}_windows_node" if has_windows else None,
     )
     if props.create:
         _check(model, at)
@@ -106,6 +119,11 @@ def _with_cluster(props: InfraProps, cluster: ClusterModel, at: Argument) -> Inf
         summary, cause = "the nodes would get the wrong CNI policy", "the cluster is IPv4"
         remedy = "Leave cluster_ip_family out, and set ip_family on the cluster."
         at["cluster_ip_family"].report(CONFLICTING_ARGUMENTS, summary, cause, remedy)
+    if cluster.controller.on_fargate and props.create_iam_role:
+        fargate.check_namespace(at["namespace"], props.namespace)
+        # Pod Identity needs its agent, which is a DaemonSet.
+        has_provider = bool(props.irsa_oidc_provider_arn or cluster.oidc_provider_arn)
+        props = replace(props, enable_irsa=has_provider, create_pod_identity_association=False)
     oidc_provider = cluster.oidc_provider_arn if props.enable_irsa else None
     return replace(
         props,
@@ -123,7 +141,9 @@ def _check(model: InfraModel, at: Argument) -> None:
     rules.check_names(props, at)
     rules.check_tags(props, at)
     rules.check_missing(props, at)
-    rules.check_unused(props, at)
+    rules.check_unused(props, at, has_windows=bool(model.windows_role_address))
+    if model.windows_role_address:
+        rules.check_windows(props, at)
     rules.check_access_entry(props, model.cluster, at)
     if model.has_queue:
         rules.check_queue(props, model.queue_statements, at)

@@ -42,7 +42,7 @@ def controller_policies(
     users_statements: Sequence[Statement],
     where: Mapping[str, str],
     *,
-    node_role_arn: str,
+    node_role_arns: Sequence[str],
     queue_arn: str | None,
     queue_key_arn: str | None,
 ) -> dict[str, list[Statement]]:
@@ -50,7 +50,7 @@ def controller_policies(
     public_images = [PUBLIC_IMAGE_PARAMETERS.format_map(where)]
     spot_role = [SPOT_ROLE.format_map(where)]
     supplied = {
-        "{node_role_arn}": [node_role_arn],
+        "{node_role_arn}": node_role_arns,
         "{queue_arn}": [queue_arn] if queue_arn else [],
         "{queue_key}": [queue_key_arn] if queue_key_arn else [],
         "{image_parameters}": props.ami_id_ssm_parameter_arns or public_images,

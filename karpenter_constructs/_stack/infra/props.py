@@ -139,7 +139,7 @@ class InfraProps:
     """Whether to bind the role to the service account."""
     enable_irsa: bool = False
     """Also trust the service account through the cluster's OIDC provider, as a controller on
-    Fargate needs."""
+    Fargate needs. A cluster with `fargate` turns it on, and Pod Identity off."""
     irsa_oidc_provider_arn: OidcProviderArn | None = None
     """That provider, if the cluster does not supply it."""
     namespace: Namespace = "kube-system"
@@ -163,7 +163,7 @@ class InfraProps:
     cluster_ip_family: IpFamily = "ipv4"
     """Picks the nodes' CNI policy. A cluster that is IPv6 says so itself."""
     node_iam_role_arn: RoleArn | None = None
-    """A role that exists, for the nodes."""
+    """A role that exists, for the nodes. With `windows`, Windows nodes still get a new one."""
     node_iam_role_name: IamName | None = None
     """The name of the nodes' role and instance profile; by default `Karpenter-<cluster>`."""
     node_iam_role_use_name_prefix: bool = True
@@ -195,6 +195,10 @@ class InfraProps:
     @property
     def default_name(self) -> str:
         return f"Karpenter-{self.cluster_name}"
+
+    @property
+    def windows_name(self) -> str:
+        return f"{self.node_iam_role_name or self.default_name}-windows"
 
     @property
     def controller_role(self) -> Role:

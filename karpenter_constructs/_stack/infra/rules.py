@@ -24,6 +24,7 @@ NAME_TOO_LONG = Code("karpenter/name-too-long")
 POLICY_TOO_LARGE = Code("karpenter/policy-too-large")
 TOO_MANY_POLICIES = Code("karpenter/too-many-policies")
 SECOND_ACCESS_ENTRY = Code("karpenter/second-access-entry")
+WINDOWS_NOT_ADMITTED = Code("karpenter/windows-not-admitted")
 
 # The arguments that have no effect while a flag has a value.
 _UNUSED_WHEN = {
@@ -111,10 +112,11 @@ def check_missing(props: InfraProps, at: Argument) -> None:
         )
 
 
-def check_unused(props: InfraProps, at: Argument) -> None:
+def check_unused(props: InfraProps, at: Argument, *, has_windows: bool) -> None:
     for (flag, value), arguments in _UNUSED_WHEN.items():
         for argument in arguments if getattr(props, flag) is value else ():
-            if getattr(props, argument):
+            is_for_windows = has_windows and argument == "node_iam_role_additional_policies"
+            if getattr(props, argument) and not is_for_windows:
                 cause, remedy = f"{flag} is {str(value).lower()}", f"Remove it, or change {flag}."
                 at[argument].report(NO_EFFECT, f"{argument} has no effect", cause, remedy)
 
@@ -130,6 +132,17 @@ def check_access_entry(props: InfraProps, cluster: ClusterModel | None, at: Argu
             "the node role would get a second access entry",
             "it is a managed node group's role, and EKS gives it one",
             "Set create_access_entry=False.",
+        )
+
+
+def check_windows(props: InfraProps, at: Argument) -> None:
+    if not props.create_access_entry:
+        at["create_access_entry"].report(
+            WINDOWS_NOT_ADMITTED,
+            "Windows nodes cannot join the cluster until you admit their role",
+            "create_access_entry is false, for their role too",
+            "Give it an EC2_WINDOWS access entry, or the group eks:kube-proxy-windows in aws-auth "
+            "beside those of any node. Then ignore this code.",
         )
 
 
@@ -168,7 +181,7 @@ def check_policies(
         release,
         statements,
         where,
-        node_role_arn=props.node_iam_role_arn or "arn:aws:iam::111122223333:role/n",
+        node_role_arns=[props.node_iam_role_arn or "arn:aws:iam::111122223333:role/n"],
         queue_arn="arn:aws:sqs:us-east-1:111122223333:q" if has_queue else None,
         queue_key_arn=props.queue_kms_master_key_id if has_queue else None,
     )

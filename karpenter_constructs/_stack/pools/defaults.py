@@ -10,15 +10,15 @@ IDENTITY = "role"
 SUBNETS = "subnetSelectorTerms"
 SECURITY_GROUPS = "securityGroupSelectorTerms"
 
-# Each gives the fields to add, and is asked only if some class lacks them.
-Defaults = Mapping[str, Callable[[], Mapping[str, Any]]]
+# Each gives the fields to add to a spec, and is asked only if some class lacks them.
+Defaults = Mapping[str, Callable[[Mapping[str, Any]], Mapping[str, Any]]]
 
 
 def defaults_from(facts: ClusterFacts) -> Defaults:
     return {
-        IDENTITY: lambda: {IDENTITY: facts.role},
-        SUBNETS: lambda: {SUBNETS: facts.private_subnets},
-        SECURITY_GROUPS: lambda: {SECURITY_GROUPS: facts.security_groups},
+        IDENTITY: lambda _: {IDENTITY: facts.role},
+        SUBNETS: lambda _: {SUBNETS: facts.private_subnets},
+        SECURITY_GROUPS: lambda _: {SECURITY_GROUPS: facts.security_groups},
     }
 
 
@@ -31,5 +31,5 @@ def with_defaults(document: Document, defaults: Defaults) -> Document:
         given.add(IDENTITY)
     for field, default in defaults.items():
         if field not in given:
-            spec = {**spec, **default()}
+            spec = {**spec, **default(spec)}
     return Document({**document.body, "spec": spec}, document.origin)

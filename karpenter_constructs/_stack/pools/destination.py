@@ -4,6 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 from karpenter_constructs._formats.conversion import NO_SUBNETS
+from karpenter_constructs._model.ami_families import is_windows
 from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.unknowns import fact
@@ -36,10 +37,11 @@ class Destination(NamedTuple):
     def defaults(self, at: Argument) -> Defaults:
         """Asked lazily, since what no class needs may be missing."""
         cluster, discovered = self.cluster, cache(lambda: self._discovered(at))
+        linux, windows = cache(lambda: self._identity(at)), self._windows_identity()
         return {
-            IDENTITY: cache(lambda: self._identity(at)),
-            SUBNETS: lambda: {SUBNETS: cluster.subnet_terms if cluster else discovered()},
-            SECURITY_GROUPS: lambda: {
+            IDENTITY: lambda spec: windows if windows and is_windows(spec) else linux(),
+            SUBNETS: lambda _: {SUBNETS: cluster.subnet_terms if cluster else discovered()},
+            SECURITY_GROUPS: lambda _: {
                 SECURITY_GROUPS: cluster.security_group_terms if cluster else discovered()
             },
         }
@@ -56,6 +58,13 @@ class Destination(NamedTuple):
         summary, remedy = "the pool asks for public subnets", f"{remedy}, or use private ones."
         at.add([NO_SUBNETS.at(place, summary, cause, remedy)])
         return [{"id": REPORTED}]
+
+    def _windows_identity(self) -> dict[str, str] | None:
+        if not (self.infra and self.infra.windows_role_address):
+            return None
+        if self.isolated and self.infra.has_instance_profile:
+            return {"instanceProfile": fact("windows_instance_profile_name")}
+        return {"role": fact("windows_node_role")}
 
     def _identity(self, at: Argument) -> dict[str, str]:
         if self.node_role:

@@ -107,6 +107,7 @@ def _facts(destination: Destination, at: Argument) -> StackFacts:
         release=destination.release,
         region=None if is_unknown(destination.region) else destination.region,
         isolated=destination.isolated,
+        node_role=destination.node_role,
         resolve=at.scope.resolve,
     )
 

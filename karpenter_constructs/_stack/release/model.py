@@ -8,9 +8,10 @@ from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, MI
 from karpenter_constructs._model.releases.versions import Minor, parse_minor
 from karpenter_constructs._model.unknowns import fact
 from karpenter_constructs._stack.arguments.scope import Argument
+from karpenter_constructs._stack.cluster.fargate import check_namespace
 from karpenter_constructs._stack.cluster.model import ClusterModel, ControllerPlacement
 from karpenter_constructs._stack.infra.model import InfraModel
-from karpenter_constructs._stack.release import rules
+from karpenter_constructs._stack.release import fargate, rules
 from karpenter_constructs._stack.release.helm_values import check_helm_values
 from karpenter_constructs._stack.release.props import ReleaseProps
 from karpenter_constructs._stack.release.values import controller_values
@@ -62,6 +63,10 @@ def new_release(
     rules.check_replicas(at, values, placement)
     rules.check_crds_kept(at, minor)
     rules.check_class_validation(at, values, version)
+    if placement.on_fargate:
+        fargate.check_values(at["values"], values)
+    if placement.on_fargate and not (has_role and infra and infra.cluster is cluster):
+        check_namespace(at["namespace"], model.namespace)
     if props.isolated_vpc:
         lacks_profile = infra is not None and not infra.has_instance_profile
         rules.check_isolation(at, values, version, lacks_profile=lacks_profile)

@@ -6,6 +6,8 @@ from typing import Any
 from karpenter_constructs._model.merging import deep_merge
 from karpenter_constructs._model.releases.chart import DEFAULT_TOLERATION
 from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._stack.cluster.controller_nodes import CONTROLLER_LABEL
+from karpenter_constructs._stack.cluster.fargate import CONTROLLER_SIZE, with_size
 from karpenter_constructs._stack.cluster.model import ControllerPlacement
 from karpenter_constructs._stack.release.props import ReleaseProps
 
@@ -20,6 +22,7 @@ def controller_values(
         # The node's resolver: CoreDNS may be waiting for a node that only Karpenter can launch.
         dnsPolicy="Default",
         nodeSelector=placement.selector,
+        podLabels=dict(CONTROLLER_LABEL) if placement.on_fargate else None,
         serviceAccount=_without_empty(name=props.service_account, annotations=annotations),
         settings=_without_empty(
             clusterName=props.cluster_name,
@@ -29,6 +32,10 @@ def controller_values(
         ),
     )
     values = deep_merge(ours, props.values or {})
+    controller = values.get("controller") or {}
+    if placement.on_fargate and isinstance(controller, Mapping) and not is_token(controller):
+        resources = with_size(controller.get("resources"), CONTROLLER_SIZE)
+        values["controller"] = {**controller, "resources": resources}
     # A list replaces the one below it, and without these the controller would never start.
     tolerations = values.get("tolerations", [DEFAULT_TOLERATION]) or []
     if placement.tolerations and not is_token(tolerations):

@@ -16,6 +16,7 @@ _RULES = (
     iam.roles,
     iam.volume_keys,
     windows.linux_access_entry,
+    windows.no_windows_role,
     windows.takes_linux_pods,
     feature_gates.gates_that_are_off,
     feature_gates.spot_to_spot,

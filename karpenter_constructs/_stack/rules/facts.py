@@ -22,5 +22,7 @@ class StackFacts(NamedTuple):
     region: str | None
     """None too if only Terraform knows it."""
     isolated: bool
+    node_role: str | None
+    """The role that the user named for classes that have none."""
     resolve: Callable[[str], str]
     """Text with each token as the Terraform expression that it stands for."""

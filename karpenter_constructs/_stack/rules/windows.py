@@ -1,7 +1,12 @@
 """Windows pools against the stack's access entry and its other pools."""
 
+from collections.abc import Iterator
+
 from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool, ParsedSet
+from karpenter_constructs._model.ami_families import CUSTOM
 from karpenter_constructs._model.findings import Code
+from karpenter_constructs._model.node_labels import OS
+from karpenter_constructs._model.selection import Allowed
 from karpenter_constructs._model.unknowns import fact
 from karpenter_constructs._stack.rules.facts import Findings, StackFacts
 from karpenter_constructs._stack.rules.iam import is_node_role
@@ -18,18 +23,53 @@ def linux_access_entry(facts: StackFacts, objects: ParsedSet) -> Findings:
     props = facts.infra.props if facts.infra else None
     if not (props and props.create and props.create_access_entry):
         return
-    for node_class in filter(_is_windows, objects.classes):
+    for node_class in _windows_classes(objects) if props.access_entry_type == "EC2_LINUX" else ():
         role, profile = node_class.spec["role"], node_class.spec["instanceProfile"]
-        has_node_role = is_node_role(facts, role.raw) or profile.raw == fact(
-            "instance_profile_name"
-        )
-        if has_node_role and props.access_entry_type == "EC2_LINUX":
+        if is_node_role(facts, role.raw) or profile.raw == fact("instance_profile_name"):
             finding = LINUX_ACCESS_ENTRY.at(
                 (profile if role.absent else role).place,
                 f"pods on the Windows nodes of {node_class.title} cannot reach Services",
                 "their role has an EC2_LINUX access entry, which lacks the group that kube-proxy "
                 "needs on Windows",
-                "Give Windows nodes a role of their own, with an EC2_WINDOWS access entry.",
+                _how_to_get_the_role(facts, node_class),
+            )
+            yield node_class, finding
+
+
+def _windows_classes(objects: ParsedSet) -> Iterator[ParsedClass]:
+    """Where the family does not say, as Custom does not, a pool that requires Windows does."""
+    required = [
+        pool.node_class
+        for pool in objects.pools
+        if not pool.requirements.allowed.get(OS, Allowed()).has("linux")
+    ]
+    for each in objects.classes:
+        is_open = each.family in (None, CUSTOM) and any(each is other for other in required)
+        if is_open or _is_windows(each):
+            yield each
+
+
+def _how_to_get_the_role(facts: StackFacts, node_class: ParsedClass) -> str:
+    has_role = facts.infra and facts.infra.windows_role_address
+    if _is_windows(node_class):
+        step = "leave the class's role out, so that it gets that of Windows nodes."
+    else:
+        step = "set the class's role to the stack's windows_node_iam_role_name."
+    return f"{step[0].upper()}{step[1:]}" if has_role else f"Set windows to true, and {step}"
+
+
+def no_windows_role(facts: StackFacts, objects: ParsedSet) -> Findings:
+    """`windows` makes a role only beside Karpenter's own, so a class may have that of Linux."""
+    has_role = facts.infra and facts.infra.windows_role_address
+    if has_role or not (facts.cluster and facts.cluster.props.windows):
+        return
+    for node_class in _windows_classes(objects):
+        if (role := node_class.spec["role"]).raw == facts.node_role and not role.absent:
+            finding = LINUX_ACCESS_ENTRY.at(
+                role.place,
+                f"pods on the Windows nodes of {node_class.title} may not reach Services",
+                "they have node_role, since this stack makes no roles for Karpenter",
+                "Give the class a role whose access entry is EC2_WINDOWS.",
             )
             yield node_class, finding
 
