@@ -13,18 +13,34 @@ from pydantic.json_schema import GenerateJsonSchema
 
 import karpenter_constructs
 from karpenter_constructs._formats import maps
+from karpenter_constructs._model.plain_data import map_texts
 from karpenter_constructs._stack.arguments.reading import Alternative, alternatives
+from karpenter_constructs._stack.config.pools import OBJECT_KEYS
 from karpenter_constructs._stack.config.sections import SECTIONS, Section
 from karpenter_constructs._stack.config.settings import UNREAD_KEYS, Settings
+from karpenter_constructs._stack.config.stack_facts import STACK_FACTS
 from scripts.descriptions import attribute_docs
 
 Schema = dict[str, Any]
 
 _NULL = {"type": "null"}
-_REFERENCE = {"type": "string", "pattern": r"^\$\{var\.[\w-]+\}$"}
+# Pydantic refuses a $ref that is not its own, so this gets its true key last.
+_REFERENCE = {"$ourRef": "#/$defs/Reference"}
+_REFERENCES: list[Schema] = [
+    {"type": "string", "pattern": r"^\$\{var\.[\w-]+\}$"},
+    *(
+        {"type": "object", "patternProperties": {key: target}, "additionalProperties": False}
+        | {"minProperties": 1}
+        for key, target in {
+            r"^\$stack$": {"type": "string", "examples": list(STACK_FACTS)},
+            r"^\$tf$": {"type": "string"},
+        }.items()
+    ),
+]
 # Text may be unquoted, and other values may be quoted or a variable.
 _SCALARS: dict[type, list[Schema]] = {
-    str: [{"type": ["string", "number", "boolean"]}],
+    str: [{"type": ["string", "number", "boolean"]}, _REFERENCE],
+    float: [{"type": "number"}],
     int: [{"type": "integer"}, _REFERENCE, {"type": "string", "pattern": r"^\d+$"}],
     bool: [{"type": "boolean"}, _REFERENCE, {"enum": ["true", "false"]}],
     NoneType: [_NULL],
@@ -32,16 +48,18 @@ _SCALARS: dict[type, list[Schema]] = {
 
 
 def config_schema() -> Schema:
-    definitions: dict[str, Schema] = {}
+    definitions: dict[str, Schema] = {"Reference": {"anyOf": _REFERENCES}}
     keys = {key: _section(section, definitions) for key, section in SECTIONS.items()}
     keys |= {key: _map(key, definitions) for key in maps.MAP_KEYS}
+    keys |= {key: _by_name(kind, definitions) for key, kind in OBJECT_KEYS.items()}
     schema = _record(Settings, definitions, given=keys)
-    return {
+    schema = {
         "$schema": GenerateJsonSchema.schema_dialect,
         **schema,
         "patternProperties": {UNREAD_KEYS.pattern: {}},
         "$defs": dict(sorted(definitions.items())),
     }
+    return dict(map_texts(schema, lambda text: "$ref" if text == "$ourRef" else text))
 
 
 def _section(section: Section, definitions: dict[str, Schema]) -> list[Schema]:
@@ -53,6 +71,13 @@ def _section(section: Section, definitions: dict[str, Schema]) -> list[Schema]:
             record["properties"]["existing"] = _property([*_SCALARS[bool], _NULL], about)
         choices.append({"$ref": f"#/$defs/{props.__name__}"})
     return choices
+
+
+def _by_name(kind: type, definitions: dict[str, Schema]) -> list[Schema]:
+    name = f"{kind.__name__}Entry"
+    definitions[name] = _record(kind, definitions, without=["name"])
+    entry = _property([{"$ref": f"#/$defs/{name}"}, _NULL])
+    return [{"type": "object", "additionalProperties": entry}]
 
 
 def _record(
@@ -111,7 +136,7 @@ class _AsUsersWrite(GenerateJsonSchema):
     """The same for the maps of Cloud Posse and sak, which pydantic describes."""
 
     def str_schema(self, schema: Any) -> Schema:
-        return dict(_property(_SCALARS[str]))
+        return _property(_SCALARS[str])
 
     def int_schema(self, schema: Any) -> Schema:
         return _property(_SCALARS[int])

@@ -57,7 +57,8 @@ def check(
     # A stack has checked its own versions.
     if karpenter_version or kubernetes_version or not loaded.stacks:
         others += versions.findings
-    findings = [found for stack in loaded.stacks for found in stack.findings]
+    # Each once, though several config files may extend the file that holds it.
+    findings = list(dict.fromkeys(found for stack in loaded.stacks for found in stack.findings))
     findings += silence(others, ignore)
     if loaded.loose.documents or not loaded.stacks:
         findings += check_clusters(loaded, files, versions, ignore)

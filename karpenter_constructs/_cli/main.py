@@ -8,7 +8,7 @@ import click
 from karpenter_constructs._cli.process import own_process
 from karpenter_constructs._model.findings import ConfigurationError
 
-_COMMANDS = ("synth", "check", "convert", "explain", "diff", "code")
+_COMMANDS = ("synth", "check", "convert", "explain", "diff", "merge", "code")
 
 
 class _Commands(click.Group):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _DEFAULT_POOL = (
     'The file has no pools, so the cluster gets one named "default". It goes once the file has '
-    "node_pools, provisioners or manifests; `karpenter-constructs convert` prints it."
+    "pools of any form; `karpenter-constructs convert` prints it."
 )
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeVar
 
 from constructs import Construct
@@ -19,6 +19,7 @@ from karpenter_constructs._constructs.stacks import read_record, record_of
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.findings import ConfigurationError, Finding, errors_in
+from karpenter_constructs._model.unknowns import with_expressions
 from karpenter_constructs._stack.arguments.scope import Argument, Scope
 
 C = TypeVar("C", bound=Construct)
@@ -36,7 +37,7 @@ def arguments_of(construct: Construct) -> Argument:
         prefix=address_prefix(construct),
         ignore=ignored_codes(construct),
         taken=read_record(TerraformStack.of(construct)).owners,
-        resolve=partial(expression_of, construct),
+        resolve=lambda text: with_expressions(expression_of(construct, text)),
     )
     return Argument(scope)
 

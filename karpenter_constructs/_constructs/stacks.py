@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,6 +44,8 @@ class StackRecord:
     warnings_handled: bool = False
     """Whether they are shown in some other way, so that `app.synth()` need not print them."""
     variables: dict[str, TerraformVariable] = field(default_factory=dict)
+    references: Callable[[str, str | None], Any] | None = None
+    """Gives a token for a config file's `{$stack: ...}` or `{$tf: ...}`, as a type."""
     adopters: list[str] = field(default_factory=list)
     """The constructs that take resources over from other addresses."""
     manifest_locals: list[str] = field(default_factory=list)

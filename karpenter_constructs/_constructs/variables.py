@@ -48,9 +48,12 @@ def with_tokens(stack: TerraformStack, data: T, described: Iterable[Variable] = 
 
     def token(marker: re.Match[str]) -> object:
         name, is_list = marker["name"], marker[0].startswith("#")
+        as_type = marker["as_type"] if marker[0] == marker.string else None
+        if "." in name and (reference := record_of(stack).references):
+            return reference(name, "list" if is_list else as_type)
         settings = {"type": "list(string)" if is_list else "string", **descriptions.get(name, {})}
         variable = declare_variable(stack, name, settings)
-        match marker["as_type"] if marker[0] == marker.string else None:
+        match as_type:
             case "number":
                 return variable.number_value
             case "bool":

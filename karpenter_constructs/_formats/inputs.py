@@ -42,6 +42,12 @@ def read_inputs(
     by_file = _read_files(
         paths, Reading(facts=facts, substitute=substitute or {}, is_compared=is_compared)
     )
+    for base in {_identity(base) for each in by_file.values() for base in each.bases}:
+        # It is read as a part of the file that extends it, unless it is a cluster's own too.
+        if base in by_file and not any(
+            readers.is_whole_config(c.data) for c in by_file[base].configs
+        ):
+            del by_file[base]
     configs = [config for each in by_file.values() for config in each.configs]
     deployed = {file for config in configs for file in deployed_by(config)}
     for file, each in list(by_file.items()):

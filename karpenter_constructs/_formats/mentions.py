@@ -21,6 +21,9 @@ _APPLIES = re.compile(
     r'resource\s++"?(?:kubectl_manifest|kubernetes_manifest|k8s_manifest|local_file)\b'
 )
 _ABOUT_POOLS = re.compile(r"karpenter|pool|node[_-]?class|file\(|_documents", re.IGNORECASE)
+_EXTENDS = re.compile(
+    r"""^[ \t{]*+["']?extends["']?[ \t]*+:[\s\["'-]*+[^\n]{0,500}\.(?:ya?ml|json)\b""", re.MULTILINE
+)
 _APP = re.compile(r"^[ \t]*+(?:from|import) karpenter_constructs\b", re.MULTILINE)
 
 
@@ -36,7 +39,7 @@ def declares_an_object(text: str) -> bool:
 
 def may_be_convertible(text: str) -> bool:
     """Whether this may be a config file, or the input of Cloud Posse's or sak's module."""
-    return bool(_CONVERTIBLE.search(text) and _OWN_WORDS.search(text))
+    return bool((_CONVERTIBLE.search(text) and _OWN_WORDS.search(text)) or _EXTENDS.search(text))
 
 
 def may_apply_an_object(text: str) -> bool:

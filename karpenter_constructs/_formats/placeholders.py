@@ -7,12 +7,14 @@ from karpenter_constructs._formats.conversion import CLUSTER_NAME_PLACEHOLDER, R
 from karpenter_constructs._model.plain_data import map_texts
 from karpenter_constructs._model.unknowns import VARIABLE
 
+_NOT_IN_A_NAME = re.compile(r"%\w\w|\W")
+
 
 def with_placeholders(data: Any, found: set[str]) -> Any:
     """A copy with no markers. The placeholders that stand in it for them are added to `found`."""
 
     def placeholder(marker: re.Match[str]) -> str:
-        text = f"${{{marker['name'].upper().replace('-', '_')}}}"
+        text = f"${{{_NOT_IN_A_NAME.sub('_', marker['name']).upper()}}}"
         found.add(text)
         return text
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from karpenter_constructs._formats import manifests, mentions, syntax
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, Variable
+from karpenter_constructs._formats.extends import with_bases
 from karpenter_constructs._formats.folders import HCL_SUFFIXES, YAML_SUFFIXES
 from karpenter_constructs._formats.hcl.file_set import FileSet
 from karpenter_constructs._formats.other_objects import OtherObjects
@@ -30,6 +31,9 @@ _HCL_START = re.compile(
     r"""(?:\s*+=|(?:[ \t]++"[\w-]++")*+[ \t]++\{|[^\n:]*\{\s*\n)"""
 )
 _MAPS = ("node_pools", "provisioners")
+_LAYER_KEYS = frozenset(
+    {"name", "region", "kubernetes_version", "cluster", "network", "pools", "classes", *_MAPS}
+)
 
 
 @dataclass
@@ -39,6 +43,8 @@ class Inputs(Conversion):
     files: set[Path | None] = field(default_factory=set)
     configs: list[Source] = field(default_factory=list)
     """The config files, which `_stack` reads."""
+    bases: list[str] = field(default_factory=list)
+    """The files that those extend."""
     variables: list[Variable] = field(default_factory=list)
     others: OtherObjects = field(default_factory=OtherObjects)
     live: list[Source] = field(default_factory=list)
@@ -131,14 +137,29 @@ def is_config(data: Any) -> bool:
     if not isinstance(data, dict):
         return False
     is_bare = data.keys() == {"name", "region"}
-    return is_bare or "karpenter_version" in data or {"region", "kubernetes_version"} <= data.keys()
+    has_versions = "karpenter_version" in data or {"region", "kubernetes_version"} <= data.keys()
+    # Other tools' settings have `extends` too.
+    is_layer = "extends" in data and (len(data) == 1 or not _LAYER_KEYS.isdisjoint(data))
+    return is_bare or has_versions or is_layer
+
+
+def is_whole_config(data: Mapping[str, Any]) -> bool:
+    return {"name", "region", "karpenter_version"} <= data.keys()
 
 
 def _read_config(source: Source, reading: Reading) -> None:
     # A folder of manifests may hold the config file that lists it, and other tools' settings.
-    is_whole = {"name", "region", "karpenter_version"} <= source.data.keys()
-    if reading.is_named or (is_whole and not reading.is_deployed):
-        reading.inputs.configs.append(source)
+    if reading.is_deployed and not reading.is_named:
+        return
+    try:
+        config, bases = with_bases(source)
+    except ConfigurationError:
+        if reading.is_named or len(source.data) > 1:
+            raise
+        return
+    if reading.is_named or is_whole_config(config.data):
+        reading.inputs.configs.append(config)
+        reading.inputs.bases += bases
 
 
 def _read_stack(source: Source, reading: Reading) -> None:

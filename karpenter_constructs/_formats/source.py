@@ -7,10 +7,12 @@ from typing import Any
 from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.findings import FieldPath, Place, dotted
 from karpenter_constructs._model.merging import deep_merge
+from karpenter_constructs._model.plain_data import map_scalars
 
 # A value's line, then the spots of its children (a dict or a list, as the value is), or the text
-# of a scalar that had no quotes, or None. Tuples, since a large file has a million of them.
-Spot = tuple[int, Any]
+# of a scalar that had no quotes, or None. Then its file, if that is not its parent's. Tuples, since
+# a large file has a million of them.
+Spot = tuple[int, Any] | tuple[int, Any, str | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,9 +40,9 @@ class Source:
 
     def locate(self, path: FieldPath) -> Place:
         """The place of `path`, on the line of its nearest parent if it was not written."""
-        spot, _ = self._descend(path)
+        spot, _, file = self._descend(path)
         return Place(
-            file=self.file,
+            file=file,
             line=spot[0] if spot else None,
             construct=self.construct,
             path=dotted(self.prefix + path),
@@ -54,26 +56,37 @@ class Source:
 
         A block that ends its file has one too, if the last line feed was supplied.
         """
-        spot, found = self._descend(path)
+        spot, found, _ = self._descend(path)
         return spot[1] if spot and found and isinstance(spot[1], str) else None
+
+    def with_numbers_as_typed(self) -> Any:
+        """The data, with text for each number that would change, as 1.30 and 012 would."""
+
+        def kept(value: Any, path: FieldPath) -> Any:
+            text = self.as_typed(*path)
+            return text if type(value) in (int, float) and text and text != str(value) else value
+
+        return map_scalars(self.data, kept)
 
     def child(self, *path: str | int) -> "Source":
         """The part at `path`. Its data is None where nothing was written."""
         data = self.data
         for step in path:
             data = data[step] if _holds(data, step) else None
-        spot, found = self._descend(path)
+        spot, found, file = self._descend(path)
         if spot and not found:
             spot = (spot[0], None)
-        return replace(self, data=data, spot=spot, prefix=self.prefix + path)
+        return replace(self, data=data, file=file, spot=spot, prefix=self.prefix + path)
 
-    def _descend(self, path: FieldPath) -> tuple[Spot | None, bool]:
-        spot = self.spot
+    def _descend(self, path: FieldPath) -> tuple[Spot | None, bool, str | None]:
+        spot, file = self.spot, self.file
         for step in path:
             if spot is None or not _holds(spot[1], step):
-                return spot, False
+                return spot, False, file
             spot = spot[1][step]
-        return spot, True
+            if spot and len(spot) == 3:
+                file = spot[2]
+        return spot, True, file
 
 
 class Layers:

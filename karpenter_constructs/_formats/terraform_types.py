@@ -7,7 +7,6 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     ValidatorFunctionWrapHandler,
-    WithJsonSchema,
     WrapValidator,
 )
 from pydantic_core import PydanticKnownError
@@ -37,18 +36,16 @@ def _known(value: Any) -> Any:
     return value
 
 
-_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
-
 # These may be left to Terraform, as tokens or variables.
-Text = Annotated[str, WrapValidator(_or_token), _SCALAR]
+Text = Annotated[str, WrapValidator(_or_token)]
 Number = Annotated[int, WrapValidator(_not_boolean), WrapValidator(_or_token)]
 Flag = Annotated[bool, WrapValidator(_or_token)]
 TextList = Annotated[list[Text], WrapValidator(_or_collection_token)]
 TextMap = Annotated[dict[str, Text], WrapValidator(_or_collection_token)]
 
 # What is written depends on these, so they may not. Nor may a plain `bool`.
-KnownText = Annotated[str, AfterValidator(_known), _SCALAR]
-Selector = dict[str, Annotated[str, _SCALAR]]
+KnownText = Annotated[str, AfterValidator(_known)]
+Selector = dict[str, str]
 KnownNumber = Annotated[int, WrapValidator(_not_boolean), AfterValidator(_known)]
 
 

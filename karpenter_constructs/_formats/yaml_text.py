@@ -277,7 +277,7 @@ class _Builder:
     def _key(self, event: Any, depth: int) -> str:
         if type(event) is yaml.ScalarEvent and event.anchor is None:
             return self._text(event)
-        key, (_, inner) = self._value(event, depth)
+        key, (_, inner, *_) = self._value(event, depth)
         if isinstance(key, dict | list | Tagged):
             if type(event) is yaml.MappingStartEvent and event.flow_style:
                 if "}}" in self._line_of(event):

@@ -6,9 +6,10 @@ CDKTF's encodings are recognised by their shape, so that asking starts no Node p
 import re
 from collections.abc import Mapping
 from typing import Any, Literal
+from urllib.parse import unquote
 
 TOKEN = re.compile(r"[$#&]\{TfToken\[[^\]]+\]\}")
-VARIABLE = re.compile(r"[$#]\{TfVariable\[(?P<name>[\w-]+)(?::(?P<as_type>\w+))?\]\}")
+VARIABLE = re.compile(r"[$#]\{TfVariable\[(?P<name>[\w.%-]+)(?::(?P<as_type>\w+))?\]\}")
 FACT = re.compile(r"[$#]\{TfToken\[stack\.(?P<name>[\w.-]+)\]\}")
 
 # What envsubst, Terraform, Helm, sed or the reader of a guide is meant to fill in. No form can
@@ -40,6 +41,16 @@ def variable(name: str, as_type: Literal["text", "number", "bool"] | None = None
 def list_variable(name: str) -> list[str]:
     """Stand for a Terraform variable that is a whole list of strings."""
     return [f"#{{TfVariable[{name}]}}"]
+
+
+def expression_of_variable(name: str) -> str:
+    """A config file's `{$tf: ...}` and `{$stack: ...}` count as variables, with a dot."""
+    return unquote(name.removeprefix("tf.")) if "." in name else f"var.{name}"
+
+
+def with_expressions(text: str) -> str:
+    """Text with each variable's marker as Terraform writes it."""
+    return VARIABLE.sub(lambda marker: f"${{{expression_of_variable(marker['name'])}}}", text)
 
 
 def fact(name: str) -> str:

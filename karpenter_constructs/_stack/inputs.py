@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from karpenter_constructs._formats import terraform_json
 from karpenter_constructs._formats.conversion import ClusterFacts
@@ -15,7 +15,6 @@ from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.deployment import Setting
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import (
-    ConfigurationError,
     FieldPath,
     Finding,
     Place,
@@ -24,7 +23,6 @@ from karpenter_constructs._model.findings import (
 from karpenter_constructs._model.plain_data import refuse_endless
 
 if TYPE_CHECKING:
-    from karpenter_constructs._model.objects import EC2NodeClass, NodeOverlay, NodePool
     from karpenter_constructs._stack.config.model import StackModel
 
 FileOrData: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
@@ -81,23 +79,16 @@ def load(
 ) -> Loaded:
     """Read every path. The versions replace a config file's; `options` are for `read_inputs`."""
     stacks: list[StackModel] = []
-    unreadable: list[Finding] = []
 
     def deployed_by(config: Source) -> Collection[Path | None]:
         # Plain manifests have no need of the constructs' models.
         from karpenter_constructs._stack.config.model import read_stack
 
-        try:
-            stacks.append(read_stack(config, ignore, karpenter, kubernetes))
-        except ConfigurationError as error:
-            unreadable.extend(error.findings)
-            return ()
+        stacks.append(read_stack(config, ignore, karpenter, kubernetes))
         read = stacks[-1].pools.assembly.read
         return read.files if read else ()
 
-    loose = read_inputs(list(paths), deployed_by=deployed_by, **options)
-    loose.findings += unreadable
-    return Loaded(loose, stacks)
+    return Loaded(read_inputs(list(paths), deployed_by=deployed_by, **options), stacks)
 
 
 def load_argument(given: object, place: Place, *, extra: bool, **options: Any) -> Loaded:
@@ -107,13 +98,18 @@ def load_argument(given: object, place: Place, *, extra: bool, **options: Any) -
         place: The function, and the argument's name.
         extra: Whether to keep the fields that a typed object was given as `extra`.
     """
+    from karpenter_constructs._model.objects import documents_of
+    from karpenter_constructs._stack.pools.defaults import defaults_from, with_defaults
     from karpenter_constructs._stack.pools.props import KarpenterObject
 
     items = list(items_of(given, place.path))
     # All in one go, since an older pool and its template may be in separate files.
     loaded = load((os.fspath(p) for p, _ in items if isinstance(p, str | os.PathLike)), **options)
-    typed = [(item, path) for item, path in items if isinstance(item, KarpenterObject)]
-    loaded.loose.documents.extend(_typed_documents(typed, place, extra))
+    typed = {path: item for item, path in items if isinstance(item, KarpenterObject)}
+    documents = documents_of(typed, Source(None, construct=place.construct), extra=extra)
+    # A typed class may leave its role and selectors to a cluster, which is not known here.
+    defaults = defaults_from(ClusterFacts.by_discovery())
+    loaded.loose.documents.extend(with_defaults(each, defaults) for each in documents)
     for item, path in items:
         here = replace(place, path=dotted(path))
         if isinstance(item, Mapping):
@@ -147,22 +143,3 @@ def _read_data(source: Source, inputs: Inputs) -> None:
     found = (replace(each, prefix=source.prefix) for each in karpenter_objects(source))
     inputs.documents += (Document(each.data, each) for each in found)
     inputs.others.parsed += (replace(each, prefix=source.prefix) for each in objects_in(source))
-
-
-def _typed_documents(
-    typed: "list[tuple[NodePool | EC2NodeClass | NodeOverlay, FieldPath]]",
-    place: Place,
-    extra: bool,
-) -> Iterator[Document]:
-    """A typed class may leave its role and selectors to a cluster, which is not known here."""
-    from karpenter_constructs._model.objects.origin import ArgumentOrigin, documents_of
-    from karpenter_constructs._stack.pools.defaults import defaults_from, with_defaults
-
-    defaults = defaults_from(ClusterFacts.by_discovery())
-    objects = [item for item, _ in typed]
-    for document in documents_of(objects, construct=place.construct, extra=extra):
-        # It counts within the list that it was given; the user's argument takes its place.
-        origin = cast(ArgumentOrigin, document.origin)
-        _, index, *rest = origin.argument
-        origin = replace(origin, argument=(*typed[int(index)][1], *rest))
-        yield with_defaults(Document(document.body, origin), defaults)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from karpenter_constructs._formats.extends import with_bases
 from karpenter_constructs._formats.folders import HCL_SUFFIXES
 from karpenter_constructs._formats.readers import is_atmos_stack, is_config
 from karpenter_constructs._formats.source import Source
@@ -11,6 +12,7 @@ from karpenter_constructs._formats.text import display_name
 from karpenter_constructs._formats.yaml_text import read_yaml
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
 from karpenter_constructs._stack.arguments.scope import Argument, Scope
+from karpenter_constructs._stack.pools.assembly import FromFile
 from karpenter_constructs._stack.pools.destination import Destination
 from karpenter_constructs._stack.pools.model import PoolsModel, new_pools
 from karpenter_constructs._stack.pools.props import PoolsProps
@@ -40,7 +42,7 @@ def read_stack_file(path: str, component_name: str | None) -> "Source | Componen
         raise _not_a_config(place, "it is not one YAML mapping")
     if is_atmos_stack(data) and not is_config(data):
         return _read_component(documents[0], component_name)
-    return documents[0]
+    return with_bases(documents[0]).source
 
 
 def pools_of_component(
@@ -52,9 +54,9 @@ def pools_of_component(
     scope = Scope(
         origin=Source(None, construct="pools"), owner="pools", prefix="pools", ignore=ignore
     )
-    more = component.conversion
+    from_file = FromFile(component.conversion)
     return new_pools(
-        props, Destination(), Argument(scope), installs_crds=False, more=more
+        props, Destination(), Argument(scope), installs_crds=False, from_file=from_file
     ), scope.shown
 
 

@@ -11,10 +11,11 @@ from karpenter_constructs._checks.silencing import why_not_silenceable
 from karpenter_constructs._formats.inputs import read_inputs
 from karpenter_constructs._model.codes import all_entries
 from karpenter_constructs._model.findings import ConfigurationError, errors_in
-from karpenter_constructs._model.objects import EC2NodeClass, NodePool, documents_of
+from karpenter_constructs._model.objects import EC2NodeClass, NodePool
 from karpenter_constructs._model.releases.versions import RELEASES, Minor
 from tests.checks import manifests as m
 from tests.checks.manifests import codes, findings, node_class, overlay, pool, silencing
+from tests.model.typed import documents_of
 from tests.reference import CASES, REFERENCE, needs_reference
 
 

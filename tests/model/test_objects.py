@@ -23,6 +23,7 @@ from karpenter_constructs._checks.schema import schema_findings
 from karpenter_constructs._model import objects
 from karpenter_constructs._model.releases.versions import NEWEST
 from tests.model.specimens import SPECIMENS, changed
+from tests.model.typed import documents_of
 
 TEXT_TOKEN, LIST_TOKEN, NUMBER_TOKEN = "${TfToken[TOKEN.1]}", ["#{TfToken[TOKEN.2]}"], -1.8e289
 REFERENCE = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}
@@ -48,7 +49,7 @@ def node_spec(source):
 
 
 def faults(*sources):
-    documents = objects.documents_of(sources, construct="stack/pools", extra=False)
+    documents = documents_of(sources, construct="stack/pools", extra=False)
     return [finding for it in documents for finding in schema_findings(it, NEWEST)]
 
 
@@ -102,7 +103,7 @@ def test_a_mapping_stands_for_a_part():
 
     assert typed.to_manifest() == plain.to_manifest() == as_in_yaml.to_manifest()
     assert pool(taints=[{"key": "a"}]).to_manifest() == pool(taints=[Taint("a")]).to_manifest()
-    assert [it.title for it in objects.documents_of([pool(node_class={"name": "plain"})])] == [
+    assert [it.title for it in documents_of([pool(node_class={"name": "plain"})])] == [
         'EC2NodeClass "plain"',
         'NodePool "pool"',
     ]
@@ -173,9 +174,7 @@ def test_equal_classes_count_once_and_different_ones_stay():
     sources = [*(pool(node_class=it) for it in (shared, shared, spelt_out, other)), shared]
 
     for extra in (True, False):
-        classes = [
-            it for it in objects.documents_of(sources, extra=extra) if it.kind == "EC2NodeClass"
-        ]
+        classes = [it for it in documents_of(sources, extra=extra) if it.kind == "EC2NodeClass"]
         assert [it.place().path for it in classes] == [
             "node_pools[0].node_class",
             "node_pools[3].node_class",

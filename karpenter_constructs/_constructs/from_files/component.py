@@ -13,6 +13,7 @@ from karpenter_constructs._constructs.providers import cluster_connection, helm_
 from karpenter_constructs._constructs.variables import declare_variable, with_tokens
 from karpenter_constructs._formats.cloudposse.component import Component
 from karpenter_constructs._model.unknowns import variable
+from karpenter_constructs._stack.config.outputs import Output
 from karpenter_constructs._stack.pools.model import PoolsModel
 
 _OUTPUTS = {"node_pools": "NodePool", "ec2_node_classes": "EC2NodeClass"}
@@ -41,7 +42,8 @@ def _add_outputs(stack: TerraformStack, component: Component) -> None:
     for output, kind in _OUTPUTS.items():
         each = f"{{ manifest = local.pools_objects.{kind}[name] }}"
         expression = f"{{ for key, name in {names} : key => {each} }}" if names else "{}"
-        outputs[output] = (builder.compute(output, expression).expression, f"Each {kind}, by key")
+        value = builder.compute(output, expression).expression
+        outputs[output] = Output(value=value, description=f"Each {kind}, by key")
     add_outputs(stack, outputs)
 
 

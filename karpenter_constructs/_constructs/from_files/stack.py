@@ -4,11 +4,11 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from jsii.errors import JSIIError
 
 from karpenter_constructs._constructs.arguments import IGNORE_CONTEXT
+from karpenter_constructs._constructs.expressions import literal
 from karpenter_constructs._constructs.framework.core import App, TerraformOutput, TerraformStack
 from karpenter_constructs._constructs.framework.failures import (
     first_sentence,
@@ -17,7 +17,8 @@ from karpenter_constructs._constructs.framework.failures import (
     load_failure,
 )
 from karpenter_constructs._model.findings import ConfigurationError, Place
-from karpenter_constructs._stack.config.variables import CDKTF_REFUSED
+from karpenter_constructs._stack.config.outputs import Output
+from karpenter_constructs._stack.config.references import CDKTF_REFUSED
 
 
 @contextmanager
@@ -42,9 +43,15 @@ def new_stack(app: App, name: str) -> TerraformStack:
     return TerraformStack(app, name if re.fullmatch(r"\w[\w-]*", name) else "karpenter")
 
 
-def add_outputs(stack: TerraformStack, outputs: Mapping[str, tuple[Any, str]]) -> None:
-    """Each is a value and its description. Those that are None are left out."""
-    for name, (value, description) in outputs.items():
-        if value is not None:
-            output = TerraformOutput(stack, f"output.{name}", value=value, description=description)
-            output.override_logical_id(name)
+def add_outputs(stack: TerraformStack, outputs: Mapping[str, Output]) -> None:
+    """Those whose value is None are left out."""
+    for name, each in outputs.items():
+        if each.value is not None:
+            TerraformOutput(
+                stack,
+                f"output.{name}",
+                value=literal(each.value),
+                # Terraform reads no template in a description.
+                description=each.description,
+                sensitive=each.sensitive,
+            ).override_logical_id(name)

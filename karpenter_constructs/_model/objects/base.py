@@ -14,14 +14,11 @@ Arguments = Mapping[str, Any]
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Part:
-    """A piece of a manifest. Nothing is checked here: synth reports all faults together.
-
-    Args:
-        extra: Fields newer than this library, spelt as in the manifest. They are merged deeply
-            over this piece, and are not judged.
-    """
+    """A piece of a manifest. Nothing is checked here: synth reports all faults together."""
 
     extra: Mapping[str, Any] | None = None
+    """Fields newer than this library, written as in the manifest. They are merged deeply over this
+    piece, and are not checked."""
 
     # An argument goes under _HOME, by its name in camel case, unless _PATHS has another place.
     _HOME: ClassVar[str] = ""
@@ -53,8 +50,11 @@ class KubernetesObject(Part):
     """A whole manifest."""
 
     name: str
+    """The object's name. A pool's nodes carry it as the label `karpenter.sh/nodepool`."""
     object_labels: Mapping[str, str] | None = None
+    """Labels of the object itself, which nodes do not get."""
     object_annotations: Mapping[str, str] | None = None
+    """Annotations of the object itself."""
 
     _HOME = "spec"
     _PATHS: ClassVar[Mapping[str, str]] = {
@@ -76,7 +76,7 @@ class KubernetesObject(Part):
     def from_manifest(cls, manifest: Mapping[str, Any]) -> Self:
         """The object whose `to_manifest()` gives this manifest back.
 
-        What has no argument is kept in `extra`. Unlike an `extra` that you pass, it is judged at
+        What has no argument is kept in `extra`. Unlike an `extra` that you pass, it is checked at
         synth, so that a misspelt field in a file is still found.
         """
         refuse_endless(manifest, Place(path="manifest"))

@@ -31,63 +31,57 @@ class EC2NodeClass(KubernetesObject):
 
     Leave out the role, the subnets or the security groups, and `KarpenterNodePools` fills in
     those of its cluster.
-
-    Args:
-        name: What pools call it.
-        ami_alias: An EKS image as `family@version`, such as `al2023@v20260714`. With `@latest`,
-            each new image replaces every node. Short for one `AmiSelector(alias=...)`.
-        ami_selector_terms: Other ways to find the image. They need `ami_family`.
-        ami_family: Decides the form of the user data and the default disks. An alias implies it.
-        role: The name of the nodes' IAM role.
-        instance_profile: The name of a profile that you manage, in place of `role`.
-        subnet_selector_terms: Where nodes start.
-        security_group_selector_terms: The nodes' security groups.
-        capacity_reservation_selector_terms: The reservations to use (Karpenter 1.3).
-        placement_group_name: The placement group to launch into (Karpenter 1.11).
-        placement_group_id: The same by id, in place of the name.
-        user_data: Merged with Karpenter's own, in the family's format.
-        kubelet: Pod limits, reserved resources and eviction.
-        block_device_mappings: The volumes, in place of the family's defaults.
-        instance_store_policy: `RAID0` puts pods' ephemeral storage on the local NVMe disks.
-        metadata_options: Who can reach the instance metadata service.
-        associate_public_ip_address: Whether nodes get a public address; else the subnet decides.
-        ip_prefix_count: How many address prefixes the first interface starts with (Karpenter 1.8).
-        network_interfaces: The interfaces to launch with, for EFA (Karpenter 1.11).
-        connection_tracking: Timeouts for idle connections (Karpenter 1.13).
-        nested_virtualization: Whether nodes can run virtual machines (Karpenter 1.13).
-        detailed_monitoring: Whether CloudWatch gets the instance's metrics every minute.
-        tags: For instances, volumes and launch templates.
-        context: Passed to EC2's CreateFleet, where AWS reserves it.
-        object_labels: Labels of the EC2NodeClass object itself.
-        object_annotations: Annotations of the EC2NodeClass object itself.
-        extra: Fields newer than this library, merged deeply over the manifest and not judged.
     """
 
     ami_alias: str | None = None
+    """An EKS image as `family@version`, such as `al2023@v20260714`. With `@latest`, each new image
+    replaces every node. Short for one `AmiSelector(alias=...)`."""
     ami_selector_terms: Sequence[AmiSelector | Arguments] | None = None
+    """Other ways to find the image. They need `ami_family`."""
     ami_family: AmiFamily | str | None = None
+    """Decides the form of the user data and the default disks. An alias implies it."""
     role: str | None = None
+    """The name of the nodes' IAM role."""
     instance_profile: str | None = None
+    """The name of a profile that you manage, in place of `role`."""
     subnet_selector_terms: Sequence[SubnetSelector | Arguments] | None = None
+    """Where nodes start."""
     security_group_selector_terms: Sequence[SecurityGroupSelector | Arguments] | None = None
+    """The nodes' security groups."""
     capacity_reservation_selector_terms: (
         Sequence[CapacityReservationSelector | Arguments] | None
     ) = None
+    """The reservations to use (Karpenter 1.3)."""
     placement_group_name: str | None = None
+    """The placement group to launch into (Karpenter 1.11)."""
     placement_group_id: str | None = None
+    """The same by id, in place of the name."""
     user_data: str | None = None
+    """Merged with Karpenter's own, in the family's format."""
     kubelet: Kubelet | Arguments | None = None
+    """Pod limits, reserved resources and eviction."""
     block_device_mappings: Sequence[BlockDevice | Arguments] | None = None
+    """The volumes, in place of the family's defaults."""
     instance_store_policy: Literal["RAID0"] | None = None
+    """`RAID0` puts pods' ephemeral storage on the local NVMe disks."""
     metadata_options: MetadataOptions | Arguments | None = None
+    """Who can reach the instance metadata service."""
     associate_public_ip_address: bool | None = None
+    """Whether nodes get a public address; else the subnet decides."""
     ip_prefix_count: int | None = None
+    """How many address prefixes the first interface starts with (Karpenter 1.8)."""
     network_interfaces: Sequence[NetworkInterface | Arguments] | None = None
+    """The interfaces to launch with, for EFA (Karpenter 1.11)."""
     connection_tracking: ConnectionTracking | Arguments | None = None
+    """Timeouts for idle connections (Karpenter 1.13)."""
     nested_virtualization: Switch | None = None
+    """Whether nodes can run virtual machines (Karpenter 1.13)."""
     detailed_monitoring: bool | None = None
+    """Whether CloudWatch gets the instance's metrics every minute."""
     tags: Mapping[str, str] | None = None
+    """For instances, volumes and launch templates."""
     context: str | None = None
+    """Passed to EC2's CreateFleet, where AWS reserves it."""
 
     _SKELETON: ClassVar[Mapping[str, Any]] = {
         "apiVersion": "karpenter.k8s.aws/v1",

@@ -13,24 +13,18 @@ class NodeOverlay(KubernetesObject):
     """Changes the price or the resources of the instance types that it matches.
 
     It needs Karpenter 1.7 or later, with the feature gate `nodeOverlay` turned on.
-
-    Args:
-        name: The overlay's name.
-        requirements: The instance types that it applies to; all of them if left out.
-        price: The price of an hour, as text: `"0.25"`.
-        price_adjustment: A change to the price, in place of `price`: `"-10%"` or `"+0.05"`.
-        capacity: Extended resources that the nodes have: `{"hugepages-2Mi": "1Gi"}`.
-        weight: 1 to 10,000. Where overlays disagree, the higher weight wins.
-        object_labels: Labels of the NodeOverlay object itself.
-        object_annotations: Annotations of the NodeOverlay object itself.
-        extra: Fields newer than this library, merged deeply over the manifest and not judged.
     """
 
     requirements: Sequence[Requirement | Arguments] | None = None
+    """The instance types that it applies to; all of them if left out."""
     price: str | None = None
+    """The price of an hour, as text: `"0.25"`."""
     price_adjustment: str | None = None
+    """A change to the price, in place of `price`: `"-10%"` or `"+0.05"`."""
     capacity: Mapping[str, int | str] | None = None
+    """Extended resources that the nodes have: `{"hugepages-2Mi": "1Gi"}`."""
     weight: int | None = None
+    """1 to 10,000. Where overlays disagree, the higher weight wins."""
 
     _SKELETON: ClassVar[Mapping[str, Any]] = {
         "apiVersion": "karpenter.sh/v1alpha1",

@@ -27,59 +27,52 @@ class NodePool(KubernetesObject):
 
     `capacity_types` to `zones` are each short for one requirement, and a node meets all that
     are given. What is left out is left to Karpenter's defaults.
-
-    Args:
-        name: The pool's name, which its nodes carry as the label `karpenter.sh/nodepool`.
-        node_class: A class, which is deployed with the pool, or the name of one.
-        capacity_types: How instances are paid for. Karpenter prefers reserved, then spot.
-        architectures: The processor architectures.
-        instance_categories: Such as `["c", "m", "r"]`.
-        instance_families: Such as `["m7g", "c7g"]`.
-        instance_sizes: Such as `["large", "xlarge"]`.
-        instance_types: Such as `["m7g.large"]`.
-        generation_above: 5 allows generation 6 and later.
-        zones: Such as `["eu-west-1a"]`.
-        requirements: Any other conditions on the nodes' labels.
-        labels: Put on every node.
-        annotations: Put on every node.
-        taints: Put on every node. Only pods that tolerate them make the pool launch one.
-        startup_taints: Taints that a DaemonSet removes once the node is ready for pods.
-        expire_after: A node's longest life, such as `"336h"`, or `"Never"`. By default 720h.
-        termination_grace_period: How long a node may drain before its pods are deleted by force.
-        consolidation_policy: Which nodes may go to save money. `Balanced` needs Karpenter 1.14.
-        consolidate_after: How long a node's pods must stay the same before that, or `"Never"`.
-            By default 0s.
-        budgets: How many nodes may be disrupted at once. By default 10%.
-        limits: The most that the pool's nodes may add up to: `{"cpu": 1000, "memory": "4Ti"}`.
-        weight: 1 to 100. Pools of higher weight are tried first.
-        replicas: Keeps this many nodes, whatever pods there are (Karpenter 1.8).
-        object_labels: Labels of the NodePool object itself, which nodes do not get.
-        object_annotations: Annotations of the NodePool object itself.
-        extra: Fields newer than this library, merged deeply over the manifest and not judged.
     """
 
     node_class: EC2NodeClass | Arguments | str
+    """A class, which is deployed with the pool, or the name of one."""
     capacity_types: Sequence[Literal["on-demand", "spot", "reserved"] | str] | None = None
+    """How instances are paid for. Karpenter prefers reserved, then spot."""
     architectures: Sequence[Literal["amd64", "arm64"] | str] | None = None
+    """The processor architectures."""
     instance_categories: Sequence[str] | None = None
+    """Such as `["c", "m", "r"]`."""
     instance_families: Sequence[str] | None = None
+    """Such as `["m7g", "c7g"]`."""
     instance_sizes: Sequence[str] | None = None
+    """Such as `["large", "xlarge"]`."""
     instance_types: Sequence[str] | None = None
+    """Such as `["m7g.large"]`."""
     generation_above: int | str | None = None
+    """5 allows generation 6 and later."""
     zones: Sequence[str] | None = None
+    """Such as `["eu-west-1a"]`."""
     requirements: Sequence[Requirement | Arguments] | None = None
+    """Any other conditions on the nodes' labels."""
     labels: Mapping[str, str] | None = None
+    """Put on every node."""
     annotations: Mapping[str, str] | None = None
+    """Put on every node."""
     taints: Sequence[Taint | Arguments] | None = None
+    """Put on every node. Only pods that tolerate them make the pool launch one."""
     startup_taints: Sequence[Taint | Arguments] | None = None
+    """Taints that a DaemonSet removes once the node is ready for pods."""
     expire_after: str | None = None
+    """A node's longest life, such as `"336h"`, or `"Never"`. By default 720h."""
     termination_grace_period: str | None = None
+    """How long a node may drain before its pods are deleted by force."""
     consolidation_policy: Literal["WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced"] | None = None
+    """Which nodes may go to save money. `Balanced` needs Karpenter 1.14."""
     consolidate_after: str | None = None
+    """How long a node's pods must stay the same before that, or `"Never"`. By default 0s."""
     budgets: Sequence[Budget | Arguments] | None = None
+    """How many nodes may be disrupted at once. By default 10%."""
     limits: Mapping[str, int | str] | None = None
+    """The most that the pool's nodes may add up to: `{"cpu": 1000, "memory": "4Ti"}`."""
     weight: int | None = None
+    """1 to 100. Pools of higher weight are tried first."""
     replicas: int | None = None
+    """Keeps this many nodes, whatever pods there are (Karpenter 1.8)."""
 
     _SKELETON: ClassVar[Mapping[str, Any]] = {
         "apiVersion": "karpenter.sh/v1",

@@ -1,16 +1,15 @@
 """Typed objects as documents, whose faults name the Python argument."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.documents import Document, Origin
 from karpenter_constructs._model.findings import (
     ConfigurationError,
     FieldPath,
     Finding,
     Place,
-    dotted,
 )
 from karpenter_constructs._model.objects import layout
 from karpenter_constructs._model.objects.base import KubernetesObject, Part
@@ -23,33 +22,30 @@ class ArgumentOrigin:
     """Leads to an argument, as in `node_pools[0].node_class.kubelet.max_pods`."""
 
     source: KubernetesObject
-    construct: str | None
+    arguments: Origin
     argument: FieldPath
 
     def locate(self, path: FieldPath) -> Place:
-        steps = (*self.argument, *_within_part(self.source, path))
-        return Place(construct=self.construct, path=dotted(steps))
+        return self.arguments.locate((*self.argument, *_within_part(self.source, path)))
 
 
 def documents_of(
-    objects: Sequence[KubernetesObject],
-    *,
-    construct: str | None = None,
-    argument: str = "node_pools",
-    extra: bool = True,
+    objects: Mapping[FieldPath, KubernetesObject], arguments: Origin, *, extra: bool = True
 ) -> list[Document]:
     """A document for each object and each class that a pool holds; equal classes count once.
 
-    `extra=False` gives the same documents in the same order, without what was passed as `extra`.
+    Args:
+        objects: Each by its path among the `arguments`.
+        extra: False gives the same documents, without what was passed as `extra`.
     """
     documents: list[Document] = []
     faults: list[Finding] = []
     classes: dict[str, list[dict[str, Any]]] = {}
-    for source, path in _with_classes(objects, argument):
+    for source, path in _with_classes(objects):
         try:
             body = source.to_manifest()
         except ConfigurationError as error:
-            faults += (replace(it, construct=construct, path=dotted(path)) for it in error.findings)
+            faults += (replace(it, **asdict(arguments.locate(path))) for it in error.findings)
             continue
         if isinstance(source, EC2NodeClass):
             namesakes = classes.setdefault(str(source.name), [])
@@ -57,22 +53,22 @@ def documents_of(
                 continue
             namesakes.append(body)
         body = body if extra else source.to_manifest(extra=False)
-        documents.append(Document(body, ArgumentOrigin(source, construct, path)))
+        documents.append(Document(body, ArgumentOrigin(source, arguments, path)))
     if faults:
         raise ConfigurationError(faults)
     return documents
 
 
 def _with_classes(
-    objects: Sequence[KubernetesObject], argument: str
+    objects: Mapping[FieldPath, KubernetesObject],
 ) -> Iterator[tuple[KubernetesObject, FieldPath]]:
     seen = set()  # Thousands of pools may share one class, which is then written once.
-    for index, source in enumerate(objects):
+    for path, source in objects.items():
         if isinstance(source, NodePool) and id(source.node_class) not in seen:
             seen.add(id(source.node_class))
             if node_class := own_class(source):
-                yield node_class, (argument, index, "node_class")
-        yield source, (argument, index)
+                yield node_class, (*path, "node_class")
+        yield source, path
 
 
 def _within_part(part: Part, path: FieldPath) -> FieldPath:

@@ -66,9 +66,21 @@ def alternatives(annotation: Any, notes: tuple[Any, ...] = ()) -> Iterator[Alter
         yield Alternative(origin or annotation, arguments, notes)
 
 
-def read_props(kind: type[T], given: Mapping[str, Any], at: Argument, *, checks: bool = True) -> T:
-    """Props from a mapping of their fields. Without `checks`, only the types count."""
-    reader = _Reader(kind, in_file=at.scope.in_file, runs_checks=checks)
+def read_props(
+    kind: type[T],
+    given: Mapping[str, Any],
+    at: Argument,
+    *,
+    checks: bool = True,
+    takes_tokens: bool = False,
+) -> T:
+    """Props from a mapping of their fields.
+
+    Args:
+        checks: Without them, only the types count.
+        takes_tokens: Any value may be a token, of any type.
+    """
+    reader = _Reader(kind, at.scope.in_file, checks, takes_tokens)
     props = reader.record(kind, given, at)
     at.scope.is_guessing |= reader.has_guessed
     return props
@@ -89,6 +101,7 @@ class _Reader:
     root: type
     in_file: bool
     runs_checks: bool
+    takes_tokens: bool = False
     has_guessed: bool = False
 
     def record(self, kind: type[T], given: Mapping[str, Any], at: Argument) -> T:
@@ -113,6 +126,8 @@ class _Reader:
         return kind(**values)
 
     def value(self, annotation: Any, value: Any, at: Argument, *, is_item: bool = False) -> Any:
+        if self.takes_tokens and is_token(value):
+            return value
         allowed = list(alternatives(annotation))
         try:
             chosen, value = self._choose(allowed, value, at, is_item)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.findings import Code, FieldPath, Finding, Place, errors_in
-from karpenter_constructs._model.unknowns import is_token, variable
+from karpenter_constructs._model.unknowns import is_token, variable, with_expressions
 
 NAME_TAKEN = Code("construct/name-taken")
 
@@ -27,7 +27,7 @@ class Scope:
     provider_alias: str | None = None
     taken: Mapping[object, str] = field(default_factory=dict)
     """The names that earlier constructs claimed, each with its owner."""
-    resolve: Callable[[str], str] = str
+    resolve: Callable[[str], str] = with_expressions
     """Text with each token as the Terraform expression that it stands for."""
 
     findings: list[Finding] = field(default_factory=list)

@@ -1,12 +1,10 @@
 """The config file's `backend`. Terraform checks the settings; we check the choice."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.syntax import NOT_EVALUABLE
-from karpenter_constructs._model.findings import Code, FieldPath, Finding
-from karpenter_constructs._model.plain_data import map_scalars
+from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.suggestions import nearest
 
 INVALID_BACKEND = Code("config/invalid-backend")
@@ -49,13 +47,3 @@ def check_backend(backend: Source) -> Iterator[Finding]:
         summary, cause = "a backend takes no variables", "Terraform reads it before it has them"
         remedy = "Write the value, or leave it to `terraform init -backend-config`."
         yield NOT_EVALUABLE.at(backend.place(), summary, cause, remedy)
-
-
-def settings_as_typed(settings: Source) -> Any:
-    """An account id keeps its leading zero: Terraform makes a number of text where it wants one."""
-
-    def as_typed(value: Any, path: FieldPath) -> Any:
-        text = settings.as_typed(*path)
-        return text if type(value) in (int, float) and text and text != str(value) else value
-
-    return map_scalars(settings.data, as_typed)

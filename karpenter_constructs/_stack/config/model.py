@@ -2,16 +2,14 @@
 
 import dataclasses
 from collections.abc import Collection, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from karpenter_constructs._checks.versions import check_versions
 from karpenter_constructs._formats import maps
 from karpenter_constructs._formats.conversion import Conversion
+from karpenter_constructs._formats.extends import path_from
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.substitution import values_of_variables
-from karpenter_constructs._formats.text import STANDARD_INPUT
-from karpenter_constructs._formats.yaml_text import tag_findings
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding
 from karpenter_constructs._stack.arguments.reading import read_props
@@ -20,10 +18,13 @@ from karpenter_constructs._stack.cluster.model import ClusterModel, existing_clu
 from karpenter_constructs._stack.cluster.props import ClusterProps, ExistingClusterProps
 from karpenter_constructs._stack.config.backends import check_backend
 from karpenter_constructs._stack.config.default_pool import default_pool
+from karpenter_constructs._stack.config.outputs import Output, read_outputs
+from karpenter_constructs._stack.config.pools import read_objects
+from karpenter_constructs._stack.config.references import References
 from karpenter_constructs._stack.config.sections import Sections
 from karpenter_constructs._stack.config.settings import POOL_KEYS, UNREAD_KEYS, Settings
+from karpenter_constructs._stack.config.stack_facts import Parts
 from karpenter_constructs._stack.config.variables import (
-    References,
     Variable,
     variable_block,
     with_types,
@@ -31,6 +32,7 @@ from karpenter_constructs._stack.config.variables import (
 from karpenter_constructs._stack.infra.model import read_infra
 from karpenter_constructs._stack.network.model import NetworkModel, existing_network, new_network
 from karpenter_constructs._stack.network.props import ExistingNetworkProps, NetworkProps
+from karpenter_constructs._stack.pools.assembly import FromFile
 from karpenter_constructs._stack.pools.model import PoolsModel, destination_of, new_pools
 from karpenter_constructs._stack.pools.props import (
     ExistingRelease,
@@ -44,6 +46,8 @@ from karpenter_constructs._stack.release.props import ReleaseProps
 
 MISSING_VERSION = Code("config/missing-kubernetes-version")
 
+# A variable under these keys keeps the type that it has.
+_OF_ANY_TYPE = ("substitute", "outputs")
 _VPC_IDS = ("vpc_id", "private_subnet_ids", "public_subnet_ids", "intra_subnet_ids")
 _POOL_KEYS_ELSEWHERE: dict[FieldPath, FieldPath] = {
     **{(field.name,): ("pool_release", field.name) for field in dataclasses.fields(PoolRelease)},
@@ -65,6 +69,8 @@ class StackModel(NamedTuple):
     release: ReleaseModel | None
     """It holds the infra. None where Karpenter is installed already."""
     pools: PoolsModel
+    outputs: dict[str, Output]
+    """Those that the file asks for."""
     findings: list[Finding]
     """All but the silenced. With an error among them, the models are only a best guess."""
 
@@ -79,13 +85,7 @@ def read_stack(
     karpenter: str | None = None,
     kubernetes: str | None = None,
 ) -> StackModel:
-    """The versions are those to check the pools for, in place of the file's own.
-
-    Raises:
-        ConfigurationError: The file has YAML tags, so that its values are not known.
-    """
-    if source.tags:
-        raise ConfigurationError(tag_findings(source))
+    """A file that has been laid over its bases. The versions replace its own, for its pools."""
     top, references = Argument(Scope(origin=source, owner="", prefix="")), References(source)
     data = references.resolve({k: v for k, v in source.data.items() if not UNREAD_KEYS.match(k)})
     top.add([*references.findings, *check_backend(source.child("backend"))])
@@ -104,6 +104,7 @@ def read_stack(
     providers = read_providers(given, at, makes_roles=makes_roles)
 
     pool_release = read_props(PoolRelease, *sections.arguments("pool_release"))
+    objects = read_objects(settings, sections)
     at = sections.scope("pools", _POOL_KEYS_ELSEWHERE)
     at.scope.is_guessing = top.scope.is_guessing
     props = PoolsProps(
@@ -111,6 +112,7 @@ def read_stack(
         karpenter_version=None if release else settings.karpenter_version,
     )
     default = _default_pool(source, settings) if _has_default_pool(source) else None
+    from_file = FromFile(default, objects, references.types)
     destination = destination_of(props, cluster, release, providers.region, at)
     versions = None
     if karpenter or kubernetes:
@@ -118,25 +120,21 @@ def read_stack(
             karpenter or settings.karpenter_version, kubernetes or settings.kubernetes_version
         )
     pools = new_pools(
-        props,
-        destination,
-        at,
-        installs_crds=release is not None,
-        more=default,
-        versions=versions,
-        variable_types=references.types,
+        props, destination, at, installs_crds=bool(release), from_file=from_file, versions=versions
     )
+    outputs = read_outputs(settings.outputs, variables, sections.scope("outputs", {})["outputs"])
+    top.add(references.missing_facts(Parts(cluster, infra)))
     findings = [*top.scope.findings, *(found for each in sections.scopes for found in each.shown)]
     findings = _in_order(findings, source)
-    return StackModel(source, settings, variables, providers, cluster, release, pools, findings)
+    return StackModel(
+        source, settings, variables, providers, cluster, release, pools, outputs, findings
+    )
 
 
 def _read_settings(data: dict[str, Any], types: Mapping[str, str], at: Argument) -> Settings:
     if types:
-        # A placeholder may stand for a value of any type, so its variable is left as it is.
-        data |= with_types(
-            {k: v for k, v in data.items() if k != "substitute"}, Settings, types, at
-        )
+        typed = {key: value for key, value in data.items() if key not in _OF_ANY_TYPE}
+        data |= with_types(typed, Settings, types, at)
         for key in (key for key in maps.MAP_KEYS if key in data):
             data[key] = with_types(data[key], maps.type_of(key), types, at[key])
     return read_props(Settings, data, at)
@@ -195,11 +193,12 @@ def _has_default_pool(source: Source) -> bool:
 
 
 def _pool_settings(source: Source, settings: Settings, types: Mapping[str, str]) -> dict[str, Any]:
-    paths = (str(Path(source.file or "").parent / path) for path in settings.manifests)
+    listed = ((source.place("manifests", n), path) for n, path in enumerate(settings.manifests))
+    declared = {name: kind for name, kind in types.items() if name in settings.variables}
     return {
         **{field.name: getattr(settings, field.name) for field in dataclasses.fields(PoolSettings)},
-        "manifests": [f"./{p}" if p == STANDARD_INPUT else p for p in paths if REPORTED not in p],
-        "substitute": {**values_of_variables(types), **(settings.substitute or {})},
+        "manifests": [path_from(place, path) for place, path in listed if path != REPORTED],
+        "substitute": {**values_of_variables(declared), **(settings.substitute or {})},
         "tags": None if settings.node_pools == () else settings.tags,
         "context": None if _has_default_pool(source) else settings.context,
     }

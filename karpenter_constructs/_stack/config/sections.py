@@ -69,12 +69,13 @@ class Sections:
     ) -> None:
         self._source, self._settings, self._types, self._ignore = source, settings, types, ignore
         self.scopes: list[Scope] = []
+        self._taken: dict[object, str] = {}
 
     def scope(self, id: str, keys: Mapping[FieldPath, FieldPath]) -> Argument:
         """For the construct with this id, which is a part of users' Terraform addresses."""
-        taken = {name: owner for each in self.scopes for name, owner in each.claims.items()}
+        self._taken |= self.scopes[-1].claims if self.scopes else {}
         origin = KeyOrigin(self._source, keys)
-        scope = Scope(origin=origin, owner=id, prefix=id, ignore=self._ignore, taken=taken)
+        scope = Scope(origin=origin, owner=id, prefix=id, ignore=self._ignore, taken=self._taken)
         self.scopes.append(scope)
         return Argument(scope)
 

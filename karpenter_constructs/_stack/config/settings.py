@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from karpenter_constructs._stack.arguments.reading import Known
+from karpenter_constructs._stack.config.outputs import Outputs
 from karpenter_constructs._stack.config.variables import Variable
 from karpenter_constructs._stack.pools.props import PoolSettings
 
 UNREAD_KEYS = re.compile(r"^(\$schema$|x-)")
 """For editors, and for YAML's anchors."""
-POOL_KEYS = ("node_pools", "provisioners", "manifests")
+POOL_KEYS = ("pools", "classes", "node_pools", "provisioners", "manifests")
 
 Section = Mapping[str, Any] | None
 """A construct's arguments. `sections.py` says whose."""
@@ -21,6 +22,9 @@ Section = Mapping[str, Any] | None
 class Settings(PoolSettings):
     """A config file of karpenter-constructs."""
 
+    extends: str | Sequence[str] | None = None
+    """A config file to build on, or several, of which the later win. Mappings merge, lists
+    replace, and null removes."""
     name: str
     """The cluster's name, and the stack's."""
     region: str
@@ -36,6 +40,10 @@ class Settings(PoolSettings):
     """One backend, as in Terraform."""
     variables: Mapping[str, Variable | None] = field(default_factory=dict)
     """Terraform variables, by name."""
+    pools: Mapping[str, Section] | None = None
+    """The arguments of NodePool, by the pool's name."""
+    classes: Mapping[str, Section] | None = None
+    """The arguments of EC2NodeClass, by the class's name."""
     manifests: Sequence[Known[str]] = ()
     """Files and folders that hold pools and classes, relative to this file."""
     aws: Section = None
@@ -50,3 +58,5 @@ class Settings(PoolSettings):
     """Karpenter's Helm releases. With `existing: true` it is installed already."""
     pool_release: Section = None
     """The Helm release that holds the pools."""
+    outputs: Outputs = field(default_factory=dict)
+    """More Terraform outputs: each a value such as `{$stack: vpc_id}`, or the long form."""

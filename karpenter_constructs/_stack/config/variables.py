@@ -1,31 +1,26 @@
-"""The config file's variables, and the `${var.NAME}` that refer to them."""
+"""The config file's variables, and the types of the places that use them."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, cast, get_origin
+from typing import Any, Literal, get_origin
 
 from karpenter_constructs._formats.keys import types_at
-from karpenter_constructs._formats.source import Source
-from karpenter_constructs._model.findings import Code, FieldPath, Finding
-from karpenter_constructs._model.plain_data import map_scalars
-from karpenter_constructs._model.suggestions import nearest
-from karpenter_constructs._model.unknowns import TOKEN, VARIABLE, is_token, list_variable, variable
+from karpenter_constructs._model.findings import FieldPath
+from karpenter_constructs._model.unknowns import VARIABLE, is_token
 from karpenter_constructs._stack.arguments.reading import Known, read_value
 from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
-from karpenter_constructs._stack.pools.variable_types import INVALID_VARIABLE
+from karpenter_constructs._stack.pools.variable_types import (
+    INVALID_VARIABLE,
+    marker_for,
+    wrong_type,
+)
 
-CDKTF_REFUSED = Code("setup/cdktf-refused")
-UNDECLARED_VARIABLE = Code("config/undeclared-variable")
-
-_REFERENCE = re.compile(r"(?P<escape>\$?)\$\{var\.(?P<name>[\w-]+)\}", re.ASCII)
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
 _RESERVED_NAMES = frozenset(
     {"count", "depends_on", "for_each", "lifecycle", "locals", "providers", "source", "version"}
 )
-# Terraform reads these as they stand.
-_WITHOUT_REFERENCES = ("variables", "backend")
-_TYPES: dict[str, Any] = {
+TYPES: dict[str, Any] = {
     "string": str,
     "number": int | float,
     "bool": bool,
@@ -65,7 +60,7 @@ def variable_block(name: str, declared: Variable, at: Argument) -> dict[str, Any
         )
     block = {key: value for key, value in vars(declared).items() if value is not None}
     if "default" in block:
-        block["default"] = read_value(_TYPES[declared.type], declared.default, at["default"])
+        block["default"] = read_value(TYPES[declared.type], declared.default, at["default"])
     return block
 
 
@@ -78,18 +73,15 @@ def with_types(data: Any, annotation: Any, types: Mapping[str, str], at: Argumen
 
     def typed(name: str, value: Any, path: FieldPath) -> Any:
         allowed = [get_origin(each) or each for each in types_at(annotation, path)]
-        wanted, own = [_TYPE_NAMES[kind] for kind in allowed if kind in _TYPE_NAMES], types[name]
+        wanted = [_TYPE_NAMES[kind] for kind in allowed if kind in _TYPE_NAMES]
         if not wanted or Any in allowed:
             return value
-        if own in ("number", "bool") and (own in wanted or "string" in wanted):
-            return variable(name, "text" if own not in wanted else cast(Any, own))
-        if own not in wanted:
-            place = Argument(at.scope, at.path + path)
-            summary, cause = f"the variable {name} is a {own}", f"this takes a {wanted[0]}"
-            place.report(INVALID_VARIABLE, summary, cause, f"Declare it with `type: {wanted[0]}`.")
-            at.scope.refused.add(place.path)
-            return REPORTED
-        return value
+        if marker := marker_for(name, types[name], wanted):
+            return marker
+        place = Argument(at.scope, at.path + path)
+        at.add([wrong_type(place.place, name, types[name], wanted)])
+        at.scope.refused.add(place.path)
+        return REPORTED
 
     def walk(data: Any, path: FieldPath) -> Any:
         text = data[0] if isinstance(data, list) and is_token(data) else data
@@ -103,61 +95,3 @@ def with_types(data: Any, annotation: Any, types: Mapping[str, str], at: Argumen
         return data
 
     return walk(data, ()) if types else data
-
-
-class References:
-    """Turns `${var.NAME}` into a marker. All other `${...}` is text, and so is `$${var.NAME}`."""
-
-    def __init__(self, source: Source) -> None:
-        declared = source.child("variables").data
-        self._declared = declared if isinstance(declared, dict) else {}
-        self._source = source
-        self.findings: list[Finding] = []
-
-    @property
-    def types(self) -> dict[str, str]:
-        """The type of each variable that is declared with a valid one."""
-        declared = {
-            k: v.get("type") if isinstance(v, dict) else None for k, v in self._declared.items()
-        }
-        return {k: kind or "string" for k, kind in declared.items() if kind in (None, *_TYPES)}
-
-    def resolve(self, data: Any) -> Any:
-        return map_scalars(data, self._resolve_scalar)
-
-    def _resolve_scalar(self, data: Any, path: FieldPath) -> Any:
-        if path and path[0] in _WITHOUT_REFERENCES:
-            return data
-        if isinstance(data, str) and (token := TOKEN.search(data)):
-            summary, cause = "CDKTF cannot write this", f"it takes {token[0]} for one of its tokens"
-            remedy = "Remove it. A file refers to a variable as ${var.NAME}."
-            self.findings.append(
-                CDKTF_REFUSED.at(self._source.locate(path), summary, cause, remedy)
-            )
-        if not isinstance(data, str) or "${var." not in data:
-            return data
-        whole = _REFERENCE.fullmatch(data)
-        is_value = not path or not isinstance(path[-1], int)
-        if whole and is_value and not whole["escape"] and self._is_list(whole["name"]):
-            return list_variable(whole["name"])
-        return _REFERENCE.sub(lambda reference: self._marker(reference, path), data)
-
-    def _is_list(self, name: str) -> bool:
-        declared = self._declared.get(name)
-        return isinstance(declared, dict) and declared.get("type") == "list(string)"
-
-    def _marker(self, reference: re.Match[str], path: FieldPath) -> str:
-        name, place = reference["name"], self._source.locate(path)
-        if reference["escape"]:
-            return reference[0][1:]
-        if name not in self._declared:
-            guess = nearest(name, self._declared)
-            remedy = f"Write {guess}" if guess else "Declare it under variables"
-            remedy += f", or write ${reference[0]} for the text itself."
-            summary, cause = f"there is no variable {name}", f"{reference[0]} refers to it"
-            self.findings.append(UNDECLARED_VARIABLE.at(place, summary, cause, remedy))
-        elif self._is_list(name):
-            summary, cause = f"the variable {name} is a list", "it stands where text is wanted"
-            remedy = f"Make it the whole value of a key, as in `key: {reference[0]}`."
-            self.findings.append(INVALID_VARIABLE.at(place, summary, cause, remedy))
-        return variable(name)

@@ -10,7 +10,7 @@ from karpenter_constructs._formats.conversion import ClusterFacts, Conversion
 from karpenter_constructs._formats.source import Source, Within
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.documents import Document
-from karpenter_constructs._model.findings import Code, ConfigurationError
+from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath
 from karpenter_constructs._model.objects import documents_of
 from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 from karpenter_constructs._stack.pools.defaults import SUBNETS, with_defaults
@@ -35,20 +35,24 @@ class Assembly(NamedTuple):
     """What the manifests held, if there are any."""
 
 
+class FromFile(NamedTuple):
+    """What a file holds beside the arguments of KarpenterNodePools."""
+
+    converted: Conversion | None = None
+    objects: Mapping[FieldPath, KarpenterObject] = {}
+    variable_types: Mapping[str, str] = {}
+
+
 def assemble(
-    props: PoolsProps,
-    destination: Destination,
-    at: Argument,
-    more: Conversion | None = None,
-    variable_types: Mapping[str, str] | None = None,
+    props: PoolsProps, from_file: FromFile, destination: Destination, at: Argument
 ) -> Assembly:
-    """`more` is what the caller has converted itself. A config file gives its `variable_types`."""
     facts = ClusterFacts(cluster_name=destination.cluster_name, public_subnets=_PUBLIC_SUBNETS)
     converted = _convert_maps(props, facts, at)
     read = _read_manifests(props, facts, at) if props.manifests else None
-    if read and variable_types:
-        fit_variables(read, variable_types)
-    for each in filter(None, (read, more)):
+    if read:
+        types = from_file.variable_types
+        read.documents = [fit_variables(each, types, read.findings) for each in read.documents]
+    for each in filter(None, (read, from_file.converted)):
         converted.extend(each)
     at.add(converted.findings)
 
@@ -59,7 +63,7 @@ def assemble(
     ]
     typed, typed_checked = (
         [with_defaults(each, defaults) for each in documents]
-        for documents in _typed_documents(props.node_pools, at["node_pools"])
+        for documents in _typed_documents(props.node_pools, from_file, at)
     )
     return Assembly([*typed, *from_files], [*typed_checked, *from_files], read)
 
@@ -101,16 +105,18 @@ def _read_manifests(props: PoolsProps, facts: ClusterFacts, at: Argument) -> "In
     return read_for_deploying(manifests, facts, substitute, by_argocd=by_argocd)
 
 
-def _typed_documents(given: object, at: Argument) -> Sequence[list[Document]]:
+def _typed_documents(given: object, from_file: FromFile, at: Argument) -> list[list[Document]]:
     """With the fields of `extra`, and without."""
-    if _is_map(given, at) or not _are_typed_objects(given, at):
-        return [], []
+    objects, listed = dict(from_file.objects), at["node_pools"]
+    if not _is_map(given, at) and _are_typed_objects(given, listed):
+        objects |= {listed[index].path: each for index, each in enumerate(given)}
     try:
-        construct = at.place.construct
-        return [documents_of(given, construct=construct, extra=extra) for extra in (True, False)]
+        both = [documents_of(objects, at.scope.origin, extra=extra) for extra in (True, False)]
     except ConfigurationError as error:
         at.add(error.findings)
-        return [], []
+        return [[], []]
+    types, findings = from_file.variable_types, at.scope.findings
+    return [[fit_variables(each, types, findings) for each in documents] for documents in both]
 
 
 def _are_typed_objects(given: object, at: Argument) -> TypeGuard[Sequence[KarpenterObject]]:

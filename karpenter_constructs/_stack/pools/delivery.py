@@ -108,7 +108,7 @@ def check_objects(props: PoolsProps, objects: ByKind, at: Argument) -> None:
     names = [(kind, name) for kind, named in objects.items() for name in named]
     if not names:
         cause = "an apply deletes any that it had, and drains their nodes"
-        remedy = "Give it node_pools, provisioners or manifests, unless that is what you mean."
+        remedy = "Give it pools or manifests, unless that is what you mean."
         at["node_pools"].report(NO_OBJECTS, "the set has no pool or class", cause, remedy)
     elif props.delivery == "helm":
         helm.check_size(objects, at["node_pools"])

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from karpenter_constructs._checks.engine import check_documents
 from karpenter_constructs._checks.other_sets import classes_of_others, without_others
 from karpenter_constructs._checks.versions import Versions, check_versions
-from karpenter_constructs._formats.conversion import Conversion
 from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Finding
@@ -15,7 +14,7 @@ from karpenter_constructs._model.unknowns import is_unknown
 from karpenter_constructs._stack.arguments.scope import NAME_TAKEN, REPORTED, Argument
 from karpenter_constructs._stack.cluster.model import ClusterModel
 from karpenter_constructs._stack.pools import delivery, helm
-from karpenter_constructs._stack.pools.assembly import Assembly, assemble
+from karpenter_constructs._stack.pools.assembly import Assembly, FromFile, assemble
 from karpenter_constructs._stack.pools.destination import Destination
 from karpenter_constructs._stack.pools.objects import ByKind, by_kind
 from karpenter_constructs._stack.pools.props import PoolsProps
@@ -56,18 +55,15 @@ def new_pools(
     *,
     installs_crds: bool,
     earlier: Delivered | None = None,
-    more: Conversion | None = None,
+    from_file: FromFile | None = None,
     versions: Versions | None = None,
-    variable_types: Mapping[str, str] | None = None,
 ) -> PoolsModel:
     """Assemble and check a set.
 
     Args:
         installs_crds: Whether the same stack has the release.
         earlier: What other constructs send to the same cluster. Pools may use their classes.
-        more: Objects that the caller has converted itself.
         versions: What to check for, in place of the stack's own versions.
-        variable_types: The type of each variable that the config file declares.
     """
     release, earlier = destination.release, earlier or {}
     props = replace(
@@ -77,7 +73,7 @@ def new_pools(
     )
     own_versions = _read_versions(props, destination, at)
     versions = versions or own_versions
-    assembly = assemble(props, destination, at, more, variable_types)
+    assembly = assemble(props, from_file or FromFile(), destination, at)
     checked = assembly.checked
     findings = check_documents(
         [*checked, *classes_of_others((each for _, each in earlier.values()), checked)],

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from karpenter_constructs._checks.parsed import ParsedClass, ParsedSet
 from karpenter_constructs._model.findings import Code, Finding
-from karpenter_constructs._model.unknowns import FACT, VARIABLE, is_unknown
+from karpenter_constructs._model.unknowns import FACT, is_unknown
 from karpenter_constructs._stack.arguments.scope import REPORTED
 from karpenter_constructs._stack.infra.model import InfraModel
 from karpenter_constructs._stack.rules.facts import Findings, StackFacts
@@ -63,8 +63,7 @@ def _is_another_role(infra: InfraModel, role: str, resolve: Callable[[str], str]
     if ours and (resource := _ROLE_RESOURCE.fullmatch(expression)):
         return resource[1] != ours
     # A variable cannot name a role whose name is yet to be generated.
-    is_input = VARIABLE.fullmatch(role) or _INPUT_VARIABLE.fullmatch(expression)
-    return bool(is_input) and infra.node_role_is_prefixed
+    return bool(_INPUT_VARIABLE.fullmatch(expression)) and infra.node_role_is_prefixed
 
 
 def is_node_role(facts: StackFacts, role: object) -> bool:

@@ -1,0 +1,33 @@
+# What every environment has. `karpenter-constructs merge dev.yaml` prints one whole.
+region: eu-west-1
+kubernetes_version: 1.35
+karpenter_version: 1.14.1
+karpenter:
+  allow_spot_service_linked_role: true
+classes:
+  default: {ami_alias: al2023@v20260714}
+  gpu:
+    ami_alias: al2023@v20260714
+    block_device_mappings:
+      - {device_name: /dev/xvda, volume_size: 200Gi, volume_type: gp3, encrypted: true}
+pools:
+  spot:
+    node_class: default
+    capacity_types: [spot]
+    architectures: [amd64]
+    instance_categories: [c, m, r]
+    limits: {cpu: 100}
+  graviton:
+    node_class: default
+    capacity_types: [on-demand]
+    architectures: [arm64]
+    instance_categories: [c, m, r]
+    limits: {cpu: 100}
+  gpu:
+    node_class: gpu
+    capacity_types: [on-demand]
+    instance_families: [g4dn, g5]
+    taints: [{key: nvidia.com/gpu}]
+    limits: {nvidia.com/gpu: 2}
+outputs:
+  vpc_id: {$stack: vpc_id}

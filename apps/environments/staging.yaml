@@ -1,0 +1,3 @@
+extends: base.yaml
+name: staging
+network: {cidr: 10.20.0.0/16}

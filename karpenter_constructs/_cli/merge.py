@@ -1,0 +1,47 @@
+"""The `merge` command."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from karpenter_constructs._formats.extends import PATH_KEYS, path_from
+from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.yaml_writer import to_yaml
+from karpenter_constructs._model.findings import FieldPath
+from karpenter_constructs._model.plain_data import map_scalars
+from karpenter_constructs._stack.stack_files import read_stack_file
+
+
+@click.command()
+@click.argument("config")
+def merge(config: str) -> None:
+    """Print a config file merged with the files that it extends.
+
+    Saved beside CONFIG, the output describes the same stack.
+    """
+    source = read_stack_file(config, None)
+    if not isinstance(source, Source):
+        raise click.UsageError("CONFIG is an Atmos file, and not a config file.")
+
+    def as_written(value: Any, path: FieldPath) -> Any:
+        if isinstance(value, str) and _is_path(path) and not os.path.isabs(value):  # noqa: PTH117
+            return os.path.relpath(
+                path_from(source.locate(path), value), path_from(source.place(), ".")
+            )
+        return value
+
+    # Bytes, so that the file is UTF-8 whatever the locale.
+    sys.stdout.buffer.write(
+        to_yaml(map_scalars(source.with_numbers_as_typed(), as_written)).encode()
+    )
+    sys.stdout.flush()
+
+
+def _is_path(path: FieldPath) -> bool:
+    return any(
+        len(key) == len(path)
+        and all(step in ("*", own) for step, own in zip(key, path, strict=True))
+        for key in PATH_KEYS
+    )

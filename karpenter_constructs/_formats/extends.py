@@ -1,0 +1,113 @@
+"""A config file laid over those that it `extends`. Each value keeps its own file and line."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.text import STANDARD_INPUT
+from karpenter_constructs._formats.yaml_text import read_yaml, tag_findings
+from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Place
+
+INVALID_EXTENDS = Code("config/invalid-extends")
+
+PATH_KEYS: tuple[FieldPath, ...] = (("manifests", "*"),)
+"""The values that are paths, each relative to the file that holds it."""
+
+_MOST_FILES = 50
+
+
+class Layered(NamedTuple):
+    source: Source
+    bases: list[str]
+    """The files under it."""
+
+
+def with_bases(source: Source) -> Layered:
+    """Mappings merge, lists replace, and null removes. A file that two bases share counts once.
+
+    Raises:
+        ConfigurationError: A file cannot be read, or extends itself.
+    """
+    layers: dict[str, Source] = {}
+    _collect(source, (), layers)
+    *bases, _ = layers.values()
+    merged = reduce(_laid_over, layers.values())
+    data = {key: value for key, value in merged.data.items() if key != "extends"}
+    return Layered(replace(merged, data=data), [base.file or "" for base in bases])
+
+
+def path_from(place: Place, path: str) -> str:
+    """A path that was written at this place, as seen from the working directory."""
+    joined = str(Path(place.file or "").parent / path)
+    return f"./{joined}" if joined == STANDARD_INPUT else joined
+
+
+def _collect(source: Source, above: tuple[str, ...], layers: dict[str, Source]) -> None:
+    """Add a file's bases to `layers`, lowest first, and then the file."""
+    if source.tags:
+        raise ConfigurationError(tag_findings(source))
+    chain = (*above, os.path.realpath(source.file or ""))
+    for place, file in _base_files(source):
+        if (real := os.path.realpath(file)) in chain:
+            cycle = " extends ".join(
+                Path(each).name for each in (*chain[chain.index(real) :], real)
+            )
+            raise _invalid(place, cycle, "Move what they share to a file that extends neither.")
+        if len(chain) + len(layers) >= _MOST_FILES:
+            raise _invalid(place, f"it takes more than {_MOST_FILES} files", "Join some of them.")
+        if real not in layers:
+            _collect(_read_base(file, place), chain, layers)
+    layers[chain[-1]] = source
+
+
+def _base_files(source: Source) -> Iterator[tuple[Place, str]]:
+    given = source.child("extends")
+    many = isinstance(given.data, list)
+    for each in (given.child(n) for n in range(len(given.data))) if many else [given]:
+        if isinstance(each.data, str) and each.data.isprintable():
+            yield each.place(), path_from(each.place(), each.data)
+        elif each.data is not None:
+            remedy = "Write the path of a config file, or a list of such paths."
+            raise _invalid(each.place(), "it is not a path", remedy)
+
+
+def _read_base(file: str, place: Place) -> Source:
+    if not os.path.isfile(file):  # noqa: PTH113 - never raises
+        remedy = "Write its path relative to this file. It cannot hold a variable."
+        raise _invalid(place, f"there is no file {file}", remedy)
+    # The shorter name, unless a link along the way makes it another file.
+    short = os.path.normpath(file)
+    file = short if os.path.realpath(short) == os.path.realpath(file) else file
+    match read_yaml(file, keep_tags=True):
+        case [Source(data=dict()) as base] if "kind" not in base.data:
+            return base
+    remedy = "Extend a config file. Files of manifests go under manifests."
+    raise _invalid(place, f"{file} is not one mapping of config keys", remedy)
+
+
+def _invalid(place: Place, cause: str, remedy: str) -> ConfigurationError:
+    summary = "the file that this one extends cannot be used"
+    return ConfigurationError([INVALID_EXTENDS.at(place, summary, cause, remedy)])
+
+
+def _laid_over(base: Source, over: Source) -> Source:
+    if not (isinstance(base.data, dict) and isinstance(over.data, dict)):
+        return over
+    if any(key.startswith("$") and key != "$schema" for key in (*base.data, *over.data)):
+        return over  # A reference, such as {$stack: vpc_id}, is one value.
+    parts = {key: base.child(key) for key in base.data}
+    for key, value in over.data.items():
+        # A top-level key stays, with no value: without `pools`, the default pool would appear.
+        if value is None and key in parts and over.prefix:
+            del parts[key]
+        else:
+            parts[key] = (
+                _laid_over(parts[key], over.child(key)) if key in parts else over.child(key)
+            )
+    spots: dict[str, Any] = {k: (*p.spot[:2], p.file) for k, p in parts.items() if p.spot}
+    data = {key: part.data for key, part in parts.items()}
+    return replace(over, data=data, spot=(over.spot[0] if over.spot else 1, spots))

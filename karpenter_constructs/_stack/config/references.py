@@ -1,0 +1,150 @@
+"""`${var.NAME}`, `{$stack: NAME}` and `{$tf: REFERENCE}` in a config file, as markers.
+
+All three become variables' markers. Those of the last two have a dot, which no variable has.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import quote
+
+from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.syntax import excerpt
+from karpenter_constructs._model.findings import Code, FieldPath, Finding
+from karpenter_constructs._model.suggestions import nearest
+from karpenter_constructs._model.unknowns import TOKEN, VARIABLE, list_variable, variable
+from karpenter_constructs._stack.arguments.scope import REPORTED
+from karpenter_constructs._stack.config import stack_facts
+from karpenter_constructs._stack.config.variables import TYPES
+from karpenter_constructs._stack.pools.variable_types import ANY_TYPE, INVALID_VARIABLE
+
+CDKTF_REFUSED = Code("setup/cdktf-refused")
+UNDECLARED_VARIABLE = Code("config/undeclared-variable")
+INVALID_REFERENCE = Code("config/invalid-reference")
+
+_VARIABLE = re.compile(r"(?P<escape>\$?)\$\{var\.(?P<name>[\w-]+)\}", re.ASCII)
+# A name, then attributes and indexes. Nothing in it can end the expression or start another.
+_TERRAFORM = re.compile(
+    r"(?!(?:count|each|self)\b)[A-Za-z_][\w-]*\.[A-Za-z_][\w-]*"
+    r'(?:\.[\w-]+|\[(?:\d+|\*|"[\w .:/@=+-]*")\])*',
+    re.ASCII,
+)
+_KINDS = ("$stack", "$tf")
+# Terraform reads these as they stand.
+_WITHOUT_REFERENCES = ("variables", "backend")
+# Every fact depends on these, so Terraform would find a cycle.
+_BEFORE_ANY_FACT = ("name", "region", "kubernetes_version", "tags", "aws", "network")
+
+
+class References:
+    """All other `${...}` is text, and so is `$${var.NAME}`."""
+
+    def __init__(self, source: Source) -> None:
+        declared = source.child("variables").data
+        self._declared = declared if isinstance(declared, dict) else {}
+        self._source = source
+        self._facts: dict[FieldPath, str] = {}
+        self.findings: list[Finding] = []
+        self.types = {
+            name: kind or "string"
+            for name, block in self._declared.items()
+            if (kind := Source(block).child("type").data) in (None, *TYPES)
+        }
+        """The type of each variable that is declared with a valid one, and of each reference."""
+
+    def resolve(self, data: Any, path: FieldPath = ()) -> Any:
+        if path and path[0] in _WITHOUT_REFERENCES:
+            return data
+        if isinstance(data, dict):
+            if path and any(key.startswith("$") and _meant_as_kind(key) for key in data):
+                return self._reference(data, path)
+            return {key: self.resolve(item, (*path, key)) for key, item in data.items()}
+        if isinstance(data, list):
+            return [self.resolve(item, (*path, index)) for index, item in enumerate(data)]
+        return self._text(data, path) if isinstance(data, str) and "{" in data else data
+
+    def missing_facts(self, parts: stack_facts.Parts) -> Iterator[Finding]:
+        """Of those that the file names, the ones that this stack does not have."""
+        for path, name in self._facts.items():
+            if (needs := stack_facts.STACK_FACTS[name].needs) and not needs.is_met(parts):
+                summary, remedy = f"this stack has no {name}", "Write the value, or use {$tf: ...}."
+                yield INVALID_REFERENCE.at(self._source.locate(path), summary, needs.cause, remedy)
+
+    def _text(self, text: str, path: FieldPath) -> Any:
+        own = next((each for each in VARIABLE.finditer(text) if "." in each["name"]), None)
+        if token := TOKEN.search(text) or own:
+            cause = f"it takes {token[0]} for one of its tokens"
+            remedy = "Remove it. A file refers to a variable as ${var.NAME}."
+            self._report(CDKTF_REFUSED, path, "CDKTF cannot write this", cause, remedy)
+        whole = _VARIABLE.fullmatch(text)
+        if whole and not whole["escape"] and self._is_list(whole["name"]) and _is_value(path):
+            return list_variable(whole["name"])
+        return _VARIABLE.sub(lambda reference: self._variable(reference, path), text)
+
+    def _is_list(self, name: str) -> bool:
+        return self.types.get(name) == "list(string)"
+
+    def _variable(self, reference: re.Match[str], path: FieldPath) -> str:
+        name = reference["name"]
+        if reference["escape"]:
+            return reference[0][1:]
+        if name not in self._declared:
+            guess = nearest(name, self._declared)
+            remedy = f"Write {guess}" if guess else "Declare it under variables"
+            remedy += f", or write ${reference[0]} for the text itself."
+            summary, cause = f"there is no variable {name}", f"{reference[0]} refers to it"
+            self._report(UNDECLARED_VARIABLE, path, summary, cause, remedy)
+        elif self._is_list(name):
+            summary, cause = f"the variable {name} is a list", "it stands where text is wanted"
+            remedy = f"Make it the whole value of a key, as in `key: {reference[0]}`."
+            self._report(INVALID_VARIABLE, path, summary, cause, remedy)
+        return variable(name)
+
+    def _reference(self, given: Mapping[str, Any], path: FieldPath) -> Any:
+        if flaw := _flaw_of(given, path):
+            self._report(INVALID_REFERENCE, path, "this reference cannot be used", *flaw)
+            return REPORTED
+        if "$tf" in given:
+            name = f"tf.{quote(given['$tf'], safe='')}"
+            self.types[name] = ANY_TYPE
+            return variable(name)
+        fact = self._facts[path] = given["$stack"]
+        name, is_list = f"stack.{fact}", stack_facts.is_list(fact)
+        self.types[name] = "list(string)" if is_list else "string"
+        return list_variable(name) if is_list else variable(name)
+
+    def _report(self, code: Code, path: FieldPath, summary: str, cause: str, remedy: str) -> None:
+        self.findings.append(code.at(self._source.locate(path), summary, cause, remedy))
+
+
+def _meant_as_kind(key: str) -> str | None:
+    return "$tf" if key.lower() == "$terraform" else nearest(key.lower(), _KINDS, cutoff=0.8)
+
+
+def _is_value(path: FieldPath) -> bool:
+    """Whether it is the value of a key, and not an item of a list."""
+    return isinstance(path[-1], str)
+
+
+def _flaw_of(given: Mapping[str, Any], path: FieldPath) -> tuple[str, str] | None:
+    """The cause and the remedy."""
+    (kind, target), *others = given.items()
+    if others:
+        return "it has other keys beside it", "Write {$stack: NAME} or {$tf: REFERENCE} alone."
+    if kind not in _KINDS:
+        return f"{kind} is no kind of reference", f"Write {_meant_as_kind(kind)}."
+    shown, facts = excerpt(repr(target)), stack_facts.STACK_FACTS
+    if kind == "$tf":
+        if isinstance(target, str) and _TERRAFORM.fullmatch(target):
+            return None
+        remedy = "Write one such as aws_s3_bucket.logs.id. Put any other expression in a local."
+        return f"{shown} is not a Terraform reference", remedy
+    if not isinstance(target, str) or target not in facts:
+        guess = nearest(str(target), facts)
+        remedy = f"Write {guess}." if guess else f"Write one of {', '.join(facts)}."
+        return f"a stack has no fact {shown}", remedy
+    if path[0] in _BEFORE_ANY_FACT:
+        return f"the stack's facts depend on {path[0]}", "Write the value, or use a variable."
+    if stack_facts.is_list(target) and not _is_value(path):
+        return f"{target} is a list, within a list", "Make it the whole value of a key."
+    return None

@@ -1,0 +1,69 @@
+"""What `{$stack: NAME}` can name."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from karpenter_constructs._stack.cluster.model import ClusterModel
+from karpenter_constructs._stack.infra.model import InfraModel
+
+
+class Parts(NamedTuple):
+    """The models that decide which facts a stack has."""
+
+    cluster: ClusterModel
+    infra: InfraModel | None
+
+
+class Needs(NamedTuple):
+    is_met: Callable[[Parts], object]
+    cause: str
+    """What to say where it is not."""
+
+
+class StackFact(NamedTuple):
+    description: str
+    needs: Needs | None = None
+
+
+_NEW_CLUSTER = Needs(lambda s: s.cluster.controller_role_address, "the cluster exists already")
+_OIDC = Needs(lambda s: s.cluster.oidc_provider_arn, "cluster.enable_irsa is false")
+_PUBLIC = Needs(lambda s: s.cluster.public_subnet_terms, "the network has no public subnets")
+_CONTROLLER = Needs(
+    lambda s: s.infra and s.infra.has_controller_role, "this stack makes no role for Karpenter"
+)
+_QUEUE = Needs(lambda s: s.infra and s.infra.has_queue, "this stack makes no interruption queue")
+_NODE_ROLE = Needs(lambda s: s.infra and s.infra.node_role, "this stack has no role for the nodes")
+_PROFILE = Needs(
+    lambda s: s.infra and s.infra.has_instance_profile, "this stack makes no instance profile"
+)
+
+STACK_FACTS = {
+    "region": StackFact("The AWS region"),
+    "vpc_id": StackFact("The cluster's VPC"),
+    "private_subnet_ids": StackFact("The subnets that nodes run in"),
+    "public_subnet_ids": StackFact("The subnets for internet-facing load balancers", _PUBLIC),
+    "cluster_name": StackFact("The cluster's name"),
+    "cluster_arn": StackFact("The cluster's ARN"),
+    "cluster_endpoint": StackFact("The address of the cluster's API"),
+    "cluster_certificate_authority_data": StackFact(
+        "The cluster's certificate authority, in base64"
+    ),
+    "cluster_security_group_id": StackFact("The security group that EKS made for the cluster"),
+    "control_plane_security_group_id": StackFact("The API's security group", _NEW_CLUSTER),
+    "node_security_group_id": StackFact("The nodes' security group", _NEW_CLUSTER),
+    "node_security_group_ids": StackFact("The nodes' security groups, in any cluster"),
+    "oidc_issuer_url": StackFact("The cluster's OIDC issuer"),
+    "oidc_provider_arn": StackFact("The IAM OIDC provider, for IRSA", _OIDC),
+    "controller_node_role_arn": StackFact("The role of the controller's nodes", _NEW_CLUSTER),
+    "iam_role_arn": StackFact("The controller's role", _CONTROLLER),
+    "iam_role_name": StackFact("The name of the controller's role", _CONTROLLER),
+    "queue_name": StackFact("The interruption queue", _QUEUE),
+    "queue_arn": StackFact("The ARN of the interruption queue", _QUEUE),
+    "node_iam_role_name": StackFact("The nodes' role", _NODE_ROLE),
+    "node_iam_role_arn": StackFact("The ARN of the nodes' role", _NODE_ROLE),
+    "instance_profile_name": StackFact("The nodes' instance profile", _PROFILE),
+}
+
+
+def is_list(fact: str) -> bool:
+    return fact.endswith("_ids")

@@ -1,0 +1,147 @@
+"""Config files that extend others, and `merge`."""
+
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.cli.configs import POOLS_ONLY, objects, run, written
+from tests.programs import invoke
+from tests.reference import ROOT
+
+CLASS = "classes: {c: {ami_alias: al2023@v20260714}}\n"
+ENVIRONMENTS = ROOT / "apps" / "environments"
+
+
+@pytest.fixture(autouse=True)
+def _in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def save(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+def merged(file):
+    result = invoke(["merge", file])
+    assert result.exit_code == 0, result.stderr
+    return yaml.safe_load(result.stdout)
+
+
+def errors(*paths):
+    findings = json.loads(invoke(["check", *paths, "--format", "json"]).stdout)["findings"]
+    return [(f["code"], f["file"], f["line"]) for f in findings if f["severity"] == "error"]
+
+
+def test_mappings_merge_lists_replace_and_null_removes():
+    base = "pools:\n  a: {zones: [x, y], weight: 1, labels: {k: v}}\n  b: {}\ntags: {a: b}\n"
+    top = "extends: base.yaml\npools:\n  a: {zones: [z], labels: }\n  b:\n  c:\ntags:\n"
+    save({"base.yaml": base, "top.yaml": top})
+    assert merged("top.yaml") == {
+        "pools": {"a": {"zones": ["z"], "weight": 1}, "c": None},
+        "tags": None,
+    }
+
+
+def test_removing_every_pool_does_not_bring_the_default_one():
+    save({"base.yaml": POOLS_ONLY + "pools: {a: {node_class: c}}\n"})
+    config, said = written("extends: base.yaml\npools:\n")
+    assert (objects(config, "NodePool"), "pools/none" in said) == ({}, True)
+
+
+def test_later_files_win_and_a_shared_base_counts_once():
+    save(
+        {
+            "base.yaml": "tags: {a: base, b: base, c: base}\n",
+            "one.yaml": "extends: base.yaml\ntags: {a: one, c: one}\n",
+            "two.yaml": "extends: base.yaml\ntags: {b: two, c: two}\n",
+            "top.yaml": "extends: [one.yaml, two.yaml]\nname: top\n",
+        }
+    )
+    assert merged("top.yaml")["tags"] == {"a": "one", "b": "two", "c": "two"}
+
+
+def test_a_reference_replaces_another_whole():
+    save(
+        {
+            "a.yaml": "outputs: {o: {$stack: vpc_id}}",
+            "b.yaml": "extends: a.yaml\noutputs: {o: {$tf: a.b}}",
+        }
+    )
+    assert merged("b.yaml")["outputs"] == {"o": {"$tf": "a.b"}}
+
+
+def test_a_path_is_relative_to_its_file_and_the_merged_file_is_the_same_stack():
+    node_class = (
+        "apiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nmetadata: {name: c}\n"
+        "spec: {amiSelectorTerms: [{alias: al2023@v20260714}]}\n"
+    )
+    save({"shared/base.yaml": POOLS_ONLY + "manifests: [c.yaml]\n", "shared/c.yaml": node_class})
+    config, _ = written("extends: shared/base.yaml\nname: dev\n")
+    assert list(objects(config, "EC2NodeClass")) == ["c"]
+    printed = invoke(["merge", "cluster.yaml"]).stdout
+    assert 'kubernetes_version: "1.30"' in printed
+    assert written(printed)[0] == config
+
+
+def test_a_finding_names_the_file_and_line_of_its_value():
+    base = POOLS_ONLY + CLASS + "pools:\n  a:\n    node_class: c\n    weight: 500\n"
+    top = "extends: ../base.yaml\npools:\n  a:\n    expire_after: 30d\naws: {profil: a}\n"
+    save({"base.yaml": base, "envs/dev.yaml": top})
+    assert [place for _, *place in errors("envs/dev.yaml")] == [
+        ["envs/dev.yaml", 4],
+        ["envs/dev.yaml", 5],
+        ["base.yaml", 11],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("files", "where", "words"),
+    [
+        ({}, "cluster.yaml:2", "there is no file a.yaml"),
+        ({"a.yaml": "extends: cluster.yaml"}, "a.yaml:1", "cluster.yaml extends a.yaml extends"),
+        ({"a.yaml": "extends: a.yaml"}, "a.yaml:1", "a.yaml extends a.yaml"),
+        ({"a.yaml": "extends: {b: c}"}, "a.yaml:1", "not a path"),
+        ({"a.yaml": "kind: NodePool"}, "cluster.yaml:2", "under manifests"),
+        ({"a.yaml": "- a"}, "cluster.yaml:2", "not one mapping"),
+    ],
+)
+def test_a_base_that_cannot_be_used(files, where, words):
+    save(files)
+    for command in ("check", "synth", "merge"):
+        result = run(command, "name: dev\nextends: a.yaml\n")
+        assert result.exit_code == 1
+        assert result.output.startswith(f"{where}: error [config/invalid-extends]")
+        assert words in result.output
+    assert errors(".")[0][0] == "config/invalid-extends"
+
+
+def test_other_tools_files_that_extend_are_left_alone():
+    save(
+        {
+            "tsconfig.json": '{\n"extends": "./gone.json", "include": []}',
+            "x.yaml": "extends: a.yaml",
+        }
+    )
+    assert invoke(["check", ".", "--strict"]).exit_code == 0
+
+
+@pytest.mark.parametrize("paths", [["."], ["base.yaml", "dev.yaml", "prod.yaml", "staging.yaml"]])
+def test_each_environment_is_checked_and_their_base_only_as_a_part(paths, monkeypatch):
+    monkeypatch.chdir(ENVIRONMENTS)
+    result = invoke(["check", *paths, "--strict"])
+    assert (result.exit_code, result.stdout) == (0, "")
+    assert "Checked 15 objects" in result.stderr
+
+
+def test_the_example_is_short_and_upgrades_dev_alone():
+    lines = [line for file in ENVIRONMENTS.iterdir() for line in file.read_text().splitlines()]
+    assert len(lines) < 75
+    versions = {
+        name: merged(str(ENVIRONMENTS / f"{name}.yaml"))["kubernetes_version"]
+        for name in ("dev", "staging", "prod")
+    }
+    assert versions == {"dev": 1.36, "staging": 1.35, "prod": 1.35}

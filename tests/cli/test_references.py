@@ -1,0 +1,143 @@
+"""`{$stack: ...}`, `{$tf: ...}` and `outputs` in a config file."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from karpenter_constructs._stack.config.stack_facts import STACK_FACTS
+from tests.cli.configs import FOUR_LINES, ON_EXISTING, POOLS_ONLY, objects, run, written
+
+EVERY_FACT = "outputs:\n" + "".join(
+    f"  fact_{name}: {{$stack: {name}}}\n"
+    for name in STACK_FACTS
+    if "windows" not in name and "fargate" not in name
+)
+WIRED = f"""{FOUR_LINES}\
+variables: {{secret: {{sensitive: true, default: s}}}}
+network: {{zones: 2}}
+cluster:
+  log_retention_days: {{$tf: local.days}}
+  endpoint_private_access_cidrs: {{$tf: local.ranges}}
+  node_ingress:
+    eks: {{source: {{$stack: cluster_security_group_id}}, port: 80}}
+karpenter: {{create_instance_profile: true}}
+release:
+  values: {{podAnnotations: {{vpc: {{$stack: vpc_id}}}}, replicas: {{$tf: local.days}}}}
+classes:
+  c: {{ami_alias: al2023@v20260714, role: {{$stack: node_iam_role_name}}}}
+pools:
+  p:
+    node_class: c
+    labels: {{days: {{$tf: local.days}}, team: {{$tf: 'local.names["a b"]'}}}}
+    weight: {{$tf: local.days}}
+{EVERY_FACT}\
+  text: ${{not.live}}
+  secret: s-${{var.secret}}
+  long: {{value: {{vpc: {{$stack: vpc_id}}}}, description: "The ${{vpc}}"}}
+"""
+NEIGHBOUR = 'locals {\n  days = 1\n  ranges = ["10.9.0.0/16"]\n  names = { "a b" = "c" }\n}\n'
+
+
+@pytest.fixture(autouse=True)
+def _in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_references_are_live_and_terraform_accepts_them(workspace):
+    config, said = written(WIRED)
+    assert "role-not-passable" not in said
+    names = {
+        value: f"local.{name}" for name, value in config["locals"].items() if "reference" in name
+    }
+    days = names["${local.days}"]
+    (logs,) = config["resource"]["aws_cloudwatch_log_group"].values()
+    assert logs["retention_in_days"] == f"${{{days}}}"
+    spec = objects(config, "NodePool")["p"]["spec"]
+    assert spec["weight"] == f"${{{days}}}"
+    assert spec["template"]["metadata"]["labels"]["days"] == f"${{tostring({days})}}"
+    values = config["locals"]["release_controller_values"]
+    assert values["podAnnotations"] == {"vpc": "${aws_vpc.network.id}"}
+    # The cluster's own rule needs the cluster, which did not exist when its arguments were read.
+    rule = config["resource"]["aws_security_group_rule"]["cluster_ingress_eks"]
+    own_group = "${aws_eks_cluster.cluster.vpc_config[0].cluster_security_group_id}"
+    assert rule["source_security_group_id"] == f"${{{names[own_group]}}}"
+
+    outputs = config["output"]
+    assert all(outputs[f"fact_{name}"]["value"] for name in STACK_FACTS if name in EVERY_FACT)
+    assert outputs["text"] == {"value": "$${not.live}"}
+    assert outputs["secret"] == {"value": "s-${var.secret}", "sensitive": True}
+    assert outputs["long"] == {
+        "value": {"vpc": "${aws_vpc.network.id}"},
+        "description": "The ${vpc}",
+    }
+
+    Path("out/neighbour.tf").write_text(NEIGHBOUR)
+    terraform = workspace(Path("out").resolve())
+    terraform.init()
+    assert [each for each in terraform.validate() if each["severity"] == "error"] == []
+
+
+def test_a_cluster_that_exists_looks_up_only_what_is_named():
+    plain, _ = written(POOLS_ONLY + "pools:\n")
+    config, _ = written(POOLS_ONLY + "pools:\noutputs: {s: {$stack: private_subnet_ids}}\n")
+    assert config["data"].keys() - plain["data"].keys() == {"aws_subnets"}
+    assert config["output"].keys() - plain["output"].keys() == {"s"}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("outputs: {o: {$stack: vpcid}}", "Write vpc_id."),
+        ("outputs: {o: {$stack: [a]}}", "no fact"),
+        ("outputs: {o: {$stak: vpc_id}}", "Write $stack."),
+        ("outputs: {o: {$stack: vpc_id, description: d}}", "other keys"),
+        ("outputs: {o: [{$stack: private_subnet_ids}]}", "within a list"),
+        ("outputs: {o: {$stack: node_security_group_id}}", "exists already"),
+        (
+            "karpenter: {enable_spot_termination: false}\noutputs: {o: {$stack: queue_arn}}",
+            "no int",
+        ),
+        ("tags: {a: {$stack: vpc_id}}", "depend on tags"),
+        *(
+            (f"outputs: {{o: {{$tf: {json.dumps(text)}}}}}", "not a Terraform reference")
+            for text in (
+                "a",
+                "each.key",
+                "a.b}${file(1)",
+                'a.b["${c}"]',
+                'a.b["c\\"]',
+                "a.b\n",
+                "file(a.b)",
+                "${a.b}",
+                1,
+            )
+        ),
+    ],
+)
+def test_a_malformed_reference_is_an_error_on_its_line(text, words):
+    text = ON_EXISTING + text
+    result = run("check", text)
+    assert result.stdout.startswith(
+        f"cluster.yaml:{len(text.splitlines())}: error [config/invalid-reference]"
+    )
+    assert words in result.stdout
+    assert " 1 error," in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("release: {timeout: {$stack: vpc_id}}", "config/invalid-variable"),
+        ("karpenter: {create: {$tf: var.on}}", "input/not-evaluable"),
+        ("outputs: {a b: c}", "argument/invalid"),
+        ("outputs: {o: 'x ${TfVariable[tf.a%7D]}'}", "setup/cdktf-refused"),
+    ],
+)
+def test_other_mistakes(text, code):
+    assert f"error [{code}]" in run("check", ON_EXISTING + text).stdout
+
+
+def test_other_keys_with_a_dollar_are_data():
+    config, _ = written(ON_EXISTING + "release: {values: {podLabels: {$patch: delete}}}")
+    assert config["locals"]["release_controller_values"]["podLabels"] == {"$patch": "delete"}

@@ -1,0 +1,9 @@
+"""Typed objects as the documents that a construct makes of its `node_pools`."""
+
+from karpenter_constructs._formats.source import Source
+from karpenter_constructs._model import objects
+
+
+def documents_of(given, construct=None, **options):
+    by_path = {("node_pools", index): each for index, each in enumerate(given)}
+    return objects.documents_of(by_path, Source(None, construct=construct), **options)
