@@ -1,7 +1,5 @@
 """What typed objects write, and which argument a fault is laid at."""
 
-import inspect
-import re
 from dataclasses import fields
 from typing import get_type_hints
 
@@ -22,6 +20,7 @@ from karpenter_constructs import (
 from karpenter_constructs._checks.schema import schema_findings
 from karpenter_constructs._model import objects
 from karpenter_constructs._model.releases.versions import NEWEST
+from scripts.descriptions import attribute_docs
 from tests.model.specimens import SPECIMENS, changed
 from tests.model.typed import documents_of
 
@@ -216,7 +215,7 @@ def test_a_fault_names_its_argument(source, argument):
 @pytest.mark.parametrize("name", [name for name in objects.__all__ if name[0].isupper()])
 def test_every_argument_is_typed_and_documented(name):
     cls = getattr(objects, name)
-    documented = set(re.findall(r"^    (\w+):", inspect.getdoc(cls), re.M))
+    documented = set(attribute_docs(cls))
 
-    assert documented | {"extra"} == {field.name for field in fields(cls)}
+    assert documented == {field.name for field in fields(cls)}
     assert documented <= get_type_hints(cls).keys()

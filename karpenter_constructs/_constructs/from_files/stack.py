@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from jsii.errors import JSIIError
 
 from karpenter_constructs._constructs.arguments import IGNORE_CONTEXT
-from karpenter_constructs._constructs.expressions import literal
+from karpenter_constructs._constructs.expressions import literal_data
 from karpenter_constructs._constructs.framework.core import App, TerraformOutput, TerraformStack
 from karpenter_constructs._constructs.framework.failures import (
     first_sentence,
@@ -47,11 +47,14 @@ def add_outputs(stack: TerraformStack, outputs: Mapping[str, Output]) -> None:
     """Those whose value is None are left out."""
     for name, each in outputs.items():
         if each.value is not None:
-            TerraformOutput(
+            output = TerraformOutput(
                 stack,
                 f"output.{name}",
-                value=literal(each.value),
+                value="",
                 # Terraform reads no template in a description.
                 description=each.description,
                 sensitive=each.sensitive,
-            ).override_logical_id(name)
+            )
+            # As an argument, a list or a mapping would make CDKTF print a deprecation warning.
+            output.add_override("value", literal_data(each.value))
+            output.override_logical_id(name)
