@@ -54,8 +54,8 @@ class StackRecord:
         default_factory=dict
     )
     """The objects that go to each cluster, by kind and name, each with its construct."""
-    class_triggers: dict[str | None, dict[str, Any]] = field(default_factory=dict)
-    """What the pools' markers hold of each class, by the names of its cluster and itself."""
+    class_digests: dict[str | None, list[str]] = field(default_factory=dict)
+    """The locals that hold each class's digest for the pools' markers, by cluster."""
     unconfigured_providers: dict[str, dict[str, str]] = field(default_factory=dict)
     """Requirements of the providers that we use with no provider block."""
 

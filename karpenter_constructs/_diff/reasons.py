@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from karpenter_constructs._diff.answers import PoolEffect, Reason
-from karpenter_constructs._diff.values import Difference, for_people
+from karpenter_constructs._diff.values import Difference, for_people, has_unknown
 from karpenter_constructs._model.deployment import SENSITIVE, DeployedObject, Setting
 from karpenter_constructs._model.findings import FieldPath, dotted
 from karpenter_constructs._model.plain_data import texts_in
@@ -67,6 +67,8 @@ def _hidden_part(each: DeployedObject, path: FieldPath) -> FieldPath | None:
 def stack_reason(
     name: str, old: Setting, new: Setting, effect: PoolEffect, message: str, *, certain: bool
 ) -> Reason:
+    if has_unknown([old.value, new.value]) and not certain:
+        message = f"{message} {UNKNOWN_VALUE}"
     return Reason(
         object="",
         path=name,

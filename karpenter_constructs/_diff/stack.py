@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._diff.answers import Reason
-from karpenter_constructs._diff.reasons import UNKNOWN_VALUE, stack_reason
+from karpenter_constructs._diff.reasons import stack_reason
 from karpenter_constructs._diff.values import Difference, differences, may_be_equal
 from karpenter_constructs._model.deployment import Setting, StackFacts
 from karpenter_constructs._model.drift import CLASS_HASH_CHANGES_IN
@@ -30,7 +30,6 @@ def cluster_change(old: StackFacts, new: StackFacts) -> Reason | None:
         return None
     certain = not may_be_equal(before.value, after.value)
     message = "A cluster cannot be renamed: Terraform destroys it, and makes another."
-    message += "" if certain else f" {UNKNOWN_VALUE}"
     return stack_reason("name", before, after, "deleted", message, certain=certain)
 
 
@@ -43,7 +42,6 @@ def kubernetes_change(old: StackFacts, new: StackFacts) -> Reason | None:
     if certain and minor_of(before) == minor_of(after):
         return None
     message = "An AMI alias, even a pinned one, gives another image for each Kubernetes version."
-    message += "" if certain else f" {UNKNOWN_VALUE}"
     return stack_reason("kubernetes_version", before, after, "all", message, certain=certain)
 
 
@@ -59,7 +57,6 @@ def karpenter_change(old: StackFacts, new: StackFacts) -> Reason | None:
         f"Karpenter {CLASS_HASH_CHANGES_IN} changed how it hashes a class. Its upgrade guide says "
         "that running nodes then drift; its code gives them the new hash and leaves them."
     )
-    message += "" if first and second else f" {UNKNOWN_VALUE}"
     return stack_reason("karpenter_version", before, after, "all", message, certain=False)
 
 

@@ -1,9 +1,16 @@
 """What trips a pool's marker in Terraform's plan."""
 
+import hashlib
+import json
+
 import pytest
 
+from karpenter_constructs import vendor
 from karpenter_constructs._stack.pools.plan_markers import class_triggers, pool_triggers
+from karpenter_constructs.testing import new_stack
+from tests.applied.pool_stacks import add_pools
 from tests.diff.builders import DISCOVERED, node_class, pool, requirement
+from tests.diff.generated import objects
 from tests.diff.test_objects import PAIRS
 
 
@@ -31,6 +38,39 @@ def test_a_kubernetes_upgrade_trips_only_a_class_with_an_alias():
     assert triggers(by_id) == triggers(by_id, "1.34")
 
 
+def test_terraform_computes_the_digest_of_the_triggers(workspace, tmp_path):
+    """Also where the class is in another construct, and whatever its spelling."""
+    manifests = objects(4, 20)
+    stack = new_stack()
+    argocd = {"repository": "https://example.com/a.git", "path": "apps"}
+    for name, part in (("classes", manifests[::2]), ("pools", manifests[1::2])):
+        add_pools(
+            stack,
+            name,
+            manifests=part,
+            delivery="argocd",
+            argocd=argocd | {"application_name": name},
+        )
+    vendor(stack, tmp_path)
+    changes = workspace(tmp_path).plan().json["resource_changes"]
+    digests = {
+        each["index"]: each["change"]["after"]["triggers_replace"]
+        for each in changes
+        if each["type"] == "terraform_data"
+    }
+
+    def digest(data):
+        text = json.dumps(data, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    assert digests == {
+        each["metadata"]["name"]: digest(
+            [pool_triggers(each["spec"]), digest(class_triggers(its_class["spec"], None))]
+        )
+        for its_class, each in zip(manifests[::2], manifests[1::2], strict=True)
+    }
+
+
 def test_the_form_of_the_triggers_never_changes():
     """It is in users' state: another form would replace every marker on an upgrade."""
     taints = [{"key": "b", "effect": "NoSchedule"}, {"key": "a", "effect": "NoSchedule"}]
@@ -43,14 +83,10 @@ def test_the_form_of_the_triggers_never_changes():
     assert triggers([pool(template=template), node_class(blockDeviceMappings=[disk])]) == (
         {
             "requiredLabels": ["team"],
-            "template": {
-                "spec": {
-                    "expireAfter": "720h",
-                    "nodeClassRef": {"name": "c"},
-                    "taints": taints[::-1],
-                    "terminationGracePeriod": "1h30m",
-                }
-            },
+            "expireAfter": "720h",
+            "nodeClassRef": {"name": "c"},
+            "taints": taints[::-1],
+            "terminationGracePeriod": "1h30m",
         },
         {
             "amiFamily": "AL2023",

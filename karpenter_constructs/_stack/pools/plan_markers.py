@@ -1,6 +1,6 @@
 """What a pool's marker holds: the values whose change replaces every node of the pool.
 
-These are in users' state, so their form is frozen: another one would replace every marker.
+Their digest is in users' state, so their form is frozen: another one would replace every marker.
 """
 
 from collections.abc import Mapping
@@ -19,9 +19,18 @@ from karpenter_constructs._model.unknowns import is_token
 _KARPENTERS_DOMAINS = ("karpenter.sh", "karpenter.k8s.aws", "kubernetes.io", "k8s.io", "k8s.aws")
 
 
+def template_fields(template: Any) -> dict[str, Any]:
+    """A pool's template, with the fields of its spec beside its own. Empty if it is not known."""
+    match template:
+        case {"spec": dict(spec)} if not is_token(spec):
+            return {**template, **spec}
+    return {}
+
+
 def pool_triggers(spec: Mapping[str, Any]) -> Any:
-    triggers = hashed_pool(spec)
-    if required := _required_own_labels(spec.get("template"), triggers["template"]):
+    triggers = template_fields(hashed_pool(spec)["template"])
+    del triggers["spec"]
+    if required := _required_own_labels(template_fields(spec["template"])):
         triggers["requiredLabels"] = required
     return sorted_lists(triggers)
 
@@ -44,18 +53,12 @@ def _distinct(terms: Any) -> Any:
     return list({identity(term): term for term in terms}.values())
 
 
-def _required_own_labels(template: Any, hashed: Any) -> list[str]:
+def _required_own_labels(template: Mapping[str, Any]) -> list[str]:
     """No running node has a label of the user's own that its pool did not require before."""
-    match template:
-        case {"spec": {"requirements": list(requirements)}}:
-            constraints = filter(None, map(Constraint.read, requirements))
-        case _:
-            return []
-    metadata = hashed.get("metadata")
-    labels = metadata.get("labels") if isinstance(metadata, Mapping) else None
-    keys = {
-        each.key
-        for each in constraints
-        if not each.allowed.absent and not each.key.partition("/")[0].endswith(_KARPENTERS_DOMAINS)
-    }
-    return sorted(keys - set(labels if isinstance(labels, Mapping) else ()))
+    requirements = template.get("requirements")
+    constraints = map(Constraint.read, requirements if isinstance(requirements, list) else ())
+    keys = {each.key for each in constraints if each and not each.allowed.absent}
+    match template.get("metadata"):
+        case {"labels": dict(labels)}:
+            keys -= labels.keys()
+    return sorted(key for key in keys if not key.partition("/")[0].endswith(_KARPENTERS_DOMAINS))
