@@ -5,12 +5,11 @@ from pathlib import Path
 _FAMILIES = ("m7i", "c7i", "r7i", "m6i", "c6i", "r6i", "m7a", "c7a", "r7a", "m6a", "c6a")
 _POOLS_PER_CLASS = 10
 
-_CONFIG = """\
+FOUR_LINE_CONFIG = """\
 name: bench
 region: eu-west-1
 kubernetes_version: 1.33
 karpenter_version: 1.14.1
-manifests: [{manifests}]
 """
 _CLASS = """\
 apiVersion: karpenter.k8s.aws/v1
@@ -75,5 +74,5 @@ def write_inputs(folder: Path, pools: int) -> tuple[Path, Path]:
     """The config file, and the file of manifests that it names."""
     config, objects = folder / f"config-{pools}.yaml", folder / f"pools-{pools}.yaml"
     objects.write_text(manifests(pools))
-    config.write_text(_CONFIG.format(manifests=objects.name))
+    config.write_text(f"{FOUR_LINE_CONFIG}manifests: [{objects.name}]\n")
     return config, objects

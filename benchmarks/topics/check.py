@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.inputs import write_inputs
+from benchmarks.inputs import FOUR_LINE_CONFIG, write_inputs
 from benchmarks.measuring import Command, cli, measure, python
 from benchmarks.targets import Row, memory_ratio, time_ratio
 
@@ -15,9 +15,12 @@ def _check(folder: Path, pools: int) -> Command:
 
 def results(folder: Path) -> Iterator[Row]:
     imports = python("-c", "from pydantic import BaseModel; import yaml")
-    one, bare = measure(_check(folder, 1), imports)
+    config = folder / "four-lines.yaml"
+    config.write_text(FOUR_LINE_CONFIG)
+    one, bare, whole_stack = measure(_check(folder, 1), imports, cli("check", config))
     work = "`check` of one pool and class"
     yield time_ratio(work, "importing pydantic and yaml", one, bare, at_most=3)
+    yield time_ratio("`check` of the four-line config", "one pool", whole_stack, one, at_most=1.5)
 
     large, small = measure(_check(folder, 5000), _check(folder, 500))
     yield time_ratio("`check`, 5,000 pools", "500 pools", large, small, at_most=11)

@@ -12,10 +12,10 @@ from karpenter_constructs._constructs.framework.choice import refuse_other_frame
 from karpenter_constructs._constructs.framework.core import (
     Annotations,
     TerraformProvider,
-    TerraformStack,
 )
 from karpenter_constructs._constructs.neighbours import expression_of
 from karpenter_constructs._constructs.stacks import read_record, record_of
+from karpenter_constructs._constructs.tree import path_of, stack_of
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.findings import ConfigurationError, Finding, errors_in
@@ -30,13 +30,13 @@ IGNORE_CONTEXT = "karpenter-constructs:ignore"
 def arguments_of(construct: Construct) -> Argument:
     """Where the construct's model reports to. Call `settle` before making any resource."""
     refuse_other_framework(construct)
-    path = construct.node.path
+    path = path_of(construct)
     scope = Scope(
         origin=Source(None, construct=path),
         owner=path,
         prefix=address_prefix(construct),
         ignore=ignored_codes(construct),
-        taken=read_record(TerraformStack.of(construct)).owners,
+        taken=read_record(stack_of(construct)).owners,
         resolve=lambda text: with_expressions(expression_of(construct, text)),
     )
     return Argument(scope)
@@ -61,13 +61,13 @@ def settle(construct: Construct, at: Argument) -> None:
     """Raise every error together. With none, claim the names and pass the warnings on."""
     raise_errors(at)
     if at.scope.claims:
-        record_of(TerraformStack.of(construct)).owners |= at.scope.claims
+        record_of(stack_of(construct)).owners |= at.scope.claims
     warn(construct, at.scope.shown)
 
 
 def warn(construct: Construct, warnings: list[Finding]) -> None:
     if warnings:
-        record_of(TerraformStack.of(construct)).warnings.extend(warnings)
+        record_of(stack_of(construct)).warnings.extend(warnings)
         # One annotation for all: each is a trip to Node, and there may be thousands.
         Annotations.of(construct).add_warning("\n".join(map(str, warnings)))
 

@@ -9,9 +9,9 @@ from karpenter_constructs._constructs.framework.core import (
     DefaultTokenResolver,
     StringConcat,
     TerraformProvider,
-    TerraformStack,
     Tokenization,
 )
+from karpenter_constructs._constructs.tree import stack_of
 from karpenter_constructs._model.unknowns import is_token
 
 Other = TypeVar("Other", bound=Construct)
@@ -19,7 +19,7 @@ Other = TypeVar("Other", bound=Construct)
 
 def in_same_stack(construct: Construct, other: Other | None) -> Other | None:
     """Neither a provider nor depends_on reaches into another stack."""
-    if other is not None and TerraformStack.of(other) is TerraformStack.of(construct):
+    if other is not None and stack_of(other) is stack_of(construct):
         return other
     return None
 
@@ -28,7 +28,7 @@ def find_provider(
     scope: Construct, kind: str, alias: str | None = None
 ) -> TerraformProvider | None:
     """The stack's provider of a kind and an alias. With no alias, its default."""
-    providers = TerraformStack.of(scope).all_providers()
+    providers = stack_of(scope).all_providers()
     return next(
         (p for p in providers if p.terraform_resource_type == kind and p.alias == alias), None
     )

@@ -1,6 +1,5 @@
 """Names that we derive: for Terraform, and for AWS within its limits."""
 
-import hashlib
 import re
 
 from karpenter_constructs._model.unknowns import is_token
@@ -16,7 +15,7 @@ def shorten(name: str, limit: int) -> str:
     """A derived name within a limit. What is cut becomes a stable hash; tokens pass as they are."""
     if is_token(name) or len(name) <= limit:
         return name
-    digest = hashlib.sha256(name.encode()).hexdigest()[:8]
+    digest = _digest(name)[:8]
     return f"{name[: limit - len(digest) - 1]}-{digest}"
 
 
@@ -27,5 +26,11 @@ def principal_name(arn: str) -> str:
     name = path.rpartition("/")[2].lower()
     # An address has one separator. It stands for the hyphen; a hash tells the other signs apart.
     if name and not re.fullmatch("[a-z0-9]+(-[a-z0-9]+)*", name):
-        name += f"-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+        name += f"-{_digest(name)[:6]}"
     return f"{account}-{kind}-{name}"
+
+
+def _digest(name: str) -> str:
+    import hashlib  # It loads OpenSSL, and few names need it.
+
+    return hashlib.sha256(name.encode()).hexdigest()

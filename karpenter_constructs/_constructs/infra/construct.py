@@ -20,7 +20,6 @@ from karpenter_constructs._constructs.cluster.construct import Cluster, cluster_
 from karpenter_constructs._constructs.framework.core import (
     TerraformProvider,
     TerraformResource,
-    TerraformStack,
 )
 from karpenter_constructs._constructs.infra.context import InfraContext
 from karpenter_constructs._constructs.infra.controller import add_controller
@@ -29,6 +28,7 @@ from karpenter_constructs._constructs.infra.outputs import Outputs
 from karpenter_constructs._constructs.infra.preconditions import Preconditions
 from karpenter_constructs._constructs.infra.queue import add_interruptions
 from karpenter_constructs._constructs.neighbours import in_same_stack
+from karpenter_constructs._constructs.tree import stack_of
 from karpenter_constructs._constructs.variables import with_tokens
 from karpenter_constructs._stack.infra.model import InfraModel, read_infra
 from karpenter_constructs._stack.infra.props import InfraProps
@@ -132,7 +132,7 @@ class KarpenterInfra(Construct, Outputs):
     def _build(
         self, model: InfraModel, cluster: Cluster | None, provider: TerraformProvider | None
     ) -> None:
-        stack = TerraformStack.of(self)
+        stack = stack_of(self)
         facts = {"oidc_provider_arn": lambda: cluster and cluster.oidc_provider_arn}
         props = with_facts(with_tokens(stack, model.props), facts)
         self._model, self.cluster, self.cluster_name = model, cluster, props.cluster_name

@@ -5,7 +5,7 @@ A zone's slot fixes its ranges and its Terraform addresses, so adding a zone mov
 
 from collections.abc import Iterator, Sequence
 from ipaddress import IPv4Network
-from itertools import combinations, islice
+from itertools import combinations
 from typing import Literal, NamedTuple
 
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
@@ -139,7 +139,8 @@ def _cut_blocks(
 
 def cut(vpc: IPv4Network, tier: Tier, slot: int) -> IPv4Network:
     bits, numbers = _cuts_of(vpc)[tier]
-    return next(islice(vpc.subnets(bits), numbers[slot], None))
+    size = vpc.num_addresses >> bits
+    return IPv4Network((vpc[numbers[slot] * size], vpc.prefixlen + bits))
 
 
 def cut_expression(cidr_token: str, tier: Tier, slot: int) -> str:

@@ -28,7 +28,7 @@ _is_repository = text_format(
 _is_endpoint = text_format("an API server's address", r"https://\S+", "Write it with https://.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ReleaseProps:
     """Karpenter's CRDs and its controller, to install with Helm."""
 
