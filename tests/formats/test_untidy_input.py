@@ -135,3 +135,8 @@ def test_a_missing_file_does_not_hide_the_others(tmp_path, name):
     result = read_inputs([str(tmp_path / name), write(tmp_path, "pool.yaml", POOL)])
     assert errors(result) == [("input/unreadable", None)]
     assert len(result.documents) == 1
+
+
+def test_closed_standard_input_is_empty(monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    assert [finding.code for finding in read_inputs(["-"]).findings] == ["input/empty"]
