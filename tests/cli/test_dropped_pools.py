@@ -92,3 +92,16 @@ def test_a_mounted_config_map_counts_once():
 def test_an_ignore_file_leaves_out_no_more_than_git_would(lines):
     result = checked({"a/b/kept.yaml": POOL, ".karpenter-constructs-ignore": lines})
     assert "Checked 1 object " in result.stderr
+
+
+@pytest.mark.parametrize("text", ["$(CLUSTER)", "%{ if a }b%{ endif }", "{% a %}", "<%= a %>"])
+def test_other_tools_placeholders_would_select_no_subnet(text):
+    node_class = f"""
+        apiVersion: karpenter.k8s.aws/v1
+        kind: EC2NodeClass
+        metadata: {{name: a, annotations: {{free: "{text}"}}}}
+        spec:
+          amiSelectorTerms: [{{alias: al2023@v20250915}}]
+          subnetSelectorTerms: [{{tags: {{cluster: "{text}"}}}}]
+    """
+    assert checked({"a.yaml": node_class}).stdout.count("error [placeholders/left-in]") == 1

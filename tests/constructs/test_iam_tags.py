@@ -29,6 +29,11 @@ def test_infra_refuses_them(argument):
     assert errors_of(make_infra, **{argument: BAD}) == [("argument/invalid", f"{argument}.Team")]
 
 
+def test_keys_that_differ_only_in_case_get_a_warning():
+    make_infra(stack := stack_with_providers(), tags={"Team": "a", "team": "a"})
+    assert ("argument/same-tag-key", "tags.team") in warnings_of(synthesize(stack))
+
+
 def test_any_alphabet_and_tokens_pass():
     stack = stack_with_providers()
     tags = {"équipe": "研究 _.:/=+-@1", "owner": f"team-{variable(stack, 'owner').string_value}"}

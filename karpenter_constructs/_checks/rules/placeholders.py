@@ -11,12 +11,18 @@ from karpenter_constructs._model.unknowns import PLACEHOLDER, has_placeholder, i
 
 LEFT_IN = Code("placeholders/left-in")
 
+# Terraform's and Jinja's directives, ERB, and the variables of Kustomize and Azure Pipelines.
+_OTHER_SYNTAX = re.compile(
+    r"%\{~?\s*+(?:if|for)\s[^{}]*+\}|\{%[^%]++%\}|<%[^%]++%>|\$\([A-Za-z_][\w.]*+\)"
+)
+
 
 def left_in(parsed: ParsedObject) -> Iterator[Finding]:
     if not parsed.target.deploying:
         return
     for path, text in texts_in(parsed.document.body):
-        if has_placeholder(text) and not is_free_text(path) and (found := PLACEHOLDER.search(text)):
+        found = PLACEHOLDER.search(text) if has_placeholder(text) else _OTHER_SYNTAX.search(text)
+        if found and not is_free_text(path):
             finding = LEFT_IN.at(
                 parsed.document.place(*path),
                 f"{parsed.title} would be deployed with a placeholder in it",
@@ -28,7 +34,7 @@ def left_in(parsed: ParsedObject) -> Iterator[Finding]:
 
 
 def _remedy(found: re.Match[str]) -> str:
-    name = found["name"] or found["bare"]
+    name = found.re is PLACEHOLDER and (found["name"] or found["bare"])
     if not name:
         return "Write the value."
     if name.startswith("var."):

@@ -11,6 +11,7 @@ from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.arguments.scope import Argument
 
 SHARED_DISCOVERY_TAG = Code("network/shared-discovery-tag")
+SAME_TAG_KEY = Code("argument/same-tag-key")
 
 _KEY_LIMIT = 128
 _VALUE_LIMIT = 256
@@ -55,6 +56,15 @@ def check_iam_tags(at: Argument, tags: Mapping[str, str] | None) -> None:
     """For tags that land on a role, a policy or an instance profile."""
     for place, cause in refused_by_iam(at, tags):
         place.report(INVALID_ARGUMENT, "IAM refuses this tag", cause, IAM_TAG_REMEDY)
+    first_keys: dict[str, str] = {}
+    for key in () if tags is None or is_token(tags) else map(str, tags):
+        if (first := first_keys.setdefault(key.lower(), key)) != key:
+            at[key].report(
+                SAME_TAG_KEY,
+                f"IAM takes {first} and {key} for the same tag",
+                "it ignores case in a role's tag keys, and refuses to create a role with both",
+                "Keep one of the two.",
+            )
 
 
 Tags = Annotated[Mapping[str, str], _check_tags]
