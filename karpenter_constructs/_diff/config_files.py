@@ -1,5 +1,7 @@
 """A config file as one side of a comparison, spelt as its own synthesized output is read."""
 
+import re
+from functools import partial
 from typing import Any
 
 from karpenter_constructs._formats.terraform_json.expressions import reference
@@ -13,7 +15,7 @@ from karpenter_constructs._model.unknowns import VARIABLE
 from karpenter_constructs._stack.cluster.props import ClusterProps
 from karpenter_constructs._stack.config.model import StackModel
 from karpenter_constructs._stack.infra.model import InfraModel
-from karpenter_constructs._stack.markers import Facts, with_facts
+from karpenter_constructs._stack.markers import Facts, replace_markers, with_facts
 from karpenter_constructs._stack.network.layout import slots_of
 from karpenter_constructs._stack.network.model import Terms
 from karpenter_constructs._stack.network.props import ExistingNetworkProps, NetworkProps
@@ -23,6 +25,7 @@ _ROLE, _PROFILE = "aws_iam_role.karpenter_node", "aws_iam_instance_profile.karpe
 _WINDOWS_ROLE = "aws_iam_role.karpenter_windows_node"
 _WINDOWS_PROFILE = "aws_iam_instance_profile.karpenter_windows_node"
 _ROLE_NAMING = ("node_iam_role_name", "node_iam_role_use_name_prefix", "node_iam_role_arn")
+_STACK_MARKER = re.compile(r"[$#]\{TfVariable\[stack\.(?P<name>\w+)(?::\w+)?\]\}")
 
 
 def argument_errors(stack: StackModel) -> list[Finding]:
@@ -39,6 +42,7 @@ def objects_of(stack: StackModel) -> list[DeployedObject]:
     }[props.delivery]
     documents, kept = stack.pools.assembly.documents, keep_annotations(props)
     bodies = with_facts([each.body for each in documents], _facts(stack))
+    bodies = replace_markers(bodies, _STACK_MARKER, partial(_stack_value, stack))
     if kept:
         bodies = [deep_merge(body, {"metadata": {"annotations": kept}}) for body in bodies]
     return [
@@ -97,6 +101,23 @@ def _facts(stack: StackModel) -> Facts:
         "windows_node_role": lambda: _windows_name_of(_WINDOWS_ROLE, infra),
         "windows_instance_profile_name": lambda: _windows_name_of(_WINDOWS_PROFILE, infra),
     }
+
+
+def _stack_value(stack: StackModel, marker: re.Match[str]) -> Any:
+    """For `{$stack: NAME}`. One that is not listed here equals only itself."""
+    cluster, facts = stack.cluster.props, _facts(stack)
+    values = {
+        "region": lambda: stack.settings.region,
+        "cluster_name": lambda: cluster.name,
+        "node_iam_role_name": facts["karpenter_node_role"],
+        "instance_profile_name": facts["instance_profile_name"],
+    }
+    if isinstance(cluster, ClusterProps):
+        own_group = "aws_eks_cluster.cluster.vpc_config[0].cluster_security_group_id"
+        values["cluster_security_group_id"] = lambda: reference(own_group)
+        values["node_security_group_id"] = lambda: reference("aws_security_group.cluster_nodes.id")
+    name = marker["name"]
+    return values[name]() if name in values else reference(f"stack.{name}")
 
 
 def _looked_up(data_source: str) -> Terms:

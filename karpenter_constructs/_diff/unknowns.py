@@ -8,7 +8,7 @@ from typing import Any
 from karpenter_constructs._formats.terraform_json.expressions import reference
 from karpenter_constructs._model.deployment import Deployment, Setting
 from karpenter_constructs._model.documents import Document
-from karpenter_constructs._model.unknowns import VARIABLE, is_token, variable
+from karpenter_constructs._model.unknowns import VARIABLE, expression_of_variable, is_token
 
 _MARKER = re.compile(rf"{VARIABLE.pattern}|\$\{{TfToken\[(?P<expression>[^\]]+)\]\}}")
 _ADDRESS = re.compile(r"(?:data\.)?\w++\.[\w-]++")
@@ -33,10 +33,11 @@ def _respelt(data: Any, redefined: Collection[str]) -> Any:
     """Each variable in one spelling whatever its type. What was redefined gets another marker."""
 
     def marker(found: re.Match[str]) -> str:
-        expression = f"var.{found['name']}" if found["name"] else found["expression"]
+        name = found["name"]
+        expression = expression_of_variable(name) if name else found["expression"]
         if any(address in redefined for address in _ADDRESS.findall(expression)):
             return reference(f"{expression}, redefined")
-        return variable(found["name"]) if found["name"] else found[0]
+        return reference(expression)
 
     if isinstance(data, str):
         return _MARKER.sub(marker, data) if "{Tf" in data else data

@@ -185,6 +185,15 @@ def test_the_manual_s_workflow_writes_a_comment_and_fails_on_a_deletion():
     assert result.stdout.startswith('### This change deletes pool "default"')
 
 
+def test_base_reads_an_extended_file_as_it_was():
+    Path("base.yaml").write_text(CONFIG)
+    Path("prod").mkdir()
+    Path("prod/cluster.yaml").write_text("extends: ../base.yaml\n")
+    commit()
+    Path("base.yaml").write_text(CONFIG + "tags: {team: a}\n")
+    assert effects("--base", "HEAD", "prod/cluster.yaml") == {"default": "all"}
+
+
 def test_base_refuses_a_file_that_git_cannot_give_as_it_was(tmp_path):
     save("pools.yaml", pool(), node_class())
     Path("cluster.yaml").write_text(CONFIG + f"manifests: [{tmp_path}/pools.yaml]\n")

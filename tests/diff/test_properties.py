@@ -63,6 +63,28 @@ STACKS = {
         "variables": {"name": {}, "size": {"type": "number"}, "subnets": {"type": "list(string)"}},
         "tags": {"size": "${var.size}"},
     },
+    "references": {
+        "classes": {
+            "c": {
+                "ami_alias": "al2023@v20250915",
+                "role": {"$stack": "node_iam_role_name"},
+                "tags": {
+                    "bucket": {"$tf": 'aws_s3_bucket.logs["a"].id'},
+                    "cluster": {"$stack": "cluster_name"},
+                    "region": {"$stack": "region"},
+                },
+                "extra": {
+                    "spec": {
+                        "securityGroupSelectorTerms": [
+                            {"id": {"$stack": "node_security_group_id"}},
+                            {"id": {"$stack": "cluster_security_group_id"}},
+                        ]
+                    }
+                },
+            }
+        },
+        "pools": {"p": {"node_class": "c", "limits": {"cpu": {"$tf": "local.cpus"}}}},
+    },
     "isolated": {"node_pools": {"a": PINNED}, "network": {"nat_gateways": "none"}},
 }
 
