@@ -14,9 +14,9 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformLocal,
     TerraformProvider,
     TerraformResource,
-    TerraformStack,
 )
 from karpenter_constructs._constructs.stacks import RawBlocks, record_of
+from karpenter_constructs._constructs.tree import path_of, stack_of
 from karpenter_constructs._model.findings import ConfigurationError, Place
 from karpenter_constructs._stack.arguments.formats import DUPLICATE_ADDRESS
 from karpenter_constructs._stack.names import identifier
@@ -38,8 +38,8 @@ class Builder:
     def __init__(self, construct: Construct, provider: TerraformProvider | None = None) -> None:
         self._construct = construct
         self._provider = provider
-        self._path = construct.node.path
-        self.record = record_of(TerraformStack.of(construct))
+        self._path = path_of(construct)
+        self.record = record_of(stack_of(construct))
         self.prefix = address_prefix(construct)
         self.resources: dict[str, TerraformResource] = {}
         """What `add` made, by Terraform address. Data sources are left out."""
@@ -122,10 +122,9 @@ class Builder:
         self.record.owners[address] = self._path
 
 
-@cache
 def address_prefix(construct: Construct) -> str:
-    stack_path = TerraformStack.of(construct).node.path
-    prefix = identifier(construct.node.path.removeprefix(f"{stack_path}/"))
+    stack_path = path_of(stack_of(construct))
+    prefix = identifier(path_of(construct).removeprefix(f"{stack_path}/"))
     return prefix if prefix[:1].isalpha() else f"_{prefix}"
 
 

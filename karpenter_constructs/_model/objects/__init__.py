@@ -1,23 +1,43 @@
-"""Karpenter's objects as typed Python, flatter and shorter than their YAML."""
+"""Karpenter's objects as typed Python, flatter and shorter than their YAML.
 
-from karpenter_constructs._model.objects.kubelet import Kubelet
-from karpenter_constructs._model.objects.machine import (
-    BlockDevice,
-    ConnectionTracking,
-    MetadataOptions,
-    NetworkInterface,
+Each is imported on first use: they are slow to define, and most config files need only Taint.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+_MODULES = (
+    *("scheduling", "selectors", "machine", "kubelet"),
+    *("node_class", "node_pool", "node_overlay", "origin"),
 )
-from karpenter_constructs._model.objects.node_class import EC2NodeClass
-from karpenter_constructs._model.objects.node_overlay import NodeOverlay
-from karpenter_constructs._model.objects.node_pool import NodePool
-from karpenter_constructs._model.objects.origin import documents_of
-from karpenter_constructs._model.objects.scheduling import Budget, Requirement, Taint
-from karpenter_constructs._model.objects.selectors import (
-    AmiSelector,
-    CapacityReservationSelector,
-    SecurityGroupSelector,
-    SubnetSelector,
-)
+
+if TYPE_CHECKING:
+    from karpenter_constructs._model.objects.kubelet import Kubelet
+    from karpenter_constructs._model.objects.machine import (
+        BlockDevice,
+        ConnectionTracking,
+        MetadataOptions,
+        NetworkInterface,
+    )
+    from karpenter_constructs._model.objects.node_class import EC2NodeClass
+    from karpenter_constructs._model.objects.node_overlay import NodeOverlay
+    from karpenter_constructs._model.objects.node_pool import NodePool
+    from karpenter_constructs._model.objects.origin import documents_of
+    from karpenter_constructs._model.objects.scheduling import Budget, Requirement, Taint
+    from karpenter_constructs._model.objects.selectors import (
+        AmiSelector,
+        CapacityReservationSelector,
+        SecurityGroupSelector,
+        SubnetSelector,
+    )
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(name)
+        modules = (import_module(f"{__name__}.{module}") for module in _MODULES)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
+
 
 __all__ = [
     "AmiSelector",

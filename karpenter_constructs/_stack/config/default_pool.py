@@ -4,39 +4,63 @@ Frozen: a change to anything here but the limits would replace the nodes of all 
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 from karpenter_constructs._formats.conversion import Conversion
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.documents import Document
-from karpenter_constructs._model.objects import EC2NodeClass, MetadataOptions, NodePool
 
 
 def default_pool(file: str | None, tags: Mapping[str, str]) -> Conversion:
-    pool = NodePool(
-        name="default",
-        node_class="default",
-        capacity_types=["on-demand"],
-        architectures=["amd64"],
-        instance_categories=["c", "m", "r"],
-        generation_above=4,
-        expire_after="720h",
-        consolidation_policy="WhenEmptyOrUnderutilized",
-        consolidate_after="1m",
-        limits={"cpu": "1000"},
-        weight=50,
-        extra={"spec": {"template": {"metadata": {}}}},
-    )
-    node_class = EC2NodeClass(
-        name="default",
-        ami_alias="al2023@latest",
-        metadata_options=MetadataOptions(
-            http_endpoint="enabled",
-            http_protocol_ipv6="disabled",
-            http_put_response_hop_limit=1,
-            http_tokens="required",
-        ),
-        detailed_monitoring=False,
-        tags=tags or None,
-    )
-    bodies = (pool.to_manifest(), node_class.to_manifest())
+    bodies = (_pool(), _node_class(tags))
     return Conversion([Document(body, Source(body, file=file)) for body in bodies])
+
+
+def _pool() -> dict[str, Any]:
+    requirements = (
+        ("karpenter.sh/capacity-type", "In", ["on-demand"]),
+        ("kubernetes.io/arch", "In", ["amd64"]),
+        ("karpenter.k8s.aws/instance-category", "In", ["c", "m", "r"]),
+        ("karpenter.k8s.aws/instance-generation", "Gt", ["4"]),
+    )
+    node = {
+        "nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"},
+        "requirements": [
+            {"key": key, "operator": operator, "values": values}
+            for key, operator, values in requirements
+        ],
+        "expireAfter": "720h",
+    }
+    return {
+        "apiVersion": "karpenter.sh/v1",
+        "kind": "NodePool",
+        "metadata": {"name": "default"},
+        "spec": {
+            "template": {"spec": node, "metadata": {}},
+            "disruption": {
+                "consolidationPolicy": "WhenEmptyOrUnderutilized",
+                "consolidateAfter": "1m",
+            },
+            "limits": {"cpu": "1000"},
+            "weight": 50,
+        },
+    }
+
+
+def _node_class(tags: Mapping[str, str]) -> dict[str, Any]:
+    return {
+        "apiVersion": "karpenter.k8s.aws/v1",
+        "kind": "EC2NodeClass",
+        "metadata": {"name": "default"},
+        "spec": {
+            "amiSelectorTerms": [{"alias": "al2023@latest"}],
+            "metadataOptions": {
+                "httpEndpoint": "enabled",
+                "httpProtocolIPv6": "disabled",
+                "httpPutResponseHopLimit": 1,
+                "httpTokens": "required",
+            },
+            "detailedMonitoring": False,
+            **({"tags": dict(tags)} if tags else {}),
+        },
+    }

@@ -12,6 +12,7 @@ from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.substitution import values_of_variables
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding
+from karpenter_constructs._model.objects.base import KubernetesObject
 from karpenter_constructs._stack.arguments.reading import read_props
 from karpenter_constructs._stack.arguments.scope import REPORTED, Argument, Scope
 from karpenter_constructs._stack.cluster.model import ClusterModel, existing_cluster, new_cluster
@@ -19,7 +20,6 @@ from karpenter_constructs._stack.cluster.props import ClusterProps, ExistingClus
 from karpenter_constructs._stack.config.backends import check_backend
 from karpenter_constructs._stack.config.default_pool import default_pool
 from karpenter_constructs._stack.config.outputs import Output, read_outputs
-from karpenter_constructs._stack.config.pools import read_objects
 from karpenter_constructs._stack.config.references import References
 from karpenter_constructs._stack.config.sections import Sections
 from karpenter_constructs._stack.config.settings import POOL_KEYS, UNREAD_KEYS, Settings
@@ -104,7 +104,7 @@ def read_stack(
     providers = read_providers(given, at, makes_roles=makes_roles)
 
     pool_release = read_props(PoolRelease, *sections.arguments("pool_release"))
-    objects = read_objects(settings, sections)
+    objects = _typed_objects(settings, sections)
     at = sections.scope("pools", _POOL_KEYS_ELSEWHERE)
     at.scope.is_guessing = top.scope.is_guessing
     props = PoolsProps(
@@ -185,6 +185,14 @@ def _release(
             "Remove it, and name the nodes' role in release.node_role.",
         )
     return None, read_props(ExistingRelease, *sections.arguments("release", exists=True))
+
+
+def _typed_objects(settings: Settings, sections: Sections) -> Mapping[FieldPath, KubernetesObject]:
+    if not (settings.pools or settings.classes):
+        return {}
+    from karpenter_constructs._stack.config.pools import read_objects
+
+    return read_objects(settings, sections)
 
 
 def _has_default_pool(source: Source) -> bool:

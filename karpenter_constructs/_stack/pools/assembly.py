@@ -11,11 +11,11 @@ from karpenter_constructs._formats.source import Source, Within
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath
-from karpenter_constructs._model.objects import documents_of
+from karpenter_constructs._model.objects.base import KubernetesObject
 from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 from karpenter_constructs._stack.pools.defaults import SUBNETS, with_defaults
 from karpenter_constructs._stack.pools.destination import Destination
-from karpenter_constructs._stack.pools.props import KarpenterObject, PoolsProps
+from karpenter_constructs._stack.pools.props import PoolsProps
 from karpenter_constructs._stack.pools.variable_types import fit_variables
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class FromFile(NamedTuple):
     """What a file holds beside the arguments of KarpenterNodePools."""
 
     converted: Conversion | None = None
-    objects: Mapping[FieldPath, KarpenterObject] = {}
+    objects: Mapping[FieldPath, KubernetesObject] = {}
     variable_types: Mapping[str, str] = {}
 
 
@@ -110,6 +110,10 @@ def _typed_documents(given: object, from_file: FromFile, at: Argument) -> list[l
     objects, listed = dict(from_file.objects), at["node_pools"]
     if not _is_map(given, at) and _are_typed_objects(given, listed):
         objects |= {listed[index].path: each for index, each in enumerate(given)}
+    if not objects:
+        return [[], []]
+    from karpenter_constructs._model.objects import documents_of
+
     try:
         both = [documents_of(objects, at.scope.origin, extra=extra) for extra in (True, False)]
     except ConfigurationError as error:
@@ -119,12 +123,12 @@ def _typed_documents(given: object, from_file: FromFile, at: Argument) -> list[l
     return [[fit_variables(each, types, findings) for each in documents] for documents in both]
 
 
-def _are_typed_objects(given: object, at: Argument) -> TypeGuard[Sequence[KarpenterObject]]:
+def _are_typed_objects(given: object, at: Argument) -> TypeGuard[Sequence[KubernetesObject]]:
     remedy = "Pass a list of NodePool, EC2NodeClass and NodeOverlay, or Cloud Posse's map."
     if not isinstance(given, list | tuple):
         at.report(INVALID_ARGUMENT, f"{at.name} is not a list", _type_of(given), remedy)
         return False
-    others = {n: item for n, item in enumerate(given) if not isinstance(item, KarpenterObject)}
+    others = {n: item for n, item in enumerate(given) if not isinstance(item, KubernetesObject)}
     for index, item in others.items():
         summary = "this is not one of Karpenter's objects"
         hint = f"{remedy} Manifests and their files go in manifests."
