@@ -26,8 +26,11 @@ from tests.manual import (
     BLOCK,
     CDKTF,
     CDKTN,
+    CHECKING,
     DOCS,
     PAGES,
+    README,
+    REFERENCE,
     SHELL_EXAMPLES,
     VENDORING,
     block_of,
@@ -139,7 +142,7 @@ def test_the_app_of_cdktf_json_writes_a_stack():
 
 def test_the_hooks_check_their_folders():
     (ours,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
-    (repository,) = yaml.safe_load(block_of(VENDORING, "# .pre-commit"))["repos"]
+    (repository,) = yaml.safe_load(block_of(CHECKING, "# .pre-commit"))["repos"]
     for hook in repository["hooks"]:
         folder = Path(hook["args"][0])
         folder.mkdir(parents=True)
@@ -167,8 +170,7 @@ def test_ci_makes_the_targets_of_the_readmes_first_commands_and_fails_with_them(
 # The blocks that have a test of their own above, by their page and first line.
 TESTED_APART = {
     (VENDORING, "# cluster.tf"),
-    (VENDORING, "# karpenter.tf"),
-    (VENDORING, "# .pre-commit-config.yaml"),
+    (CHECKING, "# .pre-commit-config.yaml"),
     (CDKTF, "{"),
     (DOCS / "reviewing.md", "# .github/workflows/nodes.yaml"),  # in tests/diff
 }
@@ -226,6 +228,19 @@ def test_links_lead_somewhere(page):
             headings = re.findall(r"^#+ (.*)", BLOCK.sub("", linked.read_text()), re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
             assert anchor in anchors, f"{target}#{anchor}"
+
+
+def test_every_page_can_be_reached_from_the_readme():
+    reached = [README]
+    for page in reached:
+        links = re.findall(r"\]\(([^):#]+\.md)", page.read_text())
+        reached += {(page.parent / link).resolve() for link in links} - set(reached)
+    assert set(PAGES) - set(reached) == set()
+
+
+def test_the_guides_stay_short():
+    words = {page_id(p): len(p.read_text().split()) for p in PAGES if p.parent != REFERENCE}
+    assert sum(words.values()) <= 15_000, words
 
 
 def test_nothing_that_is_installed_names_a_page_of_the_manual():
