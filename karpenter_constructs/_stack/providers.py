@@ -73,15 +73,18 @@ class ProvidersProps:
     profile: str | None = None
     """A profile of the AWS configuration files."""
     assume_role: RoleArn | AssumeRole | None = None
-    """A role to act as, or just its ARN."""
+    """A role to act as, or just its ARN. `aws eks get-token` takes no external id, so put a role
+    that needs one in a profile."""
     allowed_account_ids: Distinct[Annotated[str, _is_account]] | None = None
     """Refuse to run in any other account."""
     default_tags: SharedTags | None = None
-    """Tags for everything that the aws provider makes."""
+    """Tags for everything that the aws provider makes. Karpenter's instances do not get them, so a
+    change replaces none."""
     ecr_public_login: bool = False
-    """Log in to the public ECR, for its higher rate limits."""
+    """Log in to the public ECR, for its higher rate limits. The token comes from us-east-1."""
     registries: Distinct[Registry] = ()
-    """Logins to private mirrors of the charts."""
+    """Logins to private mirrors of the charts. They belong to the provider, so a fresh token is no
+    change to plan."""
 
     @property
     def role(self) -> AssumeRole | None:

@@ -7,9 +7,9 @@ from random import Random
 import pytest
 
 from karpenter_constructs._checks.schema.faults import SUMMARIES
+from karpenter_constructs._model.codes import all_entries
 from karpenter_constructs._model.releases.versions import NEWEST, Minor
 from tests.model.specimens import ABSENT, SPECIMENS, changed, findings_of, steps, values_in
-from tests.reference import ROOT
 
 NODE = "spec.template.spec"
 EBS = "spec.blockDeviceMappings.0.ebs"
@@ -176,6 +176,6 @@ def test_any_value_anywhere_gets_short_messages_in_words(name):
 
 
 def test_every_code_is_documented():
-    page = (ROOT / "docs" / "findings" / "schema.md").read_text()
+    documented = {code for code in all_entries() if code.startswith("schema/")}
 
-    assert set(re.findall(r"`(schema/[a-z-]+)`", page)) == {code.name for code in SUMMARIES}
+    assert documented == {code.name for code in SUMMARIES}

@@ -88,8 +88,8 @@ def test_a_release_newer_than_the_table_is_granted_as_the_newest_with_a_warning(
 def test_the_docs_give_a_reason_for_every_wider_grant_and_for_no_other():
     options = synthesize_infra(karpenter_version=f"{NEWEST}.0", **EVERY_OPTION)
     wider = {action for action, _, _ in granted(options) - granted(synthesized(NEWEST))}
-    page = (ROOT / "docs" / "constructs" / "infra.md").read_text(encoding="utf-8")
-    section = page.split("### Wider grants")[1].split("\n#")[0]
+    page = (ROOT / "docs" / "the-stack.md").read_text(encoding="utf-8")
+    section = page.split("### Wider permissions")[1].split("\n#")[0]
     rows = [line.split("|")[1:-1] for line in section.splitlines() if line.startswith("| `")]
     assert {action for row in rows for action in re.findall(r"`(\w+:[\w*]+)`", row[1])} == wider
     assert all(reason.strip() for *_, reason in rows)

@@ -52,7 +52,10 @@ from karpenter_constructs._stack.pools.props import (
 class KarpenterNodePools(Construct):
     """NodePools, EC2NodeClasses and NodeOverlays, checked at synth and delivered as one set.
 
-    A class with no role, subnets or security groups gets those of the cluster.
+    A class with no role, subnets or security groups gets those of the cluster: by the discovery
+    tag where the stack made them, else by id. In an isolated VPC it gets the instance profile. A
+    pool can name the class of an earlier construct for the same cluster. For a list of ids that
+    only Terraform knows, write one selector term, `{"id": the_list}`.
 
     Args:
         release: Supplies the version, the cluster, the role and the provider. The objects are

@@ -47,6 +47,10 @@ WRONG_REGION = Code("providers/wrong-region")
 class Providers(Construct):
     """The aws provider, and a helm provider that reaches a cluster as the same identity.
 
+    It is optional: every construct also takes a `provider` of your own. Helm gets its token from
+    `aws eks get-token`. For a second cluster in a stack, make Providers with an `alias`, pass their
+    `aws` to its network or to `Cluster.existing`, and then call `connect`.
+
     Args:
         cluster: The cluster that Helm talks to. Where it needs `aws` first, call `connect` later.
     """

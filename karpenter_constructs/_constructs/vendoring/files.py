@@ -33,6 +33,11 @@ def vendor(stack: TerraformStack, directory: str | os.PathLike[str], module: boo
     turns (not on Windows), and the next call cleans up after one that was killed. The constructs'
     warnings go to standard error, since no cdktf CLI is there to show them.
 
+    A child module loses its provider blocks, its backend, and the variables that only providers
+    read. A provider with an alias becomes a `configuration_aliases` entry. A variable with no type
+    or description gets one. The `path` of your own `TerraformAsset` is from the module, so write
+    `"${path.module}/" + asset.path`.
+
     Args:
         stack: The stack to write. There is no need to call `app.synth()`.
         directory: Where to write. It is made if it is missing, and holds one stack.

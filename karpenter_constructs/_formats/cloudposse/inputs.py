@@ -35,6 +35,7 @@ class Disruption(Record):
     consolidation_policy: Text = "WhenEmptyOrUnderutilized"
     consolidate_after: Text = "0s"
     max_instance_lifetime: Text = "336h"
+    """The pool's `expireAfter`."""
     budgets: list[Budget] = []
 
 
@@ -83,10 +84,14 @@ class Pool(Record):
 
     name: Text | None = None
     private_subnets_enabled: bool = True
+    """Select the private subnets, or with false the public ones."""
     disruption: Disruption = Disruption()
     total_cpu_limit: Text | None = None
+    """The pool's limit on `cpu`."""
     total_memory_limit: Text | None = None
+    """Its limit on `memory`."""
     gpu_total_limits: dict[str, Text] = {}
+    """Its limits on other resources."""
     weight: Number = 50
     labels: TextMap = {}
     annotations: TextMap = {}
@@ -96,10 +101,12 @@ class Pool(Record):
     detailed_monitoring: Flag = False
     user_data: Text | None = None
     ami_family: Text | None = None
+    """With no selector, this family's `@latest` alias. One of the two is needed."""
     ami_selector_terms: list[AmiSelectorTerm] = []
     block_device_mappings: list[BlockDeviceMapping] = []
     requirements: list[Requirement] = []
     kubelet: dict[str, Any] = {}
+    """Goes on the class."""
 
 
 NodePools = dict[str, Pool]

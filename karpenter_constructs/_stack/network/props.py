@@ -48,7 +48,7 @@ class NetworkProps:
     cidr: _Block = "10.0.0.0/16"
     """The VPC's IPv4 range, from /16 to /22, or smaller with subnet ranges of your own."""
     zones: Known[_Zones] = 3
-    """How many availability zones to use, or their names."""
+    """How many availability zones to use, or their names. A count is from 2 to 6."""
     nat_gateways: NatGateways = "single"
     """One for the VPC, in the first zone; one in each zone; or none, which makes an isolated VPC
     with no public subnets and the VPC endpoints that Karpenter needs."""
@@ -61,13 +61,14 @@ class NetworkProps:
     intra_subnet_cidrs: Distinct[_Block] | None = None
     """The same for the intra subnets."""
     endpoints: Known[_Services] = ()
-    """More services to make VPC endpoints for, by short name (logs) or in full."""
+    """More services to make VPC endpoints for, by short name (logs) or in full. In China, give full
+    names, whose prefix differs by service. Interface endpoints are billed by the hour."""
     private_subnet_tags: SharedTags | None = None
     """More tags for the private subnets."""
     public_subnet_tags: SharedTags | None = None
     """More tags for the public subnets."""
     tags: SharedTags | None = None
-    """Tags for every resource."""
+    """Tags for every resource. The discovery tag is refused here."""
 
     @property
     def isolated(self) -> bool:
@@ -91,7 +92,7 @@ class ExistingNetworkProps:
     ip_family: IpFamily = "ipv4"
     """With ipv6, the subnets are dual-stack and the cluster's pods use IPv6."""
     isolated: bool = False
-    """Whether the private subnets have no route to the internet."""
+    """Whether the private subnets have no route to the internet. It is not looked up."""
     tag_subnets: bool = False
     """Put the discovery tag on the private subnets. Unsafe in a shared VPC."""
     cluster_name: ClusterName | None = None

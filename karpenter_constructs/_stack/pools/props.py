@@ -34,12 +34,18 @@ _Text = Annotated[str, _is_not_empty]
 
 @dataclass(frozen=True, kw_only=True)
 class ArgoCd:
-    """Where delivery by `argocd` writes, and what the Application points at."""
+    """Where delivery by `argocd` writes, and what the Application points at.
+
+    The apply writes `<path>/<application_name>.yaml`, and the manifests under
+    `<path>/<application_name>/`, since the role's name is not known earlier. You commit them. The
+    Application syncs automatically, with prune and self-heal.
+    """
 
     repository: _Text
     """The URL of the Git repository that Argo CD reads."""
     path: _Text
-    """The folder to write in: absolute, or from where Terraform runs."""
+    """The folder to write in: absolute, or from where Terraform runs. The cdktf CLI runs it in
+    `cdktf.out/stacks/<stack>`, so give an absolute path there, and `full_path`."""
     full_path: _Text | None = None
     """The same folder from the top of the repository. By default `path`."""
     branch: _Text = "main"
@@ -71,7 +77,8 @@ class PoolSettings:
     deletion_policy: DeletionPolicy = "delete"
     """With `retain`, objects stay in the cluster when they leave this set."""
     take_over: bool = False
-    """Take over objects of the same names that exist. They are retained meanwhile."""
+    """Take over objects of the same names that exist. They are retained meanwhile. Otherwise the
+    uninstall after a failed install would delete them."""
     plan_markers: bool = True
     """Give each pool a `terraform_data`, which Terraform's plan destroys when the pool is removed
     and replaces when all its nodes are replaced. It touches nothing in the cluster."""
