@@ -1,4 +1,4 @@
-"""The steps of docs/moving-pools.md. Each must keep every object's uid and spec, and so its nodes."""
+"""The steps of docs/moving-pools.md. Each must keep every uid and spec, and so the nodes."""
 
 import json
 
