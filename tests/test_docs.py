@@ -105,7 +105,7 @@ def run_command(command):
 def run_console(text):
     for command, wanted in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
         result = run_command(command)
-        assert result.exit_code == bool(re.search(r"\berror\b", wanted)), result.output
+        assert result.exit_code == bool(re.search(r"\berror \[", wanted)), result.output
         lines = (
             "(?:.*\n)*?" if line == "..." else f"{re.escape(line)}\n"
             for line in wanted.splitlines()

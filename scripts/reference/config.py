@@ -1,14 +1,18 @@
 """The page of config keys. A section that holds a construct's arguments links to them."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from types import GenericAlias
+from typing import Any
 
 from karpenter_constructs._formats import maps
+from karpenter_constructs._stack.config.pools import OBJECT_KEYS
 from karpenter_constructs._stack.config.sections import SECTIONS, Section
 from karpenter_constructs._stack.config.settings import Settings
+from karpenter_constructs._stack.config.stack_facts import STACK_FACTS
 from karpenter_constructs._stack.pools.props import PoolSettings
 from scripts.reference import members, python
-from scripts.reference.markdown import link
+from scripts.reference.markdown import link, table
 from scripts.reference.tables import Tables, heading_of
 
 
@@ -22,7 +26,7 @@ def page() -> Iterator[str]:
     of_pools = {field.name for field in dataclasses.fields(PoolSettings)}
     keys = [key for key in members.fields_of(Settings) if key.name not in SECTIONS]
     keys = [
-        key._replace(annotation=maps.type_of(key.name)) if key.name in maps.MAP_KEYS else key
+        key._replace(annotation=_type_of(key))
         for key in sorted(keys, key=lambda key: key.name in of_pools)
     ]
     yield tables.of_arguments(keys, "Key")
@@ -32,10 +36,26 @@ def page() -> Iterator[str]:
         yield f"## {key}"
         yield descriptions[key]
         yield from _section(section, tables)
+    yield "## Stack facts"
+    yield "What `{$stack: NAME}` can name."
+    yield table(
+        ("Name", "Is", "Not where"),
+        (
+            (f"`{name}`", fact.description, fact.needs.cause if fact.needs else "")
+            for name, fact in STACK_FACTS.items()
+        ),
+    )
     for record in tables.undescribed():
         yield f"## {heading_of(record)}"
         yield members.prose_of(record)
         yield tables.of_arguments(members.fields_of(record), "Key")
+
+
+def _type_of(key: members.Member) -> Any:
+    """Settings leaves some keys as plain data, which are read later."""
+    if kind := OBJECT_KEYS.get(key.name):
+        return GenericAlias(Mapping, (str, kind))
+    return maps.type_of(key.name) if key.name in maps.MAP_KEYS else key.annotation
 
 
 def _section(section: Section, tables: Tables) -> Iterator[str]:

@@ -77,7 +77,8 @@ class Cluster(Construct):
     fargate_role_arn: str | None = None
     """The pod execution role, for more Fargate profiles. None without `fargate`."""
     dependencies: list[ITerraformDependable]
-    """All that the controller needs in order to work, until it is gone."""
+    """All that the controller needs in order to work, until it is gone. Put it in the
+    `depends_on` of your own Helm releases, so that they go before your access does."""
     resources: dict[str, TerraformResource]
     """The raw resources, by Terraform address."""
     provider: TerraformProvider | None
@@ -149,6 +150,9 @@ class Cluster(Construct):
         provider: TerraformProvider | None = None,
     ) -> "Cluster":
         """Refer to a cluster that exists. Its name is enough; the rest is looked up.
+
+        The cluster must exist at plan time. If the same apply makes it, pass a `name` that is
+        unknown until then, such as the resource's `id`.
 
         Args:
             network: Where nodes run. By default, the subnets of the cluster's VPC that have its

@@ -18,7 +18,8 @@ class Part:
 
     extra: Mapping[str, Any] | None = None
     """Fields newer than this library, written as in the manifest. They are merged deeply over this
-    piece, and are not checked."""
+    piece, and are not checked. Mind the spelling: Helm drops a field that the CRD lacks, and says
+    nothing."""
 
     # An argument goes under _HOME, by its name in camel case, unless _PATHS has another place.
     _HOME: ClassVar[str] = ""

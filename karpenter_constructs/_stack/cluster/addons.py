@@ -76,7 +76,7 @@ class Addon:
     """Such as v1.19.2-eksbuild.1. By default, the one that is EKS's default when the cluster is
     made or its Kubernetes version changes."""
     configuration: PassedOn[Mapping[str, Any]] | None = None
-    """The add-on's configuration values."""
+    """The add-on's configuration values. To clear them later, write `{}`."""
     create_role: bool = False
     """Make a role with the add-on's AWS-managed policies, and give it to its service account
     through Pod Identity. For aws-ebs-csi-driver, aws-efs-csi-driver and

@@ -87,11 +87,13 @@ class ControllerNodes:
     ami_type: Annotated[str, _is_ami_type] | None = None
     """An AMI type of EKS. By default, Bottlerocket for the types' architecture."""
     release_version: Annotated[str, _is_ami_release] | None = None
-    """The AMI's release. By default, the newest when the group is made or Kubernetes upgraded."""
+    """The AMI's release. By default, the newest when the group is made or Kubernetes upgraded. Set
+    it to patch the nodes in between. One of Amazon Linux must match `kubernetes_version`."""
     labels: Annotated[Known[Mapping[str, LabelValue]], _check_labels] | None = None
     """More labels for the nodes."""
     taints: Taints = ()
-    """Keep other pods off the nodes. CoreDNS and the controller tolerate them."""
+    """Keep other pods off the nodes. CoreDNS and the controller tolerate them. Other add-ons need
+    tolerations, or Karpenter's nodes."""
     subnet_ids: SubnetIds | None = None
     """Where they run. By default, the private subnets as they were at the start."""
     additional_policies: Annotated[Known[Mapping[str, PolicyArn]], distinct_addresses] | None = None

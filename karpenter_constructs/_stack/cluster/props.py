@@ -84,7 +84,8 @@ class ClusterProps:
     endpoint_public_access_cidrs: Distinct[Cidr] | None = None
     """Who may reach the public endpoint. By default, anyone."""
     endpoint_private_access_cidrs: Distinct[Cidr] = ()
-    """Who may reach the private endpoint, besides the nodes."""
+    """Who may reach the private endpoint, besides the nodes. Terraform needs this with no public
+    endpoint, and also when it runs inside the VPC."""
     node_ingress: Annotated[Mapping[str, NodeIngress], check_node_ingress] | None = None
     """More traffic that may reach the nodes, each rule under a name."""
     control_plane_ingress: Mapping[str, NodeIngress] | None = None
@@ -95,29 +96,30 @@ class ClusterProps:
     """The range of Services' addresses. By default, EKS chooses."""
     control_plane_subnet_ids: SubnetIds | None = None
     """Where the control plane goes. By default, the network's intra subnets as they were at the
-    start."""
+    start. EKS lets you change the subnets, but not their zones."""
     scaling_tier: Annotated[str, _is_tier] = "standard"
     """The control plane's capacity: standard, tier-xl, tier-2xl and so on."""
     upgrade_policy: PassedOn[UpgradePolicy] | None = None
     """What EKS does when the version's standard support ends. `STANDARD` upgrades the cluster;
     `EXTENDED` keeps the version, at six times the price. Left out, the cluster keeps its policy,
-    and a new one gets `EXTENDED`."""
+    and a new one gets `EXTENDED`. After EKS upgrades it, raise `kubernetes_version` to match."""
     encrypt_secrets: bool = True
     """Encrypt Secrets with a KMS key of the account's. It cannot be turned off again."""
     kms_key_arn: Annotated[str, _is_key_arn] | None = None
     """A key of your own for that. By default, one is made. It cannot be changed."""
     log_types: Distinct[PassedOn[LogType]] = ("api", "audit", "authenticator")
-    """The control plane's logs to send to CloudWatch."""
+    """The control plane's logs to send to CloudWatch. An empty list turns them off."""
     log_retention_days: Annotated[int, _is_retention] = 90
     """How long CloudWatch keeps them; 0 is for ever."""
     enable_irsa: bool = True
     """Make the IAM OIDC provider that roles for service accounts need."""
     deletion_protection: PassedOn[bool] = False
-    """Have EKS refuse to delete the cluster."""
+    """Have EKS refuse to delete the cluster. A destroy still removes all that runs on it."""
     permissions_boundary: PolicyArn | None = None
     """A policy's ARN, as the boundary of the cluster's roles."""
     tags: Annotated[SharedTags, check_iam_tags] | None = None
-    """Tags for every resource."""
+    """Tags for every resource. A change rolls the controller's nodes. The discovery tag is refused
+    here."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -35,9 +35,10 @@ class Settings(PoolSettings):
     """Such as 1.14.1. It picks the charts, the IAM permissions and the checks."""
     tags: Mapping[str, str] = field(default_factory=dict)
     """For AWS resources, and for the nodes of `node_pools` and of the default pool: a change
-    replaces those nodes."""
+    replaces those nodes. They do not reach `classes`, `provisioners` or `manifests`."""
     backend: Mapping[str, Mapping[str, Any] | None] = field(default_factory=dict)
-    """One backend, as in Terraform."""
+    """One backend, as in Terraform. Such as `{s3: {bucket: b, key: k}}`, or `{cloud: {...}}` for
+    HCP Terraform."""
     variables: Mapping[str, Variable | None] = field(default_factory=dict)
     """Terraform variables, by name."""
     pools: Mapping[str, Section] | None = None
@@ -45,7 +46,8 @@ class Settings(PoolSettings):
     classes: Mapping[str, Section] | None = None
     """The arguments of EC2NodeClass, by the class's name."""
     manifests: Sequence[Known[str]] = ()
-    """Files and folders that hold pools and classes, relative to this file."""
+    """Files and folders that hold pools and classes, relative to this file. Any shape that `check`
+    reads will do. Objects of other kinds are not delivered, and each is a warning."""
     aws: Section = None
     """How Terraform and Helm reach AWS."""
     network: Section = None

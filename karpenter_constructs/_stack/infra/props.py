@@ -125,7 +125,8 @@ class InfraProps:
     iam_role_source_assume_policy_documents: _Documents = ()
     """JSON trust policies whose statements join ours."""
     iam_policy_statements: Sequence[PolicyStatement] | None = None
-    """More statements for the controller, in a policy of their own."""
+    """More statements for the controller, in a policy of their own. An IAM variable such as
+    `${aws:username}` stays text."""
     iam_role_policies: Mapping[str, PolicyArn] = field(default_factory=dict)
     """ARNs of more policies for the controller, under names of your choice."""
     ami_id_ssm_parameter_arns: Distinct[Annotated[str, _is_parameter_arn]] = ()
@@ -177,7 +178,8 @@ class InfraProps:
     node_iam_role_permissions_boundary: PolicyArn | None = None
     """The policy that bounds the nodes' role."""
     node_iam_role_attach_cni_policy: bool = True
-    """False if the CNI gets its permissions elsewhere."""
+    """False if the CNI gets its permissions elsewhere. For IPv6 the policy is inline, since AWS has
+    no managed one."""
     node_iam_role_additional_policies: Mapping[str, PolicyArn] = field(default_factory=dict)
     """ARNs of more policies for the nodes, under names of your choice."""
     node_iam_role_tags: Tags = field(default_factory=dict)
