@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from types import NoneType
 from typing import Any, Literal
@@ -15,10 +16,12 @@ import karpenter_constructs
 from karpenter_constructs._formats import maps
 from karpenter_constructs._model.plain_data import map_texts
 from karpenter_constructs._stack.arguments.reading import Alternative, alternatives
+from karpenter_constructs._stack.charts.props import ChartEntry
 from karpenter_constructs._stack.config.pools import OBJECT_KEYS
 from karpenter_constructs._stack.config.sections import SECTIONS, Section
 from karpenter_constructs._stack.config.settings import UNREAD_KEYS, Settings
 from karpenter_constructs._stack.config.stack_facts import STACK_FACTS
+from karpenter_constructs._stack.roles.props import PodRoleProps
 from scripts.descriptions import attribute_docs
 
 Schema = dict[str, Any]
@@ -44,6 +47,7 @@ _SCALARS: dict[type, list[Schema]] = {
     int: [{"type": "integer"}, _REFERENCE, {"type": "string", "pattern": r"^\d+$"}],
     bool: [{"type": "boolean"}, _REFERENCE, {"enum": ["true", "false"]}],
     NoneType: [_NULL],
+    PathLike: [],
 }
 
 
@@ -51,7 +55,11 @@ def config_schema() -> Schema:
     definitions: dict[str, Schema] = {"Reference": {"anyOf": _REFERENCES}}
     keys = {key: _section(section, definitions) for key, section in SECTIONS.items()}
     keys |= {key: _map(key, definitions) for key in maps.MAP_KEYS}
-    keys |= {key: _by_name(kind, definitions) for key, kind in OBJECT_KEYS.items()}
+    keys |= {key: _by_name(kind, definitions, ["name"]) for key, kind in OBJECT_KEYS.items()}
+    keys |= {
+        "roles": _by_name(PodRoleProps, definitions),
+        "charts": _by_name(ChartEntry, definitions),
+    }
     schema = _record(Settings, definitions, given=keys)
     schema = {
         "$schema": GenerateJsonSchema.schema_dialect,
@@ -73,9 +81,11 @@ def _section(section: Section, definitions: dict[str, Schema]) -> list[Schema]:
     return choices
 
 
-def _by_name(kind: type, definitions: dict[str, Schema]) -> list[Schema]:
-    name = f"{kind.__name__}Entry"
-    definitions[name] = _record(kind, definitions, without=["name"])
+def _by_name(
+    kind: type, definitions: dict[str, Schema], without: Collection[str] = ()
+) -> list[Schema]:
+    name = f"{kind.__name__.removesuffix('Props').removesuffix('Entry')}Entry"
+    definitions[name] = _record(kind, definitions, without)
     entry = _property([{"$ref": f"#/$defs/{name}"}, _NULL])
     return [{"type": "object", "additionalProperties": entry}]
 

@@ -22,6 +22,7 @@ from karpenter_constructs._constructs.arguments import IGNORE_CONTEXT
 from karpenter_constructs._model.codes import all_entries
 from karpenter_constructs._model.findings import Code
 from tests.applied.option_stacks import add_clusters, add_infras
+from tests.applied.production.in_python import production_stack
 from tests.cli.configs import FOUR_LINES, written
 from tests.constructs.cluster_support import POLICY, ROLE, aws_stack, given_network, make_cluster
 from tests.constructs.whole_stacks import pools_stack
@@ -216,6 +217,11 @@ def test_terraform_addresses_of_a_config_file(tmp_path, monkeypatch, snapshot):
     monkeypatch.chdir(tmp_path)
     config, _ = written(FOUR_LINES)
     assert addresses_in(config) == snapshot
+
+
+@pytest.mark.slow
+def test_terraform_addresses_of_a_production_stack(snapshot):
+    assert addresses_in(testing.synthesize(production_stack()).config) == snapshot
 
 
 @pytest.mark.slow

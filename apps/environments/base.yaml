@@ -4,6 +4,8 @@ kubernetes_version: 1.35
 karpenter_version: 1.14.1
 karpenter:
   allow_spot_service_linked_role: true
+cluster:
+  addons: {aws-ebs-csi-driver: {create_role: true}}
 classes:
   default: {ami_alias: al2023@v20260714}
   gpu:
@@ -29,5 +31,14 @@ pools:
     instance_families: [g4dn, g5]
     taints: [{key: nvidia.com/gpu}]
     limits: {nvidia.com/gpu: 2}
+charts:
+  nvidia-device-plugin: # GPU nodes are not ready without it.
+    repository: https://nvidia.github.io/k8s-device-plugin
+    chart: nvidia-device-plugin
+    version: 0.20.0
+    before_pools: true
+    values:
+      nodeSelector: {karpenter.k8s.aws/instance-gpu-manufacturer: nvidia}
+      affinity: null
 outputs:
   vpc_id: {$stack: vpc_id}

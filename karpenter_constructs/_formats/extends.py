@@ -14,7 +14,7 @@ from karpenter_constructs._model.findings import Code, ConfigurationError, Field
 
 INVALID_EXTENDS = Code("config/invalid-extends")
 
-PATH_KEYS: tuple[FieldPath, ...] = (("manifests", "*"),)
+PATH_KEYS: tuple[FieldPath, ...] = (("manifests", "*"), ("roles", "*", "policy_file"))
 """The values that are paths, each relative to the file that holds it."""
 
 _MOST_FILES = 50

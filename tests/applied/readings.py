@@ -1,5 +1,7 @@
 """Questions to the bed's AWS and Kubernetes, asked the way Karpenter would ask them."""
 
+import re
+
 from tests.bed.aws.account import REGION
 from tests.bed.bed import Bed
 
@@ -56,6 +58,14 @@ def grants(bed: Bed, role: str) -> set[tuple[str, str]]:
             if statement["Effect"] == "Allow":
                 allowed |= {(action, resource) for action in actions for resource in resources}
     return allowed
+
+
+def is_waiting_only_for(address: str, output: str) -> bool:
+    """Whether Terraform has destroyed all that it can, and reported this resource as slow."""
+    started = set(re.findall(r"^(\S+): Destroying", output, re.MULTILINE))
+    ended = set(re.findall(r"^(\S+): Destruction complete", output, re.MULTILINE))
+    last_line = output.rstrip().rpartition("\n")[2]
+    return started - ended == {address} and last_line.startswith(f"{address}: Still destroying")
 
 
 def _filters(term: dict, id_filter: str) -> list[dict]:

@@ -249,7 +249,9 @@ def test_destroy_waits_for_the_nodes_then_leaves_nothing(bed, terraform, node_cl
     finalizers = ["karpenter.k8s.aws/termination"]
     bed.kube.patch("EC2NodeClass", name, {"metadata": {"finalizers": finalizers}})
     destroy = terraform.start_destroy()
-    destroy.wait_until(lambda: is_waiting_only_for_pools(destroy.output), "it met the finalizer")
+    destroy.wait_until(
+        lambda: readings.is_waiting_only_for(POOLS, destroy.output), "it met the finalizer"
+    )
     assert "deletionTimestamp" in bed.kube.get("EC2NodeClass", name)["metadata"]
     assert bed.kube.names("NodePool") == []
     assert controllers_needs(bed) == needs
@@ -268,14 +270,6 @@ def manifests_of(bed, release):
     record = gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"])))
     documents = yaml.safe_load_all(json.loads(record)["manifest"])
     return [document for document in documents if document]
-
-
-def is_waiting_only_for_pools(output):
-    """Whether Terraform has destroyed all that it can, and reported the pools as slow."""
-    started = set(re.findall(r"^(\S+): Destroying", output, re.MULTILINE))
-    ended = set(re.findall(r"^(\S+): Destruction complete", output, re.MULTILINE))
-    last_line = output.rstrip().rpartition("\n")[2]
-    return started - ended == {POOLS} and last_line.startswith(f"{POOLS}: Still destroying")
 
 
 def controllers_needs(bed):

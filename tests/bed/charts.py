@@ -1,7 +1,8 @@
 """Stand-ins for Karpenter's two charts, of any version.
 
 Both hold that release's CRDs where the real ones do. The controller chart has no Deployment, which
-could never become ready here; it records its values in a ConfigMap instead.
+could never become ready here; it records its values in a ConfigMap instead. So does `example`,
+which stands for any other chart.
 """
 
 import gzip
@@ -66,4 +67,8 @@ def _controller_chart(release: Minor) -> dict[str, str]:
     return {"templates/values.yaml": _VALUES_TEMPLATE, **_crd_files("crds", release)}
 
 
-_CONTENTS = {"karpenter-crd": _crd_chart, "karpenter": _controller_chart}
+_CONTENTS = {
+    "karpenter-crd": _crd_chart,
+    "karpenter": _controller_chart,
+    "example": lambda _: {"templates/values.yaml": _VALUES_TEMPLATE},
+}

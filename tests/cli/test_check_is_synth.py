@@ -41,6 +41,13 @@ release: {{timeout: 60, values: {{replicas: 2, settings: {{batchMaxDuration: 10s
 classes: {{c: {{ami_alias: al2023@v20260714, kubelet: {{max_pods: 20}}}}}}
 pools: {{p: {{node_class: c, zones: [eu-west-1a], limits: {{cpu: 10}}, budgets: [{{nodes: 1}}]}}}}
 pool_release: {{name: mine}}
+roles:
+  r:
+    namespace: a
+    service_account: a
+    policies: {{p: "arn:aws:iam::aws:policy/A"}}
+    statements: [{{actions: [a], resources: ["*"]}}]
+charts: {{c: {{repository: "oci://a", chart: c, version: 1.2.3, after: [], values: {{a: b}}}}}}
 outputs: {{vpc: {{$stack: vpc_id}}}}
 ignore: [ami/latest]
 """

@@ -31,7 +31,7 @@ from karpenter_constructs._constructs.variables import with_tokens
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._stack.arguments.reading import read_props
 from karpenter_constructs._stack.arguments.scope import Argument
-from karpenter_constructs._stack.charts.model import new_chart
+from karpenter_constructs._stack.charts.model import check_after, new_chart
 from karpenter_constructs._stack.charts.props import ChartProps
 
 _MAX_HISTORY = 10
@@ -78,17 +78,17 @@ class Chart(Construct):
         check_neighbour(at["cluster"], cluster, Cluster, required=True)
         check_provider(at["provider"], provider, "helm")
         check_depends_on(at["depends_on"], depends_on)
-        self._check_after(at["after"], after)
+        self._check_charts(at["after"], after)
         raise_errors(at)
         provider = choose_provider(self, provider, cluster)
         at.scope.provider_alias = provider.alias if provider else None
-        earlier = {each.node.path: each._props for each in after}
-        props = new_chart(read_props(ChartProps, given, at), id, earlier, at)
+        props = new_chart(read_props(ChartProps, given, at), id, at)
+        check_after(props, {each.node.path: each._props for each in after}, at["after"])
         check_reaches(cluster.name, provider, self, at["provider"], what="the chart")
         settle(self, at)
         self._build(props, cluster, provider, [*(each.release for each in after), *depends_on])
 
-    def _check_after(self, at: Argument, after: object) -> None:
+    def _check_charts(self, at: Argument, after: object) -> None:
         charts = after if isinstance(after, list | tuple) else [None]
         if not all(isinstance(each, Chart) and in_same_stack(self, each) for each in charts):
             cause, remedy = "it is not a list of this stack's Charts", "Pass one, as in [chart]."

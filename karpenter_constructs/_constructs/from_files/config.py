@@ -1,6 +1,9 @@
 """The stack of a config file. Its constructs' ids are part of users' Terraform addresses."""
 
-from karpenter_constructs._constructs.cluster.construct import build_cluster
+from constructs import Construct
+
+from karpenter_constructs._constructs.charts.construct import Chart, build_chart
+from karpenter_constructs._constructs.cluster.construct import Cluster, build_cluster
 from karpenter_constructs._constructs.framework.core import App, TerraformStack
 from karpenter_constructs._constructs.from_files.backend import AnyBackend
 from karpenter_constructs._constructs.from_files.references import References
@@ -10,6 +13,7 @@ from karpenter_constructs._constructs.network.construct import build_network
 from karpenter_constructs._constructs.pools.construct import build_pools
 from karpenter_constructs._constructs.providers.construct import build_providers
 from karpenter_constructs._constructs.release.construct import build_release
+from karpenter_constructs._constructs.roles.construct import build_pod_role
 from karpenter_constructs._constructs.stacks import record_of
 from karpenter_constructs._constructs.variables import declare_variable, with_tokens
 from karpenter_constructs._stack.config.model import StackModel
@@ -50,6 +54,10 @@ def stack_of_config(app: App, model: StackModel) -> TerraformStack:
         infra = references.infra = build_infra(stack, "karpenter", model.release.infra, cluster)
         release = build_release(stack, "release", model.release, cluster, infra)
     build_pools(stack, "pools", model.pools, release, cluster)
+    roles = Construct(stack, "roles")
+    for key, role in model.roles.items():
+        references.roles[key] = build_pod_role(roles, key, role, cluster)
+    _add_charts(Construct(stack, "charts"), model, cluster)
     references.finish()
     defaults = {
         name: Output(value=references.fact(name), description=description)
@@ -57,3 +65,9 @@ def stack_of_config(app: App, model: StackModel) -> TerraformStack:
     }
     add_outputs(stack, defaults | with_tokens(stack, model.outputs))
     return stack
+
+
+def _add_charts(scope: Construct, model: StackModel, cluster: Cluster) -> None:
+    made: dict[str, Chart] = {}
+    for key, chart in model.charts.items():
+        made[key] = build_chart(scope, key, chart, cluster, [made[each] for each in chart.after])

@@ -17,6 +17,7 @@ from karpenter_constructs._constructs.framework.core import (
     Token,
 )
 from karpenter_constructs._constructs.infra import KarpenterInfra
+from karpenter_constructs._constructs.roles import PodRole
 from karpenter_constructs._constructs.variables import with_tokens
 from karpenter_constructs._model.unknowns import expression_of_variable
 
@@ -61,6 +62,7 @@ class References:
     region: str
     cluster: Cluster | None = None
     infra: KarpenterInfra | None = None
+    roles: dict[str, PodRole] = field(default_factory=dict)
     _locals: dict[str, TerraformLocal] = field(default_factory=dict)
     _unfilled: list[str] = field(default_factory=list)
 
@@ -91,6 +93,9 @@ class References:
             return with_tokens(self.stack, self.region)
         if name in _OF_CLUSTER:
             return _OF_CLUSTER[name](self.cluster) if self.cluster else None
+        if name.startswith("roles."):
+            _, key, attribute = name.split(".")
+            return getattr(self.roles[key], attribute) if key in self.roles else None
         return getattr(self.infra, name) if self.infra else None
 
     def finish(self) -> None:

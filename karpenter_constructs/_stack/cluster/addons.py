@@ -131,7 +131,7 @@ def _check_role(name: str, addon: Addon, at: Argument) -> None:
             INVALID_ARGUMENT,
             f"no role can be made for {name}",
             f"policies are known only for {', '.join(ROLES)}",
-            f"Call the add-on {guess}." if guess else "Name a role of your own in pod_identity.",
+            f"Call the add-on {guess}." if guess else "Give its service account a PodRole (roles).",
         )
     elif addon.service_account_role_arn or ROLES[name].service_account in (
         addon.pod_identity or {}

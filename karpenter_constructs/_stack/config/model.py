@@ -15,6 +15,7 @@ from karpenter_constructs._model.findings import Code, ConfigurationError, Field
 from karpenter_constructs._model.objects.base import KubernetesObject
 from karpenter_constructs._stack.arguments.reading import read_props
 from karpenter_constructs._stack.arguments.scope import REPORTED, Argument, Scope
+from karpenter_constructs._stack.charts.props import ChartEntry
 from karpenter_constructs._stack.cluster.model import ClusterModel, existing_cluster, new_cluster
 from karpenter_constructs._stack.cluster.props import ClusterProps, ExistingClusterProps
 from karpenter_constructs._stack.config.backends import check_backend
@@ -29,6 +30,7 @@ from karpenter_constructs._stack.config.variables import (
     variable_block,
     with_types,
 )
+from karpenter_constructs._stack.config.workloads import read_charts, read_roles
 from karpenter_constructs._stack.infra.model import read_infra
 from karpenter_constructs._stack.network.model import NetworkModel, existing_network, new_network
 from karpenter_constructs._stack.network.props import ExistingNetworkProps, NetworkProps
@@ -43,6 +45,7 @@ from karpenter_constructs._stack.pools.props import (
 from karpenter_constructs._stack.providers import ProvidersProps, read_providers
 from karpenter_constructs._stack.release.model import ReleaseModel, new_release
 from karpenter_constructs._stack.release.props import ReleaseProps
+from karpenter_constructs._stack.roles.model import PodRoleModel
 
 MISSING_VERSION = Code("config/missing-kubernetes-version")
 
@@ -69,6 +72,9 @@ class StackModel(NamedTuple):
     release: ReleaseModel | None
     """It holds the infra. None where Karpenter is installed already."""
     pools: PoolsModel
+    roles: dict[str, PodRoleModel]
+    charts: dict[str, ChartEntry]
+    """Each after those that it waits for."""
     outputs: dict[str, Output]
     """Those that the file asks for."""
     findings: list[Finding]
@@ -101,7 +107,7 @@ def read_stack(
     infra = release.infra if release else None
     makes_roles = bool(cluster.controller_role_address or (infra and infra.has_controller_role))
     given, at = sections.arguments("aws")
-    providers = read_providers(given, at, makes_roles=makes_roles)
+    providers = read_providers(given, at, makes_roles=makes_roles or bool(settings.roles))
 
     pool_release = read_props(PoolRelease, *sections.arguments("pool_release"))
     objects = _typed_objects(settings, sections)
@@ -122,12 +128,23 @@ def read_stack(
     pools = new_pools(
         props, destination, at, installs_crds=bool(release), from_file=from_file, versions=versions
     )
+    roles, charts = read_roles(sections, cluster), read_charts(sections)
     outputs = read_outputs(settings.outputs, variables, sections.scope("outputs", {})["outputs"])
     top.add(references.missing_facts(Parts(cluster, infra)))
     findings = [*top.scope.findings, *(found for each in sections.scopes for found in each.shown)]
     findings = _in_order(findings, source)
     return StackModel(
-        source, settings, variables, providers, cluster, release, pools, outputs, findings
+        source,
+        settings,
+        variables,
+        providers,
+        cluster,
+        release,
+        pools,
+        roles,
+        charts,
+        outputs,
+        findings,
     )
 
 

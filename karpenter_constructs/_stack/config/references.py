@@ -4,7 +4,7 @@ All three become variables' markers. Those of the last two have a dot, which no 
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
@@ -43,6 +43,8 @@ class References:
         declared = source.child("variables").data
         self._declared = declared if isinstance(declared, dict) else {}
         self._source = source
+        roles = source.child("roles").data
+        self._known = stack_facts.facts_with(roles if isinstance(roles, dict) else ())
         self._facts: dict[FieldPath, str] = {}
         self.findings: list[Finding] = []
         self.types = {
@@ -66,7 +68,7 @@ class References:
     def missing_facts(self, parts: stack_facts.Parts) -> Iterator[Finding]:
         """Of those that the file names, the ones that this stack does not have."""
         for path, name in self._facts.items():
-            if (needs := stack_facts.STACK_FACTS[name].needs) and not needs.is_met(parts):
+            if (needs := self._known[name].needs) and not needs.is_met(parts):
                 summary, remedy = f"this stack has no {name}", "Write the value, or use {$tf: ...}."
                 yield INVALID_REFERENCE.at(self._source.locate(path), summary, needs.cause, remedy)
 
@@ -101,7 +103,7 @@ class References:
         return variable(name)
 
     def _reference(self, given: Mapping[str, Any], path: FieldPath) -> Any:
-        if flaw := _flaw_of(given, path):
+        if flaw := _flaw_of(given, path, self._known):
             self._report(INVALID_REFERENCE, path, "this reference cannot be used", *flaw)
             return REPORTED
         if "$tf" in given:
@@ -126,14 +128,16 @@ def _is_value(path: FieldPath) -> bool:
     return isinstance(path[-1], str)
 
 
-def _flaw_of(given: Mapping[str, Any], path: FieldPath) -> tuple[str, str] | None:
+def _flaw_of(
+    given: Mapping[str, Any], path: FieldPath, facts: Collection[str]
+) -> tuple[str, str] | None:
     """The cause and the remedy."""
     (kind, target), *others = given.items()
     if others:
         return "it has other keys beside it", "Write {$stack: NAME} or {$tf: REFERENCE} alone."
     if kind not in _KINDS:
         return f"{kind} is no kind of reference", f"Write {_meant_as_kind(kind)}."
-    shown, facts = excerpt(repr(target)), stack_facts.STACK_FACTS
+    shown = excerpt(repr(target))
     if kind == "$tf":
         if isinstance(target, str) and _TERRAFORM.fullmatch(target):
             return None

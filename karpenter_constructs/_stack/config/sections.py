@@ -1,7 +1,7 @@
 """The sections of a config file: whose arguments each holds, and where each was written."""
 
 import dataclasses
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from karpenter_constructs._formats.source import Source
@@ -91,11 +91,7 @@ class Sections:
         fields = _names_of(kind)
         from_top = {name: top for name, top in section.from_top.items() if top and name in fields}
         keys: dict[FieldPath, FieldPath] = {(name,): (top,) for name, top in from_top.items()}
-        own_tags = given.get("tags") or {}
-        if "tags" in fields and isinstance(own_tags, Mapping):
-            shared = {k: v for k, v in self._settings.tags.items() if k not in own_tags}
-            keys |= {("tags", name): ("tags", name) for name in shared}
-            given["tags"] = {**self._settings.tags, **own_tags}
+        keys |= self._add_shared_tags(given, kind)
         at = self.scope(key, {(): (key,), ("network",): ("network",), **keys})
         if section.has_existing_key:
             given.pop("existing", None)
@@ -104,6 +100,22 @@ class Sections:
                 del given[name]
         given |= {name: getattr(self._settings, top) for name, top in from_top.items()}
         return with_types(given, kind, self._types, at), at
+
+    def entries(self, key: str, kind: type) -> Iterator[tuple[str, dict[str, Any], Argument]]:
+        """The same for each entry of a map, with its name. Each is a construct of its own."""
+        for name, written in (getattr(self._settings, key) or {}).items():
+            given = dict(written or {})
+            tag_keys = self._add_shared_tags(given, kind)
+            at = self.scope(f"{key}.{name}", {(): (key, name), **tag_keys})
+            yield name, with_types(given, kind, self._types, at), at
+
+    def _add_shared_tags(self, given: dict[str, Any], kind: Any) -> dict[FieldPath, FieldPath]:
+        """Put the file's tags under a construct's own. Returns where each was written."""
+        own = given.get("tags") or {}
+        if "tags" not in _names_of(kind) or not isinstance(own, Mapping):
+            return {}
+        given["tags"] = {**self._settings.tags, **own}
+        return {("tags", name): ("tags", name) for name in self._settings.tags if name not in own}
 
     def _is_misplaced(self, key: str, name: str, exists: bool, at: Argument) -> bool:
         """Report a key that is right for the construct, and so has no nearest known one."""

@@ -60,5 +60,9 @@ class Settings(PoolSettings):
     """Karpenter's Helm releases. With `existing: true` it is installed already."""
     pool_release: Section = None
     """The Helm release that holds the pools."""
+    roles: Mapping[str, Section] | None = None
+    """The arguments of PodRole, each under a name: IAM roles for service accounts."""
+    charts: Mapping[str, Section] | None = None
+    """The arguments of Chart, each under a name: Helm releases of your own."""
     outputs: Outputs = field(default_factory=dict)
     """More Terraform outputs: each a value such as `{$stack: vpc_id}`, or the long form."""

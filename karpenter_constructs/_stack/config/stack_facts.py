@@ -1,6 +1,6 @@
 """What `{$stack: NAME}` can name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from karpenter_constructs._stack.cluster.model import ClusterModel
@@ -63,6 +63,13 @@ STACK_FACTS = {
     "node_iam_role_arn": StackFact("The ARN of the nodes' role", _NODE_ROLE),
     "instance_profile_name": StackFact("The nodes' instance profile", _PROFILE),
 }
+_ROLE_FACTS = {"arn": StackFact("The ARN of a pod's role"), "name": StackFact("That role's name")}
+
+
+def facts_with(roles: Iterable[str]) -> dict[str, StackFact]:
+    """The facts of a stack whose `roles` has these keys."""
+    of_roles = {f"roles.{key}.{name}": fact for key in roles for name, fact in _ROLE_FACTS.items()}
+    return STACK_FACTS | of_roles
 
 
 def is_list(fact: str) -> bool:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
-from karpenter_constructs._model.unknowns import is_token, without_tokens
+from karpenter_constructs._model.unknowns import is_token, variable, without_tokens
 from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 from karpenter_constructs._stack.cluster.addons import ROLES
 from karpenter_constructs._stack.cluster.model import ClusterModel
@@ -82,11 +82,14 @@ def _check_policies(model: PodRoleModel, at: Argument) -> None:
 def _check_only_association(props: PodRoleProps, cluster: ClusterModel, at: Argument) -> None:
     """EKS takes one Pod Identity association for a service account."""
     namespace, account = props.namespace, props.service_account
-    for name, needs in ROLES.items():
-        addon = cluster.addons.get(name)
-        has_role = addon and (addon.create_role or account in (addon.pod_identity or {}))
-        if has_role and (namespace, account) == (needs.namespace, needs.service_account):
-            summary, cause = f"{account} would have two roles", f"the add-on {name} gives it one"
+    # A config file can name this very role in an add-on whose namespace is not known.
+    own_arn = variable(f"stack.{at.scope.owner}.arn")
+    for name, addon in cluster.addons.items():
+        given, needs = (addon.pod_identity or {}).get(account), ROLES.get(name)
+        is_its = needs and (namespace, account) == (needs.namespace, needs.service_account)
+        if given == own_arn or (is_its and (given or addon.create_role)):
+            summary = f"{account} would have two Pod Identity associations"
+            cause = f"this role makes one, and so does the add-on {name}"
             at.report(CONFLICTING_ARGUMENTS, summary, cause, "Remove one of the two.")
     if not is_token(namespace) and not is_token(account):
         remedy = "A service account has one role: give all the permissions to one of the two."

@@ -1,9 +1,9 @@
 """A role's policy as a file, in IAM's own words."""
 
 import os
-from pathlib import Path
 from typing import Any
 
+from karpenter_constructs._formats.extends import path_from
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.yaml_text import read_yaml
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
@@ -21,10 +21,9 @@ _STATEMENT_KEYS = ("Sid", "Effect", "Action", "NotAction", "Resource", "NotResou
 
 def read_policy_file(given: str | os.PathLike[str], at: Argument) -> dict[str, Any] | None:
     """The policy as it was written. None if it cannot be used, which has been reported."""
-    path = Path(at.place.file or "").parent / given
+    path = path_from(at.place, os.fspath(given))
     try:
-        # A bare hyphen would mean standard input.
-        documents = read_yaml("./-" if str(path) == "-" else str(path))
+        documents = read_yaml(path)
     except ConfigurationError as error:
         for finding in error.findings:
             _pass_on(finding, path, at)
@@ -38,7 +37,7 @@ def read_policy_file(given: str | os.PathLike[str], at: Argument) -> dict[str, A
     return None if flaws else documents[0].data
 
 
-def _pass_on(finding: Finding, path: Path, at: Argument) -> None:
+def _pass_on(finding: Finding, path: str, at: Argument) -> None:
     """A file that cannot be opened has no line to show, so show the one that names it."""
     if finding.line:
         at.add([finding])
@@ -84,7 +83,9 @@ def _flaws_of_statement(statement: Source) -> list[tuple[Place, str, str]]:
         if bool(data.get(key)) == bool(data.get(f"Not{key}"))
     ]
     if data.get("Effect") not in ("Allow", "Deny"):
-        flaws.append((statement.place("Effect"), "Effect is not Allow or Deny", "Write one."))
+        flaws.append(
+            (statement.place("Effect"), "it is not Allow or Deny", "Write Allow or Deny, exactly.")
+        )
     return flaws
 
 

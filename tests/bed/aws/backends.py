@@ -11,7 +11,7 @@ from moto.utilities.utils import get_partition
 
 from tests.bed.aws.calls import ACCOUNT
 
-_LIKELY_POLICY = re.compile(r"EKS|EC2|SSM|EBS|EFS|S3|SQS|CloudWatchAgent|AdministratorAccess")
+_LIKELY_POLICY = re.compile(r"EKS|EC2|SSM|EBS|EFS|S3|SQS|CloudWatchAgent|Xray|AdministratorAccess")
 
 
 def keep_only_likely_managed_policies() -> None:

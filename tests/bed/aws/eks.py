@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from dataclasses import replace
 from typing import NamedTuple
 
 from botocore import xform_name
@@ -11,6 +12,7 @@ from tests.bed.aws.calls import AwsError, Call
 from tests.bed.aws.eks_cluster import Cluster, invalid, merge, not_found, require_role
 
 _ADDON_VERSION = "v1.0.0-eksbuild.1"
+_ADDON_NAMESPACES = {"amazon-cloudwatch-observability": "amazon-cloudwatch"}
 
 
 class Part(NamedTuple):
@@ -115,14 +117,26 @@ class Eks:
         for field in ("nodeRole", "roleArn", "serviceAccountRoleArn", "podExecutionRoleArn"):
             if field in call.parameters:
                 require_role(call.parameters[field], call.region)
-        arn = backends.arn("eks", call.region, f"{kind.lower()}/{cluster.name}/{uuid.uuid4()}")
+        id = call.parameters.get("associationId") or uuid.uuid4()
+        arn = backends.arn("eks", call.region, f"{kind.lower()}/{cluster.name}/{id}")
         document = {part.arn_field: arn, "status": "ACTIVE", "createdAt": now, "modifiedAt": now}
         if kind == "Addon":
             document["addonVersion"] = _ADDON_VERSION
+            self._associate_addon(call)
         merge(document, call.parameters)
         cluster.add(kind, document[part.key], document)
         self._by_arn[arn] = document
         return {part.reply: document}
+
+    def _associate_addon(self, call: Call) -> None:
+        """EKS makes the Pod Identity associations, and the add-on lists their ARNs."""
+        given, arns = call.parameters, []
+        namespace = _ADDON_NAMESPACES.get(given["addonName"], "kube-system")
+        for wanted in given.get("podIdentityAssociations", ()):
+            parameters = {"clusterName": given["clusterName"], "namespace": namespace, **wanted}
+            made = self._create(replace(call, parameters=parameters), "PodIdentityAssociation")
+            arns.append(made["association"]["associationArn"])
+        given["podIdentityAssociations"] = arns
 
     def _find(self, call: Call, kind: str) -> dict:
         return self._cluster(call).find(kind, call.parameters[_PARTS[kind].key])
@@ -152,6 +166,9 @@ class Eks:
     def _delete(self, call: Call, kind: str) -> dict:
         reply = self._describe(call, kind)
         self._cluster(call).remove(kind, call.parameters[_PARTS[kind].key])
+        if kind == "Addon" and call.parameters.get("preserve") not in (True, "true"):
+            for arn in reply["addon"]["podIdentityAssociations"]:
+                self._cluster(call).remove("PodIdentityAssociation", arn.rpartition("/")[2])
         return reply
 
     def _access_policies(self, call: Call) -> dict[str, dict]:
