@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from karpenter_constructs._checks.versions import check_versions
 from karpenter_constructs._formats import maps
@@ -15,7 +15,6 @@ from karpenter_constructs._model.findings import Code, ConfigurationError, Field
 from karpenter_constructs._model.objects.base import KubernetesObject
 from karpenter_constructs._stack.arguments.reading import read_props
 from karpenter_constructs._stack.arguments.scope import REPORTED, Argument, Scope
-from karpenter_constructs._stack.charts.props import ChartEntry
 from karpenter_constructs._stack.cluster.model import ClusterModel, existing_cluster, new_cluster
 from karpenter_constructs._stack.cluster.props import ClusterProps, ExistingClusterProps
 from karpenter_constructs._stack.config.backends import check_backend
@@ -30,7 +29,6 @@ from karpenter_constructs._stack.config.variables import (
     variable_block,
     with_types,
 )
-from karpenter_constructs._stack.config.workloads import read_charts, read_roles
 from karpenter_constructs._stack.infra.model import read_infra
 from karpenter_constructs._stack.network.model import NetworkModel, existing_network, new_network
 from karpenter_constructs._stack.network.props import ExistingNetworkProps, NetworkProps
@@ -45,7 +43,10 @@ from karpenter_constructs._stack.pools.props import (
 from karpenter_constructs._stack.providers import ProvidersProps, read_providers
 from karpenter_constructs._stack.release.model import ReleaseModel, new_release
 from karpenter_constructs._stack.release.props import ReleaseProps
-from karpenter_constructs._stack.roles.model import PodRoleModel
+
+if TYPE_CHECKING:
+    from karpenter_constructs._stack.charts.props import ChartEntry
+    from karpenter_constructs._stack.roles.model import PodRoleModel
 
 MISSING_VERSION = Code("config/missing-kubernetes-version")
 
@@ -72,8 +73,8 @@ class StackModel(NamedTuple):
     release: ReleaseModel | None
     """It holds the infra. None where Karpenter is installed already."""
     pools: PoolsModel
-    roles: dict[str, PodRoleModel]
-    charts: dict[str, ChartEntry]
+    roles: "dict[str, PodRoleModel]"
+    charts: "dict[str, ChartEntry]"
     """Each after those that it waits for."""
     outputs: dict[str, Output]
     """Those that the file asks for."""
@@ -128,7 +129,7 @@ def read_stack(
     pools = new_pools(
         props, destination, at, installs_crds=bool(release), from_file=from_file, versions=versions
     )
-    roles, charts = read_roles(sections, cluster), read_charts(sections)
+    roles, charts = _workloads(sections, settings, cluster)
     outputs = read_outputs(settings.outputs, variables, sections.scope("outputs", {})["outputs"])
     top.add(references.missing_facts(Parts(cluster, infra)))
     findings = [*top.scope.findings, *(found for each in sections.scopes for found in each.shown)]
@@ -210,6 +211,16 @@ def _typed_objects(settings: Settings, sections: Sections) -> Mapping[FieldPath,
     from karpenter_constructs._stack.config.pools import read_objects
 
     return read_objects(settings, sections)
+
+
+def _workloads(
+    sections: Sections, settings: Settings, cluster: ClusterModel
+) -> "tuple[dict[str, PodRoleModel], dict[str, ChartEntry]]":
+    if not settings.roles and not settings.charts:
+        return {}, {}
+    from karpenter_constructs._stack.config.workloads import read_charts, read_roles
+
+    return read_roles(sections, cluster), read_charts(sections)
 
 
 def _has_default_pool(source: Source) -> bool:
