@@ -45,7 +45,7 @@ def hashed_changes(pair: Pair) -> Iterator[Reason]:
         elif not change.certain:
             yield pair.reason(change, "all", f"{_HASHED} {UNKNOWN_VALUE}")
         else:
-            yield pair.reason(change, "all", _respelling(change) or _HASHED)
+            yield pair.reason(change, "all", _how_to_keep_the_hash(change) or _HASHED)
 
 
 def _is_known_field(kind: str, change: Difference) -> bool:
@@ -56,7 +56,7 @@ def _is_known_field(kind: str, change: Difference) -> bool:
     return path in KNOWN_PATHS
 
 
-def _respelling(change: Difference) -> str | None:
+def _how_to_keep_the_hash(change: Difference) -> str | None:
     """For a change that means nothing to a node: how to write it so that the hash stays."""
     before, after, field = change.before, change.after, change.path[-1]
     written = after if before is None else before

@@ -24,13 +24,13 @@ def with_comparable_unknowns(old: Deployment, new: Deployment) -> tuple[Deployme
         if definition.get(key, value) != value
     }
     return (
-        _mapped(old, lambda data: _respelt(data, ())),
-        _mapped(new, lambda data: _respelt(data, redefined)),
+        _mapped(old, lambda data: _normalized(data, ())),
+        _mapped(new, lambda data: _normalized(data, redefined)),
     )
 
 
-def _respelt(data: Any, redefined: Collection[str]) -> Any:
-    """Each variable in one spelling whatever its type. What was redefined gets another marker."""
+def _normalized(data: Any, redefined: Collection[str]) -> Any:
+    """Each variable as one marker whatever its type. What was redefined gets another marker."""
 
     def marker(found: re.Match[str]) -> str:
         name = found["name"]
@@ -42,12 +42,14 @@ def _respelt(data: Any, redefined: Collection[str]) -> Any:
     if isinstance(data, str):
         return _MARKER.sub(marker, data) if "{Tf" in data else data
     if isinstance(data, dict):
-        return {_respelt(key, redefined): _respelt(item, redefined) for key, item in data.items()}
+        return {
+            _normalized(key, redefined): _normalized(item, redefined) for key, item in data.items()
+        }
     if not isinstance(data, list):
         return data
     if is_token(data) and VARIABLE.fullmatch(str(data[0])):
-        return _respelt(data[0], redefined)
-    return [_respelt(item, redefined) for item in data]
+        return _normalized(data[0], redefined)
+    return [_normalized(item, redefined) for item in data]
 
 
 def _mapped(side: Deployment, change: Callable[[Any], Any]) -> Deployment:

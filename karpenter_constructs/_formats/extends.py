@@ -108,6 +108,8 @@ def _laid_over(base: Source, over: Source) -> Source:
             parts[key] = (
                 _laid_over(parts[key], over.child(key)) if key in parts else over.child(key)
             )
-    spots: dict[str, Any] = {k: (*p.spot[:2], p.file) for k, p in parts.items() if p.spot}
+    positions: dict[str, Any] = {
+        k: (*p.position[:2], p.file) for k, p in parts.items() if p.position
+    }
     data = {key: part.data for key, part in parts.items()}
-    return replace(over, data=data, spot=(over.spot[0] if over.spot else 1, spots))
+    return replace(over, data=data, position=(over.position[0] if over.position else 1, positions))

@@ -22,7 +22,7 @@ _LARGEST_SCRIPT = 4 * 2**20
 
 _COMMENT = re.compile(r"^[ \t]*+(?:#|//).*", re.MULTILINE)
 # What a checkout can leave in place of a file's text: a pattern, the cause and the remedy.
-_STAND_INS = (
+_UNREADABLE_FORMS = (
     (re.compile("\0"), "it is binary or encrypted", "Restore it, unpack it or decrypt it."),
     (re.compile(r"""\bkind"?: "?ENC\["""), "it is encrypted", "Decrypt it with `sops`."),
     (re.compile(r"\Aversion \S+git-lfs"), "it is a Git LFS pointer", "Run `git lfs pull`."),
@@ -75,7 +75,7 @@ def _read_or_report(found: Found, content: str, reading: Reading) -> None:
             return
         reading.inputs.findings += misplaced_pools(content, path)
         if reading.is_deployed:
-            _report_stand_in(found, content, reading)
+            _report_unreadable_form(found, content, reading)
         elif name.endswith(YAML_SUFFIXES) and not found.kustomization:
             _keep_other_objects(path, content, reading)
     elif reason := _why_left_out(found, content):
@@ -105,8 +105,8 @@ def _may_be_ours(found: Found, content: str, reading: Reading) -> bool:
     )
 
 
-def _report_stand_in(found: Found, content: str, reading: Reading) -> None:
-    for pattern, cause, remedy in () if found.is_hidden else _STAND_INS:
+def _report_unreadable_form(found: Found, content: str, reading: Reading) -> None:
+    for pattern, cause, remedy in () if found.is_hidden else _UNREADABLE_FORMS:
         if pattern.search(content):
             _report(found.path, cause, remedy, reading)
             return

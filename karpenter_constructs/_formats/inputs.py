@@ -1,13 +1,12 @@
 """Files, folders and standard input, in any shape that we know, as v1 documents."""
 
-import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from karpenter_constructs._formats import files, folders, manifests, readers, text
 from karpenter_constructs._formats.conversion import ClusterFacts
-from karpenter_constructs._formats.hcl.file_set import FileSet
+from karpenter_constructs._formats.hcl.file_set import FileSet, identity
 from karpenter_constructs._formats.readers import Inputs, Reading
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.terraform_json import CONFIG_FILE
@@ -42,7 +41,7 @@ def read_inputs(
     by_file = _read_files(
         paths, Reading(facts=facts, substitute=substitute or {}, is_compared=is_compared)
     )
-    for base in {_identity(base) for each in by_file.values() for base in each.bases}:
+    for base in {identity(base) for each in by_file.values() for base in each.bases}:
         # It is read as a part of the file that extends it, unless it is a cluster's own too.
         if base in by_file and not any(
             readers.is_whole_config(c.data) for c in by_file[base].configs
@@ -79,7 +78,7 @@ def read_for_deploying(
 def _read_files(paths: Sequence[str], reading: Reading) -> dict[Path | None, Inputs]:
     """Each file once. One that is named is read even if a folder's walk would not read it."""
     is_folder = {path: path != text.STANDARD_INPUT and text.is_folder(path) for path in paths}
-    named = {_identity(path) for path in paths if not is_folder[path]}
+    named = {identity(path) for path in paths if not is_folder[path]}
     in_folder = {path: folders.files_in(path) for path in paths if is_folder[path]}
     terraform = FileSet(
         named=(path for path in paths if not is_folder[path]),
@@ -87,25 +86,21 @@ def _read_files(paths: Sequence[str], reading: Reading) -> dict[Path | None, Inp
     )
     reading = replace(reading, terraform=terraform)
     if not reading.is_deployed:
-        named |= {_identity(f"{path}/{CONFIG_FILE}") for path in paths if is_folder[path]}
+        named |= {identity(f"{path}/{CONFIG_FILE}") for path in paths if is_folder[path]}
     by_file: dict[Path | None, Inputs] = {}
     for path in paths:
         for found in in_folder.get(path, [folders.Found(path)]):
-            if (identity := _identity(found.path)) in by_file:
+            if (key := identity(found.path)) in by_file:
                 continue
-            inputs = by_file[identity] = Inputs()
-            if identity in named:
+            inputs = by_file[key] = Inputs()
+            if key in named:
                 files.read_named(found.path, replace(reading, inputs=inputs, is_named=True))
             else:
                 files.read_found(found, replace(reading, inputs=inputs, is_named=False))
             if reading.is_deployed and inputs.findings:
                 findings = unread_as_errors(inputs.findings)
-                inputs.findings = findings if identity in named else _with_way_out(findings, found)
+                inputs.findings = findings if key in named else _with_way_out(findings, found)
     return {path: each for path, each in by_file.items() if path not in terraform.absorbed}
-
-
-def _identity(path: str) -> Path:
-    return Path(os.path.normpath(Path(path).absolute()))
 
 
 def _with_way_out(findings: list[Finding], found: folders.Found) -> list[Finding]:

@@ -11,7 +11,6 @@ from karpenter_constructs._formats.yaml_text import parse_yaml
 from karpenter_constructs._model.findings import ConfigurationError, FieldPath, Finding, Place
 from karpenter_constructs._model.suggestions import nearest
 
-_MAPS = ("node_pools", "provisioners")
 _SETTING = re.compile(r"""\b(?:total_cpu_limit|ami_selector_terms|ami_family)["']?[ \t]*+[:=]""")
 _TOP_LEVEL_MAP = re.compile(r"^([\w-]++)[ \t]*+=[ \t]*+\{", re.MULTILINE)
 # Where Atmos takes variables from. An imported file may have only one of these.
@@ -31,7 +30,7 @@ def misplaced_pools(text: str, file: str) -> Iterator[Finding]:
         yield from _in_yaml(text, file)
     elif file.endswith(".tfvars"):
         for found in _TOP_LEVEL_MAP.finditer(text):
-            if found[1] not in _MAPS and (meant := _meant(found[1])):
+            if found[1] not in readers.POOL_MAPS and (meant := _meant(found[1])):
                 place = Place(file=file, line=text.count("\n", 0, found.start()) + 1)
                 yield not_read(place, _CAUSE, f"Write {meant}.")
 
@@ -62,16 +61,16 @@ def _maps_in(data: Any, path: FieldPath) -> Iterator[tuple[FieldPath, dict[str, 
 def _is_read(path: FieldPath) -> bool:
     *parents, key = map(str, path)
     if not parents:
-        return key in _MAPS
+        return key in readers.POOL_MAPS
     return key == "node_pools" and bool(_ATMOS_VARS.fullmatch(".".join(parents)))
 
 
 def _meant(key: str) -> str | None:
-    return key if key in _MAPS else nearest(key, _MAPS, cutoff=0.85)
+    return key if key in readers.POOL_MAPS else nearest(key, readers.POOL_MAPS, cutoff=0.85)
 
 
 def _remedy(key: str) -> str:
-    if key not in _MAPS:
+    if key not in readers.POOL_MAPS:
         return f"Write {_meant(key)}."
     if key == "provisioners":
         return "Move it to the top of the file."

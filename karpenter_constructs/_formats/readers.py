@@ -30,9 +30,9 @@ _HCL_START = re.compile(
     r"""(?:\s|(?:#|//).*\n|/\*(?s:.*?)\*/)*+[\w-]++"""
     r"""(?:\s*+=|(?:[ \t]++"[\w-]++")*+[ \t]++\{|[^\n:]*\{\s*\n)"""
 )
-_MAPS = ("node_pools", "provisioners")
+POOL_MAPS = ("node_pools", "provisioners")
 _LAYER_KEYS = frozenset(
-    {"name", "region", "kubernetes_version", "cluster", "network", "pools", "classes", *_MAPS}
+    {"name", "region", "kubernetes_version", "cluster", "network", "pools", "classes", *POOL_MAPS}
 )
 
 
@@ -287,7 +287,7 @@ def _refuse_near_misses(source: Source) -> None:
     if isinstance(source.data, str) and (found := syntax.hcl_in_yaml(source.place(), source.data)):
         raise ConfigurationError([found])
     for key in source.data if isinstance(source.data, dict) else ():
-        if guess := nearest(key, (*_MAPS, "apiVersion"), cutoff=0.9):
+        if guess := nearest(key, (*POOL_MAPS, "apiVersion"), cutoff=0.9):
             place = source.place(key)
             raise ConfigurationError([syntax.unknown_key(place, key, f"Write {guess}.")])
 

@@ -9,10 +9,10 @@ from karpenter_constructs._model.findings import FieldPath, Place, dotted
 from karpenter_constructs._model.merging import deep_merge
 from karpenter_constructs._model.plain_data import map_scalars
 
-# A value's line, then the spots of its children (a dict or a list, as the value is), or the text
-# of a scalar that had no quotes, or None. Then its file, if that is not its parent's. Tuples, since
-# a large file has a million of them.
-Spot = tuple[int, Any] | tuple[int, Any, str | None]
+# A value's line, then the positions of its children (a dict or a list, as the value is), or the
+# text of a scalar that had no quotes, or None. Then its file, if that is not its parent's. Tuples,
+# since a large file has a million of them.
+Position = tuple[int, Any] | tuple[int, Any, str | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,22 +28,22 @@ class Tagged:
 class Source:
     """A parsed document, or a part of one. It is the `Origin` of its own data.
 
-    Data from Python has a `construct` in place of a `file` and its `spot`.
+    Data from Python has a `construct` in place of a `file` and its `position`.
     """
 
     data: Any
     file: str | None = None
-    spot: Spot | None = None
+    position: Position | None = None
     construct: str | None = None
     prefix: FieldPath = ()
     tags: tuple[Tagged, ...] = ()
 
     def locate(self, path: FieldPath) -> Place:
         """The place of `path`, on the line of its nearest parent if it was not written."""
-        spot, _, file = self._descend(path)
+        position, _, file = self._descend(path)
         return Place(
             file=file,
-            line=spot[0] if spot else None,
+            line=position[0] if position else None,
             construct=self.construct,
             path=dotted(self.prefix + path),
         )
@@ -56,8 +56,8 @@ class Source:
 
         A block that ends its file has one too, if the last line feed was supplied.
         """
-        spot, found, _ = self._descend(path)
-        return spot[1] if spot and found and isinstance(spot[1], str) else None
+        position, found, _ = self._descend(path)
+        return position[1] if position and found and isinstance(position[1], str) else None
 
     def with_numbers_as_typed(self) -> Any:
         """The data, with text for each number that would change, as 1.30 and 012 would."""
@@ -73,20 +73,20 @@ class Source:
         data = self.data
         for step in path:
             data = data[step] if _holds(data, step) else None
-        spot, found, file = self._descend(path)
-        if spot and not found:
-            spot = (spot[0], None)
-        return replace(self, data=data, file=file, spot=spot, prefix=self.prefix + path)
+        position, found, file = self._descend(path)
+        if position and not found:
+            position = (position[0], None)
+        return replace(self, data=data, file=file, position=position, prefix=self.prefix + path)
 
-    def _descend(self, path: FieldPath) -> tuple[Spot | None, bool, str | None]:
-        spot, file = self.spot, self.file
+    def _descend(self, path: FieldPath) -> tuple[Position | None, bool, str | None]:
+        position, file = self.position, self.file
         for step in path:
-            if spot is None or not _holds(spot[1], step):
-                return spot, False, file
-            spot = spot[1][step]
-            if spot and len(spot) == 3:
-                file = spot[2]
-        return spot, True, file
+            if position is None or not _holds(position[1], step):
+                return position, False, file
+            position = position[1][step]
+            if position and len(position) == 3:
+                file = position[2]
+        return position, True, file
 
 
 class Layers:

@@ -1,4 +1,4 @@
-"""The documents of a YAML file, so that a fault or a template in one does not hide the others."""
+"""The documents of a YAML file, so that an error or a template in one does not hide the others."""
 
 import re
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ def documents_in(
         text: YAML or JSON.
         file: The name for messages.
         first_line: The line of the file on which the text starts.
-        is_named: Report faults in documents that have nothing to do with Karpenter too.
+        is_named: Report errors in documents that have nothing to do with Karpenter too.
         is_deployed: Nothing will render a template, so it is not read.
         is_template: The file's name or folder says so. What does not parse may be right as it is.
     """
@@ -43,14 +43,14 @@ def documents_in(
                 document, file, keep_tags=True, first_line=first_line, aliases=aliases
             )
         except ConfigurationError as error:
-            fault = error.findings[0]
+            first_error = error.findings[0]
             needs_engine = templates.has_more_than_dollars(document)
             if mentions.names_a_kind(document) and (is_template or templates.is_template(document)):
                 unsure = is_template or needs_engine
                 yield from _template(
                     document, file, first_line, aliases, error, is_deployed, unsure
                 )
-            elif fault.code != syntax.TEMPLATE.name and not is_template:
+            elif first_error.code != syntax.TEMPLATE.name and not is_template:
                 is_ours = mentions.names_a_kind(document) or mentions.may_be_convertible(document)
                 if is_ours or is_named or is_deployed:
                     yield from error.findings
@@ -58,7 +58,7 @@ def documents_in(
                 yield from error.findings
             elif mentions.may_be_convertible(document) and mentions.has_pool_keys(document):
                 remedy = "Pass the rendered file, such as the output of `atmos describe component`."
-                yield not_read(Place(file=file, line=fault.line), "it is a template", remedy)
+                yield not_read(Place(file=file, line=first_error.line), "it is a template", remedy)
         first_line += document.count("\n")
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from karpenter_constructs._formats import syntax
-from karpenter_constructs._formats.source import Source, Spot, Tagged, copied
+from karpenter_constructs._formats.source import Position, Source, Tagged, copied
 from karpenter_constructs._formats.templates import Masked, mask_dollars
 from karpenter_constructs._formats.text import display_name, ended, read_text, refusal
 from karpenter_constructs._formats.yaml_scalars import typed
@@ -164,8 +164,8 @@ class _Builder:
         self._aliases = aliases
         self._findings: list[Finding] = []
         self._tags: list[Tagged] = []
-        # Each anchor's data, spot, number of values and height; None until its value ends.
-        self._anchors: dict[str, tuple[Any, Spot, int, int] | None] = {}
+        # Each anchor's data, position, number of values and height; None until its value ends.
+        self._anchors: dict[str, tuple[Any, Position, int, int] | None] = {}
         self._written = 0
         self._aliased = 0
         self._deepest = 0
@@ -175,9 +175,9 @@ class _Builder:
         while type(event := self._next()) is not yaml.StreamEndEvent:
             if type(event) is yaml.DocumentStartEvent:
                 self._anchors, self._tags = {}, []
-                data, spot = self._value(self._next(), 0)
+                data, position = self._value(self._next(), 0)
                 if data is not None:
-                    sources.append(Source(data, self._file, spot, tags=tuple(self._tags)))
+                    sources.append(Source(data, self._file, position, tags=tuple(self._tags)))
         if self._findings:
             raise ConfigurationError(self._findings)
         if self._aliased:
@@ -190,7 +190,7 @@ class _Builder:
     def _line_of(self, event: Any) -> str:
         return self._masked.text.split("\n")[int(event.start_mark.line)]
 
-    def _value(self, event: Any, depth: int) -> tuple[Any, Spot]:
+    def _value(self, event: Any, depth: int) -> tuple[Any, Position]:
         if event.anchor is None:
             return self._content(event, depth)
         if type(event) is yaml.AliasEvent:
@@ -198,13 +198,13 @@ class _Builder:
         self._anchors[event.anchor] = None
         before, deepest = self._written + self._aliased, self._deepest
         self._deepest = depth
-        data, spot = self._content(event, depth)
+        data, position = self._content(event, depth)
         size = self._written + self._aliased - before
-        self._anchors[event.anchor] = (data, spot, size, self._deepest - depth)
+        self._anchors[event.anchor] = (data, position, size, self._deepest - depth)
         self._deepest = max(deepest, self._deepest)
-        return data, spot
+        return data, position
 
-    def _content(self, event: Any, depth: int) -> tuple[Any, Spot]:
+    def _content(self, event: Any, depth: int) -> tuple[Any, Position]:
         self._written += 1
         data: Any
         inner: Any
@@ -245,34 +245,36 @@ class _Builder:
                 self._findings.append(syntax.curly_quotes(self._place(event), text))
         return self._masked.restore(text)
 
-    def _sequence(self, depth: int) -> tuple[list[Any], list[Spot]]:
-        data, spots = [], []
+    def _sequence(self, depth: int) -> tuple[list[Any], list[Position]]:
+        data, positions = [], []
         while type(event := self._next()) is not yaml.SequenceEndEvent:
-            item, spot = self._value(event, depth)
+            item, position = self._value(event, depth)
             data.append(item)
-            spots.append(spot)
-        return data, spots
+            positions.append(position)
+        return data, positions
 
-    def _mapping(self, depth: int) -> tuple[dict[str, Any], dict[str, Spot]]:
+    def _mapping(self, depth: int) -> tuple[dict[str, Any], dict[str, Position]]:
         data: dict[str, Any] = {}
-        spots: dict[str, Spot] = {}
+        positions: dict[str, Position] = {}
         merges = []
         while type(event := self._next()) is not yaml.MappingEndEvent:
             key = self._key(event, depth)
-            value, spot = self._value(self._next(), depth)
+            value, position = self._value(self._next(), depth)
             if key == "<<" and not getattr(event, "style", None):
-                merges.append((event, value, spot[1]))
+                merges.append((event, value, position[1]))
                 continue
             if key in data:
-                self._findings.append(syntax.duplicate_key(self._place(event), key, spots[key][0]))
+                self._findings.append(
+                    syntax.duplicate_key(self._place(event), key, positions[key][0])
+                )
             data[key] = value
-            spots[key] = (event.start_mark.line + self._first_line, spot[1])
+            positions[key] = (event.start_mark.line + self._first_line, position[1])
         for event, value, inner in merges:
-            for merged, merged_spots in self._merged(event, value, inner):
+            for merged, merged_positions in self._merged(event, value, inner):
                 for key in merged:
                     if key not in data:
-                        data[key], spots[key] = merged[key], merged_spots[key]
-        return data, spots
+                        data[key], positions[key] = merged[key], merged_positions[key]
+        return data, positions
 
     def _key(self, event: Any, depth: int) -> str:
         if type(event) is yaml.ScalarEvent and event.anchor is None:
@@ -291,11 +293,11 @@ class _Builder:
         if isinstance(value, dict):
             return [(value, inner)]
         if isinstance(value, list) and all(isinstance(item, dict) for item in value):
-            return [(item, spot[1]) for item, spot in zip(value, inner, strict=True)]
+            return [(item, position[1]) for item, position in zip(value, inner, strict=True)]
         remedy = "Give it the alias of a mapping, as in `<<: *defaults`."
         raise refusal(ALIAS, self._place(event), "<< can merge mappings only", remedy)
 
-    def _alias(self, event: Any, depth: int) -> tuple[Any, Spot]:
+    def _alias(self, event: Any, depth: int) -> tuple[Any, Position]:
         name, place = event.anchor, self._place(event)
         if name not in self._anchors:
             remedy = f"Define &{name} earlier in this document, or quote text that starts with *."
@@ -303,11 +305,11 @@ class _Builder:
         if (anchored := self._anchors[name]) is None:
             cause = f"*{name} is inside the value that it refers to"
             raise refusal(ALIAS, place, cause, "Write the value out.")
-        data, spot, size, height = anchored
+        data, position, size, height = anchored
         self._reach(event, depth + height)
         self._aliased += size
         self._aliases.values += size
         if self._aliases.values > syntax.MAX_EXPANDED_VALUES:
             cause = f"its aliases expand to more than {syntax.MAX_EXPANDED_VALUES:,} values"
             raise refusal(ALIAS, place, cause, "Nest fewer aliases, or split the file.")
-        return data, spot
+        return data, position

@@ -52,7 +52,7 @@ def _stand_in_providers(stack: TerraformStack) -> Iterator[set[str]]:
 
 def _refuse_adoption(stack: TerraformStack, config: dict[str, Any]) -> None:
     adopters = read_record(stack).adopters or ([stack.node.path] if "import" in config else [])
-    if faults := [
+    if findings := [
         ADOPTION_IN_MODULE.at(
             Place(construct=adopter),
             "a child module cannot take over resources from outside itself",
@@ -63,7 +63,7 @@ def _refuse_adoption(stack: TerraformStack, config: dict[str, Any]) -> None:
         )
         for adopter in dict.fromkeys(adopters)
     ]:
-        raise ConfigurationError(faults)
+        raise ConfigurationError(findings)
 
 
 def _require_providers(

@@ -50,8 +50,8 @@ def vendor(stack: TerraformStack, directory: str | os.PathLike[str], module: boo
 
 def vendored_files(stack: TerraformStack, module: bool) -> dict[str, File]:
     rendered = render_module(stack) if module else render(stack)
-    if faults := _local_state_references(rendered.config, stack.node.path):
-        raise ConfigurationError(faults)
+    if findings := _local_state_references(rendered.config, stack.node.path):
+        raise ConfigurationError(findings)
     versions = _move_required_version(rendered.config)
     # The JSON comes after the files that it names, in case the writing is cut off.
     return {**rendered.assets, **versions, CONFIG_FILE: File(as_text(rendered.config).encode())}

@@ -22,7 +22,7 @@ from karpenter_constructs._formats.hcl.values import (
     not_evaluable,
     parse_number,
 )
-from karpenter_constructs._formats.source import Spot
+from karpenter_constructs._formats.source import Position
 from karpenter_constructs._formats.yaml_scalars import typed
 from karpenter_constructs._formats.yaml_text import ALIAS, AliasCount, parse_yaml
 from karpenter_constructs._model.findings import ConfigurationError, Finding
@@ -69,7 +69,7 @@ def documents(text: Value, *, as_terraform: bool = False) -> list[Value]:
             ]
         ) from None
     decoder = _Decoder(text, as_terraform)
-    return [decoder.value(source.data, source.spot or (1, None)) for source in sources]
+    return [decoder.value(source.data, source.position or (1, None)) for source in sources]
 
 
 def _renumbered(finding: Finding, text: Value) -> str:
@@ -86,10 +86,10 @@ class _Decoder:
         self._as_terraform = as_terraform
         self._count = 0
 
-    def value(self, data: Any, spot: Spot) -> Value:
+    def value(self, data: Any, position: Position) -> Value:
         self._count += 1
         check_count(self._count)
-        line, inner = self._text.line_of(spot[0] - 1), spot[1]
+        line, inner = self._text.line_of(position[0] - 1), position[1]
         if isinstance(data, dict):
             return Value({self._key(k): self.value(v, inner[k]) for k, v in data.items()}, line)
         if isinstance(data, list):

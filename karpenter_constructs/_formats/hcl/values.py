@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any, Self
 
 from karpenter_constructs._formats import syntax
-from karpenter_constructs._formats.source import Source, Spot
+from karpenter_constructs._formats.source import Position, Source
 from karpenter_constructs._model.findings import FieldPath, Finding, Place
 from karpenter_constructs._model.unknowns import is_token, variable
 
@@ -240,7 +240,7 @@ def plain(value: Value) -> Any:
 
 @dataclass(frozen=True)
 class TerraformSource(Source):
-    """A source whose spots hold a `Line`, so that each value leads to its own file.
+    """A source whose positions hold a `Line`, so that each value leads to its own file.
 
     `instance` tells apart the objects that one block gives for different clusters: it is the root
     module's folder, and then the calls that lead from there.
@@ -256,12 +256,12 @@ class TerraformSource(Source):
 
 
 def to_source(value: Value, instance: tuple[str, ...] = ()) -> Source:
-    return TerraformSource(plain(value), value.line.file, _spot(value), instance=instance)
+    return TerraformSource(plain(value), value.line.file, _position(value), instance=instance)
 
 
-def _spot(value: Value) -> Spot:
+def _position(value: Value) -> Position:
     if isinstance(value.data, dict):
-        return value.line, {key: _spot(item) for key, item in value.data.items()}
+        return value.line, {key: _position(item) for key, item in value.data.items()}
     if isinstance(value.data, list):
-        return value.line, [_spot(item) for item in value.data]
+        return value.line, [_position(item) for item in value.data]
     return value.line, as_text(value) if type(value.data) in (int, float) else None
