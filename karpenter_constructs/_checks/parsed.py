@@ -1,6 +1,6 @@
 """The one reading of pools, classes and overlays, for the rules and for `explain`. Read-only."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from karpenter_constructs._model.allocatable import NodeSettings
 from karpenter_constructs._model.ami_families import alias_family, family_of, runnable_types
 from karpenter_constructs._model.catalogue import TypeSet
 from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.findings import Finding
 from karpenter_constructs._model.node_labels import OS, WINDOWS_BUILD
 from karpenter_constructs._model.releases.crds import CLASS_GROUP
 from karpenter_constructs._model.releases.versions import NEWEST, Minor
@@ -141,6 +142,10 @@ class ParsedPool(ParsedObject):
         return next(
             (r for r in on_os if not r.constraint.allowed.has(facts[r.constraint.key])), None
         )
+
+
+SetFindings = Iterator[tuple[ParsedObject, Finding]]
+"""Each finding comes with the object that may silence it."""
 
 
 class ParsedSet:

@@ -12,8 +12,8 @@ from karpenter_constructs._formats.text import display_name
 from karpenter_constructs._formats.yaml_text import read_yaml
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
 from karpenter_constructs._stack.arguments.scope import Argument, Scope
+from karpenter_constructs._stack.destination import Destination
 from karpenter_constructs._stack.pools.assembly import FromFile
-from karpenter_constructs._stack.pools.destination import Destination
 from karpenter_constructs._stack.pools.model import PoolsModel, new_pools
 from karpenter_constructs._stack.pools.props import PoolsProps
 

@@ -9,6 +9,7 @@ from karpenter_constructs._checks.parsed import (
     ParsedOverlay,
     ParsedPool,
     ParsedSet,
+    SetFindings,
 )
 from karpenter_constructs._checks.rules import (
     ami,
@@ -33,8 +34,8 @@ from karpenter_constructs._checks.rules import (
 )
 from karpenter_constructs._model.findings import Finding
 
-# A rule that compares objects. Each finding comes with the object that may silence it.
-SetRule = Callable[[ParsedSet], Iterable[tuple[ParsedObject, Finding]]]
+# A rule that compares objects.
+SetRule = Callable[[ParsedSet], SetFindings]
 
 # For the pools of any cloud, EKS Auto Mode's included.
 _POOL_RULES = (

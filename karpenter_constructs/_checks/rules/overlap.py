@@ -4,15 +4,21 @@ Each is compared with all that the earlier ones cover, not with each of them, so
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import product
 
 from karpenter_constructs._checks.candidates import candidates, types_meeting
-from karpenter_constructs._checks.parsed import ParsedObject, ParsedOverlay, ParsedPool, ParsedSet
+from karpenter_constructs._checks.parsed import (
+    ParsedObject,
+    ParsedOverlay,
+    ParsedPool,
+    ParsedSet,
+    SetFindings,
+)
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.catalogue import TypeSet
-from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.selection import Allowed
 
 POOLS_OVERLAP = Code("weight/pools-overlap")
@@ -76,7 +82,7 @@ def _is_comparable(parsed: _Selecting, code: Code, names: set[str]) -> bool:
     return is_first and is_known and not parsed.root.refused and code.name not in parsed.silenced
 
 
-def overlapping_pools(objects: ParsedSet) -> Iterator[tuple[ParsedObject, Finding]]:
+def overlapping_pools(objects: ParsedSet) -> SetFindings:
     coverage, names = _Coverage(), set[str]()
     for pool in objects.pools if len(objects.pools) > 1 else ():
         taints = pool.node_spec["taints"]
@@ -99,7 +105,7 @@ def overlapping_pools(objects: ParsedSet) -> Iterator[tuple[ParsedObject, Findin
         yield others[0], finding
 
 
-def conflicting_overlays(objects: ParsedSet) -> Iterator[tuple[ParsedObject, Finding]]:
+def conflicting_overlays(objects: ParsedSet) -> SetFindings:
     coverage, names = _Coverage(), set[str]()
     for overlay in objects.overlays:
         if _is_comparable(overlay, OVERLAYS_CONFLICT, names):

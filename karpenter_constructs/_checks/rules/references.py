@@ -9,6 +9,7 @@ from karpenter_constructs._checks.parsed import (
     ParsedObject,
     ParsedPool,
     ParsedSet,
+    SetFindings,
 )
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.findings import Code, Finding
@@ -64,7 +65,7 @@ def foreign_class_kind(pool: ParsedPool) -> Iterator[Finding]:
         )
 
 
-def missing_classes(objects: ParsedSet) -> Iterator[tuple[ParsedObject, Finding]]:
+def missing_classes(objects: ParsedSet) -> SetFindings:
     names = {node_class.metadata["name"].text or "": None for node_class in objects.classes}
     if not names or "" in names:  # The classes are defined elsewhere, or one could be any.
         return
@@ -85,7 +86,7 @@ def missing_classes(objects: ParsedSet) -> Iterator[tuple[ParsedObject, Finding]
             yield pool, finding
 
 
-def duplicate_names(objects: ParsedSet) -> Iterator[tuple[ParsedObject, Finding]]:
+def duplicate_names(objects: ParsedSet) -> SetFindings:
     seen: dict[tuple[str, str], ParsedObject] = {}
     for parsed in (*objects.pools, *objects.classes, *objects.overlays):
         name = parsed.name

@@ -13,8 +13,9 @@ from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath
 from karpenter_constructs._model.objects.base import KubernetesObject
 from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
+from karpenter_constructs._stack.destination import Destination
 from karpenter_constructs._stack.pools.defaults import SUBNETS, with_defaults
-from karpenter_constructs._stack.pools.destination import Destination
+from karpenter_constructs._stack.pools.from_cluster import class_defaults, public_subnets
 from karpenter_constructs._stack.pools.props import PoolsProps
 from karpenter_constructs._stack.pools.variable_types import fit_variables
 
@@ -56,7 +57,7 @@ def assemble(
         converted.extend(each)
     at.add(converted.findings)
 
-    defaults = destination.defaults(at)
+    defaults = class_defaults(destination, at)
     from_files = [
         with_defaults(_with_public_subnets(each, destination, at), defaults)
         for each in converted.documents
@@ -144,5 +145,5 @@ def _with_public_subnets(document: Document, destination: Destination, at: Argum
     spec = document.body.get("spec")
     if not isinstance(spec, dict) or spec.get(SUBNETS) != _PUBLIC_SUBNETS:
         return document
-    spec = {**spec, SUBNETS: destination.public_subnets(document, at)}
+    spec = {**spec, SUBNETS: public_subnets(destination, document, at)}
     return replace(document, body={**document.body, "spec": spec})

@@ -10,17 +10,16 @@ from karpenter_constructs._checks.versions import Versions, check_versions
 from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Finding
-from karpenter_constructs._model.unknowns import is_unknown
 from karpenter_constructs._stack.arguments.scope import NAME_TAKEN, REPORTED, Argument
 from karpenter_constructs._stack.cluster.model import ClusterModel
+from karpenter_constructs._stack.destination import Destination
 from karpenter_constructs._stack.pools import delivery, helm
 from karpenter_constructs._stack.pools.assembly import Assembly, FromFile, assemble
-from karpenter_constructs._stack.pools.destination import Destination
 from karpenter_constructs._stack.pools.objects import ByKind, by_kind
 from karpenter_constructs._stack.pools.props import PoolsProps
 from karpenter_constructs._stack.pools.text import check_text
 from karpenter_constructs._stack.release.model import ReleaseModel
-from karpenter_constructs._stack.rules import StackFacts, pool_rules
+from karpenter_constructs._stack.rules import pool_rules
 
 # The objects that a stack sends to one cluster, by kind and name, each with its construct.
 Delivered = Mapping[tuple[str, str], tuple[str, Document]]
@@ -45,7 +44,7 @@ def destination_of(
 ) -> Destination:
     known = release.cluster_name if release else cluster.name if cluster else None
     name = at["cluster_name"].agreed(props.cluster_name, "the cluster", known)
-    return Destination(cluster, release, region, name, props.node_role)
+    return Destination(cluster, release, region, name, props.node_role, at.scope.resolve)
 
 
 def new_pools(
@@ -81,7 +80,7 @@ def new_pools(
         kubernetes=versions.kubernetes,
         ignore=[code for code in at.scope.ignore if code != REPORTED],
         deploying=True,
-        extra_rules=pool_rules(_facts(destination, at)),
+        extra_rules=pool_rules(destination),
     )
     at.add(without_others(findings))
     at.add(_taken_names(checked, earlier))
@@ -94,18 +93,6 @@ def new_pools(
         objects = by_kind(bodies, delivery.keep_annotations(props))
         delivery.check_objects(props, objects, at)
     return PoolsModel(props, destination, versions, assembly, objects)
-
-
-def _facts(destination: Destination, at: Argument) -> StackFacts:
-    return StackFacts(
-        cluster=destination.cluster,
-        infra=destination.infra,
-        release=destination.release,
-        region=None if is_unknown(destination.region) else destination.region,
-        isolated=destination.isolated,
-        node_role=destination.node_role,
-        resolve=at.scope.resolve,
-    )
 
 
 def _read_versions(props: PoolsProps, destination: Destination, at: Argument) -> Versions:

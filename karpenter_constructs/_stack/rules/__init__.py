@@ -3,10 +3,8 @@
 from functools import partial
 
 from karpenter_constructs._checks.rules import SetRule
+from karpenter_constructs._stack.destination import Destination
 from karpenter_constructs._stack.rules import feature_gates, iam, network, windows
-from karpenter_constructs._stack.rules.facts import StackFacts
-
-__all__ = ["StackFacts", "pool_rules"]
 
 _RULES = (
     network.discovery_tag,
@@ -23,6 +21,6 @@ _RULES = (
 )
 
 
-def pool_rules(facts: StackFacts) -> list[SetRule]:
+def pool_rules(stack: Destination) -> list[SetRule]:
     """The `extra_rules` for `check_documents`."""
-    return [partial(rule, facts) for rule in _RULES]
+    return [partial(rule, stack) for rule in _RULES]

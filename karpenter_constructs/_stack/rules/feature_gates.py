@@ -2,15 +2,15 @@
 
 from karpenter_constructs._checks.candidates import candidates, not_in_catalogue
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.parsed import ParsedObject, ParsedPool, ParsedSet
+from karpenter_constructs._checks.parsed import ParsedObject, ParsedPool, ParsedSet, SetFindings
 from karpenter_constructs._checks.user_data_formats import table
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.node_labels import CAPACITY_TYPE
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.selection import Allowed
 from karpenter_constructs._model.unknowns import is_unknown
+from karpenter_constructs._stack.destination import Destination
 from karpenter_constructs._stack.release.helm_values import go_boolean
-from karpenter_constructs._stack.rules.facts import Findings, StackFacts
 
 GATE_OFF = Code("pools/feature-gate-off")
 GATE_UNUSED = Code("pools/feature-gate-no-effect")
@@ -20,9 +20,9 @@ _FEWEST_CHEAPER_TYPES = 15
 _RESERVED_BY_DEFAULT_SINCE = Minor(1, 6)
 
 
-def _gate(facts: StackFacts, name: str, *, default: bool = False) -> bool | None:
+def _gate(stack: Destination, name: str, *, default: bool = False) -> bool | None:
     """Whether the gate is on; None if that is not known."""
-    values = facts.release.values if facts.release else {}
+    values = stack.release.values if stack.release else {}
     gates = table(values, "settings").get("featureGates")
     if not values or is_unknown(gates):
         return None
@@ -33,8 +33,8 @@ def _allows_spot(pool: ParsedPool) -> bool:
     return pool.requirements.allowed.get(CAPACITY_TYPE, Allowed()).has("spot")
 
 
-def spot_to_spot(facts: StackFacts, objects: ParsedSet) -> Findings:
-    if not _gate(facts, "spotToSpotConsolidation"):
+def spot_to_spot(stack: Destination, objects: ParsedSet) -> SetFindings:
+    if not _gate(stack, "spotToSpotConsolidation"):
         return
     for pool in filter(_allows_spot, objects.pools):
         policy = pool.spec["disruption"]["consolidationPolicy"].text
@@ -53,7 +53,7 @@ def spot_to_spot(facts: StackFacts, objects: ParsedSet) -> Findings:
             yield pool, finding
 
 
-def gates_that_are_off(facts: StackFacts, objects: ParsedSet) -> Findings:
+def gates_that_are_off(stack: Destination, objects: ParsedSet) -> SetFindings:
     needs: list[tuple[ParsedObject, Field, str]] = [
         *((each, each.root, "nodeOverlay") for each in objects.overlays),
         *((each, each.spec["replicas"], "staticCapacity") for each in objects.pools),
@@ -63,7 +63,7 @@ def gates_that_are_off(facts: StackFacts, objects: ParsedSet) -> Findings:
     for parsed, field, gate in needs:
         is_reserved = gate == "reservedCapacity"
         is_written = field.known_data() not in (None, []) or is_unknown(field.raw)
-        if is_written and _gate(facts, gate, default=is_reserved and reserved_by_default) is False:
+        if is_written and _gate(stack, gate, default=is_reserved and reserved_by_default) is False:
             finding = GATE_OFF.at(
                 field.place,
                 f"Karpenter would ignore {'the reservations of ' * is_reserved}{parsed.title}",

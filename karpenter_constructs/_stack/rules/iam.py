@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from karpenter_constructs._checks.parsed import ParsedClass, ParsedSet
+from karpenter_constructs._checks.parsed import ParsedClass, ParsedSet, SetFindings
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.unknowns import FACT, is_unknown
 from karpenter_constructs._stack.arguments.scope import REPORTED
+from karpenter_constructs._stack.destination import Destination
 from karpenter_constructs._stack.infra.model import InfraModel
-from karpenter_constructs._stack.rules.facts import Findings, StackFacts
 
 ROLE_NOT_PASSABLE = Code("pools/role-not-passable")
 ROLE_WITHOUT_IAM = Code("pools/role-in-isolated-vpc")
@@ -20,22 +20,22 @@ _INPUT_VARIABLE = re.compile(r"\$\{var\.[\w-]+\}")
 _AWS_MANAGED_KEY = "alias/aws/ebs"
 
 
-def roles(facts: StackFacts, objects: ParsedSet) -> Findings:
+def roles(stack: Destination, objects: ParsedSet) -> SetFindings:
     for node_class in objects.classes:
         if isinstance(role := node_class.spec["role"].raw, str) and role != REPORTED:
-            yield from ((node_class, finding) for finding in _role(facts, node_class, role))
+            yield from ((node_class, finding) for finding in _role(stack, node_class, role))
 
 
-def _role(facts: StackFacts, node_class: ParsedClass, role: str) -> Iterator[Finding]:
-    if facts.isolated:
+def _role(stack: Destination, node_class: ParsedClass, role: str) -> Iterator[Finding]:
+    if stack.isolated:
         yield ROLE_WITHOUT_IAM.at(
             node_class.spec["role"].place,
             f"{node_class.title} names a role, in an isolated VPC",
             "the controller has no route to IAM, to make an instance profile for it",
             "Name an instance profile, or let KarpenterInfra make one and name neither.",
         )
-    infra = facts.infra
-    if infra and not FACT.fullmatch(role) and _is_another_role(infra, role, facts.resolve):
+    infra = stack.infra
+    if infra and not FACT.fullmatch(role) and _is_another_role(infra, role, stack.resolve):
         if "iam:PassRole" in str(infra.controller_statements):
             return
         theirs = "another one that Terraform supplies" if is_unknown(role) else role
@@ -66,17 +66,17 @@ def _is_another_role(infra: InfraModel, role: str, resolve: Callable[[str], str]
     return bool(_INPUT_VARIABLE.fullmatch(expression)) and infra.node_role_is_prefixed
 
 
-def is_node_role(facts: StackFacts, role: object) -> bool:
+def is_node_role(stack: Destination, role: object) -> bool:
     """Whether this is certainly the nodes' role of the stack."""
-    if not (facts.infra and isinstance(role, str)):
+    if not (stack.infra and isinstance(role, str)):
         return False
-    resource = _ROLE_RESOURCE.fullmatch(facts.resolve(role)) if not FACT.fullmatch(role) else None
-    is_named = role in (facts.infra.node_role, facts.infra.node_role_name)
-    return is_named or bool(resource and resource[1] == facts.infra.node_role_address)
+    resource = _ROLE_RESOURCE.fullmatch(stack.resolve(role)) if not FACT.fullmatch(role) else None
+    is_named = role in (stack.infra.node_role, stack.infra.node_role_name)
+    return is_named or bool(resource and resource[1] == stack.infra.node_role_address)
 
 
-def volume_keys(facts: StackFacts, objects: ParsedSet) -> Findings:
-    if not ((infra := facts.infra) and infra.has_controller_role):
+def volume_keys(stack: Destination, objects: ParsedSet) -> SetFindings:
+    if not ((infra := stack.infra) and infra.has_controller_role):
         return
     # The user's own policies may allow any key.
     if infra.props.iam_role_policies or "kms:" in str(infra.controller_statements):

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from karpenter_constructs._checks.candidates import candidates, iter_types
 from karpenter_constructs._checks.label_forms import region_of
-from karpenter_constructs._checks.parsed import ParsedPool, ParsedSet
+from karpenter_constructs._checks.parsed import ParsedPool, ParsedSet, SetFindings
 from karpenter_constructs._checks.user_data_formats import table
 from karpenter_constructs._checks.wording import in_words, listed
 from karpenter_constructs._model import node_labels as labels
@@ -16,8 +16,8 @@ from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.regions import region_named
 from karpenter_constructs._model.unknowns import is_unknown
+from karpenter_constructs._stack.destination import Destination
 from karpenter_constructs._stack.network.props import NetworkProps
-from karpenter_constructs._stack.rules.facts import Findings, StackFacts
 
 OTHER_DISCOVERY_TAG = Code("pools/other-discovery-tag")
 OUTSIDE_REGION = Code("pools/outside-region")
@@ -32,14 +32,14 @@ _PODS_ON_HOST_NETWORK = 2  # aws-node and kube-proxy
 _SKIPS_A_ZONE = ("us-east-1",)
 
 
-def _new_network(facts: StackFacts) -> NetworkProps | None:
+def _new_network(stack: Destination) -> NetworkProps | None:
     """We know the tags and zones only of a network that we make."""
-    network = facts.cluster and facts.cluster.network
+    network = stack.cluster and stack.cluster.network
     return network.props if network and isinstance(network.props, NetworkProps) else None
 
 
-def discovery_tag(facts: StackFacts, objects: ParsedSet) -> Findings:
-    if not (facts.cluster and _new_network(facts)) or is_unknown(name := facts.cluster.name):
+def discovery_tag(stack: Destination, objects: ParsedSet) -> SetFindings:
+    if not (stack.cluster and _new_network(stack)) or is_unknown(name := stack.cluster.name):
         return
     for node_class in objects.classes:
         terms = node_class.spec["subnetSelectorTerms"]
@@ -54,10 +54,10 @@ def discovery_tag(facts: StackFacts, objects: ParsedSet) -> Findings:
             yield node_class, finding
 
 
-def zones(facts: StackFacts, objects: ParsedSet) -> Findings:
+def zones(stack: Destination, objects: ParsedSet) -> SetFindings:
     for pool in objects.pools:
         if pool.on_ec2:
-            found = list(_outside_region(pool, facts.region)) or _without_subnet(pool, facts)
+            found = list(_outside_region(pool, stack.region)) or _without_subnet(pool, stack)
             yield from ((pool, finding) for finding in found)
 
 
@@ -82,12 +82,12 @@ def _may_be_in(region: str, key: str, value: str) -> bool:
     return key not in (labels.ZONE, labels.REGION) or region_of(value) == region
 
 
-def _without_subnet(pool: ParsedPool, facts: StackFacts) -> Iterator[Finding]:
+def _without_subnet(pool: ParsedPool, stack: Destination) -> Iterator[Finding]:
     written, node_class = pool.requirements.on(labels.ZONE), pool.node_class
-    if not (written and node_class and facts.cluster and (network := _new_network(facts))):
+    if not (written and node_class and stack.cluster and (network := _new_network(stack))):
         return
-    covered = _zones_with_subnets(network.zones, facts.region)
-    if not covered or node_class.spec["subnetSelectorTerms"].raw != facts.cluster.subnet_terms:
+    covered = _zones_with_subnets(network.zones, stack.region)
+    if not covered or node_class.spec["subnetSelectorTerms"].raw != stack.cluster.subnet_terms:
         return
     allowed, region = pool.requirements.allowed[labels.ZONE], region_of(covered[0])
     missing = sorted(z for z in allowed.only or () if z not in covered and region_of(z) == region)
@@ -116,8 +116,8 @@ def _zones_with_subnets(zones: int | Sequence[str], region_name: str | None) -> 
     return [region.name + letter for letter in "abcdef" if letter <= last]
 
 
-def types_not_offered(facts: StackFacts, objects: ParsedSet) -> Findings:
-    if not (region := region_named(facts.region or "")):
+def types_not_offered(stack: Destination, objects: ParsedSet) -> SetFindings:
+    if not (region := region_named(stack.region or "")):
         return
     remedy = "Choose other types. If AWS has added them since, silence this code."
     for pool in objects.pools:
@@ -138,9 +138,9 @@ def types_not_offered(facts: StackFacts, objects: ParsedSet) -> Findings:
                     yield pool, NOT_OFFERED.at(field.place, summary, cause, remedy)
 
 
-def too_few_addresses(facts: StackFacts, objects: ParsedSet) -> Findings:
-    cni = facts.cluster.addons.get("vpc-cni") if facts.cluster else None
-    if not (cni and facts.cluster and facts.cluster.ip_family == "ipv4"):
+def too_few_addresses(stack: Destination, objects: ParsedSet) -> SetFindings:
+    cni = stack.cluster.addons.get("vpc-cni") if stack.cluster else None
+    if not (cni and stack.cluster and stack.cluster.ip_family == "ipv4"):
         return
     env = table(cni.configuration, "env")
     options = [env.get(name) for name in _CNI_OPTIONS]
@@ -153,7 +153,7 @@ def too_few_addresses(facts: StackFacts, objects: ParsedSet) -> Findings:
             continue
         if settings.family.os == "windows":
             continue
-        region = region_named(facts.region or "")
+        region = region_named(stack.region or "")
         types = candidates(pool) & region.types if region else candidates(pool)
         if short := _short_of_addresses(types, settings, has_prefixes, is_custom):
             addresses, name = short[0]

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool, ParsedSet
+from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool, ParsedSet, SetFindings
 from karpenter_constructs._model.ami_families import CUSTOM
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.node_labels import OS
 from karpenter_constructs._model.selection import Allowed
 from karpenter_constructs._model.unknowns import fact
-from karpenter_constructs._stack.rules.facts import Findings, StackFacts
+from karpenter_constructs._stack.destination import Destination
 from karpenter_constructs._stack.rules.iam import is_node_role
 
 LINUX_ACCESS_ENTRY = Code("pools/windows-with-linux-role")
@@ -19,19 +19,19 @@ def _is_windows(node_class: ParsedClass | None) -> bool:
     return bool(node_class and node_class.family and node_class.family.os == "windows")
 
 
-def linux_access_entry(facts: StackFacts, objects: ParsedSet) -> Findings:
-    props = facts.infra.props if facts.infra else None
+def linux_access_entry(stack: Destination, objects: ParsedSet) -> SetFindings:
+    props = stack.infra.props if stack.infra else None
     if not (props and props.create and props.create_access_entry):
         return
     for node_class in _windows_classes(objects) if props.access_entry_type == "EC2_LINUX" else ():
         role, profile = node_class.spec["role"], node_class.spec["instanceProfile"]
-        if is_node_role(facts, role.raw) or profile.raw == fact("instance_profile_name"):
+        if is_node_role(stack, role.raw) or profile.raw == fact("instance_profile_name"):
             finding = LINUX_ACCESS_ENTRY.at(
                 (profile if role.absent else role).place,
                 f"pods on the Windows nodes of {node_class.title} cannot reach Services",
                 "their role has an EC2_LINUX access entry, which lacks the group that kube-proxy "
                 "needs on Windows",
-                _how_to_get_the_role(facts, node_class),
+                _how_to_get_the_role(stack, node_class),
             )
             yield node_class, finding
 
@@ -49,8 +49,8 @@ def _windows_classes(objects: ParsedSet) -> Iterator[ParsedClass]:
             yield each
 
 
-def _how_to_get_the_role(facts: StackFacts, node_class: ParsedClass) -> str:
-    has_role = facts.infra and facts.infra.windows_role_address
+def _how_to_get_the_role(stack: Destination, node_class: ParsedClass) -> str:
+    has_role = stack.infra and stack.infra.windows_role_address
     if _is_windows(node_class):
         step = "leave the class's role out, so that it gets that of Windows nodes."
     else:
@@ -58,13 +58,13 @@ def _how_to_get_the_role(facts: StackFacts, node_class: ParsedClass) -> str:
     return f"{step[0].upper()}{step[1:]}" if has_role else f"Set windows to true, and {step}"
 
 
-def no_windows_role(facts: StackFacts, objects: ParsedSet) -> Findings:
+def no_windows_role(stack: Destination, objects: ParsedSet) -> SetFindings:
     """`windows` makes a role only beside Karpenter's own, so a class may have that of Linux."""
-    has_role = facts.infra and facts.infra.windows_role_address
-    if has_role or not (facts.cluster and facts.cluster.props.windows):
+    has_role = stack.infra and stack.infra.windows_role_address
+    if has_role or not (stack.cluster and stack.cluster.props.windows):
         return
     for node_class in _windows_classes(objects):
-        if (role := node_class.spec["role"]).raw == facts.node_role and not role.absent:
+        if (role := node_class.spec["role"]).raw == stack.node_role and not role.absent:
             finding = LINUX_ACCESS_ENTRY.at(
                 role.place,
                 f"pods on the Windows nodes of {node_class.title} may not reach Services",
@@ -74,7 +74,7 @@ def no_windows_role(facts: StackFacts, objects: ParsedSet) -> Findings:
             yield node_class, finding
 
 
-def takes_linux_pods(_: StackFacts, objects: ParsedSet) -> Findings:
+def takes_linux_pods(_: Destination, objects: ParsedSet) -> SetFindings:
     """Karpenter tries pools by weight and then by name, both descending."""
     if not any(_is_windows(pool.node_class) for pool in objects.pools):
         return
