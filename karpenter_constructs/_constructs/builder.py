@@ -70,15 +70,7 @@ class Builder:
 
     def local(self, name: str, data: object) -> TerraformLocal:
         """Name plain data, which may hold tokens."""
-        return self.escaped_local(name, literal_data(data))
-
-    def escaped_local(self, name: str, value: object) -> TerraformLocal:
-        """Name data whose text is escaped already, and which may hold expressions."""
-        address = f"local.{self._logical_id(name)}"
-        self._claim(address)
-        local = TerraformLocal(self._construct, address, value)
-        local.override_logical_id(self._logical_id(name))
-        return local
+        return self._local(name, literal_data(data))
 
     def compute(self, name: str, expression: str) -> TerraformLocal:
         """Name an HCL expression of our own, such as `f"[for id in {token} : upper(id)]"`.
@@ -86,7 +78,7 @@ class Builder:
         Only string tokens may be spliced in (`Token.as_string` makes one of any other), and
         only before the expression's first `}`. Put users' text in a `local` and splice that.
         """
-        return self.escaped_local(name, f"${{{expression}}}")
+        return self._local(name, f"${{{expression}}}")
 
     def json(self, name: str, data: object) -> str:
         """JSON text of plain data. Terraform encodes it, so no token can break the quoting."""
@@ -106,6 +98,13 @@ class Builder:
 
     def address(self, resource: TerraformResource) -> str:
         return next(address for address, made in self.resources.items() if made is resource)
+
+    def _local(self, name: str, value: object) -> TerraformLocal:
+        address = f"local.{self._logical_id(name)}"
+        self._claim(address)
+        local = TerraformLocal(self._construct, address, value)
+        local.override_logical_id(self._logical_id(name))
+        return local
 
     def _logical_id(self, name: str) -> str:
         return f"{self.prefix}_{identifier(name)}" if name else self.prefix
