@@ -40,7 +40,7 @@ class ControllerSettings(NamedTuple):
     ignores_preferences: bool
     relaxes_min_values: bool
     applies_overlays: bool | None  # None where the feature gate is not known
-    notes: tuple[str, ...]
+    notes: tuple[str, ...]  # on the settings that are not known
 
     @classmethod
     def read(cls, values: Mapping[str, Any] | None) -> Self:

@@ -94,7 +94,8 @@ def answer(question: Question, week: Week) -> Explanation:
     }
     schedule = Schedule(rooms, fitting)
     packing = packing_of(schedule.nodes)
-    summary = _Summary(schedule, rooms, zones, is_input_whole=question.is_whole)
+    is_input_whole = question.is_whole and not controller.notes
+    summary = _Summary(schedule, rooms, zones, is_input_whole=is_input_whole)
     startup_notes = (note for room in rooms for note in startup_taint_notes(room))
     return Explanation(
         pools=tuple(

@@ -136,6 +136,8 @@ class Trial:
         if resource in room.unknown:
             what = "disk size" if resource == STORAGE else f"capacity of {resource}"
             self.doubts.append(f"The {what} of this pool's nodes is not known, and is not checked.")
+        elif resource in room.sizes.uncertain:
+            self.doubts.append(f"Its {resource} comes from a NodeOverlay that may not apply.")
         having = room.having(resource, wanted) & room.usable
         if self.types & having:
             self.types &= having

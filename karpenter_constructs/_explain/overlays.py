@@ -13,6 +13,7 @@ class AddedCapacity(NamedTuple):
     types: TypeSet
     resource: str
     amount: int | None  # None where it is not known offline
+    is_certain: bool  # False if the feature gate or the overlay's requirements are not known
 
 
 class Overlays:
@@ -23,6 +24,7 @@ class Overlays:
     ) -> None:
         self.added: dict[Pool, list[AddedCapacity]] = {pool: [] for pool in pools}
         self.notes: list[str] = []
+        self._gate = gate
         self._taken: dict[tuple[Pool, int, str], TypeSet] = {}
         for overlay in sorted(overlays, key=lambda o: (_weight(o), o.name), reverse=True):
             if gate is False:
@@ -41,7 +43,10 @@ class Overlays:
 
     def _apply(self, overlay: ParsedOverlay) -> bool:
         weight = _weight(overlay)
-        additions = [(pool, each) for pool in self.added for each in _additions(overlay, pool)]
+        is_certain = bool(self._gate) and overlay.all_requirements.is_complete
+        additions = [
+            (pool, each) for pool in self.added for each in _additions(overlay, pool, is_certain)
+        ]
         if any(a.types & self._taken.get((pool, weight, a.resource), 0) for pool, a in additions):
             return False
         for pool, added in additions:
@@ -55,8 +60,8 @@ def _weight(overlay: ParsedOverlay) -> int:
     return overlay.spec["weight"].integer or 0
 
 
-def _additions(overlay: ParsedOverlay, pool: Pool) -> Iterator[AddedCapacity]:
+def _additions(overlay: ParsedOverlay, pool: Pool, is_certain: bool) -> Iterator[AddedCapacity]:
     if matching := pool.narrow(pool.options, overlay.all_requirements.constraints):
         known = amounts(overlay.spec["capacity"].known_data())
         for resource in overlay.spec["capacity"].entries():
-            yield AddedCapacity(matching.types, resource, known.get(resource))
+            yield AddedCapacity(matching.types, resource, known.get(resource), is_certain)

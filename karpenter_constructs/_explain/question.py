@@ -21,7 +21,7 @@ from karpenter_constructs._explain.budgets import Week, zone_named, zone_remedy
 from karpenter_constructs._explain.cluster import ClusterSetup
 from karpenter_constructs._explain.pods.files import PodFiles
 from karpenter_constructs._explain.pods.reader import Workloads
-from karpenter_constructs._explain.pods.templates import name_of
+from karpenter_constructs._explain.pods.templates import POD_SPECS, name_of
 from karpenter_constructs._explain.pods.volumes import STORAGE_KINDS, Storage
 from karpenter_constructs._explain.pods.workload import Workload
 from karpenter_constructs._explain.sources import PodSource, PoolSource, argument_error
@@ -93,6 +93,8 @@ def read_question(
         *map(_uncounted_note, background.findings),
         *(f'DaemonSet "{w.name}": {doubt}' for w in unlisted for doubt in w.doubts),
     ]
+    if parsed.pools and not pod and inputs.others.has_kind(*(POD_SPECS.keys() - {"DaemonSet"})):
+        notes.append("The input has workloads. To place them, give their files with --pod.")
     if errors:
         notes.append("These answers leave out what could not be read, which may change them.")
     return Question(

@@ -65,6 +65,7 @@ class Amounts:
 class Sizes(NamedTuple):
     share_of_limits: Amounts
     allocatable: Amounts
+    uncertain: frozenset[str]  # the resources that come from an overlay which may not apply
 
 
 @lru_cache(maxsize=32)
@@ -83,4 +84,5 @@ def sizes_of(types: TypeSet, settings: NodeSettings, added: tuple[AddedCapacity,
         return left | {MEMORY: max(left[MEMORY] - huge_pages, 0)}
 
     shares = Amounts(types, lambda each: share_of_limits(each, settings) | from_overlays(each))
-    return Sizes(shares, Amounts(types, usable))
+    uncertain = frozenset(each.resource for each in added if not each.is_certain)
+    return Sizes(shares, Amounts(types, usable), uncertain)

@@ -32,6 +32,13 @@ class OtherObjects:
         every = (*self.parsed, *self._parsed_later)
         return [source for source in every if source.data.get("kind") in kinds]
 
+    def has_kind(self, *kinds: str) -> bool:
+        """Like `of_kind`, but it parses no file."""
+        every = (*self.parsed, *self._parsed_later)
+        return any(source.data.get("kind") in kinds for source in every) or any(
+            not held.isdisjoint(kinds) for held in self._kinds_by_file.values()
+        )
+
     def defer(self, file: str, text: str) -> None:
         if kinds := set(_KIND.findall(text)):
             self._kinds_by_file[file] = kinds

@@ -152,6 +152,14 @@ def test_text_shows_the_nodes_the_replicas_that_are_left_and_the_nearest_pools()
     assert "m5.large: cpu 1500m, memory 6.74Gi, pods 28" in run("all.yaml").stdout
 
 
+def test_workloads_that_are_given_without_the_option_are_named():
+    hint = "give their files with --pod"
+    assert hint in run("pools.yaml", "pods.yaml").stdout
+    assert hint in run(".").stdout
+    assert hint not in run("pools.yaml").stdout
+    assert hint not in run(".", "--pod", "pods.yaml").stdout
+
+
 @pytest.mark.slow
 def test_it_loads_nothing_that_starts_node():
     program = (

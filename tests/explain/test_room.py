@@ -219,6 +219,15 @@ def test_a_setting_that_cannot_be_used_is_named(configured, value):
     answer = configured(pod(), pool(LARGE), settings={"vmMemoryOverheadPercent": value})
     assert answer.packing[0].allocatable["memory"] == 6903 * MI
     assert "settings.vmMemoryOverheadPercent has no usable value" in " ".join(answer.notes)
+    assert not answer.workloads[0].certain
+
+
+def test_an_overlays_capacity_is_certain_only_where_its_gate_is_known_to_be_on(configured):
+    objects, fuse = (pool(), overlay({FUSE: "1"})), pod({FUSE: 1})
+    needing, other = explain([*objects, node_class()], pod=[fuse, pod()]).workloads
+    assert (needing.fits, needing.certain, other.certain) == (True, False, True)
+    gate = {"featureGates": {"nodeOverlay": True}}
+    assert configured(fuse, *objects, settings=gate).workloads[0].certain
 
 
 @pytest.mark.parametrize("is_set", [False, True])
