@@ -99,8 +99,8 @@ def load_argument(given: object, place: Place, *, extra: bool, **options: Any) -
         extra: Whether to keep the fields that a typed object was given as `extra`.
     """
     from karpenter_constructs._model.objects import documents_of
+    from karpenter_constructs._model.objects.origin import KarpenterObject
     from karpenter_constructs._stack.pools.defaults import defaults_from, with_defaults
-    from karpenter_constructs._stack.pools.props import KarpenterObject
 
     items = list(items_of(given, place.path))
     # All in one go, since an older pool and its template may be in separate files.

@@ -62,7 +62,7 @@ class Registry:
     """Give a sensitive Terraform variable: plain text is written into the JSON."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ProvidersProps:
     """How Terraform and Helm reach AWS."""
 

@@ -67,6 +67,18 @@ def test_check_points_at_the_line_of_the_source():
 
 
 @pytest.mark.slow
+def test_checking_the_four_line_config_imports_nothing_heavy():
+    script = (
+        "import sys; from karpenter_constructs._stack.inputs import load;"
+        "heavy = {'hashlib', 'karpenter_constructs._model.objects.node_pool', 'pydantic'};"
+        "print(len(load(['-']).stacks), heavy & set(sys.modules))"
+    )
+    config = "name: a\nregion: eu-west-1\nkubernetes_version: 1.33\nkarpenter_version: 1.14.1"
+    command = [sys.executable, "-c", script]
+    assert subprocess.check_output(command, input=config, text=True) == "1 set()\n"
+
+
+@pytest.mark.slow
 def test_reading_plain_manifests_imports_nothing_heavy():
     script = (
         "import sys; from karpenter_constructs._formats.inputs import read_inputs;"

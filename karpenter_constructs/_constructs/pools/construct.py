@@ -23,7 +23,6 @@ from karpenter_constructs._constructs.framework.core import (
     ITerraformDependable,
     TerraformProvider,
     TerraformResource,
-    TerraformStack,
 )
 from karpenter_constructs._constructs.neighbours import in_same_stack
 from karpenter_constructs._constructs.ordering import Stage, add_to_stage
@@ -33,8 +32,10 @@ from karpenter_constructs._constructs.pools.plan_markers import add_plan_markers
 from karpenter_constructs._constructs.providers.construct import providers_of
 from karpenter_constructs._constructs.release.construct import KarpenterRelease, release_model
 from karpenter_constructs._constructs.stacks import record_of
+from karpenter_constructs._constructs.tree import stack_of
 from karpenter_constructs._constructs.variables import with_tokens
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
+from karpenter_constructs._model.objects.origin import KarpenterObject
 from karpenter_constructs._stack.arguments.reading import read_props
 from karpenter_constructs._stack.cluster.props import ClusterProps
 from karpenter_constructs._stack.markers import with_facts
@@ -42,7 +43,6 @@ from karpenter_constructs._stack.pools.model import PoolsModel, destination_of, 
 from karpenter_constructs._stack.pools.props import (
     ArgoCd,
     DeletionPolicy,
-    KarpenterObject,
     ManifestSource,
     Method,
     PoolsProps,
@@ -125,7 +125,7 @@ class KarpenterNodePools(Construct):
             connected.region if connected else None,
             at,
         )
-        delivered = record_of(TerraformStack.of(self)).delivered
+        delivered = record_of(stack_of(self)).delivered
         earlier = delivered.setdefault(destination.cluster_name or provider, {})
         chosen = provider or self._provider_for(delivery, release, cluster)
         at.scope.provider_alias = chosen.alias if chosen else None

@@ -27,6 +27,7 @@ from karpenter_constructs._constructs.providers.connection import (
     helm_provider,
 )
 from karpenter_constructs._constructs.providers.logins import add_logins
+from karpenter_constructs._constructs.tree import stack_of
 from karpenter_constructs._constructs.variables import with_tokens
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
@@ -121,7 +122,7 @@ class Providers(Construct):
         return KubernetesProvider(self, self._connection(), alias=self._props.alias)
 
     def _build(self, props: ProvidersProps, cluster: Cluster | None) -> None:
-        self._props = props = with_tokens(TerraformStack.of(self), props)
+        self._props = props = with_tokens(stack_of(self), props)
         self.region, self.cluster = props.region, None
         self.aws = AwsProvider(
             self,
@@ -186,7 +187,7 @@ _CONNECTED: dict[tuple[TerraformStack, Cluster | None], Providers] = {}
 
 def providers_of(cluster: Cluster | None, scope: Construct) -> Providers | None:
     """Those that reach a cluster from the scope's stack."""
-    return _CONNECTED.get((TerraformStack.of(scope), cluster))
+    return _CONNECTED.get((stack_of(scope), cluster))
 
 
 def build_providers(

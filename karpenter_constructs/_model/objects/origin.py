@@ -14,7 +14,10 @@ from karpenter_constructs._model.findings import (
 from karpenter_constructs._model.objects import layout
 from karpenter_constructs._model.objects.base import KubernetesObject, Part
 from karpenter_constructs._model.objects.node_class import EC2NodeClass
+from karpenter_constructs._model.objects.node_overlay import NodeOverlay
 from karpenter_constructs._model.objects.node_pool import NodePool, own_class
+
+KarpenterObject = NodePool | EC2NodeClass | NodeOverlay
 
 
 @dataclass(frozen=True, slots=True)

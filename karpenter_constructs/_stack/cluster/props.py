@@ -56,7 +56,7 @@ def _is_retention(at: Argument, days: int) -> None:
         at.report(INVALID_ARGUMENT, summary, f"it is {days!r}", remedy)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ClusterProps:
     """An EKS cluster to make."""
 
@@ -122,7 +122,7 @@ class ClusterProps:
     here."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ExistingClusterProps:
     """A cluster that exists. Its name is enough; the rest is looked up."""
 

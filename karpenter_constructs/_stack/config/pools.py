@@ -6,11 +6,11 @@ from typing import Any
 from karpenter_constructs._formats.syntax import UNKNOWN_KEY
 from karpenter_constructs._model.findings import FieldPath
 from karpenter_constructs._model.objects import EC2NodeClass, NodePool
+from karpenter_constructs._model.objects.origin import KarpenterObject
 from karpenter_constructs._stack.arguments.reading import read_props
 from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 from karpenter_constructs._stack.config.sections import Sections
 from karpenter_constructs._stack.config.settings import Settings
-from karpenter_constructs._stack.pools.props import KarpenterObject
 
 OBJECT_KEYS: dict[str, type[NodePool | EC2NodeClass]] = {"classes": EC2NodeClass, "pools": NodePool}
 

@@ -39,7 +39,7 @@ _Zones = Annotated[int, between(2, len(ZONE_LETTERS))] | Distinct[Annotated[str,
 _Services = Annotated[Distinct[Annotated[Known[str], _is_service]], distinct_addresses]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class NetworkProps:
     """A VPC to make."""
 
@@ -75,7 +75,7 @@ class NetworkProps:
         return self.nat_gateways == "none"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ExistingNetworkProps:
     """A VPC that exists, by its id, its private subnets' ids, or both."""
 

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
-from karpenter_constructs._model.objects import EC2NodeClass, NodeOverlay, NodePool
 from karpenter_constructs._stack.arguments.formats import text_format
 from karpenter_constructs._stack.arguments.reading import Known
 from karpenter_constructs._stack.arguments.scope import Argument
 
-KarpenterObject = NodePool | EC2NodeClass | NodeOverlay
 ManifestSource = str | os.PathLike[str] | Mapping[str, Any]
 Method = Literal["helm", "kubernetes", "argocd"]
 DeletionPolicy = Literal["delete", "retain"]
