@@ -29,6 +29,7 @@ class ClusterSetup:
     zones: tuple[str, ...] = ()  # those of the nodes' subnets, where they are named
     zone_count: int = 3
     addons: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # their configuration
+    charts: tuple[str, ...] = ()  # the names of the config file's own Helm releases
     release_values: Mapping[str, Any] | None = None  # the controller's Helm values
 
 

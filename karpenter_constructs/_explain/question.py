@@ -93,6 +93,11 @@ def read_question(
         *map(_uncounted_note, background.findings),
         *(f'DaemonSet "{w.name}": {doubt}' for w in unlisted for doubt in w.doubts),
     ]
+    if setup.charts:
+        notes.append(
+            f"These charts are not rendered: {', '.join(setup.charts)}. To count their pods, give "
+            "what helm template prints with --pod."
+        )
     if parsed.pools and not pod and inputs.others.has_kind(*(POD_SPECS.keys() - {"DaemonSet"})):
         notes.append("The input has workloads. To place them, give their files with --pod.")
     if errors:

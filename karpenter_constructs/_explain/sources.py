@@ -50,6 +50,7 @@ def _setup(stack: "StackModel") -> ClusterSetup:
         zones=tuple(zones or ()) if is_named else (),
         zone_count=zones if type(zones) is int else ClusterSetup.zone_count,
         addons={name: addon.configuration or {} for name, addon in stack.cluster.addons.items()},
+        charts=tuple(stack.charts),
         release_values=stack.release.values if stack.release else None,
     )
 

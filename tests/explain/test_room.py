@@ -205,6 +205,13 @@ def test_a_rendered_chart_replaces_the_add_ons_daemon_set_of_its_name(configured
     assert answer.pools[0].smallest.left["cpu"] == 1930 - 300 - 100
 
 
+def test_the_charts_of_a_config_file_are_named_as_not_counted(configured):
+    chart = {"repository": "https://example.com", "chart": "logs", "version": "1.0.0"}
+    answer = configured(pod(), pool(LARGE), charts={"logs": chart | {"namespace": "logs"}})
+    assert not answer.warnings
+    assert "These charts are not rendered: logs." in " ".join(answer.notes)
+
+
 def test_errors_elsewhere_in_the_config_file_are_a_warning_and_a_doubt(configured):
     answer = configured(pod(), pool(LARGE), network={"zones": [1, 2]})
     [warning] = answer.warnings
