@@ -20,7 +20,8 @@ def page() -> Iterator[str]:
         yield f"## {name}"
         yield f"`{' '.join([context.command_path, *command.collect_usage_pieces(context)])}`"
         yield _help_of(command)
-        options = filter(None, (each.get_help_record(context) for each in command.params))
+        flags = (each for each in command.params if isinstance(each, click.Option))
+        options = filter(None, (each.get_help_record(context) for each in flags))
         yield table(("Option", "Effect"), ((f"`{flag}`", text) for flag, text in options))
 
 
