@@ -53,7 +53,11 @@ def synth(
     kubernetes_version: str | None,
     ignore: list[str],
 ) -> None:
-    """Write the Terraform for a config file, or for the pools of an Atmos stack file."""
+    """Write the Terraform for a config file, or for the pools of an Atmos stack file.
+
+    It needs Node, and writes nothing if there is an error. The version options are for Atmos files
+    only: a config file gives its own.
+    """
     if out is None and (module or check):
         raise click.UsageError("--module and --check go with --out DIR.")
     from karpenter_constructs._stack.config.model import read_stack

@@ -5,15 +5,18 @@ from collections.abc import Iterator, Mapping
 from types import GenericAlias
 from typing import Any
 
+from karpenter_constructs import Chart, PodRole
 from karpenter_constructs._formats import maps
 from karpenter_constructs._stack.config.pools import OBJECT_KEYS
 from karpenter_constructs._stack.config.sections import SECTIONS, Section
 from karpenter_constructs._stack.config.settings import Settings
-from karpenter_constructs._stack.config.stack_facts import STACK_FACTS
+from karpenter_constructs._stack.config.stack_facts import facts_with
 from karpenter_constructs._stack.pools.props import PoolSettings
 from scripts.reference import members, python
 from scripts.reference.markdown import link, table
 from scripts.reference.tables import Tables, heading_of
+
+_BY_NAME = {**OBJECT_KEYS, "roles": PodRole, "charts": Chart}
 
 
 def page() -> Iterator[str]:
@@ -42,7 +45,7 @@ def page() -> Iterator[str]:
         ("Name", "Is", "Not where"),
         (
             (f"`{name}`", fact.description, fact.needs.cause if fact.needs else "")
-            for name, fact in STACK_FACTS.items()
+            for name, fact in facts_with(["NAME"]).items()
         ),
     )
     for record in tables.undescribed():
@@ -53,7 +56,7 @@ def page() -> Iterator[str]:
 
 def _type_of(key: members.Member) -> Any:
     """Settings leaves some keys as plain data, which are read later."""
-    if kind := OBJECT_KEYS.get(key.name):
+    if kind := _BY_NAME.get(key.name):
         return GenericAlias(Mapping, (str, kind))
     return maps.type_of(key.name) if key.name in maps.MAP_KEYS else key.annotation
 

@@ -63,6 +63,7 @@ class Settings(PoolSettings):
     roles: Mapping[str, Section] | None = None
     """The arguments of PodRole, each under a name: IAM roles for service accounts."""
     charts: Mapping[str, Section] | None = None
-    """The arguments of Chart, each under a name: Helm releases of your own."""
+    """The arguments of Chart, each under a name: Helm releases of your own. Here, `after` takes the
+    names of other entries."""
     outputs: Outputs = field(default_factory=dict)
     """More Terraform outputs: each a value such as `{$stack: vpc_id}`, or the long form."""
