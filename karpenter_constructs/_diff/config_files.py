@@ -111,6 +111,8 @@ def _stack_value(stack: StackModel, marker: re.Match[str]) -> Any:
         "cluster_name": lambda: cluster.name,
         "node_iam_role_name": facts["karpenter_node_role"],
         "instance_profile_name": facts["instance_profile_name"],
+        "windows_node_iam_role_name": facts["windows_node_role"],
+        "windows_instance_profile_name": facts["windows_instance_profile_name"],
     }
     if isinstance(cluster, ClusterProps):
         own_group = "aws_eks_cluster.cluster.vpc_config[0].cluster_security_group_id"

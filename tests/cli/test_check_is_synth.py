@@ -30,7 +30,13 @@ cluster:
   service_ipv4_cidr: 172.20.0.0/16
   endpoint_public_access_cidrs: [203.0.113.0/24]
   log_types: [api]
-  controller_nodes: {{size: 2, instance_types: [m5.large], labels: {{a: b}}, taints: [{{key: a}}]}}
+  fargate: false
+  access_entries:
+    dev: {{principal_arn: "{ROLE}b", policy: AmazonEKSViewPolicy, namespaces: [a], groups: [g]}}
+  control_plane_ingress: {{vpn: {{cidrs: [10.9.0.0/16], port: 443}}}}
+  controller_nodes:
+    {{size: 2, min_size: 1, max_size: 3, disk_size: 30, instance_types: [m5.large],
+     labels: {{a: b}}, taints: [{{key: a}}]}}
   addons: {{coredns: {{configuration: {{replicaCount: 2}}}}, metrics-server: {{}}}}
   node_ingress: {{web: {{source: nodes, port: 80, to_port: 81}}}}
 karpenter:

@@ -6,10 +6,17 @@ import pytest
 import yaml
 
 from karpenter_constructs import (
+    AccessEntry,
+    EC2NodeClass,
+    KarpenterInfra,
+    KarpenterNodePools,
+    KarpenterRelease,
+    Providers,
     diff,
 )
+from karpenter_constructs.testing import new_stack, synthesize
 from tests.cli.configs import objects, run, written
-from tests.constructs.cluster_support import POLICY, ROLE
+from tests.constructs.cluster_support import POLICY, ROLE, make_cluster, warnings_of
 from tests.diff.builders import outcomes
 
 INVALID, CONFLICT, MISSING = "argument/invalid", "argument/conflict", "argument/missing"
@@ -164,6 +171,41 @@ def test_in_an_isolated_vpc_windows_classes_get_a_profile_of_their_own():
     config, _ = written(text(POOLS, WINDOWS, {"network": {"nat_gateways": "none"}}))
     profile = "${aws_iam_instance_profile.karpenter_windows_node.name}"
     assert objects(config, "EC2NodeClass")["windows"]["spec"]["instanceProfile"] == profile
+
+
+def test_a_class_may_name_the_windows_role_and_no_other():
+    stack = new_stack()
+    providers = Providers(stack, "providers", region="eu-west-1")
+    made = make_cluster(
+        stack,
+        windows=True,
+        access_entries={"dev": AccessEntry(principal_arn=f"{ROLE}dev", policy=VIEW)},
+    )
+    providers.connect(made)
+    infra = KarpenterInfra(stack, "infra", cluster=made, karpenter_version="1.14.1")
+    roles = {"ours": infra.windows_node_iam_role_name, "other": "other"}
+    classes = [EC2NodeClass(name=n, ami_alias="al2023@v20250915", role=r) for n, r in roles.items()]
+    release = KarpenterRelease(stack, "release", infra=infra)
+    KarpenterNodePools(stack, "pools", release=release, node_pools=classes)
+    warned = [code for code, _ in warnings_of(synthesize(stack)) if code.startswith("pools/")]
+    assert warned == ["pools/role-not-passable"]
+
+
+def test_a_windows_pools_class_of_unknown_family_must_name_the_role():
+    def stack(**more):
+        node_class = {"ami_alias": {"$tf": "local.alias"}, **more}
+        windows = {"key": "kubernetes.io/os", "operator": "In", "values": ["windows"]}
+        pool = {"node_class": "c", "requirements": [windows], "taints": [TAINT]}
+        return {"classes": {"c": node_class}, "pools": {"p": pool}}
+
+    named = stack(role={"$stack": "windows_node_iam_role_name"})
+    about_role = [[c for c, _ in findings(WINDOWS, s) if "role" in c] for s in (stack(), named)]
+    assert about_role == [[LINUX_ROLE], []]
+    outputs = {"outputs": {"role": {"$stack": "fargate_role_arn"}}}
+    config, _ = written(text(WINDOWS, FARGATE, named, outputs))
+    role = objects(config, "EC2NodeClass")["c"]["spec"]["role"]
+    assert role == "${aws_iam_role.karpenter_windows_node.name}"
+    assert config["output"]["role"]["value"] == "${aws_iam_role.cluster_fargate.arn}"
 
 
 def test_access_entries_sizes_and_rules_reach_their_resources():

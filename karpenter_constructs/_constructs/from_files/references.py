@@ -51,6 +51,7 @@ _OF_CLUSTER: dict[str, Callable[[Cluster], Any]] = {
     "oidc_issuer_url": lambda cluster: cluster.oidc_issuer_url,
     "oidc_provider_arn": lambda cluster: cluster.oidc_provider_arn,
     "controller_node_role_arn": lambda cluster: cluster.controller_node_role_arn,
+    "fargate_role_arn": lambda cluster: cluster.fargate_role_arn,
 }
 
 

@@ -26,6 +26,11 @@ class StackFact(NamedTuple):
 
 
 _NEW_CLUSTER = Needs(lambda s: s.cluster.controller_role_address, "the cluster exists already")
+_NODE_GROUP = Needs(
+    lambda s: s.cluster.controller_role_address and not s.cluster.controller.on_fargate,
+    "the cluster exists already, or has fargate",
+)
+_FARGATE = Needs(lambda s: s.cluster.controller.on_fargate, "cluster.fargate is off")
 _OIDC = Needs(lambda s: s.cluster.oidc_provider_arn, "cluster.enable_irsa is false")
 _PUBLIC = Needs(lambda s: s.cluster.public_subnet_terms, "the network has no public subnets")
 _CONTROLLER = Needs(
@@ -35,6 +40,13 @@ _QUEUE = Needs(lambda s: s.infra and s.infra.has_queue, "this stack makes no int
 _NODE_ROLE = Needs(lambda s: s.infra and s.infra.node_role, "this stack has no role for the nodes")
 _PROFILE = Needs(
     lambda s: s.infra and s.infra.has_instance_profile, "this stack makes no instance profile"
+)
+_WINDOWS = Needs(
+    lambda s: s.infra and s.infra.windows_role_address, "this stack makes no role for Windows nodes"
+)
+_WINDOWS_PROFILE = Needs(
+    lambda s: _WINDOWS.is_met(s) and _PROFILE.is_met(s),
+    "this stack makes no instance profile for Windows nodes",
 )
 
 STACK_FACTS = {
@@ -54,7 +66,8 @@ STACK_FACTS = {
     "node_security_group_ids": StackFact("The nodes' security groups, in any cluster"),
     "oidc_issuer_url": StackFact("The cluster's OIDC issuer"),
     "oidc_provider_arn": StackFact("The IAM OIDC provider, for IRSA", _OIDC),
-    "controller_node_role_arn": StackFact("The role of the controller's nodes", _NEW_CLUSTER),
+    "controller_node_role_arn": StackFact("The role of the controller's nodes", _NODE_GROUP),
+    "fargate_role_arn": StackFact("Fargate's pod execution role", _FARGATE),
     "iam_role_arn": StackFact("The controller's role", _CONTROLLER),
     "iam_role_name": StackFact("The name of the controller's role", _CONTROLLER),
     "queue_name": StackFact("The interruption queue", _QUEUE),
@@ -62,6 +75,9 @@ STACK_FACTS = {
     "node_iam_role_name": StackFact("The nodes' role", _NODE_ROLE),
     "node_iam_role_arn": StackFact("The ARN of the nodes' role", _NODE_ROLE),
     "instance_profile_name": StackFact("The nodes' instance profile", _PROFILE),
+    "windows_node_iam_role_name": StackFact("The Windows nodes' role", _WINDOWS),
+    "windows_node_iam_role_arn": StackFact("The ARN of the Windows nodes' role", _WINDOWS),
+    "windows_instance_profile_name": StackFact("The Windows nodes' profile", _WINDOWS_PROFILE),
 }
 _ROLE_FACTS = {"arn": StackFact("The ARN of a pod's role"), "name": StackFact("That role's name")}
 

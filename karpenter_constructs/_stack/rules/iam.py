@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from karpenter_constructs._checks.parsed import ParsedClass, ParsedSet, SetFindings
 from karpenter_constructs._model.findings import Code, Finding
-from karpenter_constructs._model.unknowns import FACT, is_unknown
+from karpenter_constructs._model.unknowns import FACT, is_unknown, variable
 from karpenter_constructs._stack.arguments.scope import REPORTED
 from karpenter_constructs._stack.destination import Destination
 from karpenter_constructs._stack.infra.model import InfraModel
@@ -36,7 +36,7 @@ def _role(stack: Destination, node_class: ParsedClass, role: str) -> Iterator[Fi
         )
     infra = stack.infra
     if infra and not FACT.fullmatch(role) and _is_another_role(infra, role, stack.resolve):
-        if "iam:PassRole" in str(infra.controller_statements):
+        if "iam:PassRole" in str(infra.controller_statements) or _may_be_windows_role(stack, role):
             return
         theirs = "another one that Terraform supplies" if is_unknown(role) else role
         ours = infra.node_role_name or "that of KarpenterInfra"
@@ -66,12 +66,24 @@ def _is_another_role(infra: InfraModel, role: str, resolve: Callable[[str], str]
     return bool(_INPUT_VARIABLE.fullmatch(expression)) and infra.node_role_is_prefixed
 
 
+def _may_be_windows_role(stack: Destination, role: str) -> bool:
+    if not (stack.infra and (address := stack.infra.windows_role_address)):
+        return False
+    if is_unknown(role):
+        resource = _ROLE_RESOURCE.fullmatch(stack.resolve(role))
+        return bool(resource and resource[1] == address)
+    name = stack.infra.windows_role_name
+    is_prefixed = stack.infra.props.node_iam_role_use_name_prefix
+    return not name or (role.startswith(f"{name}-") if is_prefixed else role == name)
+
+
 def is_node_role(stack: Destination, role: object) -> bool:
     """Whether this is certainly the nodes' role of the stack."""
     if not (stack.infra and isinstance(role, str)):
         return False
     resource = _ROLE_RESOURCE.fullmatch(stack.resolve(role)) if not FACT.fullmatch(role) else None
-    is_named = role in (stack.infra.node_role, stack.infra.node_role_name)
+    by_reference = variable("stack.node_iam_role_name")
+    is_named = role in (stack.infra.node_role, stack.infra.node_role_name, by_reference)
     return is_named or bool(resource and resource[1] == stack.infra.node_role_address)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool, ParsedSet, SetFindings
-from karpenter_constructs._model.ami_families import CUSTOM
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.node_labels import OS
 from karpenter_constructs._model.selection import Allowed
@@ -37,14 +36,14 @@ def linux_access_entry(stack: Destination, objects: ParsedSet) -> SetFindings:
 
 
 def _windows_classes(objects: ParsedSet) -> Iterator[ParsedClass]:
-    """Where the family does not say, as Custom does not, a pool that requires Windows does."""
+    """Where only Terraform knows the family, a pool that requires Windows tells."""
     required = [
         pool.node_class
         for pool in objects.pools
         if not pool.requirements.allowed.get(OS, Allowed()).has("linux")
     ]
     for each in objects.classes:
-        is_open = each.family in (None, CUSTOM) and any(each is other for other in required)
+        is_open = each.family is None and any(each is other for other in required)
         if is_open or _is_windows(each):
             yield each
 
@@ -55,7 +54,7 @@ def _how_to_get_the_role(stack: Destination, node_class: ParsedClass) -> str:
         step = "leave the class's role out, so that it gets that of Windows nodes."
     else:
         step = "set the class's role to the stack's windows_node_iam_role_name."
-    return f"{step[0].upper()}{step[1:]}" if has_role else f"Set windows to true, and {step}"
+    return f"{step[0].upper()}{step[1:]}" if has_role else f"Set `windows: true`, and {step}"
 
 
 def no_windows_role(stack: Destination, objects: ParsedSet) -> SetFindings:

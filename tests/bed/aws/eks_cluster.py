@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import json
 import time
 import uuid
 from collections import defaultdict
@@ -96,6 +97,12 @@ class Cluster:
             self._complete_access_entry(document)
         elif kind == "Nodegroup":
             self._complete_node_group(document)
+        elif kind == "FargateProfile":
+            self._check_profile(document)
+            role = document["podExecutionRoleArn"]
+            self._add_own_entry(role, type="FARGATE_LINUX", **_NODE_IDENTITY)
+        elif kind == "Addon" and key == "coredns":
+            self._require_room_for_coredns(document)
         elif kind == "PodIdentityAssociation":
             self._refuse_second_identity(document)
         self.parts[kind][key] = document
@@ -151,6 +158,33 @@ class Cluster:
         group.setdefault("updateConfig", {"maxUnavailable": 1})
         group["resources"] = {"autoScalingGroups": [{"name": f"eks-{group['nodegroupName']}"}]}
         self._add_own_entry(group["nodeRole"], type="EC2_LINUX", **_NODE_IDENTITY)
+
+    def _check_profile(self, profile: dict) -> None:
+        name = profile["podExecutionRoleArn"].rpartition("/")[2]
+        trust = backends.iam(self.region).get_role(name).assume_role_policy_document
+        if "eks-fargate-pods.amazonaws.com" not in trust:
+            raise invalid("Misconfigured PodExecutionRole Trust Policy")
+        if not 1 <= len(profile["selectors"]) <= 5:
+            raise invalid("A Fargate profile has from one to five selectors.")
+        for subnet in self._subnets(profile["subnets"]):
+            tables = backends.ec2(self.region).describe_route_tables(
+                filters={"association.subnet-id": [subnet.id]}
+            )
+            gateways = [route.gateway for table in tables for route in table.routes]
+            if any(gateway and gateway.id.startswith("igw-") for gateway in gateways):
+                raise invalid(f"Subnet {subnet.id} is not a private subnet")
+
+    def _require_room_for_coredns(self, addon: dict) -> None:
+        """EKS would wait for ever: a pod goes to Fargate as it is created, or never."""
+        if json.loads(addon.get("configurationValues") or "{}").get("computeType") != "Fargate":
+            return
+        selectors = [s for each in self.parts["FargateProfile"].values() for s in each["selectors"]]
+        if not any(
+            each["namespace"] == "kube-system"
+            and each.get("labels", {}).items() <= {"k8s-app": "kube-dns"}.items()
+            for each in selectors
+        ):
+            raise invalid("No Fargate profile selects CoreDNS.")
 
     def _refuse_second_identity(self, association: dict) -> None:
         for other in self.parts["PodIdentityAssociation"].values():
