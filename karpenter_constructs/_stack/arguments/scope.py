@@ -36,6 +36,8 @@ class Scope:
     """The arguments that could not be read. Nothing more is said of them."""
     is_guessing: bool = False
     """Whether a default stands in for one of those, so that rules on the rest could be wrong."""
+    neighbour_is_guessing: bool = False
+    """The same for an earlier section of the file."""
 
     @property
     def in_file(self) -> bool:
@@ -76,6 +78,11 @@ class Argument:
         if not is_refused and not scope.is_guessing:
             scope.findings.append(code.at(self.place, summary, cause, remedy))
 
+    def report_mismatch(self, code: Code, summary: str, cause: str, remedy: str) -> None:
+        """For a rule that compares with another construct, whose value may be a guess."""
+        if not self.scope.neighbour_is_guessing:
+            self.report(code, summary, cause, remedy)
+
     def add(self, findings: Iterable[Finding]) -> None:
         """Take findings that have their places already."""
         self.scope.findings += findings
@@ -91,7 +98,7 @@ class Argument:
     def agreed(self, given: str | None, neighbour: str, theirs: str | None) -> str | None:
         """A value that another construct may supply too. Refuses two that are known to differ."""
         if given and theirs and given != theirs and not is_token(given) and not is_token(theirs):
-            self.report(
+            self.report_mismatch(
                 CONFLICTING_ARGUMENTS,
                 f"{self.name} differs from that of {neighbour}",
                 f"one is {given!r}, the other {theirs!r}",

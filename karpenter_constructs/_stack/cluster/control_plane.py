@@ -57,7 +57,7 @@ def _check_network(props: ClusterProps, network: NetworkModel, at: Argument) -> 
     if props.ip_family == "ipv6" and network.props.ip_family != "ipv6":
         summary, cause = "an IPv6 cluster needs an IPv6 network", "the network's is ipv4"
         remedy = "Set ip_family on the network; the cluster follows it."
-        at["ip_family"].report(CONFLICTING_ARGUMENTS, summary, cause, remedy)
+        at["ip_family"].report_mismatch(CONFLICTING_ARGUMENTS, summary, cause, remedy)
 
 
 def _check_service_range(props: ClusterProps, network: NetworkModel, at: Argument) -> None:
@@ -70,7 +70,7 @@ def _check_service_range(props: ClusterProps, network: NetworkModel, at: Argumen
         at.report(INVALID_ARGUMENT, summary, f"{block} is not private", remedy)
     elif block and vpc and block.overlaps(vpc):
         cause, remedy = f"{block} overlaps the VPC's {vpc}", "Choose a range outside the VPC."
-        at.report(CONFLICTING_ARGUMENTS, summary, cause, remedy)
+        at.report_mismatch(CONFLICTING_ARGUMENTS, summary, cause, remedy)
 
 
 def _check_endpoint(props: ClusterProps, arguments: Argument) -> None:

@@ -10,6 +10,7 @@ from karpenter_constructs._formats.conversion import Conversion
 from karpenter_constructs._formats.extends import path_from
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.substitution import values_of_variables
+from karpenter_constructs._formats.text import UNREADABLE
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding
 from karpenter_constructs._model.objects.base import KubernetesObject
@@ -56,6 +57,7 @@ _VPC_IDS = ("vpc_id", "private_subnet_ids", "public_subnet_ids", "intra_subnet_i
 _POOL_KEYS_ELSEWHERE: dict[FieldPath, FieldPath] = {
     **{(field.name,): ("pool_release", field.name) for field in dataclasses.fields(PoolRelease)},
     ("node_role",): ("release", "node_role"),
+    ("release",): ("karpenter",),
     ("cluster_name",): ("name",),
 }
 
@@ -133,7 +135,7 @@ def read_stack(
     outputs = read_outputs(settings.outputs, variables, sections.scope("outputs", {})["outputs"])
     top.add(references.missing_facts(Parts(cluster, infra)))
     findings = [*top.scope.findings, *(found for each in sections.scopes for found in each.shown)]
-    findings = _in_order(findings, source)
+    findings = _in_order([_at_entry(each, source) for each in references.sift(findings)], source)
     return StackModel(
         source,
         settings,
@@ -254,6 +256,19 @@ def _in_order(findings: list[Finding], source: Source) -> list[Finding]:
     files = list(dict.fromkeys([source.file, *(each.file for each in placed)]))
     order = {file: index for index, file in enumerate(files)}
     return sorted(placed, key=lambda f: (f.severity != "error", order[f.file], f.line or 0))
+
+
+def _at_entry(finding: Finding, source: Source) -> Finding:
+    """A file that cannot be opened has no line, but the entry of `manifests` that names it has."""
+    listed = source.child("manifests").data
+    if finding.code != UNREADABLE.name or finding.line or not isinstance(listed, list):
+        return finding
+    for index, path in enumerate(listed):
+        place = source.place("manifests", index)
+        if finding.file == path_from(place, str(path)):
+            cause = f"{finding.file}: {finding.cause}"
+            return UNREADABLE.at(place, finding.summary, cause, finding.remedy)
+    return finding
 
 
 def _placed(finding: Finding, source: Source) -> Finding:

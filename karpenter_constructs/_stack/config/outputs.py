@@ -27,7 +27,7 @@ class Output:
     """Keep it out of Terraform's output. By default, if it holds a sensitive variable."""
 
 
-Outputs = Mapping[str, Output | str | bool | int | Sequence[Any]]
+Outputs = Mapping[str, Output | str | bool | int | float | Sequence[Any]]
 
 
 def read_outputs(

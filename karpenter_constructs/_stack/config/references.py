@@ -4,7 +4,7 @@ All three become variables' markers. Those of the last two have a dot, which no 
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
@@ -71,6 +71,11 @@ class References:
             if (needs := self._known[name].needs) and not needs.is_met(parts):
                 summary, remedy = f"this stack has no {name}", "Write the value, or use {$tf: ...}."
                 yield INVALID_REFERENCE.at(self._source.locate(path), summary, needs.cause, remedy)
+
+    def sift(self, findings: Iterable[Finding]) -> Iterator[Finding]:
+        """Drop what others say of a reference that is broken, since its type is not known."""
+        broken = {(each.file, each.path) for each in self.findings}
+        return (f for f in findings if f in self.findings or (f.file, f.path) not in broken)
 
     def _text(self, text: str, path: FieldPath) -> Any:
         own = next((each for each in VARIABLE.finditer(text) if "." in each["name"]), None)

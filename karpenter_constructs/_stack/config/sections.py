@@ -76,13 +76,18 @@ class Sections:
         self._taken |= self.scopes[-1].claims if self.scopes else {}
         origin = KeyOrigin(self._source, keys)
         scope = Scope(origin=origin, owner=id, prefix=id, ignore=self._ignore, taken=self._taken)
+        scope.neighbour_is_guessing = any(each.is_guessing for each in self.scopes)
         self.scopes.append(scope)
         return Argument(scope)
 
     def says_existing(self, key: str) -> bool:
-        flag = (getattr(self._settings, key) or {}).get("existing")
-        at = self.scope(key, {(): (key,)})["existing"]
-        return flag is not None and read_value(bool, flag, at) is True
+        """Where the flag cannot be read, the section's other keys decide."""
+        given, section = getattr(self._settings, key) or {}, SECTIONS[key]
+        if given.get("existing") is None:
+            return False
+        flag = read_value(bool, given["existing"], self.scope(key, {(): (key,)})["existing"])
+        only_if_existing = _names_of(section.existing_props) - _names_of(section.props)
+        return flag if isinstance(flag, bool) else not only_if_existing.isdisjoint(given)
 
     def arguments(self, key: str, *, exists: bool = False) -> tuple[dict[str, Any], Argument]:
         """A section's keys, with those that the top of the file gives, ready for `read_props`."""

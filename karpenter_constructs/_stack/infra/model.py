@@ -118,7 +118,7 @@ def _with_cluster(props: InfraProps, cluster: ClusterModel, at: Argument) -> Inf
     if props.cluster_ip_family == "ipv6" and cluster.ip_family != "ipv6":
         summary, cause = "the nodes would get the wrong CNI policy", "the cluster is IPv4"
         remedy = "Leave cluster_ip_family out, and set ip_family on the cluster."
-        at["cluster_ip_family"].report(CONFLICTING_ARGUMENTS, summary, cause, remedy)
+        at["cluster_ip_family"].report_mismatch(CONFLICTING_ARGUMENTS, summary, cause, remedy)
     if cluster.controller.on_fargate and props.create_iam_role:
         fargate.check_namespace(at["namespace"], props.namespace)
         # Pod Identity needs its agent, which is a DaemonSet.

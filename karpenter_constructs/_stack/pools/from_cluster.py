@@ -62,7 +62,9 @@ def _identity(stack: Destination, at: Argument) -> dict[str, str]:
         else ("node_role", "it is not given", "Give it the name of the nodes' role")
     )
     remedy += ", or give each class a role of its own."
-    at[argument].report(MISSING_ARGUMENT, "a class has no role", cause, remedy)
+    # The controller's role needs that of the nodes, so its own rule has said that this is missing.
+    if not (stack.infra and stack.infra.has_controller_role):
+        at[argument].report_mismatch(MISSING_ARGUMENT, "a class has no role", cause, remedy)
     return {"role": REPORTED}
 
 

@@ -118,7 +118,7 @@ def _with_neighbours(
             at["service_account"].agreed(props.service_account, "infra", theirs.service_account)
         if props.queue_name and infra.has_queue:
             summary, cause = "there are two queues", "infra makes one, and gives access to it"
-            at["queue_name"].report(CONFLICTING_ARGUMENTS, summary, cause, "Leave it out.")
+            at["queue_name"].report_mismatch(CONFLICTING_ARGUMENTS, summary, cause, "Leave it out.")
         named_at = at["cluster" if cluster else "cluster_name"]
         props = replace(
             props,

@@ -106,7 +106,7 @@ def check_replicas(at: Argument, values: Mapping[str, Any], placement: Controlle
     affinity = values.get("affinity", {})
     may_share = not _has_keys(affinity) or "podAntiAffinity" in affinity
     if replicas > nodes and _stays_on(values, placement) and not may_share:
-        at["values"]["replicas"].report(
+        at["values"]["replicas"].report_mismatch(
             TOO_MANY_REPLICAS,
             f"only {nodes} of the controller's {replicas} replicas could start",
             "each needs a controller node of its own",

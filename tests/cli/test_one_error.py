@@ -1,0 +1,67 @@
+"""One mistake in a config file is one error, at its own line."""
+
+import json
+
+import pytest
+
+from tests.cli.configs import FOUR_LINES, run
+
+START = FOUR_LINES.replace("1.30", "'1.35'")
+
+
+@pytest.fixture(autouse=True)
+def _in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def errors(text):
+    findings = json.loads(run("check", text, "--format", "json").stdout)["findings"]
+    return [(f["file"], f["line"], f["code"]) for f in findings if f["severity"] == "error"]
+
+
+@pytest.mark.parametrize(
+    ("code", "mistake", "sound"),
+    [
+        ("input/invalid-value", "network: {ip_family: ipv7}", "cluster: {ip_family: ipv6}"),
+        (
+            "input/unknown-key",
+            "network: {cdir: 10.1.0.0/16}",
+            "cluster: {service_ipv4_cidr: 10.0.0.0/16}",
+        ),
+        (
+            "input/invalid-value",
+            "cluster: {existing: true, ip_family: ipv7}",
+            "karpenter: {cluster_ip_family: ipv6}",
+        ),
+        (
+            "input/unknown-key",
+            "cluster: {controller_nodes: {sizes: 3}}",
+            "release: {values: {replicas: 3}}",
+        ),
+        (
+            "input/invalid-value",
+            "karpenter: {enable_spot_termination: nope}",
+            "release: {queue_name: q}",
+        ),
+        ("input/unknown-key", "karpenter: {namespac: a}", "release: {namespace: a}"),
+        ("input/invalid-value", "cluster: {existing: ture, node_security_group_ids: [sg-1]}", ""),
+        ("input/unknown-key", "release: {existing: true, node_rol: a}", ""),
+        ("argument/missing", "karpenter: {create_node_iam_role: false}", ""),
+        ("argument/missing", "karpenter: {create: false}", ""),
+        ("config/undeclared-variable", "cluster: {admins: '${var.x}'}", ""),
+        ("config/invalid-reference", "cluster: {enable_irsa: {$stack: nope}}", ""),
+        (
+            "config/invalid-variable",
+            "cluster: {admins: ['${var.l}']}",
+            "variables: {l: {type: list(string)}}",
+        ),
+        ("input/unreadable", "manifests: [nowhere]", ""),
+    ],
+)
+def test_nothing_follows_from_a_mistake(code, mistake, sound):
+    assert errors(f"{START}{mistake}\n{sound}\n") == [("cluster.yaml", 5, code)]
+
+
+def test_a_mistake_hides_none_in_a_later_section():
+    text = f"{START}network: {{cdir: a}}\ncluster: {{node_ingress: {{a: {{source: nodes}}}}}}\n"
+    assert [code for *_, code in errors(text)] == ["input/unknown-key", "argument/missing"]
