@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from karpenter_constructs._formats import mentions, readers, terraform_json, text
-from karpenter_constructs._formats.folders import HCL_SUFFIXES, YAML_SUFFIXES, Found
+from karpenter_constructs._formats.folders import HCL_SUFFIXES, KUSTOMIZATIONS, YAML_SUFFIXES, Found
 from karpenter_constructs._formats.misplaced_pools import has_pool_settings, misplaced_pools
 from karpenter_constructs._formats.readers import Reading
 from karpenter_constructs._formats.unread import LeftOut, not_read
@@ -31,6 +31,12 @@ _UNREADABLE_FORMS = (
         "it is a link that git checked out as text",
         "Set git's core.symlinks, and check it out again.",
     ),
+)
+# The keys of a kustomization that change objects, and a resource from outside its folder.
+_KUSTOMIZES = re.compile(
+    r"""^(?:name(?:Prefix|Suffix)|patches\w*|replacements|transformers|components|helmCharts)\s*:"""
+    r"""|[-\[,] *["']?(?:\.\./|https://|git@|github\.com/)""",
+    re.MULTILINE,
 )
 _CHECK_AN_APP = (
     "Run the app, which applies the same checks, or pass the cdk.tf.json that it writes."
@@ -106,6 +112,10 @@ def _may_be_ours(found: Found, content: str, reading: Reading) -> bool:
 
 
 def _report_unreadable_form(found: Found, content: str, reading: Reading) -> None:
+    if PurePath(found.path).name in KUSTOMIZATIONS and _KUSTOMIZES.search(content):
+        cause = "it changes or adds objects, and only Kustomize does that"
+        remedy = f"Pass the output of `kustomize build {found.kustomization}`."
+        _report(found.path, cause, remedy, reading)
     for pattern, cause, remedy in () if found.is_hidden else _UNREADABLE_FORMS:
         if pattern.search(content):
             _report(found.path, cause, remedy, reading)

@@ -43,6 +43,9 @@ def refused(case, *arguments):
         ("templates/a.yaml", POOL),
         ("a.yaml", POOL.replace("apiVersion", "ApiVersion").replace("kind: N", "Kind: N")),
         ("kustomization.yaml", "patches: [{target: {kind: NodePool}, path: a.json}]"),
+        ("kustomization.yaml", "namePrefix: prod-"),
+        ("kustomization.yaml", "patches: [{target: {name: a}, path: a.json}]"),
+        ("kustomization.yaml", "resources:\n- ../base"),
         ("a.yaml", None),
         ("folder", None),
     ],
@@ -59,6 +62,12 @@ def test_what_may_hold_a_pool_is_an_error_until_it_is_left_out(name, text):
     line, ignore_file = re.search(r"add the line (\S+) to (\S+)\.$", finding.remedy).groups()
     Path(ignore_file).write_text(line)
     assert deployed("pools").findings == deployed("pools").documents == []
+
+
+def test_a_kustomization_that_only_lists_its_folder_is_fine():
+    write(Path(), "pools/a.yaml", POOL)
+    write(Path(), "pools/kustomization.yaml", "resources: [a.yaml]")
+    assert deployed("pools").findings == []
 
 
 def test_an_ignore_file_reaches_neither_a_named_file_nor_a_folder_named_below_it():
