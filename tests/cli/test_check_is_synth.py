@@ -46,6 +46,7 @@ karpenter:
 release: {{timeout: 60, values: {{replicas: 2, settings: {{batchMaxDuration: 10s}}}}}}
 classes: {{c: {{ami_alias: al2023@v20260714, kubelet: {{max_pods: 20}}}}}}
 pools: {{p: {{node_class: c, zones: [eu-west-1a], limits: {{cpu: 10}}, budgets: [{{nodes: 1}}]}}}}
+windows: true
 pool_release: {{name: mine}}
 roles:
   r:

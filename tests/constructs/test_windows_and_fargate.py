@@ -29,7 +29,7 @@ BASE = {
     "karpenter_version": "1.14.1",
 }
 FARGATE = {"cluster": {"fargate": True}}
-WINDOWS = {"cluster": {"windows": True}}
+WINDOWS = {"windows": True}
 TAINT = {"key": "os", "value": "windows", "effect": "NoSchedule"}
 POOLS = {
     "node_pools": {
@@ -102,8 +102,8 @@ DEV, NODES = "cluster.access_entries.dev", "cluster.controller_nodes"
             CONFLICT,
             "cluster.control_plane_ingress.vpn",
         ),
-        ([WINDOWS, {"network": {"ip_family": "ipv6"}}], CONFLICT, "cluster.windows"),
-        ([WINDOWS, cluster(existing=True)], "cluster/windows-needs-setup", "cluster.windows"),
+        ([WINDOWS, {"network": {"ip_family": "ipv6"}}], CONFLICT, "windows"),
+        ([WINDOWS, cluster(existing=True)], "cluster/windows-needs-setup", "windows"),
         (
             [WINDOWS, addon("vpc-cni", configuration={"enableWindowsIpam": "false"})],
             CONFLICT,

@@ -30,7 +30,7 @@ class Section(NamedTuple):
 
 
 _OF_KARPENTER = {"cluster_name": "name", "karpenter_version": "karpenter_version"}
-_OF_CLUSTER = {"name": "name", "kubernetes_version": "kubernetes_version"}
+_OF_CLUSTER = {"name": "name", "kubernetes_version": "kubernetes_version", "windows": "windows"}
 
 SECTIONS = {
     "aws": Section(ProvidersProps, {"region": "region", "alias": None}),

@@ -48,6 +48,8 @@ class Settings(PoolSettings):
     manifests: Sequence[Known[str]] = ()
     """Files and folders that hold pools and classes, relative to this file. Any shape that `check`
     reads will do. Objects of other kinds are not delivered, and each is a warning."""
+    windows: bool = False
+    """Set up all that Windows pools need, with a node role of their own for Windows classes."""
     aws: Section = None
     """How Terraform and Helm reach AWS."""
     network: Section = None

@@ -2,9 +2,9 @@ region: eu-west-1
 kubernetes_version: "1.35"
 karpenter_version: 1.14.1
 tags: {Team: platform}
+windows: true
 
 cluster:
-  windows: true
   controller_nodes: {min_size: 1, max_size: 4, disk_size: 50}
   access_entries:
     shop:
