@@ -21,7 +21,7 @@ from karpenter_constructs._stack.arguments.formats import (
     text_format,
 )
 from karpenter_constructs._stack.arguments.reading import Known, read_props
-from karpenter_constructs._stack.arguments.scope import Argument
+from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 from karpenter_constructs._stack.arguments.tags import SharedTags, check_iam_tags, refused_by_iam
 
 PLAIN_PASSWORD = Code("providers/plain-password")
@@ -121,7 +121,7 @@ def read_providers(given: Mapping[str, Any], at: Argument, *, makes_roles: bool)
 
 def _check_registry(registry: Registry, at: Argument) -> None:
     by_token = PRIVATE_ECR.match(registry.url) and registry == Registry(url=registry.url)
-    if not by_token and not (registry.username and registry.password):
+    if not by_token and registry.url != REPORTED and not (registry.username and registry.password):
         summary, cause = "the login is incomplete", "only a private ECR needs no credentials"
         at.report(MISSING_ARGUMENT, summary, cause, "Set both username and password.")
     if registry.password and not is_token(registry.password):

@@ -55,6 +55,11 @@ def errors(text):
             "cluster: {admins: ['${var.l}']}",
             "variables: {l: {type: list(string)}}",
         ),
+        ("input/unknown-key", "cluster: {node_ingress: {a: {sorce: nodes, port: 1}}}", ""),
+        ("input/invalid-value", "cluster: {node_ingress: {a: {source: nodes, protocol: al}}}", ""),
+        ("input/unknown-key", "aws: {assume_role: {rol_arn: a}}", ""),
+        ("input/missing-key", "aws: {registries: [{}]}", ""),
+        ("input/not-evaluable", "manifests: ${var.l}", "variables: {l: {type: list(string)}}"),
         ("input/unreadable", "manifests: [nowhere]", ""),
     ],
 )

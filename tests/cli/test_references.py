@@ -141,3 +141,8 @@ def test_other_mistakes(text, code):
 def test_other_keys_with_a_dollar_are_data():
     config, _ = written(ON_EXISTING + "release: {values: {podLabels: {$patch: delete}}}")
     assert config["locals"]["release_controller_values"]["podLabels"] == {"$patch": "delete"}
+
+
+def test_an_output_that_is_a_fraction_stays_a_number():
+    config, _ = written(POOLS_ONLY + "outputs: {share: 1.5}\n")
+    assert config["output"]["share"]["value"] == 1.5

@@ -1,11 +1,23 @@
 """Every construct refuses an argument of the wrong kind in the same way."""
 
+import json
+
 import pytest
 
-from karpenter_constructs import Cluster, ClusterNetwork, KarpenterInfra, KarpenterRelease
+from karpenter_constructs import (
+    Cluster,
+    ClusterNetwork,
+    EC2NodeClass,
+    KarpenterInfra,
+    KarpenterNodePools,
+    KarpenterRelease,
+)
+from karpenter_constructs._constructs.framework.core import TerraformVariable
+from karpenter_constructs._constructs.rendering import render
 from tests.constructs.cluster_support import errors_of
 from tests.constructs.karpenter_kit import stack_with_providers
 
+POOL = {"a": {"ami_selector_terms": [{"alias": "al2023@v20260714"}]}}
 NETWORK = (ClusterNetwork.existing, {"vpc_id": "vpc-1"})
 RELEASE = (KarpenterRelease, {"cluster_name": "prod", "karpenter_version": "1.14.1"})
 
@@ -33,3 +45,51 @@ def test_depending_on_a_construct_or_an_address(make, arguments):
     for id, item in wrong.items():
         found = errors_of(make, stack, id, depends_on=[item], **arguments)
         assert found == [("argument/invalid", "depends_on")]
+
+
+def pools_with(stack, **arguments):
+    known = {"karpenter_version": "1.14.1", "cluster_name": "prod", "node_role": "nodes"}
+    return KarpenterNodePools(stack, "pools", **known, **arguments)
+
+
+def test_empty_text_leaves_an_optional_choice_out():
+    stack = stack_with_providers()
+    network = ClusterNetwork.existing(stack, "network", vpc_id="vpc-1")
+    cluster = Cluster(
+        stack,
+        "cluster",
+        name="prod",
+        kubernetes_version="1.35",
+        network=network,
+        ip_family="",
+        controller_nodes={"ami_type": ""},
+    )
+    (group,) = render(stack).config["resource"]["aws_eks_node_group"].values()
+    assert (cluster.ip_family, group["ami_type"]) == ("ipv4", "BOTTLEROCKET_x86_64")
+
+
+def test_tokens_where_text_is_only_passed_on():
+    stack = stack_with_providers()
+    variable = TerraformVariable(stack, "v")
+    statement = {"actions": ["sqs:*"], "principals": [{"type": "AWS", "identifiers": ["*"]}]}
+    statements = {variable.string_value: statement}
+    KarpenterInfra(stack, "infra", cluster_name="prod", queue_policy_statements=statements)
+    argocd = {"repository": variable.value, "path": "apps"}
+    pools_with(stack, node_pools=POOL, delivery="argocd", argocd=argocd)
+    written = json.dumps(render(stack).config)
+    assert '"Sid": "${var.v}"' in written
+    assert '"repoURL": "${var.v}"' in written
+
+
+def test_substitutes_that_are_not_text():
+    manifest = EC2NodeClass(
+        name="a", ami_alias="al2023@v20260714", tags={"a": "x${UNSET}-${COUNT}"}
+    ).to_manifest()
+    values = {"UNSET": None, "COUNT": 3}
+    pools = pools_with(stack_with_providers(), manifests=[manifest], substitute=values)
+    assert pools.manifests[0]["spec"]["tags"] == {"a": "x-3"}
+
+
+def test_a_tag_whose_key_is_a_number():
+    found = errors_of(pools_with, stack_with_providers(), node_pools=POOL, tags={1: "a", "b": "c"})
+    assert found == [("argument/invalid", "tags")]

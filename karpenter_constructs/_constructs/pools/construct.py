@@ -107,6 +107,9 @@ class KarpenterNodePools(Construct):
         check_neighbour(at["provider"], provider, TerraformProvider)
         check_depends_on(at["depends_on"], depends_on)
         raise_errors(at)
+        if isinstance(substitute, Mapping):
+            # As envsubst does for a variable that is not set.
+            given["substitute"] = {k: "" if v is None else v for k, v in substitute.items()}
         props = read_props(PoolsProps, given, at)
         if provider and provider.terraform_resource_type != delivery:
             at["provider"].report(

@@ -82,7 +82,7 @@ def read_props(
     """
     reader = _Reader(kind, at.scope.in_file, checks, takes_tokens)
     props = reader.record(kind, given, at)
-    at.scope.is_guessing |= reader.has_guessed
+    at.scope.is_guessing |= reader.guesses > 0
     return props
 
 
@@ -102,12 +102,15 @@ class _Reader:
     in_file: bool
     runs_checks: bool
     takes_tokens: bool = False
-    has_guessed: bool = False
+    guesses: int = 0
+    """How often a default may stand for something else that the user meant."""
 
     def record(self, kind: type[T], given: Mapping[str, Any], at: Argument) -> T:
         fields, values = _fields_of(kind), {}
-        for key in (key for key in given if key not in fields):
-            self._unknown_key(str(key), at)
+        unknown = [str(key) for key in given if key not in fields]
+        for key in unknown:
+            self._unknown_key(key, at)
+        misspelt = {nearest(key, fields, cutoff=0.8) for key in unknown}
         for name, field in fields.items():
             is_required = field.default is field.default_factory is dataclasses.MISSING
             # In a file, a key with no value takes its default.
@@ -116,10 +119,11 @@ class _Reader:
                     values[name] = self.value(field.type, given[name], at[name])
                     continue
                 except _RefusedError:
-                    self.has_guessed = True
+                    self.guesses += 1
             elif is_required:
                 code, place = (MISSING_KEY, at[name]) if self.in_file else (MISSING_ARGUMENT, at)
-                place.report(code, f"{name} is missing", "it has no default", f"Add {name}.")
+                if name not in misspelt:
+                    place.report(code, f"{name} is missing", "it has no default", f"Add {name}.")
                 at.scope.refused.add(at[name].path)
             if is_required:
                 values[name] = REPORTED
@@ -131,7 +135,9 @@ class _Reader:
         allowed = list(alternatives(annotation))
         try:
             chosen, value = self._choose(allowed, value, at, is_item)
-            return self._checked(chosen, self._within(chosen, value, at), at)
+            guesses = self.guesses
+            value = self._within(chosen, value, at)
+            return self._checked(chosen, value, at) if self.guesses == guesses else value
         except _RefusedError:
             at.scope.refused.add(at.path)
             if allowed[0].kind in (str, int):
@@ -156,6 +162,8 @@ class _Reader:
                     return each, value
             elif each.kind is int and isinstance(value, float):
                 return each, value
+            elif each.kind is NoneType and allowed[0].kind is Literal and value == "":
+                return each, None
         raise self._wrong_type(allowed, value, at)
 
     def _within(self, chosen: Alternative, value: Any, at: Argument) -> Any:
@@ -165,7 +173,7 @@ class _Reader:
         )
         if "known" in chosen.notes or holds_records or chosen.is_record:
             keys = value if isinstance(value, Mapping) else ()
-            if is_token(value) or any(map(is_token, keys)):
+            if is_token(value) or ("passed on" not in chosen.notes and any(map(is_token, keys))):
                 raise self._not_known(at)
             if chosen.kind is Mapping and not all(isinstance(key, str) for key in keys):
                 cause, remedy = f"it is {value!r}", "Give each entry a name, as text."
@@ -207,7 +215,7 @@ class _Reader:
         return value
 
     def _unknown_key(self, key: str, at: Argument) -> None:
-        self.has_guessed = True
+        self.guesses += 1
         code = syntax.UNKNOWN_KEY if self.in_file else INVALID_ARGUMENT
         summary = f'the key "{syntax.excerpt(key)}" is unknown'
         at[key].report(code, summary, "nothing reads it", remedy_for_key(key, self.root, at.path))

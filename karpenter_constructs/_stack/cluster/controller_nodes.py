@@ -46,7 +46,7 @@ _FIRST_WITHOUT_AL2 = Minor(1, 33)
 _LEAST_MEMORY_MIB = 2048
 _is_ami_type = text_format(
     "a Linux AMI type that EKS supplies",
-    r"(BOTTLEROCKET|AL2)_(x86_64|ARM_64)(_[A-Z]+)*|AL2023_(x86_64|ARM_64)(_[A-Z]+)+",
+    r"|(BOTTLEROCKET|AL2)_(x86_64|ARM_64)(_[A-Z]+)*|AL2023_(x86_64|ARM_64)(_[A-Z]+)+",
     "Write one such as BOTTLEROCKET_x86_64, BOTTLEROCKET_ARM_64 or AL2023_x86_64_STANDARD.",
 )
 _is_ami_release = text_format(
@@ -130,7 +130,7 @@ def with_ami_type(
     if not types:
         summary, remedy = "the nodes have no instance type", "Name one, or leave it out."
         types_at.report(INVALID_ARGUMENT, summary, "it is empty", remedy)
-    elif nodes.ami_type is None and not architectures and REPORTED not in types:
+    elif not nodes.ami_type and not architectures and REPORTED not in types:
         summary, cause = "the image cannot follow the instance types", "only Terraform knows them"
         remedy = "Set it, such as BOTTLEROCKET_x86_64."
         at["ami_type"].report(MISSING_ARGUMENT, summary, cause, remedy)

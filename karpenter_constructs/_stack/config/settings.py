@@ -45,7 +45,7 @@ class Settings(PoolSettings):
     """The arguments of NodePool, by the pool's name."""
     classes: Mapping[str, Section] | None = None
     """The arguments of EC2NodeClass, by the class's name."""
-    manifests: Sequence[Known[str]] = ()
+    manifests: Known[Sequence[Known[str]]] = ()
     """Files and folders that hold pools and classes, relative to this file. Any shape that `check`
     reads will do. Objects of other kinds are not delivered, and each is a warning."""
     windows: bool = False

@@ -24,6 +24,7 @@ from karpenter_constructs._stack.arguments.formats import (
     is_cluster_name,
     text_format,
 )
+from karpenter_constructs._stack.arguments.reading import PassedOn
 from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.arguments.tags import Tags
 from karpenter_constructs._stack.statements import PolicyStatement
@@ -157,7 +158,7 @@ class InfraProps:
     """Encrypt it with this key instead: an id, an alias or an ARN."""
     queue_kms_data_key_reuse_period_seconds: Annotated[int, between(60, 86_400)] | None = None
     """How long SQS reuses a data key, from 60 to 86,400."""
-    queue_policy_statements: Mapping[str, PolicyStatement] | None = None
+    queue_policy_statements: PassedOn[Mapping[str, PolicyStatement]] | None = None
     """More statements for the queue's policy, by sid."""
     create_node_iam_role: bool = True
     """Whether to make the nodes' role. If not, pass `node_iam_role_arn`."""

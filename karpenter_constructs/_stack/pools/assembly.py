@@ -102,8 +102,8 @@ def _read_manifests(props: PoolsProps, facts: ClusterFacts, at: Argument) -> "In
         for index, item in enumerate(props.manifests)
         if item != REPORTED
     ]
-    substitute, by_argocd = props.substitute or {}, props.delivery == "argocd"
-    return read_for_deploying(manifests, facts, substitute, by_argocd=by_argocd)
+    substitute = {name: str(value) for name, value in (props.substitute or {}).items()}
+    return read_for_deploying(manifests, facts, substitute, by_argocd=props.delivery == "argocd")
 
 
 def _typed_documents(given: object, from_file: FromFile, at: Argument) -> list[list[Document]]:

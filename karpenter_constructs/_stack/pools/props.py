@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._stack.arguments.formats import text_format
-from karpenter_constructs._stack.arguments.reading import Known
+from karpenter_constructs._stack.arguments.reading import Known, PassedOn
 from karpenter_constructs._stack.arguments.scope import Argument
 
 ManifestSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -27,6 +27,11 @@ def _is_not_empty(at: Argument, text: str) -> None:
         at.report(INVALID_ARGUMENT, "Argo CD cannot use this", "it is empty", remedy)
 
 
+def _has_text_keys(at: Argument, tags: Mapping[object, str]) -> None:
+    for key in (key for key in tags if not isinstance(key, str)):
+        at.report(INVALID_ARGUMENT, "a key is not text", f"it is {key!r}", "Put it in quotes.")
+
+
 _Text = Annotated[str, _is_not_empty]
 
 
@@ -39,18 +44,18 @@ class ArgoCd:
     Application syncs automatically, with prune and self-heal.
     """
 
-    repository: _Text
+    repository: PassedOn[_Text]
     """The URL of the Git repository that Argo CD reads."""
     path: _Text
     """The folder to write in: absolute, or from where Terraform runs. The cdktf CLI runs it in
     `cdktf.out/stacks/<stack>`, so give an absolute path there, and `full_path`."""
     full_path: _Text | None = None
     """The same folder from the top of the repository. By default `path`."""
-    branch: _Text = "main"
+    branch: PassedOn[_Text] = "main"
     """The revision that Argo CD follows."""
-    project: _Text = "default"
+    project: PassedOn[_Text] = "default"
     """The Argo CD project."""
-    namespace: _Text = "argocd"
+    namespace: PassedOn[_Text] = "argocd"
     """The namespace that Argo CD runs in."""
     application_name: Annotated[str, _is_object_name] = "provisioners"
     """The name of the Application, its file and the manifests' folder."""
@@ -110,9 +115,9 @@ class ExistingRelease:
 class PoolsProps(ExistingRelease, PoolRelease, PoolSettings):
     """Pools, classes and overlays, and how they reach the cluster."""
 
-    manifests: Sequence[Known[str] | os.PathLike[str] | Mapping[str, Any]] = ()
+    manifests: Known[Sequence[Known[str] | os.PathLike[str] | Mapping[str, Any]]] = ()
     """Manifests as plain data, and files or folders in any shape that `check` reads."""
-    tags: Mapping[str, str] | None = None
+    tags: Annotated[Mapping[str, str], _has_text_keys] | None = None
     """Tags for the nodes of Cloud Posse's map. A change replaces the nodes."""
     karpenter_version: str | None = None
     """The version that is installed, where there is no `release`."""
