@@ -88,6 +88,7 @@ def _conditions(document: Document) -> list[_Condition]:
             is_stale=(field["observedGeneration"].integer or generation) < generation,
         )
         for field in root["status"]["conditions"].items()
+        if field["type"].text
     ]
 
 
@@ -117,11 +118,10 @@ def _finding(
 
 def _class_findings(node_class: ParsedObject, pools: Sequence[ParsedPool]) -> Iterator[Finding]:
     failed = _failed(node_class)
-    unknown = [
-        each
-        for each in _conditions(node_class.document)
-        if each.status == "Unknown" and each.type not in ("Ready", "ValidationSucceeded")
-    ]
+    pending = [each for each in _conditions(node_class.document) if each.status == "Unknown"]
+    unknown = [each for each in pending if each.type not in ("Ready", "ValidationSucceeded")]
+    if not (failed or unknown):  # Validation waits for the others, so it counts only by itself.
+        unknown = [each for each in pending if each.type == "ValidationSucceeded"]
     if not (failed or unknown):
         return
     summary = f"{node_class.title} is not ready"

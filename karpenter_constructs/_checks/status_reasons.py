@@ -54,6 +54,10 @@ REASONS = {
         "a dry run of ec2:RunInstances was denied",
         f"Check that the controller has iam:PassRole for the class's role. {_CHECK_POLICY}",
     ),
+    "InstanceProfileNotFound": (
+        "the class's instance profile does not exist",
+        "Create it, or correct instanceProfile.",
+    ),
     "UserDataSizeLimitExceeded": (
         "the user data, with Karpenter's own part, is over EC2's 16 KiB",
         "Put the bulk in the image, or have a short script fetch it.",
@@ -194,12 +198,16 @@ REASONS = {
     ),
 }
 
-# Karpenter never sets these to False. When its AWS call fails they stay Unknown, with no reason.
+# When the AWS call behind one of these fails, it stays Unknown, with no reason.
 STAYS_UNKNOWN = {
     "InstanceProfileReady": (
         "the controller has not made the instance profile",
         "Check that the role exists, and that the controller may pass it and can reach IAM. In a "
         "VPC with no route to IAM, give instanceProfile in place of role.",
+    ),
+    "ValidationSucceeded": (
+        "the controller has not finished its dry run of a launch",
+        "Check that it can reach EC2 and that the role exists. Its log has the error.",
     ),
     "CapacityReservationsReady": (
         "the controller has not listed the capacity reservations",

@@ -20,10 +20,12 @@ FIRST_IMAGES = {
 
 _OWNERS = ("amazon", "602401143452")
 _EKS_PARAMETERS = "/aws/service/eks/optimized-ami/[^/]+"
+# Users' own images are often named after AL2's, whatever they run, so it must match in full.
+_AL2_NAME = r"amazon-eks-(gpu-|arm64-)?node-1\.[\d*?]+(-v?[\d*?]+)?$"
 # How names and parameters start, by family. Under None, patterns that match several families.
 _PREFIXES = {
     "AL2023": rf"amazon-eks-node-al2023[-*]|{_EKS_PARAMETERS}/amazon-linux-2023/",
-    "AL2": rf"amazon-eks-(gpu-|arm64-)?node-1\.|{_EKS_PARAMETERS}/amazon-linux-2(-gpu|-arm64)?/",
+    "AL2": rf"{_AL2_NAME}|{_EKS_PARAMETERS}/amazon-linux-2(-gpu|-arm64)?/",
     "Bottlerocket": r"bottlerocket-aws-k8s[-*]|/aws/service/bottlerocket/",
     "Windows": r"Windows_Server-|/aws/service/ami-windows-latest/",
     None: r"amazon-eks-((gpu-|arm64-)?node-?)?\*",

@@ -13,7 +13,7 @@ from karpenter_constructs._cli.options import (
     kubernetes_version_option,
 )
 from karpenter_constructs._cli.other_objects import check_other_objects
-from karpenter_constructs._cli.report import FORMATS, counted, report, tally
+from karpenter_constructs._cli.report import FORMATS, counted, object_rows, report, tally
 from karpenter_constructs._cli.versions import versions_of
 from karpenter_constructs._formats.inputs import Inputs
 from karpenter_constructs._model.findings import Finding, errors_in, printable
@@ -44,24 +44,28 @@ def check(
 ) -> None:
     """Find mistakes in config files, node pools and classes, offline.
 
-    A config file gets the findings of `synth`. Other files are checked together, as one cluster's
-    set. A FILE may be a folder, or - for standard input. Exits with 1 if there are errors.
+    A FILE may be a folder, or - for standard input. Pools are read from YAML, Terraform, Helm
+    charts, templates and the output of `kubectl get -o yaml`, and are checked together, as one
+    cluster's. Folders that repeat a name count as separate clusters. A config file gets the
+    findings of `synth`. To skip files, list them in .karpenter-constructs-ignore, as in .gitignore.
+    Exits with 1 if there are errors.
     """
     loaded = load(files, ignore=ignore, karpenter=karpenter_version, kubernetes=kubernetes_version)
-    inputs, versions = (
-        loaded.everything(),
-        versions_of(loaded, karpenter_version, kubernetes_version),
-    )
+    inputs = loaded.everything()
+    versions = versions_of(loaded, karpenter_version, kubernetes_version)
     ignore += loaded.ignored_codes
     others = [*loaded.loose.findings, *check_other_objects(inputs, versions)]
     # A stack has checked its own versions.
     if karpenter_version or kubernetes_version or not loaded.stacks:
         others += versions.findings
-    # Each once, though several config files may extend the file that holds it.
-    findings = list(dict.fromkeys(found for stack in loaded.stacks for found in stack.findings))
-    findings += silence(others, ignore)
+    loose = silence(others, ignore)
     if loaded.loose.documents or not loaded.stacks:
-        findings += check_clusters(loaded, files, versions, ignore)
+        loose += check_clusters(loaded, files, versions, ignore)
+    if output_format == "text":  # Errors first, or a repository's many warnings bury them.
+        loose.sort(key=lambda finding: finding.severity != "error")
+    of_stacks = (finding for stack in loaded.stacks for finding in stack.findings)
+    # Each once, though several config files may extend one file, or several calls use one module.
+    findings = list(dict.fromkeys((*of_stacks, *loose)))
     report(findings, output_format, objects=inputs.documents)
     outcome = _outcome(inputs, findings, str(versions.karpenter), files)
     click.echo("\n".join([outcome, *map(printable, coverage_lines(inputs))]), err=True)
@@ -71,12 +75,14 @@ def check(
 
 def _outcome(inputs: Inputs, findings: list[Finding], version: str, files: tuple[str, ...]) -> str:
     if inputs.documents:
-        objects = counted(len(inputs.documents), "object")
+        objects = counted(len(object_rows(inputs.documents)), "object")
         return f"Checked {objects} for Karpenter {version}: {tally(findings)}."
     if errors_in(inputs.findings):
         return f"Checked nothing, since the input cannot be read: {tally(findings)}."
     if inputs.unread_files:
         unread = counted(len(inputs.unread_files), "file")
         return f"Checked nothing, and did not read {unread}: {tally(findings)}."
+    if findings or any(each.data.get("kind") == "NodeClaim" for each in inputs.others.parsed):
+        return f"Found no pool or class, and checked the other objects: {tally(findings)}."
     nothing = "Found nothing to check: no NodePool, EC2NodeClass or NodeOverlay was read."
     return nothing + hint_for(files)

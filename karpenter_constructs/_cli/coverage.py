@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._cli.report import counted
 from karpenter_constructs._formats.inputs import Inputs
 
@@ -12,10 +13,14 @@ def coverage_lines(inputs: Inputs) -> list[str]:
     unread = inputs.unread_files
     read = {document.place().file for document in inputs.documents} if unread else set()
     if read:
-        partly = f", {len(read & unread)} in part" if read & unread else ""
-        whole = counted(len(read - unread), "file")
-        lines.append(f"Read {whole} in full{partly}, and {len(unread - read)} not at all.")
+        counts = {
+            "in full": len(read - unread),
+            "only in part": len(read & unread),
+            "not at all": len(unread - read),
+        }
+        parts = (f"{counted(number, 'file')} {how}" for how, number in counts.items() if number)
+        lines.append(f"Read {listed(parts)}.")
     if left_out := Counter(each.what for each in inputs.left_out):
-        counts = ", ".join(counted(number, what) for what, number in sorted(left_out.items()))
-        lines.append(f"Left out on purpose: {counts}.")
+        kinds = ", ".join(counted(number, what) for what, number in sorted(left_out.items()))
+        lines.append(f"Left out on purpose: {kinds}.")
     return lines

@@ -18,11 +18,10 @@ def check_other_objects(inputs: Inputs, versions: Versions) -> list[Finding]:
         from karpenter_constructs._checks.status import status_findings  # Most runs have none.
 
         findings += status_findings(live, Target(versions.karpenter, versions.kubernetes))
-    if inputs.documents:
-        findings += workloads.annotation_findings(parsed, versions.karpenter)
-        if budgets := _documents(inputs.others.of_kind(workloads.BUDGET_KIND)):
-            replicated = _documents(inputs.others.of_kind(*workloads.REPLICA_KINDS))
-            findings += workloads.budget_findings(budgets, replicated)
+    findings += workloads.annotation_findings(parsed, versions.karpenter)
+    if budgets := _documents(inputs.others.of_kind(workloads.BUDGET_KIND)):
+        replicated = _documents(inputs.others.of_kind(*workloads.REPLICA_KINDS))
+        findings += workloads.budget_findings(budgets, replicated)
     return findings
 
 

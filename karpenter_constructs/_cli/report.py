@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import click
 
@@ -14,7 +15,9 @@ FORMATS = ("text", "json", "github")
 
 _COLOURS = {"error": "red", "warning": "yellow"}
 _FEWEST_GROUPED = 3
-_MOST_LINES = 20
+_MOST_PLACES = 10
+_CAUSE_IS_A_PLACE = ("names/duplicate", "names/repeated-class")
+_OBJECT_KEYS = ("kind", "name", "file", "line")
 _JSON_KEYS = ("severity", "code", "file", "line", "path", "message")
 _GITHUB_DATA = {ord("%"): "%25", ord("\r"): "%0D", ord("\n"): "%0A"}
 _GITHUB_PROPERTY = {**_GITHUB_DATA, ord(":"): "%3A", ord(","): "%2C"}
@@ -31,9 +34,10 @@ def report(
 
     JSON also lists the `objects` that were checked.
     """
+    findings = list(map(_without_markers, findings))
     if output_format == "json":
         rows = list(map(json_row, findings))
-        whole = {"findings": rows, "objects": [_listed(each) for each in objects]}
+        whole = {"findings": rows, "objects": object_rows(objects)}
         click.echo(json.dumps(whole, indent=2), err=err)
     elif findings:
         lines = map(_annotation, findings) if output_format == "github" else _as_text(findings)
@@ -57,34 +61,51 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{ending}"
 
 
-def _listed(document: Document) -> dict[str, object]:
-    place = document.place()
-    name = with_placeholders(document.name, set())
-    return {"kind": document.kind, "name": name, "file": place.file, "line": place.line}
+def object_rows(documents: Iterable[Document]) -> list[dict[str, object]]:
+    """Each once, though a module that is called twice makes its objects twice."""
+    placed = ((document, document.place()) for document in documents)
+    rows = ((d.kind, with_placeholders(d.name, set()), at.file, at.line) for d, at in placed)
+    return [dict(zip(_OBJECT_KEYS, row, strict=True)) for row in dict.fromkeys(rows)]
+
+
+def _without_markers(finding: Finding) -> Finding:
+    """A message may quote a value in which a variable's marker stands."""
+    if "{" not in finding.message:
+        return finding
+    texts = {key: getattr(finding, key) for key in ("summary", "cause", "remedy")}
+    return replace(finding, **with_placeholders(texts, set()))
 
 
 def _as_text(findings: Sequence[Finding]) -> Iterator[str]:
-    """A warning that a file has three times or more is printed once, with its other lines."""
+    """A warning that occurs three times or more is printed once, with its other places."""
     groups: dict[object, list[Finding]] = {}
     for index, each in enumerate(findings):
         is_groupable = each.severity == "warning" and each.file and each.line
-        key = (each.file, each.code, each.cause, each.remedy) if is_groupable else index
-        groups.setdefault(key, []).append(each)
+        cause = "" if each.code in _CAUSE_IS_A_PLACE else each.cause
+        groups.setdefault((each.code, cause, each.remedy) if is_groupable else index, []).append(
+            each
+        )
     repeated = [group for group in groups.values() if len(group) >= _FEWEST_GROUPED]
-    others = {id(group[0]): group[1:] for group in repeated}
+    repeats = {id(group[0]): group[1:] for group in repeated}
     hidden = {id(each) for group in repeated for each in group[1:]}
     for each in findings:
         if id(each) not in hidden:
-            yield _coloured(each) + _also(others.get(id(each), []))
+            yield _coloured(each) + _other_places(each, repeats.get(id(each), []))
 
 
-def _also(others: list[Finding]) -> str:
+def _other_places(first: Finding, others: list[Finding]) -> str:
     if not others:
         return ""
-    lines = list(dict.fromkeys(str(each.line) for each in others))
-    shown = ", ".join(lines[:_MOST_LINES]) + (", ..." if len(lines) > _MOST_LINES else "")
-    where = "line" if len(lines) == 1 else "lines"
-    return f"\n  The same {len(others)} more times in this file, on {where} {shown}."
+    if all(each.file == first.file for each in others):
+        places = list(dict.fromkeys(str(each.line) for each in others))
+        where = f" in this file, on line{'s' * (len(places) > 1)}"
+    else:
+        places = list(dict.fromkeys(printable(f"{each.file}:{each.line}") for each in others))
+        where = ", at"
+    shown = ", ".join(places[:_MOST_PLACES])
+    if more := places[_MOST_PLACES:]:
+        shown += f" and {len(more)} more, which --format json lists"
+    return f"\n  The same {len(others)} more times{where} {shown}."
 
 
 def _coloured(finding: Finding) -> str:

@@ -127,3 +127,23 @@ def test_stale_status_under_manifests_is_no_finding(tmp_path, monkeypatch):
     assert (
         json.loads(invoke(["check", "cluster.yaml", "--format", "json"]).stdout)["findings"] == []
     )
+
+
+@pytest.mark.parametrize(
+    ("condition", "words"),
+    [
+        ("ValidationSucceeded False InstanceProfileNotFound", "correct instanceProfile"),
+        ("ValidationSucceeded Unknown AwaitingReconciliation", "dry run"),
+    ],
+)
+def test_a_class_that_fails_only_its_validation(condition, words):
+    (found,) = dump(
+        live(pool(), "NodeClassReady False NodeClassReadinessUnknown"),
+        live(node_class(), "SubnetsReady True", condition),
+    )
+    assert words in found["message"]
+
+
+def test_a_dump_of_claims_alone_is_not_called_empty():
+    result = invoke(["check", "-"], input=yaml.safe_dump(claim("a", "Launched True")))
+    assert "checked the other objects: 0 errors, 0 warnings" in result.stderr

@@ -61,3 +61,8 @@ def test_no_image_is_held_against_a_version_that_nobody_gave():
 )
 def test_an_image_against_the_pool(requirement, images, expected):
     assert codes(pool(requirement), selecting(*(f"{i}-1.35-*" for i in images))) == expected
+
+
+@pytest.mark.parametrize(("rest", "expected"), [("v*", "ami/wrong-family"), ("hardened-*", "")])
+def test_an_image_of_ones_own_may_be_named_after_al2(rest, expected):
+    assert codes(selecting(f"amazon-eks-node-1.30-{rest}")) == expected

@@ -84,7 +84,7 @@ def test_a_template_that_decides_the_structure_is_reported(tail, command):
     result = check({"pools.yaml": f"{POOL}{tail}---\n{BROKEN.replace('web', 'api')}"})
     assert (result.codes, result.found[0]["line"]) == ([NOT_READ, NO_TYPE], 13)
     assert command in result.found[0]["message"]
-    assert "Read 0 files in full, 1 in part" in result.stderr
+    assert "Read 1 file only in part." in result.stderr
 
 
 def test_convert_prints_no_value_that_a_template_decides():
@@ -120,7 +120,7 @@ def test_each_file_that_names_a_kind_is_accounted_for():
         {"kind": "NodePool", "name": "web", "file": ".deploy/pool.yaml", "line": 1}
     ]
     coverage = [
-        "Read 1 file in full, and 6 not at all.",
+        "Read 1 file in full and 6 files not at all.",
         "Left out on purpose: 1 Auto Mode NodeClass, 1 CRD or policy file, 1 commented-out file, "
         "1 documentation file, 1 ignored file.",
     ]
@@ -188,6 +188,42 @@ def test_a_repeated_warning_reads_as_one():
     assert result.stdout.count("[ami/latest]") == 1
     assert "The same 7 more times in this file, on lines " in result.stdout
     assert "8 warnings" in result.stderr
+
+
+def test_errors_come_first_and_a_warning_of_many_files_reads_as_one():
+    files = {f"{name}.yaml": [node_class("al2023@latest", name=name)] for name in "abc"}
+    check(files | {"z.yaml": BROKEN.replace("name: default", "name: a")})
+    headlines = [line for line in invoke(["check", "."]).stdout.splitlines() if "[" in line]
+    assert "error" in headlines[0]
+    printed = invoke(["check", "a.yaml", "b.yaml", "c.yaml"]).stdout
+    assert printed.count("[ami/latest]") == 1
+    assert "The same 2 more times, at b.yaml:" in printed
+
+
+def test_a_message_shows_a_variable_as_a_placeholder():
+    text = """resource "kubernetes_manifest" "a" {
+      manifest = {
+        apiVersion = "karpenter.sh/v1alpha5", kind = "Provisioner", metadata = { name = "a" }
+        spec = { provider = { launchTemplate = aws_launch_template.a.name } }
+      }
+    }"""
+    printed = check({"main.tf": text}).stdout
+    assert "the launch template ${AWS_LAUNCH_TEMPLATE_A_NAME} is left out" in printed
+    assert "TfVariable" not in printed
+
+
+def test_an_old_kind_with_a_new_version_is_told_its_successor():
+    (found,) = check({"a.yaml": POOL.replace("kind: NodePool", "kind: Provisioner")}).found
+    assert "Provisioner was replaced by NodePool" in found["message"]
+
+
+def test_a_budget_is_checked_with_no_pool_beside_it():
+    budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget"}
+    result = check(
+        {"a.yaml": [budget | {"metadata": {"name": "a"}, "spec": {"maxUnavailable": 0}}]}
+    )
+    assert result.codes == ["workloads/no-eviction"]
+    assert "checked the other objects: 0 errors, 1 warning" in result.stderr
 
 
 @needs_reference

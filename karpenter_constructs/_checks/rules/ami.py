@@ -120,7 +120,7 @@ def kubernetes_in_name(node_class: ParsedClass) -> Iterator[Finding]:
         elif cluster and image.kubernetes and image.kubernetes != cluster:
             risk = "a kubelet must not be newer than its control plane"
             if image.kubernetes < cluster:
-                risk = "a kubelet may be at most three versions behind, and stays as it is"
+                risk = "Kubernetes supports a kubelet only up to three versions behind"
             yield OTHER_KUBERNETES.at(
                 image.field.place,
                 f"{node_class.title} selects an image for Kubernetes {image.kubernetes}",

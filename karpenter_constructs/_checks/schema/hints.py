@@ -43,7 +43,7 @@ _REPLACED_IN_V1 = {
 }
 _INSTANCE_STORE = re.compile(r"(?i)virtualName|instanceStor|local(Disk|Storage)|nvme|raid")
 _HOW_TO_ADD = {
-    "amiSelectorTerms": "Select an image, most simply by an alias such as al2023@latest.",
+    "amiSelectorTerms": "Select an image, most simply by an alias such as al2023@v20260304.",
     "consolidateAfter": "Add it: 0s is what a pool with no disruption block gets.",
     "effect": "Add one: NoSchedule, PreferNoSchedule or NoExecute.",
     "group": "Add group: karpenter.k8s.aws.",

@@ -34,6 +34,8 @@ from karpenter_constructs._model.releases.versions import OLDEST, Minor
 
 _LATER_NAMES = {path.rpartition(".")[2] for path in crds.LATER_FIELDS}
 
+_REPLACED_KINDS = {"Provisioner": "NodePool", "AWSNodeTemplate": "EC2NodeClass"}
+
 
 def schema_findings(document: Document, release: Minor) -> list[Finding]:
     """Why an API server with this release's CRDs would refuse the document, if it would."""
@@ -52,6 +54,10 @@ def validate(document: Document, release: Minor) -> tuple[list[Finding], set[Fie
 
 def _kind_fault(document: Document, release: Minor) -> Violation | None:
     kind, written = document.kind, document.body.get("apiVersion")
+    if successor := _REPLACED_KINDS.get(kind):
+        cause = f"{kind} was replaced by {successor}, and never had this apiVersion"
+        remedy = "Restore its old apiVersion, and run `karpenter-constructs convert`."
+        return Violation(UNKNOWN_KIND, cause, remedy, ("kind",))
     if kind not in crds.KINDS:
         return not_among(kind, crds.KINDS, "a kind", ("kind",))._replace(code=UNKNOWN_KIND)
     if release < crds.KINDS[kind]:
