@@ -3,8 +3,10 @@
 import click
 
 from karpenter_constructs._checks.silencing import silence
+from karpenter_constructs._checks.versions import Versions
 from karpenter_constructs._cli.clusters import check_clusters
 from karpenter_constructs._cli.coverage import coverage_lines
+from karpenter_constructs._cli.empty_defaults import softened
 from karpenter_constructs._cli.ignoring import ignore_option
 from karpenter_constructs._cli.nothing_read import hint_for
 from karpenter_constructs._cli.options import (
@@ -15,9 +17,10 @@ from karpenter_constructs._cli.options import (
 from karpenter_constructs._cli.other_objects import check_other_objects
 from karpenter_constructs._cli.report import FORMATS, counted, object_rows, report, tally
 from karpenter_constructs._cli.versions import versions_of
-from karpenter_constructs._formats.inputs import Inputs
+from karpenter_constructs._formats.inputs import Inputs, read_inputs
+from karpenter_constructs._formats.text import STANDARD_INPUT
 from karpenter_constructs._model.findings import Finding, errors_in, printable
-from karpenter_constructs._stack.inputs import load
+from karpenter_constructs._stack.inputs import Loaded, load
 
 
 @click.command()
@@ -54,13 +57,13 @@ def check(
     inputs = loaded.everything()
     versions = versions_of(loaded, karpenter_version, kubernetes_version)
     ignore += loaded.ignored_codes
-    others = [*loaded.loose.findings, *check_other_objects(inputs, versions)]
+    loose = _loose_findings(loaded, files, versions, ignore)
+    if loaded.loose.has_empty_defaults and errors_in(loose) and STANDARD_INPUT not in files:
+        again = loaded._replace(loose=read_inputs(files, skips_empty_defaults=True))
+        loose = softened(loose, _loose_findings(again, files, versions, ignore))
     # A stack has checked its own versions.
     if karpenter_version or kubernetes_version or not loaded.stacks:
-        others += versions.findings
-    loose = silence(others, ignore)
-    if loaded.loose.documents or not loaded.stacks:
-        loose += check_clusters(loaded, files, versions, ignore)
+        loose = silence(versions.findings, ignore) + loose
     if output_format == "text":  # Errors first, or a repository's many warnings bury them.
         loose.sort(key=lambda finding: finding.severity != "error")
     of_stacks = (finding for stack in loaded.stacks for finding in stack.findings)
@@ -71,6 +74,17 @@ def check(
     click.echo("\n".join([outcome, *map(printable, coverage_lines(inputs))]), err=True)
     if errors_in(findings) or (strict and findings):
         raise click.exceptions.Exit(1)
+
+
+def _loose_findings(
+    loaded: Loaded, files: tuple[str, ...], versions: Versions, ignore: list[str]
+) -> list[Finding]:
+    """Those of all that no config file deploys."""
+    others = check_other_objects(loaded.everything(), versions)
+    findings = silence([*loaded.loose.findings, *others], ignore)
+    if loaded.loose.documents or not loaded.stacks:
+        findings += check_clusters(loaded, files, versions, ignore)
+    return findings
 
 
 def _outcome(inputs: Inputs, findings: list[Finding], version: str, files: tuple[str, ...]) -> str:

@@ -36,8 +36,12 @@ def check_clusters(
     unsure = {MISSING_CLASS.name} if inputs.unread_files else set()
     if len(sets) > 1:
         unsure = {MISSING_CLASS.name, DUPLICATE_NAME.name}
-        findings = list(dict.fromkeys(findings))  # A class that several sets use is in each.
-    findings = [
-        replace(f, severity="warning") if f.code in unsure else f for f in without_others(findings)
+
+    def is_a_guess(finding: Finding) -> bool:
+        may_be_off = finding.file in inputs.conditional_files
+        return finding.code in unsure or (may_be_off and finding.code == DUPLICATE_NAME.name)
+
+    return silence(notices, ignore) + [
+        replace(finding, severity="warning") if is_a_guess(finding) else finding
+        for finding in without_others(findings)
     ]
-    return silence(notices, ignore) + findings

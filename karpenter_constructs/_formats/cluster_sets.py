@@ -36,7 +36,7 @@ def cluster_sets(inputs: Inputs, named_files: Collection[str]) -> ClusterSets:
     by_folder: dict[_Folder, list[Document]] = defaultdict(list)
     for document in documents:
         by_folder[_set_of(document, named_files)].append(document)
-    if len(by_folder) < 2 or not (namesakes := next(_namesakes(by_folder), None)):
+    if len(by_folder) < 2 or not (namesakes := list(_namesakes(by_folder))):
         return ClusterSets([documents], [])
 
     classes: dict[str, list[tuple[_Folder, Document]]] = defaultdict(list)
@@ -48,29 +48,47 @@ def cluster_sets(inputs: Inputs, named_files: Collection[str]) -> ClusterSets:
         own + [_nearest(folder, classes[name]) for name in _lacked(own) if name in classes]
         for folder, own in by_folder.items()
     ]
-    first, second = namesakes
+    in_doubt = (pair for pair in namesakes if not _are_of_separate_roots(*pair))
+    if not (pair := next(in_doubt, None)):
+        return ClusterSets(sets, [])
+    first, second = pair
     file = first.place().file
     twice = "is made twice from this file" if file == second.place().file else f"is in {file} too"
     finding = SEVERAL_CLUSTERS.at(
         second.place("metadata", "name"),
         f"each of {len(sets)} folders or modules was checked as a cluster of its own",
         f"{second.title} {twice}, and a cluster holds only one",
-        "If they go to one cluster, rename one. Otherwise check each cluster's folder by itself.",
+        "If they go to one cluster, rename one. Otherwise check each alone, or silence this.",
     )
     return ClusterSets(sets, [finding])
 
 
 def _set_of(document: Document, named_files: Collection[str]) -> _Folder:
     """One module can serve several clusters, and a folder's templates can be alternatives."""
-    origin, file = document.origin, document.place().file
-    while inner := getattr(origin, "origin", None):
-        origin = inner
-    if instance := tuple(getattr(origin, "instance", ())):
+    if instance := _instance_of(document):
         return instance
+    file = document.place().file
     if not file or file in named_files:
         return ()
     is_template = not file.lower().endswith(HCL_SUFFIXES + YAML_SUFFIXES)
     return (*_folder_of(file), file) if is_template else _folder_of(file)
+
+
+def _instance_of(document: Document) -> _Folder:
+    """The folder of its root module, and the calls that lead from there. Empty if it has none."""
+    origin = document.origin
+    while inner := getattr(origin, "origin", None):
+        origin = inner
+    return tuple(getattr(origin, "instance", ()))
+
+
+def _are_of_separate_roots(one: Document, other: Document) -> bool:
+    """Whether two root modules call one module, which is the usual way to make two clusters."""
+    roots = {
+        tuple(takewhile(lambda step: not step.startswith("module."), _instance_of(each)))
+        for each in (one, other)
+    }
+    return one.place() == other.place() and len(roots) == 2
 
 
 def _folder_of(file: str) -> _Folder:

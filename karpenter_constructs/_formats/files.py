@@ -80,6 +80,7 @@ def _read_or_report(found: Found, content: str, reading: Reading) -> None:
         if found.is_ignored or not name.endswith(_DATA):
             return
         reading.inputs.findings += misplaced_pools(content, path)
+        _report_chart_values(path, content, reading)
         if reading.is_deployed:
             _report_unreadable_form(found, content, reading)
         elif name.endswith(YAML_SUFFIXES) and not found.kustomization:
@@ -181,6 +182,19 @@ def _read(content: str, file: str, reading: Reading) -> None:
         _report(file, cause, remedy, reading, _line_of_header(code))
     elif not (inputs.documents or inputs.findings or inputs.configs or inputs.left_out):
         _account_for(content, file, reading)
+        if not inputs.findings:
+            _report_chart_values(file, content, reading)
+
+
+def _report_chart_values(file: str, content: str, reading: Reading) -> None:
+    may_be_values = file.endswith(HCL_SUFFIXES) or "values" in PurePath(file).name
+    if (
+        may_be_values
+        and not reading.is_deployed
+        and (line := mentions.line_of_pool_values(content))
+    ):
+        cause = "these look like the values from which a Helm chart makes pools"
+        _report(file, cause, "Pass the output of `helm template` with them.", reading, line)
 
 
 def _account_for(content: str, file: str, reading: Reading) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from karpenter_constructs._formats import files, folders, manifests, readers, text
 from karpenter_constructs._formats.conversion import ClusterFacts
 from karpenter_constructs._formats.hcl.file_set import FileSet, identity
+from karpenter_constructs._formats.hcl.local_modules import files_of_called_modules
 from karpenter_constructs._formats.readers import Inputs, Reading
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.terraform_json import CONFIG_FILE
@@ -25,6 +26,7 @@ def read_inputs(
     role: str | None = None,
     substitute: Mapping[str, str] | None = None,
     is_compared: bool = False,
+    skips_empty_defaults: bool = False,
     deployed_by: Callable[[Source], Collection[Path | None]] = lambda config: (),
 ) -> Inputs:
     """Read every path. What cannot be read becomes a finding; nothing is raised.
@@ -35,11 +37,14 @@ def read_inputs(
         role: For converted classes that name none; by default a placeholder.
         substitute: Values for the `${NAME}` placeholders of manifests.
         is_compared: Keep what an Atmos file looks up as variables, as `synth` does.
+        skips_empty_defaults: Take a root module's variable as unknown if its default is empty.
         deployed_by: The files that a config file lists. They count as its own, and are left out.
     """
     facts = ClusterFacts.by_discovery(cluster_name, role)
     by_file = _read_files(
-        paths, Reading(facts=facts, substitute=substitute or {}, is_compared=is_compared)
+        paths,
+        Reading(facts=facts, substitute=substitute or {}, is_compared=is_compared),
+        skips_empty_defaults=skips_empty_defaults,
     )
     for base in {identity(base) for each in by_file.values() for base in each.bases}:
         # It is read as a part of the file that extends it, unless it is a cluster's own too.
@@ -75,20 +80,25 @@ def read_for_deploying(
     return inputs
 
 
-def _read_files(paths: Sequence[str], reading: Reading) -> dict[Path | None, Inputs]:
+def _read_files(
+    paths: Sequence[str], reading: Reading, *, skips_empty_defaults: bool = False
+) -> dict[Path | None, Inputs]:
     """Each file once. One that is named is read even if a folder's walk would not read it."""
     is_folder = {path: path != text.STANDARD_INPUT and text.is_folder(path) for path in paths}
     named = {identity(path) for path in paths if not is_folder[path]}
     in_folder = {path: folders.files_in(path) for path in paths if is_folder[path]}
+    walked = [each.path for found in in_folder.values() for each in found if not each.is_ignored]
+    called = [] if reading.is_deployed else list(files_of_called_modules(walked, in_folder))
     terraform = FileSet(
         named=(path for path in paths if not is_folder[path]),
-        found=(each.path for found in in_folder.values() for each in found if not each.is_ignored),
+        found=(*walked, *called),
+        skips_empty_defaults=skips_empty_defaults,
     )
     reading = replace(reading, terraform=terraform)
     if not reading.is_deployed:
         named |= {identity(f"{path}/{CONFIG_FILE}") for path in paths if is_folder[path]}
     by_file: dict[Path | None, Inputs] = {}
-    for path in paths:
+    for path in (*paths, *called):
         for found in in_folder.get(path, [folders.Found(path)]):
             if (key := identity(found.path)) in by_file:
                 continue
@@ -97,6 +107,7 @@ def _read_files(paths: Sequence[str], reading: Reading) -> dict[Path | None, Inp
                 files.read_named(found.path, replace(reading, inputs=inputs, is_named=True))
             else:
                 files.read_found(found, replace(reading, inputs=inputs, is_named=False))
+            inputs.has_empty_defaults = terraform.has_empty_defaults
             if reading.is_deployed and inputs.findings:
                 findings = unread_as_errors(inputs.findings)
                 inputs.findings = findings if key in named else _with_way_out(findings, found)

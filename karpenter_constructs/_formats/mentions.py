@@ -24,6 +24,9 @@ _ABOUT_POOLS = re.compile(r"karpenter|pool|node[_-]?class|file\(|_documents", re
 _EXTENDS = re.compile(
     r"""^[ \t{]*+["']?extends["']?[ \t]*+:[\s\["'-]*+[^\n]{0,500}\.(?:ya?ml|json)\b""", re.MULTILINE
 )
+_CONDITION = re.compile(r"^[ \t#]*+(?:\{\{-?|\{%-?|%\{~?)[ \t]*+(?:if|with)\b", re.MULTILINE)
+_POOL_VALUES = re.compile(r"^[ \t]*+node[pP]ools?:[ \t]*+$", re.MULTILINE)
+_REQUIREMENTS = re.compile(r"^[ \t]*+requirements:[ \t]*+$", re.MULTILINE)
 _APP = re.compile(r"^[ \t]*+(?:from|import) karpenter_constructs\b", re.MULTILINE)
 
 
@@ -50,6 +53,17 @@ def may_apply_an_object(text: str) -> bool:
 def has_pool_keys(text: str) -> bool:
     """Whether it has the keys of a pool in Cloud Posse's or sak's map."""
     return bool(_POOL_KEYS.search(text))
+
+
+def has_template_condition(text: str) -> bool:
+    return bool(_CONDITION.search(text))
+
+
+def line_of_pool_values(text: str) -> int | None:
+    """Where it has the values from which a Helm chart makes pools. Those name no kind."""
+    if "karpenter." in text and (found := _POOL_VALUES.search(text)) and _REQUIREMENTS.search(text):
+        return text.count("\n", 0, found.start()) + 1
+    return None
 
 
 def is_related(text: str) -> bool:

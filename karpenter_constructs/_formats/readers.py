@@ -53,6 +53,10 @@ class Inputs(Conversion):
     terraform: list[TerraformJson] = field(default_factory=list)
     has_empty_list: bool = False
     """Whether a file says that there are no objects, as `kubectl get` does."""
+    has_empty_defaults: bool = False
+    """Whether a Terraform variable was left at a default such as "", which callers replace."""
+    conditional_files: set[str] = field(default_factory=set)
+    """The templates with an `if`, whose objects may be alternatives."""
 
     def add_terraform(self, read: TerraformJson) -> None:
         self.terraform.append(read)
@@ -68,6 +72,8 @@ class Inputs(Conversion):
         self.left_out += other.left_out
         self.terraform += other.terraform
         self.has_empty_list |= other.has_empty_list
+        self.has_empty_defaults |= other.has_empty_defaults
+        self.conditional_files |= other.conditional_files
 
     @property
     def unread_files(self) -> set[str | None]:
@@ -245,6 +251,8 @@ def read_file(text: str, file: str, reading: Reading) -> None:
 def read_yaml_text(text: str, file: str, reading: Reading, first_line: int = 1) -> None:
     """YAML or JSON that starts on `first_line` of its file. It may be a template."""
     may_embed = mentions.declares_an_object(text)
+    if may_embed and mentions.has_template_condition(text):
+        reading.inputs.conditional_files.add(file)
     for each in documents_in(
         text,
         file,

@@ -3,8 +3,6 @@
 import re
 
 from karpenter_constructs._model.findings import Code, Finding, Place
-from karpenter_constructs._model.plain_data import MAX_DEPTH as MAX_DEPTH
-from karpenter_constructs._model.plain_data import too_deep as too_deep
 
 SYNTAX = Code("input/syntax")
 TAB = Code("input/tab")

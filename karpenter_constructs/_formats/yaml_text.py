@@ -17,6 +17,7 @@ from karpenter_constructs._formats.templates import Masked, mask_dollars
 from karpenter_constructs._formats.text import display_name, ended, read_text, refusal
 from karpenter_constructs._formats.yaml_scalars import typed
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
+from karpenter_constructs._model.plain_data import MAX_DEPTH, too_deep
 
 ALIAS = Code("input/alias")
 TAG = Code("input/tag")
@@ -121,7 +122,7 @@ def _diagnose(error: yaml.YAMLError, masked: Masked, file: str, first_line: int)
     at = min(error.problem_mark.line, len(lines) - 1)
     since = min(error.context_mark.line, at) if error.context_mark else at
     if re.search("depth|nest", str(error.problem)):
-        return syntax.too_deep(Place(file=file, line=at + first_line))
+        return too_deep(Place(file=file, line=at + first_line))
     # The parser often notices a mistake only on the line after it.
     for index in (at, since, max(at - 1, 0)):
         place = Place(file=file, line=index + first_line)
@@ -230,8 +231,8 @@ class _Builder:
     def _reach(self, event: Any, depth: int) -> None:
         if depth > self._deepest:
             self._deepest = depth
-            if depth > syntax.MAX_DEPTH:
-                raise ConfigurationError([syntax.too_deep(self._place(event))])
+            if depth > MAX_DEPTH:
+                raise ConfigurationError([too_deep(self._place(event))])
 
     def _text(self, event: Any) -> str:
         text: str = event.value

@@ -226,6 +226,61 @@ def test_a_budget_is_checked_with_no_pool_beside_it():
     assert "checked the other objects: 0 errors, 1 warning" in result.stderr
 
 
+MODULE = """
+variable "name" { default = "" }
+variable "types" { default = [] }
+resource "kubernetes_manifest" "pool" {
+  manifest = {
+    apiVersion = "karpenter.sh/v1", kind = "NodePool", metadata = { name = "${var.name}-web" }
+    spec = { weight = 1, limits = { cpu = 100 }, template = { spec = {
+      nodeClassRef = { group = "karpenter.k8s.aws", kind = "EC2NodeClass", name = "default" }
+      requirements = [
+        { key = "node.kubernetes.io/instance-type", operator = "In", values = var.types }
+      ]
+    } } }
+  }
+}
+"""
+CALL = 'module "pools" {\n  source = "../module"\n  name = "a"\n  types = %s\n}\n'
+
+
+def test_an_empty_default_is_an_error_only_where_a_caller_keeps_it():
+    alone = check({"module/main.tf": MODULE})
+    assert (alone.exit_code, len(alone.found)) == (0, 2)
+    assert all("empty default" in each["message"] for each in alone.found)
+    overweight = check({"module/main.tf": MODULE.replace("weight = 1", "weight = 101")})
+    assert [f["path"] for f in overweight.found if f["severity"] == "error"] == ["spec.weight"]
+    called = check({"module/main.tf": MODULE, "prod/main.tf": CALL % "[]"})
+    assert [each["severity"] for each in called.found] == ["error"]
+
+
+def test_a_module_that_each_environment_calls_is_listed_once_and_is_no_finding():
+    calls = {f"{name}/main.tf": CALL % '["m5.large"]' for name in ("prod", "test")}
+    result = check(calls | {"module/main.tf": MODULE})
+    assert (result.codes, len(result.objects)) == ([], 1)
+    assert result.stderr.startswith("Checked 1 object ")
+
+
+def test_a_folder_is_checked_with_the_modules_that_it_calls():
+    result = check({"module/main.tf": MODULE, "prod/main.tf": CALL % "[]"}, "prod")
+    assert [(f["file"], f["severity"]) for f in result.found] == [("module/main.tf", "error")]
+
+
+def test_namesakes_in_a_template_may_be_alternatives():
+    text = "".join(
+        f"---\n{{{{- if {test} }}}}\n{POOL}{{{{- end }}}}\n" for test in (".a", "not .a")
+    )
+    result = check({"pools.yaml": text})
+    assert (result.exit_code, result.codes) == (0, ["names/duplicate"])
+
+
+def test_pools_in_the_values_of_a_chart_are_reported():
+    values = "nodePool:\n  requirements:\n  - {key: karpenter.sh/capacity-type}\n"
+    release = f'resource "helm_release" "a" {{\n  values = [<<EOT\n{values}EOT\n  ]\n}}\n'
+    result = check({"main.tf": release, "values.yaml": values})
+    assert [(f["code"], f["line"]) for f in result.found] == [(NOT_READ, 3), (NOT_READ, 1)]
+
+
 @needs_reference
 @pytest.mark.parametrize(
     ("path", "codes", "words"),

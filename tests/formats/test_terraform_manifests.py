@@ -251,9 +251,9 @@ def test_a_module_is_checked_with_the_values_of_each_caller(check):
         "prod/terraform.tfvars": 'pools = { web = { arch = "arm64" } }',
     }
     names, findings = check(files)
-    assert sorted(names) == ["batch", "web", "web"]
+    assert sorted(names) == ["batch", "web"]
     codes = sorted(each["code"] for each in findings)
-    assert codes == ["input/several-clusters", "requirements/no-instance-type"]
+    assert codes == ["requirements/no-instance-type"]
 
 
 def test_namesakes_are_an_error_unless_they_may_be_alternatives(check):

@@ -9,9 +9,9 @@ from typing import Any
 from karpenter_constructs._formats.cloudposse.component import Vars
 from karpenter_constructs._formats.cloudposse.lookups import DESCRIBE
 from karpenter_constructs._formats.source import Layers, Source
-from karpenter_constructs._formats.syntax import MAX_DEPTH
 from karpenter_constructs._formats.yaml_text import read_yaml
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
+from karpenter_constructs._model.plain_data import MAX_DEPTH
 
 NOT_INHERITED = Code("convert/not-inherited")
 

@@ -36,6 +36,7 @@ from karpenter_constructs._formats.hcl.values import (
     parse_number,
 )
 from karpenter_constructs._model.findings import ConfigurationError, Finding
+from karpenter_constructs._model.plain_data import MAX_DEPTH, too_deep
 
 Names = Mapping[str, Value]
 
@@ -118,8 +119,8 @@ class Evaluator:
         run.depth += 1
         try:
             run.budget.spend(1)
-            if run.depth > syntax.MAX_DEPTH or (value := compute()).depth > syntax.MAX_DEPTH:
-                raise LimitError([syntax.too_deep(expression.line.place)])
+            if run.depth > MAX_DEPTH or (value := compute()).depth > MAX_DEPTH:
+                raise LimitError([too_deep(expression.line.place)])
             run.budget.check_size(value.size)
         except UnknownError as error:
             # The first operand that could not be evaluated is the root cause.
@@ -133,7 +134,7 @@ class Evaluator:
         except TooLargeError as error:
             raise LimitError([_finding(expression, error)]) from None
         except RecursionError:
-            raise LimitError([syntax.too_deep(expression.line.place)]) from None
+            raise LimitError([too_deep(expression.line.place)]) from None
         finally:
             run.depth -= 1
             self._operands = outer

@@ -20,10 +20,20 @@ def identity(path: str | Path) -> Path:
 class FileSet:
     """A file's meaning depends on the others: on named tfvars, and on calls of its module."""
 
-    def __init__(self, named: Iterable[str] = (), found: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        named: Iterable[str] = (),
+        found: Iterable[str] = (),
+        *,
+        skips_empty_defaults: bool = False,
+    ) -> None:
         named = list(named)
         self.variable_files = [path for path in named if path.endswith(VARIABLE_FILE_SUFFIXES)]
         self.paths = [*named, *found]
         # Templates and tfvars that were read through a module, and so do not count on their own.
         self.absorbed: set[Path] = set()
+        # Whether a root module has a variable that nothing sets, and whose default is empty.
+        self.has_empty_defaults = False
+        # Whether to take such a variable as unknown.
+        self.skips_empty_defaults = skips_empty_defaults
         self.project: Project | None = None

@@ -82,7 +82,7 @@ class Module:
         # A resource's type has an underscore, so `m5.large` refers to nothing.
         if root not in ("module", "data", "terraform") and "_" not in root:
             return None
-        return _reference(name if root in ("module", "data") else written, line)
+        return reference(name if root in ("module", "data") else written, line)
 
     def function(self, name: str) -> Function | None:
         return self.files.functions(self.evaluator).get(name)
@@ -151,9 +151,9 @@ class Module:
             self.evaluator.run.budget.spend(value.size // 4)
             return convert(value, wanted)
         if wanted.kind in ("any", "string"):
-            return _reference(name, line)
+            return reference(name, line)
         why = "it has no default, and no value in terraform.tfvars or in a named tfvars file"
-        return replace(_reference(name, line), problem=not_evaluable(f"var.{name}", line, why))
+        return replace(reference(name, line), problem=not_evaluable(f"var.{name}", line, why))
 
     def _type_of(self, block: Block) -> Type:
         written = block.arguments.get("type")
@@ -168,7 +168,7 @@ class Module:
             )
             for block in self.configuration.of_kind("data", kind)
         }
-        return Value(found, line) if found else _reference(kind, line)
+        return Value(found, line) if found else reference(kind, line)
 
 
 def is_undecided(instance: Evaluator) -> bool:
@@ -180,5 +180,5 @@ def _differ(first: Block | Definition, second: Block | Definition) -> bool:
     return first is not second and getattr(first, "written", "") != getattr(second, "written", "")
 
 
-def _reference(written: str, line: Line) -> Value:
+def reference(written: str, line: Line) -> Value:
     return Value(Unknown(re.sub(r"\W+", "_", written, flags=re.ASCII), is_reference=True), line)

@@ -14,6 +14,7 @@ from karpenter_constructs._formats import syntax
 from karpenter_constructs._formats.hcl.values import Line
 from karpenter_constructs._formats.text import TOO_LARGE, ended, refusal
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
+from karpenter_constructs._model.plain_data import MAX_DEPTH, too_deep
 
 UNQUOTED = Code("input/unquoted-word")
 
@@ -140,9 +141,9 @@ def _check_depth(code: str, file: str) -> None:
     depth = 0
     for bracket in re.finditer(r"[\[\]{}()]", code):
         depth += 1 if bracket[0] in "[{(" else -1
-        if depth > syntax.MAX_DEPTH:
+        if depth > MAX_DEPTH:
             line = code.count("\n", 0, bracket.start()) + 1
-            raise ConfigurationError([syntax.too_deep(Place(file=file, line=line))])
+            raise ConfigurationError([too_deep(Place(file=file, line=line))])
 
 
 def _check_lengths(code: str, text: str, file: str) -> None:

@@ -16,12 +16,12 @@ from karpenter_constructs._formats.hcl.configuration import (
 from karpenter_constructs._formats.hcl.evaluator import Evaluator, Run
 from karpenter_constructs._formats.hcl.file_functions import Files
 from karpenter_constructs._formats.hcl.file_set import CONFIGURATION_SUFFIXES, FileSet, identity
-from karpenter_constructs._formats.hcl.modules import Module
+from karpenter_constructs._formats.hcl.local_modules import called_folders
+from karpenter_constructs._formats.hcl.modules import Module, reference
 from karpenter_constructs._formats.hcl.values import Value
-from karpenter_constructs._formats.text import read_text
 from karpenter_constructs._model.findings import ConfigurationError
 
-_LOCAL_SOURCE = re.compile(r'\bsource"?\s*[=:]\s*"(\.\.?(?:/[^"\n]*)?)"')
+_EMPTY = re.compile(r'""|null|\[\s*\]|\{\s*\}')
 # Setting up an instance costs about as much as this many steps of evaluation.
 _STEPS_AN_INSTANCE = 100
 
@@ -83,15 +83,8 @@ class Project:
         """The folders that call each local module, found without parsing."""
         callers: dict[Path, dict[Path, None]] = {}
         for file in self._file_set.paths:
-            if not file.removesuffix(".json").endswith(CONFIGURATION_SUFFIXES):
-                continue
-            try:
-                sources = _LOCAL_SOURCE.findall(read_text(file))
-            except ConfigurationError:
-                continue
-            folder = Path(file).parent
-            for source in sources:
-                callers.setdefault(identity(folder / source), {})[folder] = None
+            for called in called_folders(file):
+                callers.setdefault(identity(called), {})[Path(file).parent] = None
         return callers
 
     def _calls_of(self, target: Path) -> Iterator[tuple[Block, list[Module]]]:
@@ -110,6 +103,12 @@ class Project:
             for name, definition in read_variable_file(file).items():
                 run.budget.allow_for(getattr(definition, "written", ""))
                 given[name] = partial(_from_file, module.evaluator, definition, file)
+        for block in configuration.of_kind("variable"):
+            name = block.address[-1]
+            if name not in given and _EMPTY.fullmatch(block.text_of("default")):
+                self._file_set.has_empty_defaults = True
+                if self._file_set.skips_empty_defaults:
+                    given[name] = partial(reference, name, block.line)
         return module
 
     def _variable_files(self, folder: Path | None) -> list[str]:

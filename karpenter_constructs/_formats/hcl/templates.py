@@ -9,6 +9,7 @@ from karpenter_constructs._formats.hcl.parsing import Expression, parse_expressi
 from karpenter_constructs._formats.hcl.text_functions import WHITE_SPACE
 from karpenter_constructs._formats.hcl.values import Line
 from karpenter_constructs._model.findings import ConfigurationError
+from karpenter_constructs._model.plain_data import MAX_DEPTH, too_deep
 
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|U(00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|(.))", re.S)
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
@@ -147,8 +148,8 @@ def _nested(flat: list[Part]) -> list[Part]:
             (opened[-1][1] if opened else whole).append(part)
             if isinstance(part, Tag) and part.word:
                 opened.append((part, part.body))
-            if len(opened) > syntax.MAX_DEPTH:
-                raise ConfigurationError([syntax.too_deep(part.line.place)])
+            if len(opened) > MAX_DEPTH:
+                raise ConfigurationError([too_deep(part.line.place)])
         elif not opened or opened[-1][0].word != ("for" if part.word == "endfor" else "if"):
             raise _not_a_template(part.line)
         else:

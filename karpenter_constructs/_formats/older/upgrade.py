@@ -40,7 +40,7 @@ def upgrade(documents: Sequence[Document], facts: ClusterFacts) -> Conversion:
         if (place := document.place("apiVersion")).file not in reported:
             reported.add(place.file)
             summary = f"{document.body['apiVersion']} is read as v1"
-            remedy = "Keep the manifests that `karpenter-constructs convert` prints."
+            remedy = "Replace it with the manifests that `karpenter-constructs convert` prints."
             cause = "Karpenter 1.1 and later serve nothing older"
             conversion.findings.append(OLDER_API.at(place, summary, cause, remedy))
         try:
