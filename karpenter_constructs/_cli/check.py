@@ -15,7 +15,7 @@ from karpenter_constructs._cli.options import (
     kubernetes_version_option,
 )
 from karpenter_constructs._cli.other_objects import check_other_objects
-from karpenter_constructs._cli.report import FORMATS, counted, object_rows, report, tally
+from karpenter_constructs._cli.report import FORMATS, counted, report, tally
 from karpenter_constructs._cli.versions import versions_of
 from karpenter_constructs._formats.inputs import Inputs, read_inputs
 from karpenter_constructs._formats.text import STANDARD_INPUT
@@ -89,7 +89,7 @@ def _loose_findings(
 
 def _outcome(inputs: Inputs, findings: list[Finding], version: str, files: tuple[str, ...]) -> str:
     if inputs.documents:
-        objects = counted(len(object_rows(inputs.documents)), "object")
+        objects = counted(len(inputs.documents), "object")
         return f"Checked {objects} for Karpenter {version}: {tally(findings)}."
     if errors_in(inputs.findings):
         return f"Checked nothing, since the input cannot be read: {tally(findings)}."

@@ -37,7 +37,7 @@ def report(
     findings = list(map(_without_markers, findings))
     if output_format == "json":
         rows = list(map(json_row, findings))
-        whole = {"findings": rows, "objects": object_rows(objects)}
+        whole = {"findings": rows, "objects": _object_rows(objects)}
         click.echo(json.dumps(whole, indent=2), err=err)
     elif findings:
         lines = map(_annotation, findings) if output_format == "github" else _as_text(findings)
@@ -61,7 +61,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{ending}"
 
 
-def object_rows(documents: Iterable[Document]) -> list[dict[str, object]]:
+def _object_rows(documents: Iterable[Document]) -> list[dict[str, object]]:
     """Each once, though a module that is called twice makes its objects twice."""
     placed = ((document, document.place()) for document in documents)
     rows = ((d.kind, with_placeholders(d.name, set()), at.file, at.line) for d, at in placed)

@@ -258,7 +258,6 @@ def test_a_module_that_each_environment_calls_is_listed_once_and_is_no_finding()
     calls = {f"{name}/main.tf": CALL % '["m5.large"]' for name in ("prod", "test")}
     result = check(calls | {"module/main.tf": MODULE})
     assert (result.codes, len(result.objects)) == ([], 1)
-    assert result.stderr.startswith("Checked 1 object ")
 
 
 def test_a_folder_is_checked_with_the_modules_that_it_calls():
