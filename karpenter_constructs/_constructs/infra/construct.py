@@ -41,6 +41,10 @@ GivenStatement = PolicyStatement | Mapping[str, Any]
 class KarpenterInfra(Construct, Outputs):
     """What Karpenter needs in AWS: two roles, their policies and access, and a queue of events.
 
+    It takes every input of the terraform-aws-eks `karpenter` sub-module (21.19) under the same name
+    and default, and has every output as an attribute. An attribute is None where its resource is
+    not made.
+
     Args:
         cluster: The cluster. Without one, pass `cluster_name`.
         provider: The aws provider: by default the cluster's, else the stack's.
