@@ -9,13 +9,10 @@ from pathlib import Path
 from types import NoneType
 from typing import Any, Literal
 
-from pydantic import TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema
-
 import karpenter_constructs
 from karpenter_constructs._formats import maps
-from karpenter_constructs._model.plain_data import map_texts
-from karpenter_constructs._stack.arguments.reading import Alternative, alternatives
+from karpenter_constructs._formats.records.reading import Alternative, Before, alternatives
+from karpenter_constructs._formats.records.terraform_types import Record
 from karpenter_constructs._stack.charts.props import ChartEntry
 from karpenter_constructs._stack.config.pools import OBJECT_KEYS
 from karpenter_constructs._stack.config.sections import SECTIONS, Section
@@ -27,8 +24,7 @@ from scripts.descriptions import attribute_docs
 Schema = dict[str, Any]
 
 _NULL = {"type": "null"}
-# Pydantic refuses a $ref that is not its own, so this gets its true key last.
-_REFERENCE = {"$ourRef": "#/$defs/Reference"}
+_REFERENCE = {"$ref": "#/$defs/Reference"}
 _REFERENCES: list[Schema] = [
     {"type": "string", "pattern": r"^\$\{var\.[\w-]+\}$"},
     *(
@@ -54,20 +50,19 @@ _SCALARS: dict[type, list[Schema]] = {
 def config_schema() -> Schema:
     definitions: dict[str, Schema] = {"Reference": {"anyOf": _REFERENCES}}
     keys = {key: _section(section, definitions) for key, section in SECTIONS.items()}
-    keys |= {key: _map(key, definitions) for key in maps.MAP_KEYS}
+    keys |= {key: _choices(maps.type_of(key), definitions) for key in maps.MAP_KEYS}
     keys |= {key: _by_name(kind, definitions, ["name"]) for key, kind in OBJECT_KEYS.items()}
     keys |= {
         "roles": _by_name(PodRoleProps, definitions),
         "charts": _by_name(ChartEntry, definitions),
     }
     schema = _record(Settings, definitions, given=keys)
-    schema = {
-        "$schema": GenerateJsonSchema.schema_dialect,
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
         **schema,
         "patternProperties": {UNREAD_KEYS.pattern: {}},
         "$defs": dict(sorted(definitions.items())),
     }
-    return dict(map_texts(schema, lambda text: "$ref" if text == "$ourRef" else text))
 
 
 def _section(section: Section, definitions: dict[str, Schema]) -> list[Schema]:
@@ -124,8 +119,10 @@ def _choices(annotation: Any, definitions: dict[str, Schema]) -> list[Schema]:
 def _choices_of(allowed: Alternative, definitions: dict[str, Schema]) -> list[Schema]:
     kind = allowed.kind
     if allowed.is_record:
-        definitions[kind.__name__] = _record(kind, definitions)
-        return [{"$ref": f"#/$defs/{kind.__name__}"}]
+        # Other modules' records have names that ours have too, such as Taint.
+        name = f"{kind.__module__.split('.')[-2]}." * issubclass(kind, Record) + kind.__name__
+        definitions[name] = _record(kind, definitions)
+        return [{"$ref": f"#/$defs/{name}"}]
     if kind in (Sequence, Mapping):
         item = _property(_choices(allowed.arguments[-1], definitions))
         if kind is Mapping:
@@ -133,6 +130,8 @@ def _choices_of(allowed: Alternative, definitions: dict[str, Schema]) -> list[Sc
         return [{"type": "array", "items": item}, _REFERENCE]
     if kind is Literal:
         return [{"enum": list(allowed.arguments)}]
+    if any(isinstance(note, Before) for note in allowed.notes):
+        return _SCALARS[str]
     return [{}] if kind is Any else _SCALARS[kind]
 
 
@@ -140,38 +139,6 @@ def _property(choices: Iterable[Schema], description: str | None = None) -> Sche
     distinct = list({json.dumps(choice): choice for choice in choices}.values())
     kind = {} if {} in distinct else distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
     return {"description": description, **kind} if description else kind
-
-
-class _AsUsersWrite(GenerateJsonSchema):
-    """The same for the maps of Cloud Posse and sak, which pydantic describes."""
-
-    def str_schema(self, schema: Any) -> Schema:
-        return _property(_SCALARS[str])
-
-    def int_schema(self, schema: Any) -> Schema:
-        return _property(_SCALARS[int])
-
-    def bool_schema(self, schema: Any) -> Schema:
-        return _property(_SCALARS[bool])
-
-    def list_schema(self, schema: Any) -> Schema:
-        return _property([super().list_schema(schema), _REFERENCE])
-
-    def default_schema(self, schema: Any) -> Schema:
-        inner = self.generate_inner(schema["schema"])
-        return _property([*inner.get("anyOf", [inner]), _NULL])
-
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
-
-
-def _map(key: str, definitions: dict[str, Schema]) -> list[Schema]:
-    # Each map has a namespace of its own, since Taint, for one, is also ours.
-    template = f"#/$defs/{key}.{{model}}"
-    adapter: TypeAdapter[Any] = TypeAdapter(maps.type_of(key))
-    schema = adapter.json_schema(ref_template=template, schema_generator=_AsUsersWrite)
-    definitions |= {f"{key}.{name}": each for name, each in schema.pop("$defs", {}).items()}
-    return [schema]
 
 
 def write() -> None:

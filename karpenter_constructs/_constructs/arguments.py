@@ -16,11 +16,11 @@ from karpenter_constructs._constructs.framework.core import (
 from karpenter_constructs._constructs.neighbours import expression_of
 from karpenter_constructs._constructs.stacks import read_record, record_of
 from karpenter_constructs._constructs.tree import path_of, stack_of
+from karpenter_constructs._formats.records.scope import Argument, Scope
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.findings import ConfigurationError, Finding, errors_in
 from karpenter_constructs._model.unknowns import with_expressions
-from karpenter_constructs._stack.arguments.scope import Argument, Scope
 
 C = TypeVar("C", bound=Construct)
 

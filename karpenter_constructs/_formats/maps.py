@@ -1,6 +1,6 @@
 """The maps of Cloud Posse and sak, where Python or the config file gives them.
 
-Their readers are imported on use, since typed pools and manifests have no need of pydantic.
+Their readers are imported on use, since typed pools and manifests have no need of them.
 """
 
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ def node_tags(context: Given, tags: Mapping[str, str]) -> Mapping[str, str] | No
     if not context.data:
         return dict(tags)
     from karpenter_constructs._formats.cloudposse.labels import Context, tags_of
-    from karpenter_constructs._formats.keyed import validate
+    from karpenter_constructs._formats.records.reading import validate
 
     refuse_endless(context.data, context.origin.locate(()))
     labels: Context = validate(Context, *context)

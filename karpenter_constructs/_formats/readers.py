@@ -1,6 +1,6 @@
 """Which shape a document has, and the reader for each.
 
-Readers are imported when their shape turns up: plain manifests need neither pydantic nor HCL.
+Readers are imported when their shape turns up: plain manifests need none of the others.
 """
 
 import re
@@ -319,7 +319,7 @@ def _read_hcl(text: str, file: str, reading: Reading) -> None:
         ("provisioners", Arguments, _read_sak),
     ):
         # A tfvars file holds the other variables of its root module too.
-        for variables in terraform.variables(key, inputs.model_fields):
+        for variables in terraform.variables(key, inputs.names()):
             read(variables, reading)
         for arguments in terraform.calls(key):
             read(arguments, replace(reading, is_named=True))

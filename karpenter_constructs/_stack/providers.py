@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+from karpenter_constructs._formats.records.reading import Known, read_props
+from karpenter_constructs._formats.records.scope import REPORTED, Argument
 from karpenter_constructs._model.argument_codes import (
     CONFLICTING_ARGUMENTS,
     INVALID_ARGUMENT,
@@ -20,8 +22,6 @@ from karpenter_constructs._stack.arguments.formats import (
     distinct_addresses,
     text_format,
 )
-from karpenter_constructs._stack.arguments.reading import Known, read_props
-from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 from karpenter_constructs._stack.arguments.tags import SharedTags, check_iam_tags, refused_by_iam
 
 PLAIN_PASSWORD = Code("providers/plain-password")

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from karpenter_constructs._formats.extends import with_bases
 from karpenter_constructs._formats.folders import HCL_SUFFIXES
 from karpenter_constructs._formats.readers import is_atmos_stack, is_config
+from karpenter_constructs._formats.records.scope import Argument, Scope
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.text import display_name
 from karpenter_constructs._formats.yaml_text import read_yaml
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
-from karpenter_constructs._stack.arguments.scope import Argument, Scope
 from karpenter_constructs._stack.destination import Destination
 from karpenter_constructs._stack.pools.assembly import FromFile
 from karpenter_constructs._stack.pools.model import PoolsModel, new_pools

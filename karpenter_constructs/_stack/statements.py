@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, cast
 
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import (
     CONFLICTING_ARGUMENTS,
     INVALID_ARGUMENT,
@@ -14,7 +15,6 @@ from karpenter_constructs._model.argument_codes import (
 )
 from karpenter_constructs._model.unknowns import is_token, without_tokens
 from karpenter_constructs._stack.arguments.formats import text_format
-from karpenter_constructs._stack.arguments.scope import Argument
 
 Statement = dict[str, Any]
 

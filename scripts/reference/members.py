@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, cast, get_origin, get_type_hints
 
-from pydantic import BaseModel
-
 from scripts.descriptions import attribute_docs
 
 REQUIRED = inspect.Parameter.empty
@@ -39,11 +37,6 @@ def props_of(constructor: Callable[..., Any]) -> type | None:
     return getattr(inspect.getmodule(constructor), call[1]) if call else None
 
 
-def is_record(kind: Any) -> bool:
-    is_model = isinstance(kind, type) and issubclass(kind, BaseModel)
-    return is_model or dataclasses.is_dataclass(kind)
-
-
 def fields_of(record: Any) -> list[Member]:
     """A record describes a field below it, or under `Args:`."""
     docs: dict[str, str] = {}
@@ -51,16 +44,6 @@ def fields_of(record: Any) -> list[Member]:
         docs |= section_of(base, "Args")
     docs |= attribute_docs(record)
     hints = get_type_hints(record)
-    if issubclass(record, BaseModel):
-        return [
-            Member(
-                field.alias or name,
-                hints[name],
-                docs.get(name, ""),
-                REQUIRED if field.is_required() else field.get_default(call_default_factory=True),
-            )
-            for name, field in record.model_fields.items()
-        ]
     return [
         Member(field.name, hints[field.name], docs.get(field.name, ""), _default_of(field))
         for field in dataclasses.fields(record)

@@ -1,14 +1,15 @@
 """Tables of arguments and attributes, with types in words that suit Python and YAML alike."""
 
+import dataclasses
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from types import NoneType
 from typing import Any, ForwardRef, Literal
 
-from karpenter_constructs._stack.arguments.reading import Alternative, alternatives
+from karpenter_constructs._formats.records.reading import Alternative, alternatives
 from scripts.reference.markdown import link, table
-from scripts.reference.members import REQUIRED, Member, is_record
+from scripts.reference.members import REQUIRED, Member
 
 _WORDS: dict[Any, str] = {
     Any: "any",
@@ -65,7 +66,7 @@ class Tables:
             if " or " in item:
                 item = f"({item})"
             return word if item == "any" else f"{word} of {item}"
-        if is_record(kind) and kind not in self._pages:
+        if isinstance(kind, type) and dataclasses.is_dataclass(kind) and kind not in self._pages:
             self._pages[kind] = self._page
             self._undescribed.append(kind)
         if kind in self._pages:
@@ -83,6 +84,6 @@ def heading_of(record: type) -> str:
 def _default(value: Any) -> str:
     if value is REQUIRED:
         return "required"
-    if value is None or value in ((), [], {}, "") or is_record(type(value)):
+    if value is None or value in ((), [], {}, "") or dataclasses.is_dataclass(type(value)):
         return ""
     return f"`{value if isinstance(value, str) else json.dumps(value, default=dict)}`"

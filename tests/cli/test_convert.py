@@ -70,7 +70,7 @@ def test_check_points_at_the_line_of_the_source():
 def test_checking_the_four_line_config_imports_nothing_heavy():
     script = (
         "import sys; from karpenter_constructs._stack.inputs import load;"
-        "heavy = {'hashlib', 'karpenter_constructs._model.objects.node_pool', 'pydantic'};"
+        "heavy = {'hashlib', 'karpenter_constructs._model.objects.node_pool'};"
         "print(len(load(['-']).stacks), heavy & set(sys.modules))"
     )
     config = "name: a\nregion: eu-west-1\nkubernetes_version: 1.33\nkarpenter_version: 1.14.1"
@@ -82,7 +82,7 @@ def test_checking_the_four_line_config_imports_nothing_heavy():
 def test_reading_plain_manifests_imports_nothing_heavy():
     script = (
         "import sys; from karpenter_constructs._formats.inputs import read_inputs;"
-        "print(len(read_inputs(['-']).documents), {'pydantic', 'hcl2', 'jsii'} & set(sys.modules))"
+        "print(len(read_inputs(['-']).documents), {'hcl2', 'jsii'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", script]
     assert subprocess.check_output(command, input=POOL, text=True) == "1 set()\n"

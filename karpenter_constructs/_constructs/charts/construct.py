@@ -28,9 +28,9 @@ from karpenter_constructs._constructs.neighbours import in_same_stack
 from karpenter_constructs._constructs.ordering import Stage, add_to_stage
 from karpenter_constructs._constructs.release.provider import check_reaches, choose_provider
 from karpenter_constructs._constructs.variables import with_tokens
+from karpenter_constructs._formats.records.reading import read_props
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
-from karpenter_constructs._stack.arguments.reading import read_props
-from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.charts.model import check_after, new_chart
 from karpenter_constructs._stack.charts.props import ChartProps
 

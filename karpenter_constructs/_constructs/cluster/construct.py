@@ -34,10 +34,10 @@ from karpenter_constructs._constructs.neighbours import in_same_stack
 from karpenter_constructs._constructs.network.construct import ClusterNetwork, network_model
 from karpenter_constructs._constructs.network.lookups import tag_for_discovery
 from karpenter_constructs._constructs.variables import with_tokens
+from karpenter_constructs._formats.records.reading import read_props
 from karpenter_constructs._model.objects.scheduling import Taint
 from karpenter_constructs._model.releases.eks import UpgradePolicy
 from karpenter_constructs._stack.arguments.formats import IpFamily
-from karpenter_constructs._stack.arguments.reading import read_props
 from karpenter_constructs._stack.cluster.access import AccessEntry
 from karpenter_constructs._stack.cluster.addons import Addon
 from karpenter_constructs._stack.cluster.controller_nodes import ControllerNodes

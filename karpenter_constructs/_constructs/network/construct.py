@@ -23,9 +23,9 @@ from karpenter_constructs._constructs.network import lookups
 from karpenter_constructs._constructs.network.vpc import VpcResources
 from karpenter_constructs._constructs.tags import Tags
 from karpenter_constructs._constructs.variables import with_tokens
+from karpenter_constructs._formats.records.reading import read_props
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._stack.arguments.formats import IpFamily
-from karpenter_constructs._stack.arguments.reading import read_props
 from karpenter_constructs._stack.network.model import NetworkModel, existing_network, new_network
 from karpenter_constructs._stack.network.props import (
     ExistingNetworkProps,

@@ -34,9 +34,9 @@ from karpenter_constructs._constructs.release.construct import KarpenterRelease,
 from karpenter_constructs._constructs.stacks import record_of
 from karpenter_constructs._constructs.tree import stack_of
 from karpenter_constructs._constructs.variables import with_tokens
+from karpenter_constructs._formats.records.reading import read_props
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.objects.origin import KarpenterObject
-from karpenter_constructs._stack.arguments.reading import read_props
 from karpenter_constructs._stack.cluster.props import ClusterProps
 from karpenter_constructs._stack.markers import with_facts
 from karpenter_constructs._stack.pools.model import PoolsModel, destination_of, new_pools

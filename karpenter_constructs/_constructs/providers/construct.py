@@ -29,10 +29,10 @@ from karpenter_constructs._constructs.providers.connection import (
 from karpenter_constructs._constructs.providers.logins import add_logins
 from karpenter_constructs._constructs.tree import stack_of
 from karpenter_constructs._constructs.variables import with_tokens
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 from karpenter_constructs._model.unknowns import is_token
-from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.providers import (
     AssumeRole,
     ProvidersProps,

@@ -29,8 +29,8 @@ from karpenter_constructs._constructs.infra.construct import KarpenterInfra, inf
 from karpenter_constructs._constructs.neighbours import in_same_stack
 from karpenter_constructs._constructs.release.provider import check_reaches, choose_provider
 from karpenter_constructs._constructs.variables import with_tokens
+from karpenter_constructs._formats.records.reading import read_props
 from karpenter_constructs._model.releases.chart import CONTROLLER_CHART, CRD_CHART, REPOSITORY
-from karpenter_constructs._stack.arguments.reading import read_props
 from karpenter_constructs._stack.markers import with_facts
 from karpenter_constructs._stack.release.model import ReleaseModel, new_release
 from karpenter_constructs._stack.release.props import ReleaseProps

@@ -28,8 +28,8 @@ from karpenter_constructs._constructs.neighbours import in_same_stack
 from karpenter_constructs._constructs.ordering import Stage, add_to_stage
 from karpenter_constructs._constructs.tags import Tags
 from karpenter_constructs._constructs.variables import with_tokens
+from karpenter_constructs._formats.records.reading import read_props
 from karpenter_constructs._model.unknowns import is_token
-from karpenter_constructs._stack.arguments.reading import read_props
 from karpenter_constructs._stack.infra import limits
 from karpenter_constructs._stack.infra.props import Role
 from karpenter_constructs._stack.names import identifier

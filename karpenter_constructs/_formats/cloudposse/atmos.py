@@ -114,7 +114,7 @@ def _layers(files: list[_File], lineage: list[str]) -> list[Source]:
 def _declared(shared: Source) -> Source:
     """Variables meant for every component include some that this one does not have."""
     data = shared.data if isinstance(shared.data, dict) else {}
-    return replace(shared, data={k: v for k, v in data.items() if k in Vars.model_fields})
+    return replace(shared, data={k: v for k, v in data.items() if k in Vars.names()})
 
 
 class _Imports:

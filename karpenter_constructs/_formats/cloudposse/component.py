@@ -10,9 +10,9 @@ from karpenter_constructs._formats.cloudposse.labels import Context, inherited, 
 from karpenter_constructs._formats.cloudposse.lookups import Lookups
 from karpenter_constructs._formats.cloudposse.pools import convert_valid_pools
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, Terms, Variable
-from karpenter_constructs._formats.keyed import validate
+from karpenter_constructs._formats.records.reading import validate
+from karpenter_constructs._formats.records.terraform_types import KnownText, Record, Text, TextList
 from karpenter_constructs._formats.source import Layers, Source, Within
-from karpenter_constructs._formats.terraform_types import KnownText, Record, Text, TextList
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding
@@ -167,7 +167,7 @@ def _with_variables(given: Vars, lookups: Lookups) -> Vars:
             for name in names
             if not getattr(record, name)
         }
-        given = given.model_copy(update={group: record.model_copy(update=asked)})
+        given = replace(given, **{group: replace(record, **asked)})
     return given
 
 
@@ -233,7 +233,7 @@ def _disabled(origin: Origin) -> Finding:
 
 
 def _notes(given: Vars, source: Source | Layers) -> Iterator[Finding]:
-    is_stated = "account_map_enabled" in given.model_fields_set
+    is_stated = source.data.get("account_map_enabled") is not None
     if given.account_map_enabled and (is_stated or not given.eks.eks_cluster_id):
         yield ACCOUNT_MAP.at(
             source.locate(("account_map_enabled",)),

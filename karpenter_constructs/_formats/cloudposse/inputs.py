@@ -6,9 +6,8 @@ here: without them a pool is in private subnets, with no limits and its family's
 
 from typing import Any
 
-from karpenter_constructs._formats.terraform_types import (
+from karpenter_constructs._formats.records.terraform_types import (
     Flag,
-    Number,
     Record,
     Requirement,
     Taint,
@@ -44,7 +43,7 @@ class MetadataOptions(Record):
 
     httpEndpoint: Text = "enabled"
     httpProtocolIPv6: Text = "disabled"
-    httpPutResponseHopLimit: Number = 2
+    httpPutResponseHopLimit: int = 2
     httpTokens: Text = "required"
 
 
@@ -55,10 +54,10 @@ class Ebs(Record):
     volumeType: Text | None = None
     deleteOnTermination: Flag = True
     encrypted: Flag = True
-    iops: Number | None = None
+    iops: int | None = None
     kmsKeyID: Text = "alias/aws/ebs"
     snapshotID: Text | None = None
-    throughput: Number | None = None
+    throughput: int | None = None
 
 
 class BlockDeviceMapping(Record):
@@ -92,7 +91,7 @@ class Pool(Record):
     """Its limit on `memory`."""
     gpu_total_limits: dict[str, Text] = {}
     """Its limits on other resources."""
-    weight: Number = 50
+    weight: int = 50
     labels: TextMap = {}
     annotations: TextMap = {}
     taints: list[Taint] = []

@@ -2,12 +2,19 @@
 
 import hashlib
 import re
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
-
 from karpenter_constructs._formats.hcl.patterns import replaced
-from karpenter_constructs._formats.terraform_types import KnownNumber, KnownText, Record, Text
+from karpenter_constructs._formats.records.keys import INVALID_VALUE
+from karpenter_constructs._formats.records.scope import Argument
+from karpenter_constructs._formats.records.terraform_types import (
+    KnownNumber,
+    KnownText,
+    Record,
+    Text,
+    requires,
+)
 
 # ruff: noqa: RUF012
 
@@ -21,27 +28,25 @@ _LONGEST_LABEL = 512
 _MOST_ATTRIBUTES = 128
 
 
-def _usable(unwanted: str) -> str:
+def _is_usable(at: Argument, unwanted: str) -> None:
     try:
         replaced("", unwanted, "")
     except ValueError as error:
-        raise ValueError(f"Fix the regular expression: {error}.") from None
-    return unwanted
+        remedy = "Fix it. The syntax is RE2, as in Terraform."
+        at.report(INVALID_VALUE, "the regular expression cannot be used", str(error), remedy)
 
 
-def _short_enough(label: str) -> str:
-    if len(label) > _LONGEST_LABEL:
-        raise ValueError(f"Write at most {_LONGEST_LABEL} characters.")
-    return label
-
-
-LabelText = Annotated[KnownText, AfterValidator(_short_enough)]
-
-
-def _long_enough(limit: int) -> int:
-    if limit != 0 and limit <= _HASH_LENGTH:
-        raise ValueError(f"Write 0 for no limit, or at least {_HASH_LENGTH + 1}.")
-    return limit
+_is_short = requires(
+    lambda label: len(label) <= _LONGEST_LABEL, f"Write at most {_LONGEST_LABEL} characters."
+)
+_are_few = requires(
+    lambda labels: len(labels) <= _MOST_ATTRIBUTES, f"Write at most {_MOST_ATTRIBUTES}."
+)
+_fits_the_hash = requires(
+    lambda limit: limit == 0 or limit > _HASH_LENGTH,
+    f"Write 0 for no limit, or at least {_HASH_LENGTH + 1}.",
+)
+LabelText = Annotated[KnownText, _is_short]
 
 
 class Context(Record):
@@ -54,12 +59,12 @@ class Context(Record):
     stage: LabelText | None = None
     name: LabelText | None = None
     delimiter: KnownText | None = None
-    attributes: Annotated[list[LabelText], Field(max_length=_MOST_ATTRIBUTES)] = []
+    attributes: Annotated[list[LabelText], _are_few] = []
     tags: dict[str, Text] = {}
     labels_as_tags: list[KnownText] | None = None
     label_order: list[Label] | None = None
-    regex_replace_chars: Annotated[KnownText, AfterValidator(_usable)] | None = None
-    id_length_limit: Annotated[KnownNumber, AfterValidator(_long_enough)] | None = None
+    regex_replace_chars: Annotated[KnownText, _is_usable] | None = None
+    id_length_limit: Annotated[KnownNumber, _fits_the_hash] | None = None
     label_key_case: Literal["lower", "title", "upper"] | None = None
     label_value_case: Literal["lower", "title", "upper", "none"] | None = None
     # Neither has any effect on tags.
@@ -69,12 +74,12 @@ class Context(Record):
 
 def inherited(own: Context, outer: Context) -> Context:
     """Inputs win over `context`, but tags and attributes add up, and its `labels_as_tags` holds."""
-    values = {k: v for k, v in own.given().items() if k in Context.model_fields}
+    values = {k: v for k, v in own.given().items() if k in Context.names()}
     values["attributes"] = outer.attributes + own.attributes
     values["tags"] = outer.tags | own.tags
     is_settled = outer.labels_as_tags is not None and "unset" not in outer.labels_as_tags
     values["labels_as_tags"] = outer.labels_as_tags if is_settled else own.labels_as_tags
-    return outer.model_copy(update=values)
+    return replace(outer, **values)
 
 
 def tags_of(context: Context) -> dict[str, str]:

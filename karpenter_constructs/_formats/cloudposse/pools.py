@@ -19,8 +19,8 @@ from karpenter_constructs._formats.conversion import (
     node_pool,
     present,
 )
-from karpenter_constructs._formats.keyed import validate
 from karpenter_constructs._formats.kubelet import v1_kubelet
+from karpenter_constructs._formats.records.reading import validate
 from karpenter_constructs._formats.source import Within
 from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.findings import ConfigurationError

@@ -4,8 +4,6 @@ import math
 from datetime import timedelta
 from typing import Annotated, Any
 
-from pydantic import Field
-
 from karpenter_constructs._formats.conversion import (
     NO_EQUIVALENT,
     TRANSLATED,
@@ -19,8 +17,6 @@ from karpenter_constructs._formats.conversion import (
     node_class,
     node_pool,
 )
-from karpenter_constructs._formats.keyed import validate
-from karpenter_constructs._formats.keys import MISSING_KEY
 from karpenter_constructs._formats.kubelet import v1_kubelet
 from karpenter_constructs._formats.older.changes import (
     OLD_METADATA_OPTIONS,
@@ -29,8 +25,16 @@ from karpenter_constructs._formats.older.changes import (
     note_expiry,
 )
 from karpenter_constructs._formats.older.selectors import terms_of
+from karpenter_constructs._formats.records.keys import MISSING_KEY
+from karpenter_constructs._formats.records.reading import validate
+from karpenter_constructs._formats.records.terraform_types import (
+    KnownNumber,
+    Record,
+    Selector,
+    Text,
+    requires,
+)
 from karpenter_constructs._formats.source import Within
-from karpenter_constructs._formats.terraform_types import KnownNumber, Record, Selector, Text
 from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.durations import format_duration
 from karpenter_constructs._model.findings import ConfigurationError
@@ -48,7 +52,8 @@ from karpenter_constructs._model.quantities import parse_quantity
 # ruff: noqa: N815, RUF012
 
 # Go's durations end at about 292 years.
-Seconds = Annotated[KnownNumber, Field(ge=0, le=9 * 10**9)]
+_is_seconds = requires(lambda value: 0 <= value <= 9 * 10**9, "Write from 0 to 9,000,000,000.")
+Seconds = Annotated[KnownNumber, _is_seconds]
 
 _SIZING_KEYS = (INSTANCE_TYPE, "beta.kubernetes.io/instance-type", FAMILY, CATEGORY, GENERATION)
 # Each default requirement, after the keys that turn it off.

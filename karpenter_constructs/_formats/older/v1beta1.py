@@ -13,7 +13,6 @@ from karpenter_constructs._formats.conversion import (
     node_pool,
     present,
 )
-from karpenter_constructs._formats.keyed import validate
 from karpenter_constructs._formats.kubelet import v1_kubelet
 from karpenter_constructs._formats.older.changes import (
     OLD_METADATA_OPTIONS,
@@ -21,6 +20,7 @@ from karpenter_constructs._formats.older.changes import (
     completed_class,
     note_expiry,
 )
+from karpenter_constructs._formats.records.reading import validate
 from karpenter_constructs._formats.source import Within
 from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.releases.crds import CLASS_GROUP

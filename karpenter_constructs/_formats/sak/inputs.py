@@ -2,13 +2,11 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, WithJsonSchema
-
 from karpenter_constructs._formats.older.v1alpha5 import Seconds
-from karpenter_constructs._formats.terraform_types import (
+from karpenter_constructs._formats.records.reading import Before
+from karpenter_constructs._formats.records.terraform_types import (
     Flag,
     KnownNumber,
-    Number,
     Record,
     Requirement,
     Selector,
@@ -28,9 +26,7 @@ def _in_seconds(value: Any) -> Any:
 
 
 # sak's page gives this one as "3m", and the kubelet takes seconds.
-GracePeriod = Annotated[
-    KnownNumber, BeforeValidator(_in_seconds), WithJsonSchema({"type": ["string", "integer"]})
-]
+GracePeriod = Annotated[KnownNumber, Before(_in_seconds)]
 
 
 class Volume(Record):
@@ -38,11 +34,11 @@ class Volume(Record):
 
     volumeSize: Text | None = None
     volumeType: Text | None = None
-    iops: Number | None = None
+    iops: int | None = None
     encrypted: Flag | None = None
     kmsKeyID: Text | None = None
     deleteOnTermination: Flag | None = None
-    throughput: Number | None = None
+    throughput: int | None = None
     snapshotID: Text | None = None
 
 
@@ -58,7 +54,7 @@ class MetadataAccess(Record):
 
     httpEndpoint: Text | None = None
     httpProtocolIPv6: Text | None = None
-    httpPutResponseHopLimit: Number | None = None
+    httpPutResponseHopLimit: int | None = None
     httpTokens: Text | None = None
 
 
@@ -75,7 +71,7 @@ class Provisioner(Record):
     annotations: TextMap = {}
     resources_limits: TextMap = {}
     """The pool's `limits`."""
-    weight: Number | None = None
+    weight: int | None = None
     consolidation_enabled: bool = True
     """`WhenEmptyOrUnderutilized`; with false, `WhenEmpty`."""
     ttl_seconds_after_empty: Seconds | None = None
@@ -97,8 +93,8 @@ class Provisioner(Record):
     kubelet_eviction_max_pod_grace_period: GracePeriod | None = None
     kubelet_eviction_max_grace_period: GracePeriod | None = None
     """Another spelling of the key above. Both take seconds or a duration."""
-    kubelet_max_pods: Number | None = None
-    kubelet_pods_per_core: Number | None = None
+    kubelet_max_pods: int | None = None
+    kubelet_pods_per_core: int | None = None
     ami_family: Text = "AL2"
     """v1's families, such as `AL2023`, are accepted too."""
     ami_selector: Selector = {}

@@ -4,15 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion
-from karpenter_constructs._formats.keyed import validate
+from karpenter_constructs._formats.records.reading import validate
+from karpenter_constructs._formats.records.terraform_types import Flag, Record, Text
 from karpenter_constructs._formats.sak.pools import convert_provisioners
 from karpenter_constructs._formats.source import Source
-from karpenter_constructs._formats.terraform_types import Flag, Record, Text
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.unknowns import is_token, variable
-
-# ruff: noqa: RUF012
 
 ARGOCD_LEFT_OUT = Code("convert/argocd")
 
@@ -22,7 +20,7 @@ _ARGOCD_INPUTS = ("argocd_enabled", "argocd", "application_name")
 class Arguments(Record):
     """Every variable of the module."""
 
-    provisioners: Any = {}
+    provisioners: Any = None
     cluster_name: Text | None = None
     argocd_enabled: Flag = True
     application_name: Text = "provisioners"
@@ -55,8 +53,10 @@ def read_module(source: Source, facts: ClusterFacts, *, by_argocd: bool) -> Conv
         security_groups=[{"tags": {DISCOVERY_TAG: name}}],
     )
     origin = source.child("provisioners")
-    conversion = convert_provisioners(given.provisioners, origin, facts, from_module=True)
-    stated = [key for key in _ARGOCD_INPUTS if key in given.model_fields_set]
+    conversion = convert_provisioners(
+        source.data.get("provisioners", {}), origin, facts, from_module=True
+    )
+    stated = [key for key in _ARGOCD_INPUTS if source.data.get(key) is not None]
     if given.argocd_enabled and stated and not by_argocd:
         conversion.findings.insert(0, _argocd_left_out(source, stated[0]))
     return conversion

@@ -11,10 +11,10 @@ from karpenter_constructs._formats.conversion import (
     filled,
     moves,
 )
-from karpenter_constructs._formats.keyed import validate
 from karpenter_constructs._formats.older.changes import Upgraded
 from karpenter_constructs._formats.older.upgrade import move_kubelets
 from karpenter_constructs._formats.older.v1alpha5 import upgrade_node_template, upgrade_provisioner
+from karpenter_constructs._formats.records.reading import validate
 from karpenter_constructs._formats.sak.inputs import Provisioner, Provisioners
 from karpenter_constructs._formats.source import Within
 from karpenter_constructs._formats.syntax import DUPLICATE_KEY

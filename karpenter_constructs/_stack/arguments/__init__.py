@@ -1,1 +1,1 @@
-"""Reading a construct's arguments into its props, and the checks that several props share."""
+"""The checks of single arguments that several props share."""

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Annotated, Any, Literal, TypeVar
 
+from karpenter_constructs._formats.records.reading import Known
+from karpenter_constructs._formats.records.scope import REPORTED, Argument
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.node_labels import REGION_PATTERN
 from karpenter_constructs._model.unknowns import is_token
-from karpenter_constructs._stack.arguments.reading import Known
-from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 from karpenter_constructs._stack.names import identifier
 
 T = TypeVar("T")

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator, Mapping
 
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.unknowns import is_token
-from karpenter_constructs._stack.arguments.scope import Argument
 
 UNUSABLE = "the Helm values cannot be used"
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated
 
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.tags import IAM_TAG_REMEDY, why_iam_refuses
 from karpenter_constructs._model.unknowns import is_token
-from karpenter_constructs._stack.arguments.scope import Argument
 
 SHARED_DISCOVERY_TAG = Code("network/shared-discovery-tag")
 SAME_TAG_KEY = Code("argument/same-tag-key")

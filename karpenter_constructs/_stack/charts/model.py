@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+from karpenter_constructs._formats.records.scope import REPORTED, Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._stack.arguments.helm_values import check_values
-from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 from karpenter_constructs._stack.charts.props import ChartProps
 from karpenter_constructs._stack.names import identifier
 from karpenter_constructs._stack.pools.helm import is_release_name

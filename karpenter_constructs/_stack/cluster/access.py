@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
+from karpenter_constructs._formats.records.scope import REPORTED, Argument
 from karpenter_constructs._model.argument_codes import (
     CONFLICTING_ARGUMENTS,
     INVALID_ARGUMENT,
@@ -19,7 +20,6 @@ from karpenter_constructs._stack.arguments.formats import (
     known_items,
     text_format,
 )
-from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 from karpenter_constructs._stack.names import principal_name
 
 NO_ADMIN = Code("cluster/no-admin")

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, NamedTuple
 
+from karpenter_constructs._formats.records.reading import Known, PassedOn
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.arguments.formats import RoleArn, distinct_addresses, text_format
-from karpenter_constructs._stack.arguments.reading import Known, PassedOn
-from karpenter_constructs._stack.arguments.scope import Argument
 
 MISSPELT_ADDON = Code("cluster/misspelt-addon")
 ADDON_WITHOUT_ROLE = Code("cluster/addon-without-role")

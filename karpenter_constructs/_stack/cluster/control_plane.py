@@ -2,6 +2,7 @@
 
 from ipaddress import IPv4Network, ip_network
 
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.releases.eks import (
@@ -11,7 +12,6 @@ from karpenter_constructs._model.releases.eks import (
 from karpenter_constructs._model.releases.versions import parse_minor
 from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.arguments.formats import known_block, known_items
-from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.cluster.access import check_access
 from karpenter_constructs._stack.cluster.ingress import check_control_plane_ingress
 from karpenter_constructs._stack.cluster.props import ClusterProps

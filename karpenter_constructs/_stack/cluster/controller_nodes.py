@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from operator import gt, lt
 from typing import Annotated
 
+from karpenter_constructs._formats.records.reading import Known
+from karpenter_constructs._formats.records.scope import REPORTED, Argument
 from karpenter_constructs._model import node_labels
 from karpenter_constructs._model.ami_families import AL2023, BOTTLEROCKET
 from karpenter_constructs._model.argument_codes import (
@@ -27,8 +29,6 @@ from karpenter_constructs._stack.arguments.formats import (
     known_items,
     text_format,
 )
-from karpenter_constructs._stack.arguments.reading import Known
-from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 from karpenter_constructs._stack.cluster.kubelet_labels import check_kubelet_label
 from karpenter_constructs._stack.cluster.taints import LabelValue, Taints, is_key
 

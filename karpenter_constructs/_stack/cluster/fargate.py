@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
-from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.cluster.addon_settings import with_settings
 from karpenter_constructs._stack.cluster.addons import EBS_DRIVER, Addon
 from karpenter_constructs._stack.cluster.controller_nodes import CONTROLLER_LABEL

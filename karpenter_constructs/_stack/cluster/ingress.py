@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from karpenter_constructs._formats.records.scope import REPORTED, Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT
 from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.arguments.formats import (
@@ -13,7 +14,6 @@ from karpenter_constructs._stack.arguments.formats import (
     distinct_addresses,
     text_format,
 )
-from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 
 _LAST_PORT = 65535
 _is_source = text_format(

@@ -1,9 +1,9 @@
 """Labels that a kubelet refuses to give its own node."""
 
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
-from karpenter_constructs._stack.arguments.scope import Argument
 
 RESTRICTED_LABEL = Code("cluster/restricted-label")
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
 from karpenter_constructs._model.releases.versions import parse_minor
 from karpenter_constructs._model.unknowns import fact, list_fact
 from karpenter_constructs._stack.arguments.formats import IpFamily
-from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.cluster.addons import Addon, all_addons
 from karpenter_constructs._stack.cluster.control_plane import check_control_plane
 from karpenter_constructs._stack.cluster.controller_nodes import (

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from karpenter_constructs._formats.records.reading import Known, PassedOn
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.releases.eks import UpgradePolicy
 from karpenter_constructs._stack.arguments.formats import (
@@ -19,8 +21,6 @@ from karpenter_constructs._stack.arguments.formats import (
     ipv4_block,
     text_format,
 )
-from karpenter_constructs._stack.arguments.reading import Known, PassedOn
-from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.arguments.tags import SharedTags, check_iam_tags
 from karpenter_constructs._stack.cluster.access import AccessEntry, Principal
 from karpenter_constructs._stack.cluster.addons import Addon

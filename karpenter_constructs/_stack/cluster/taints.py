@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, NO_EFFECT
 from karpenter_constructs._model.objects.scheduling import Taint
 from karpenter_constructs._stack.arguments.formats import text_format
-from karpenter_constructs._stack.arguments.scope import Argument
 
 _WORD = r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?"
 is_key = text_format(

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._stack.arguments.formats import IpFamily
-from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.cluster.addon_settings import with_settings
 from karpenter_constructs._stack.cluster.addons import Addon
 

@@ -8,14 +8,14 @@ from karpenter_constructs._checks.versions import check_versions
 from karpenter_constructs._formats import maps
 from karpenter_constructs._formats.conversion import Conversion
 from karpenter_constructs._formats.extends import path_from
+from karpenter_constructs._formats.records.reading import read_props
+from karpenter_constructs._formats.records.scope import REPORTED, Argument, Scope
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.substitution import values_of_variables
 from karpenter_constructs._formats.text import UNREADABLE
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding
 from karpenter_constructs._model.objects.base import KubernetesObject
-from karpenter_constructs._stack.arguments.reading import read_props
-from karpenter_constructs._stack.arguments.scope import REPORTED, Argument, Scope
 from karpenter_constructs._stack.cluster.model import ClusterModel, existing_cluster, new_cluster
 from karpenter_constructs._stack.cluster.props import ClusterProps, ExistingClusterProps
 from karpenter_constructs._stack.config.backends import check_backend

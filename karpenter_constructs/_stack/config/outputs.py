@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from karpenter_constructs._formats.records.reading import Known
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.plain_data import texts_in
 from karpenter_constructs._model.unknowns import VARIABLE
 from karpenter_constructs._stack.arguments.formats import text_format
-from karpenter_constructs._stack.arguments.reading import Known
-from karpenter_constructs._stack.arguments.scope import Argument
 
 _is_name = text_format(
     "a name that Terraform accepts", r"[A-Za-z_][\w-]*", "Use letters, digits and underscores."

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from karpenter_constructs._formats.records.reading import read_props
+from karpenter_constructs._formats.records.scope import REPORTED, Argument
 from karpenter_constructs._formats.syntax import UNKNOWN_KEY
 from karpenter_constructs._model.findings import FieldPath
 from karpenter_constructs._model.objects import EC2NodeClass, NodePool
 from karpenter_constructs._model.objects.origin import KarpenterObject
-from karpenter_constructs._stack.arguments.reading import read_props
-from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 from karpenter_constructs._stack.config.sections import Sections
 from karpenter_constructs._stack.config.settings import Settings
 

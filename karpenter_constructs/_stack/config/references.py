@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
+from karpenter_constructs._formats.records.scope import REPORTED
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.syntax import excerpt
 from karpenter_constructs._model.findings import Code, FieldPath, Finding
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import TOKEN, VARIABLE, list_variable, variable
-from karpenter_constructs._stack.arguments.scope import REPORTED
 from karpenter_constructs._stack.config import stack_facts
 from karpenter_constructs._stack.config.variables import TYPES
 from karpenter_constructs._stack.pools.variable_types import ANY_TYPE, INVALID_VARIABLE

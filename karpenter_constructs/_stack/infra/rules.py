@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import (
     CONFLICTING_ARGUMENTS,
     MISSING_ARGUMENT,
@@ -12,7 +13,6 @@ from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.releases.events import EVENTS
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.unknowns import is_token, without_tokens
-from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.arguments.tags import check_iam_tags
 from karpenter_constructs._stack.cluster.model import ClusterModel
 from karpenter_constructs._stack.infra import limits

@@ -8,11 +8,11 @@ from ipaddress import IPv4Network
 from itertools import combinations
 from typing import Literal, NamedTuple
 
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.arguments.formats import known_items
-from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.network.props import SMALLEST_SUBNET, ZONE_LETTERS, NetworkProps
 
 Tier = Literal["private", "public", "intra"]

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token, list_fact
-from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.network.layout import check_layout
 from karpenter_constructs._stack.network.props import ExistingNetworkProps, NetworkProps
 

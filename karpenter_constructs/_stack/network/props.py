@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from karpenter_constructs._formats.records.reading import Known
 from karpenter_constructs._model.node_labels import REGION_PATTERN
 from karpenter_constructs._stack.arguments.formats import (
     Cidr,
@@ -16,7 +17,6 @@ from karpenter_constructs._stack.arguments.formats import (
     ipv4_block,
     text_format,
 )
-from karpenter_constructs._stack.arguments.reading import Known
 from karpenter_constructs._stack.arguments.tags import SharedTags
 
 NatGateways = Literal["single", "per_zone", "none"]

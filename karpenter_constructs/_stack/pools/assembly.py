@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from karpenter_constructs._formats import maps
 from karpenter_constructs._formats.conversion import ClusterFacts, Conversion
+from karpenter_constructs._formats.records.scope import REPORTED, Argument
 from karpenter_constructs._formats.source import Source, Within
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath
 from karpenter_constructs._model.objects.base import KubernetesObject
-from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 from karpenter_constructs._stack.destination import Destination
 from karpenter_constructs._stack.pools.defaults import SUBNETS, with_defaults
 from karpenter_constructs._stack.pools.from_cluster import class_defaults, public_subnets

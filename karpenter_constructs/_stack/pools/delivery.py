@@ -4,6 +4,7 @@ import posixpath
 from collections import Counter
 from collections.abc import Mapping
 
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import (
     CONFLICTING_ARGUMENTS,
     INVALID_ARGUMENT,
@@ -12,7 +13,6 @@ from karpenter_constructs._model.argument_codes import (
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.arguments.formats import is_namespace
-from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.pools import helm
 from karpenter_constructs._stack.pools.objects import ByKind
 from karpenter_constructs._stack.pools.props import ArgoCd, PoolsProps

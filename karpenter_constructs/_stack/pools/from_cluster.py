@@ -3,11 +3,11 @@
 from functools import cache
 
 from karpenter_constructs._formats.conversion import NO_SUBNETS
+from karpenter_constructs._formats.records.scope import REPORTED, Argument
 from karpenter_constructs._model.ami_families import is_windows
 from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.unknowns import fact
-from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 from karpenter_constructs._stack.destination import Destination
 from karpenter_constructs._stack.network.model import Terms, by_discovery_tag
 from karpenter_constructs._stack.pools.defaults import IDENTITY, SECURITY_GROUPS, SUBNETS, Defaults

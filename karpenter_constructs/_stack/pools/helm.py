@@ -3,9 +3,9 @@
 import json
 import zlib
 
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._stack.arguments.formats import text_format
-from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.names import shorten
 from karpenter_constructs._stack.pools.objects import ByKind
 

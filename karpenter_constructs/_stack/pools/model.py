@@ -7,10 +7,10 @@ from typing import NamedTuple
 from karpenter_constructs._checks.engine import check_documents
 from karpenter_constructs._checks.other_sets import classes_of_others, without_others
 from karpenter_constructs._checks.versions import Versions, check_versions
+from karpenter_constructs._formats.records.scope import NAME_TAKEN, REPORTED, Argument
 from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Finding
-from karpenter_constructs._stack.arguments.scope import NAME_TAKEN, REPORTED, Argument
 from karpenter_constructs._stack.cluster.model import ClusterModel
 from karpenter_constructs._stack.destination import Destination
 from karpenter_constructs._stack.pools import delivery, helm

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
+from karpenter_constructs._formats.records.reading import Known, PassedOn
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._stack.arguments.formats import text_format
-from karpenter_constructs._stack.arguments.reading import Known, PassedOn
-from karpenter_constructs._stack.arguments.scope import Argument
 
 ManifestSource = str | os.PathLike[str] | Mapping[str, Any]
 Method = Literal["helm", "kubernetes", "argocd"]

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
-from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.cluster.controller_nodes import CONTROLLER_LABEL
 from karpenter_constructs._stack.cluster.fargate import NEVER_STARTS
 from karpenter_constructs._stack.release.values import IRSA_ANNOTATION, value_at

@@ -11,12 +11,12 @@ from functools import partial
 from typing import Any
 
 from karpenter_constructs._checks.wording import listed
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.durations import parse_duration
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.releases.chart import chart_keys
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.unknowns import is_unknown
-from karpenter_constructs._stack.arguments.scope import Argument
 
 REFUSED = Code("karpenter/invalid-helm-value")
 IGNORED = Code("karpenter/ignored-helm-value")

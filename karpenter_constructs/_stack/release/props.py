@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+from karpenter_constructs._formats.records.reading import PassedOn
 from karpenter_constructs._model.releases.chart import REPOSITORY
 from karpenter_constructs._stack.arguments.formats import (
     ClusterName,
@@ -14,7 +15,6 @@ from karpenter_constructs._stack.arguments.formats import (
     between,
     text_format,
 )
-from karpenter_constructs._stack.arguments.reading import PassedOn
 
 # Helm allows 53 characters, and the CRDs' release adds four.
 _is_release_name = text_format(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.releases.chart import (
@@ -15,7 +16,6 @@ from karpenter_constructs._model.releases.versions import CAN_DISABLE_DRY_RUN, D
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.arguments.helm_values import UNUSABLE, check_values
-from karpenter_constructs._stack.arguments.scope import Argument
 from karpenter_constructs._stack.cluster.model import ControllerPlacement
 from karpenter_constructs._stack.release.values import value_at
 

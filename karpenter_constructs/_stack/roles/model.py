@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from karpenter_constructs._formats.records.scope import REPORTED, Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token, variable, without_tokens
-from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
 from karpenter_constructs._stack.cluster.addons import ROLES
 from karpenter_constructs._stack.cluster.model import ClusterModel
 from karpenter_constructs._stack.infra import limits

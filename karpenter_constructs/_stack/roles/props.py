@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
+from karpenter_constructs._formats.records.reading import Known
 from karpenter_constructs._stack.arguments.formats import (
     IamName,
     IamPath,
@@ -12,7 +13,6 @@ from karpenter_constructs._stack.arguments.formats import (
     PolicyArn,
     ServiceAccount,
 )
-from karpenter_constructs._stack.arguments.reading import Known
 from karpenter_constructs._stack.arguments.tags import Tags, check_iam_tags
 from karpenter_constructs._stack.statements import PolicyStatement
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from karpenter_constructs._checks.parsed import ParsedClass, ParsedSet, SetFindings
+from karpenter_constructs._formats.records.scope import REPORTED
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.unknowns import FACT, is_unknown, variable
-from karpenter_constructs._stack.arguments.scope import REPORTED
 from karpenter_constructs._stack.destination import Destination
 from karpenter_constructs._stack.infra.model import InfraModel
 

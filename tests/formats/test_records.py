@@ -4,7 +4,7 @@ from typing import Literal
 
 import pytest
 
-from karpenter_constructs._formats.keyed import validate
+from karpenter_constructs._formats.records.reading import validate
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.yaml_text import parse_yaml
 from karpenter_constructs._model.findings import ConfigurationError

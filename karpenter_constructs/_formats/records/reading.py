@@ -1,24 +1,30 @@
-"""Python keywords, or a section of a config file, as props.
+"""A mapping as a dataclass, with a finding for each mistake in it.
 
-The props' annotations give each value's type and, through `Annotated`, its checks. A value that
-fails is reported and replaced, so that the models can go on and one run finds every mistake.
+The annotations give each value's type and, through `Annotated`, its checks. A value that
+fails is reported and replaced, so that one run finds every mistake.
 """
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
 from karpenter_constructs._formats import syntax
-from karpenter_constructs._formats.keys import INVALID_VALUE, MISSING_KEY, described, remedy_for_key
-from karpenter_constructs._formats.source import text_of
+from karpenter_constructs._formats.records.keys import (
+    INVALID_VALUE,
+    MISSING_KEY,
+    described,
+    remedy_for_key,
+)
+from karpenter_constructs._formats.records.scope import REPORTED, Argument, Scope
+from karpenter_constructs._formats.source import copied, text_of
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT, MISSING_ARGUMENT
-from karpenter_constructs._model.findings import errors_in
+from karpenter_constructs._model.documents import Origin
+from karpenter_constructs._model.findings import ConfigurationError, errors_in
 from karpenter_constructs._model.plain_data import refuse_endless
 from karpenter_constructs._model.suggestions import nearest
-from karpenter_constructs._model.unknowns import VARIABLE, is_token
-from karpenter_constructs._stack.arguments.scope import REPORTED, Argument
+from karpenter_constructs._model.unknowns import is_token
 
 T = TypeVar("T")
 
@@ -39,6 +45,12 @@ _FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "on", "1", "1.0"), True),
     **dict.fromkeys(("false", "f", "no", "n", "off", "0", "0.0"), False),
 }
+
+
+class Before(NamedTuple):
+    """In `Annotated`: what to do to a value before it is read."""
+
+    convert: Callable[[Any], Any]
 
 
 class Alternative(NamedTuple):
@@ -63,7 +75,8 @@ def alternatives(annotation: Any, notes: tuple[Any, ...] = ()) -> Iterator[Alter
         for member in arguments:
             yield from alternatives(member, notes)
     else:
-        yield Alternative(origin or annotation, arguments, notes)
+        kind = origin or annotation
+        yield Alternative({list: Sequence, dict: Mapping}.get(kind, kind), arguments, notes)
 
 
 def read_props(
@@ -92,6 +105,19 @@ def read_value(annotation: Any, value: object, at: Argument) -> Any:
         return _Reader(annotation, in_file=True, runs_checks=True).value(annotation, value, at)
 
 
+def validate(annotation: Any, data: object, origin: Origin) -> Any:
+    """Another module's variables, converted as Terraform converts them, wherever they come from.
+
+    Raises:
+        ConfigurationError: With a finding for each mistake.
+    """
+    at = Argument(Scope(origin=origin, owner="", prefix=""))
+    read = read_value(annotation, copied(data), at)
+    if at.scope.findings:
+        raise ConfigurationError(at.scope.findings)
+    return read
+
+
 class _RefusedError(Exception):
     """A value cannot be used, and that has been reported."""
 
@@ -104,6 +130,7 @@ class _Reader:
     takes_tokens: bool = False
     guesses: int = 0
     """How often a default may stand for something else that the user meant."""
+    _alternatives: dict[int, list[Alternative]] = dataclasses.field(default_factory=dict)
 
     def record(self, kind: type[T], given: Mapping[str, Any], at: Argument) -> T:
         fields, values = _fields_of(kind), {}
@@ -132,7 +159,9 @@ class _Reader:
     def value(self, annotation: Any, value: Any, at: Argument, *, is_item: bool = False) -> Any:
         if self.takes_tokens and is_token(value):
             return value
-        allowed = list(alternatives(annotation))
+        allowed = self._allowed(annotation)
+        for note in allowed[0].notes:
+            value = note.convert(value) if isinstance(note, Before) else value
         try:
             chosen, value = self._choose(allowed, value, at, is_item)
             guesses = self.guesses
@@ -144,6 +173,12 @@ class _Reader:
                 return REPORTED
             raise
 
+    def _allowed(self, annotation: Any) -> list[Alternative]:
+        # By identity, since unions that differ only in order are equal.
+        if id(annotation) not in self._alternatives:
+            self._alternatives[id(annotation)] = list(alternatives(annotation))
+        return self._alternatives[id(annotation)]
+
     def _choose(
         self, allowed: list[Alternative], value: Any, at: Argument, is_item: bool
     ) -> tuple[Alternative, Any]:
@@ -151,10 +186,10 @@ class _Reader:
             if _is_instance(value, each):
                 return each, value
         for each in allowed:
-            if is_token(value) and _takes_token(each, value):
+            if is_token(value) and _takes_token(each, value, self.in_file):
                 return each, value
             if self.in_file:
-                with suppress(LookupError, ValueError):
+                with suppress(LookupError, ValueError, OverflowError):
                     return each, _converted(value, each, at)
             elif is_item and each.kind is str and "known" not in each.notes:
                 # Terraform makes text of these, and the item's own checks refuse what it cannot.
@@ -169,7 +204,7 @@ class _Reader:
     def _within(self, chosen: Alternative, value: Any, at: Argument) -> Any:
         """The value with its parts read too."""
         holds_records = chosen.kind in (Sequence, Mapping) and any(
-            each.is_record for each in alternatives(chosen.arguments[-1])
+            each.is_record for each in self._allowed(chosen.arguments[-1])
         )
         if "known" in chosen.notes or holds_records or chosen.is_record:
             keys = value if isinstance(value, Mapping) else ()
@@ -223,9 +258,9 @@ class _Reader:
     def _not_known(self, at: Argument) -> _RefusedError:
         at.report(
             syntax.NOT_EVALUABLE if self.in_file else INVALID_ARGUMENT,
-            f"{at.name} has to be known before Terraform runs",
+            f"{_key_of(at)} has to be known before Terraform runs",
             "it decides what is written, and only Terraform has its value",
-            "Write the value itself. The items of a list may be left to Terraform.",
+            "Write the value itself.",
         )
         return _RefusedError()
 
@@ -233,7 +268,7 @@ class _Reader:
         first = allowed[0]
         if is_token(value) and (self.in_file or first.kind in (bool, Literal)):
             return self._not_known(at)
-        wants_keys = self.in_file and (first.is_record or first.kind is Mapping)
+        wants_keys = at.place.file and (first.is_record or first.kind is Mapping)
         if wants_keys and isinstance(value, str) and (hcl := syntax.hcl_in_yaml(at.place, value)):
             at.add([hcl])
             return _RefusedError()
@@ -251,8 +286,13 @@ class _Reader:
         else:
             cause = described(value) if self.in_file else f"it is {syntax.excerpt(repr(value))}"
         code = INVALID_VALUE if self.in_file else INVALID_ARGUMENT
-        at.report(code, f"{at.name} cannot take this value", cause, remedy)
+        at.report(code, f"{_key_of(at)} cannot take this value", cause, remedy)
         return _RefusedError()
+
+
+def _key_of(at: Argument) -> str:
+    keys = (step for step in reversed(at.path) if isinstance(step, str))
+    return next(keys, at.name.rpartition(".")[2] or "the input")
 
 
 def _fields_of(kind: Any) -> dict[str, "dataclasses.Field[Any]"]:
@@ -269,16 +309,21 @@ def _is_instance(value: object, wanted: Alternative) -> bool:
     return isinstance(value, wanted.kind) or (wanted.is_record and isinstance(value, Mapping))
 
 
-def _takes_token(wanted: Alternative, token: object) -> bool:
-    if wanted.kind is int:
-        return not isinstance(token, list | tuple | Mapping)
-    if wanted.kind is not Literal and isinstance(token, str):
-        return "passed on" in wanted.notes and bool(VARIABLE.fullmatch(token))
-    return "passed on" in wanted.notes and wanted.kind is not NoneType
+def _takes_token(wanted: Alternative, token: object, in_file: bool) -> bool:
+    is_passed_on = "passed on" in wanted.notes
+    if wanted.kind in (Sequence, Mapping):
+        return is_passed_on and not isinstance(token, str | float)
+    if isinstance(token, list | tuple | Mapping) or wanted.kind is NoneType:
+        return False
+    # The bindings refuse text for a flag. A file's variables get their type later.
+    is_text_for_flag = wanted.kind is bool and isinstance(token, str) and not in_file
+    return wanted.kind is int or (is_passed_on and not is_text_for_flag)
 
 
 def _converted(value: object, wanted: Alternative, at: Argument) -> object:
     """As Terraform converts. A number keeps its digits as typed, so 1.30 is not 1.3."""
+    if wanted.kind is Sequence and isinstance(value, Set):
+        return sorted(value, key=repr)
     if not isinstance(value, str | int | float):
         raise ValueError
     text = value if isinstance(value, str) else text_of(value, at.scope.origin, at.path)
@@ -286,8 +331,8 @@ def _converted(value: object, wanted: Alternative, at: Argument) -> object:
         return text
     if wanted.kind is bool:
         return _FLAGS[text.lower()]
-    if wanted.kind is int and float(value).is_integer():
-        return int(float(value))
+    if wanted.kind is int and not isinstance(value, bool) and float(value).is_integer():
+        return int(value) if text.isdecimal() else int(float(value))
     if wanted.kind is float:
         return float(value)
     raise ValueError

@@ -1,7 +1,4 @@
-"""Which keys and types an annotation allows, and what to say of a key or value that does not fit.
-
-It knows dataclasses and pydantic's models, and does not import pydantic, which takes long.
-"""
+"""The keys and types that an annotation allows, and what to say of those that do not fit."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
@@ -72,9 +69,4 @@ def _members(annotation: Any) -> Iterator[Any]:
 
 @cache
 def _fields(record: Any) -> dict[str, Any]:
-    if get_origin(record) is None and isinstance(record, type):
-        if hasattr(record, "model_fields"):
-            return {field.alias or k: field.annotation for k, field in record.model_fields.items()}
-        if dataclasses.is_dataclass(record) or hasattr(record, "__required_keys__"):
-            return get_type_hints(record)
-    return {}
+    return get_type_hints(record) if dataclasses.is_dataclass(record) else {}

@@ -1,0 +1,1 @@
+"""Keyed input as dataclasses: Python keywords, config sections and other modules' variables."""
