@@ -4,7 +4,7 @@ import difflib
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -13,8 +13,8 @@ from karpenter_constructs._diff.answers import Diff, PoolDiff, Reason
 from karpenter_constructs._model.findings import printable
 
 _OUTCOMES = {
-    ("deleted", True): "deleted, with all its nodes",
-    ("deleted", False): "may be deleted, with all its nodes",
+    ("deleted", True): "deleted, with every node",
+    ("deleted", False): "may be deleted, with every node",
     ("all", True): "every node is replaced",
     ("all", False): "every node may be replaced",
     ("some", True): "some nodes are replaced",
@@ -37,17 +37,27 @@ _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>&|~#$!]")
 _LIVE_WORD = re.compile(r"(\S*(?:[@#]|://|www\.|:\w+:)\S*)")
 
 
+class _Section(NamedTuple):
+    """Pools with the same outcome, reasons and pace. `pool` is the first of them."""
+
+    names: list[str]
+    pool: PoolDiff
+    reasons: list[Reason]
+    repeated: list[str]  # the classes and settings whose changes an earlier section shows
+
+
 def text_lines(answer: Diff) -> Iterator[str]:
     yield click.style(printable(answer.verdict), bold=True)
-    for names, pool in _alike(answer.pools):
+    for names, pool, reasons, repeated in _sections(answer.pools):
         outcome = click.style(_OUTCOMES[pool.effect, pool.certain], fg=_COLOURS[pool.effect])
         yield ""
         yield f"{printable(listed(names, most=None))}: {outcome}"
-        for reason in _shown(pool):
-            where = f"{reason.file}:{reason.line}" if reason.line else reason.file
+        for reason in reasons:
+            where = _location(reason)
             heading = " ".join(filter(None, (reason.object, reason.path, where and f"({where})")))
             yield f"  {printable(heading)}"
             yield from (f"    {printable(line)}" for line in (*_values(reason), reason.message))
+        yield from (f"  {printable(name)}: as above" for name in repeated)
         if pool.pace:
             yield f"  Pace: {printable(pool.pace.message)}"
     yield from (line for note in _footnotes(answer) for line in ("", note))
@@ -57,7 +67,7 @@ def markdown_lines(answer: Diff) -> Iterator[str]:
     yield f"### {_prose(answer.verdict)}"
     blocks = [
         *("\n".join(_fenced(str(finding).split("\n"), "text")) for finding in answer.findings),
-        *("\n".join(_markdown_pool(names, pool)) for names, pool in _alike(answer.pools)),
+        *("\n".join(_markdown_section(section)) for section in _sections(answer.pools)),
         *_footnotes(answer),
     ]
     room = _MOST_MARKDOWN_CHARACTERS
@@ -70,26 +80,38 @@ def markdown_lines(answer: Diff) -> Iterator[str]:
         yield block
 
 
-def _markdown_pool(names: list[str], pool: PoolDiff) -> Iterator[str]:
+def _markdown_section(section: _Section) -> Iterator[str]:
+    names, pool, reasons, repeated = section
     yield f"#### {listed(map(_code, names), most=20)}: {_OUTCOMES[pool.effect, pool.certain]}"
-    if _shown(pool):
+    if reasons or repeated:
         yield ""
-    for reason in _shown(pool):
+    for reason in reasons:
         field = _code(" ".join(filter(None, (reason.object, reason.path))))
-        yield f"- {field}: {_prose(reason.message)}"
+        where = _location(reason)
+        yield f"- {field}{f' in {_code(where)}' if where else ''}: {_prose(reason.message)}"
         yield from (f"  {line}" for line in _fenced(list(_values(reason)), "diff"))
+    yield from (f"- {_code(name)}: as above" for name in repeated)
     if pool.pace:
         yield f"- Pace: {_prose(pool.pace.message)}"
 
 
-def _alike(pools: Iterable[PoolDiff]) -> Iterable[tuple[list[str], PoolDiff]]:
-    """The pools that changed. Those that fare alike, as a class's pools do, are shown once."""
+def _sections(pools: Iterable[PoolDiff]) -> Iterator[_Section]:
+    """The pools that changed. Pools of one class share its Reason objects, each shown once."""
     groups: dict[object, tuple[list[str], PoolDiff]] = {}
     for pool in pools:
         if pool.reasons or pool.harmless:
             key = (pool.effect, pool.pace, *map(id, _shown(pool)))
             groups.setdefault(key, ([], pool))[0].append(pool.name)
-    return groups.values()
+    seen: set[int] = set()
+    for names, pool in groups.values():
+        reasons = [each for each in _shown(pool) if id(each) not in seen]
+        repeated = {each.object or each.path: None for each in _shown(pool) if id(each) in seen}
+        seen.update(map(id, reasons))
+        yield _Section(names, pool, reasons, list(repeated))
+
+
+def _location(reason: Reason) -> str | None:
+    return f"{reason.file}:{reason.line}" if reason.line else reason.file
 
 
 def _shown(pool: PoolDiff) -> tuple[Reason, ...]:

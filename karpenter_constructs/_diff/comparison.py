@@ -66,7 +66,7 @@ def compare(
     old, new = with_comparable_unknowns(*validated(old, new, karpenter_version, kubernetes_version))
     comparison = PoolComparison(old, new)
     pools = comparison.pools(nodes)
-    findings = [*stack_findings(old.facts, new.facts), *comparison.findings(), *new.findings]
+    findings = [*stack_findings(old.cluster, new.cluster), *comparison.findings(), *new.findings]
     findings = list(map(_readable, findings))
     return Diff(verdict=verdict_of(pools, findings), pools=tuple(pools), findings=tuple(findings))
 

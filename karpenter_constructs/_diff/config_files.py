@@ -1,22 +1,24 @@
-"""A config file as one side of a comparison, spelt as its own synthesized output is read."""
+"""A config file as one side of a comparison. It must read the same as its synthesized output."""
 
 import re
+from dataclasses import replace
 from functools import partial
+from ipaddress import IPv4Network
 from typing import Any
 
 from karpenter_constructs._formats.terraform_json.expressions import reference
 from karpenter_constructs._model import deployment as model
-from karpenter_constructs._model.deployment import DeployedObject, Setting, StackFacts
+from karpenter_constructs._model.deployment import DeployedCluster, DeployedObject, Setting
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Finding, errors_in
 from karpenter_constructs._model.merging import deep_merge
 from karpenter_constructs._model.plain_data import map_texts
-from karpenter_constructs._model.unknowns import VARIABLE
+from karpenter_constructs._model.unknowns import VARIABLE, is_token
 from karpenter_constructs._stack.cluster.props import ClusterProps
 from karpenter_constructs._stack.config.model import StackModel
 from karpenter_constructs._stack.infra.model import InfraModel
 from karpenter_constructs._stack.markers import Facts, replace_markers, with_facts
-from karpenter_constructs._stack.network.layout import slots_of
+from karpenter_constructs._stack.network.layout import cut, slots_of
 from karpenter_constructs._stack.network.model import Terms
 from karpenter_constructs._stack.network.props import ExistingNetworkProps, NetworkProps
 from karpenter_constructs._stack.pools.delivery import keep_annotations
@@ -47,7 +49,7 @@ def objects_of(stack: StackModel) -> list[DeployedObject]:
         bodies = [deep_merge(body, {"metadata": {"annotations": kept}}) for body in bodies]
     return [
         DeployedObject(
-            Document(map_texts(body, model.as_terraform_spells), document.origin),
+            Document(map_texts(body, model.unicode_normalized), document.origin),
             owner=owner,
             may_have_extra=True,
         )
@@ -55,20 +57,47 @@ def objects_of(stack: StackModel) -> list[DeployedObject]:
     ]
 
 
-def facts_of(stack: StackModel) -> StackFacts:
+def cluster_of(stack: StackModel) -> DeployedCluster:
     def setting(key: str) -> Setting | None:
         value = getattr(stack.settings, key)
         return Setting(value, stack.source.place(key)) if value else None
 
-    cluster = stack.cluster.props
-    is_ours = isinstance(cluster, ClusterProps)
-    return StackFacts(
-        cluster_name=setting("name") if is_ours else None,
+    props, place = stack.cluster.props, stack.source.place
+    is_ours = isinstance(props, ClusterProps)
+    cluster = DeployedCluster(
+        name=setting("name") if is_ours else None,
+        is_existing=Setting(not is_ours, place("cluster", "existing")),
+        region=setting("region"),
         kubernetes_version=setting("kubernetes_version"),
         karpenter_version=setting("karpenter_version"),
         controller_nodes=_controller_nodes(stack),
         definitions=_definitions(stack),
     )
+    network = stack.cluster.network.props if stack.cluster.network else None
+    if isinstance(network, NetworkProps):
+        cluster = replace(
+            cluster,
+            vpc_cidr=Setting(network.cidr, place("network", "cidr")) if is_ours else None,
+            node_subnets=Setting(_private_ranges(network), place("network")),
+        )
+    if not isinstance(props, ClusterProps):
+        return cluster
+    return replace(
+        cluster,
+        ip_family=Setting(props.ip_family, place("network", "ip_family")),
+        service_ipv4_cidr=Setting(props.service_ipv4_cidr, place("cluster", "service_ipv4_cidr")),
+    )
+
+
+def _private_ranges(network: NetworkProps) -> list[str | None]:
+    if is_token(network.zones):
+        return []  # It was refused, and that is reported.
+    slots, given = slots_of(network.zones), network.private_subnet_cidrs
+    if is_token(network.cidr if given is None else given):
+        return [None] * len(slots)
+    if given is None:
+        return [str(cut(IPv4Network(network.cidr), "private", slot)) for slot in slots]
+    return [None if is_token(cidr) else cidr for cidr in given]
 
 
 def _controller_nodes(stack: StackModel) -> Setting | None:

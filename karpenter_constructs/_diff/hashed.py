@@ -1,11 +1,10 @@
 """Changes to the fields that Karpenter hashes. Each replaces every node."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from karpenter_constructs._diff.answers import Reason
 from karpenter_constructs._diff.reasons import UNKNOWN_VALUE, Pair
-from karpenter_constructs._diff.values import Difference, differences
+from karpenter_constructs._diff.values import Difference, differences, has_unknown, is_same_quantity
 from karpenter_constructs._model.deployment import generated_name
 from karpenter_constructs._model.drift import (
     EFFECTS,
@@ -14,7 +13,6 @@ from karpenter_constructs._model.drift import (
     hashed_pool,
     identity,
 )
-from karpenter_constructs._model.quantities import parse_quantity
 
 _HASHED = "Karpenter hashes this field."
 
@@ -63,22 +61,20 @@ def _how_to_keep_the_hash(change: Difference) -> str | None:
     if (before is None or after is None) and (
         written in ("", [], {}) or identity(written) == identity(_SAME_AS_ABSENT.get(str(field)))
     ):
-        remedy = "leave it out" if before is None else f"write {field}: {identity(before)} again"
+        remedy = "leave it out" if before is None else f"set it to {identity(before)} again"
         return f"To Karpenter, {identity(written)} is not absent. To keep the nodes, {remedy}."
-    if change.path[0] == "kubelet" and _is_same_amount(before, after):
+    if change.path[0] == "kubelet" and is_same_quantity(before, after):
         return (
             f"The amount is the same, but it is hashed as text. To keep the nodes, write {before}."
         )
     if field == "userData" and str(before).split() == str(after).split():
         remedy = "restore it: in YAML, | keeps the last line feed and |- drops it"
         return f"Only white space differs, but every byte is hashed. To keep the nodes, {remedy}."
+    if field == "role" and before and not has_unknown(before) and generated_name("") in str(after):
+        remedy = f"give the ARN of {before} as node_iam_role_arn, with create_node_iam_role off"
+        return f"The stack makes a role of its own. To keep the nodes, {remedy}."
     if change.path[-2:] == ("nodeClassRef", "name"):
         return (
             "The class's name is hashed, even if the classes are alike. Keep it to keep the nodes."
         )
     return None
-
-
-def _is_same_amount(before: Any, after: Any) -> bool:
-    amount = parse_quantity(before)
-    return amount is not None and amount == parse_quantity(after)

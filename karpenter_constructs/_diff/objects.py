@@ -8,11 +8,15 @@ from karpenter_constructs._diff.hashed import hashed_changes
 from karpenter_constructs._diff.reasons import UNKNOWN_VALUE, Pair, value_at
 from karpenter_constructs._diff.requirements import requirement_changes
 from karpenter_constructs._diff.selectors import selector_changes
-from karpenter_constructs._diff.values import Difference, differences, may_be_equal
+from karpenter_constructs._diff.values import (
+    Difference,
+    differences,
+    is_same_quantity,
+    may_be_equal,
+)
 from karpenter_constructs._model.deployment import DeployedObject
 from karpenter_constructs._model.drift import ROLE_MAY_CHANGE_SINCE
 from karpenter_constructs._model.findings import Code, Finding
-from karpenter_constructs._model.quantities import parse_quantity
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.unknowns import is_unknown
 
@@ -42,8 +46,8 @@ def pool_changes(pair: Pair, old_class: DeployedObject | None) -> Iterator[Reaso
     yield from requirement_changes(pair, known_spec(old_class))
     yield from _replicas(pair)
     for change in differences(_behaviour(pair.old.spec), _behaviour(pair.new.spec), ()):
-        if change.path[0] != "limits" or not _is_same_limit(change):
-            is_limit = change.path[0] == "limits"
+        is_limit = change.path[0] == "limits"
+        if not (is_limit and is_same_quantity(change.before, change.after)):
             message = _NO_DRIFT if is_limit else _CONSOLIDATION
             yield pair.reason(change._replace(certain=True), "none", message)
 
@@ -80,11 +84,6 @@ def _behaviour(spec: Mapping[str, Any]) -> dict[str, Any]:
         "weight": spec.get("weight"),
         "disruption": disruption,
     }
-
-
-def _is_same_limit(change: Difference) -> bool:
-    amount = parse_quantity(change.before)
-    return amount is not None and amount == parse_quantity(change.after)
 
 
 def _replicas(pair: Pair) -> Iterator[Reason]:

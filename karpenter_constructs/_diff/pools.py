@@ -21,6 +21,7 @@ from karpenter_constructs._model.deployment import (
     HELM_RELEASE,
     DeployedObject,
     Deployment,
+    helm_release,
 )
 from karpenter_constructs._model.drift import alias_of, identity
 from karpenter_constructs._model.findings import Code, Finding
@@ -43,10 +44,12 @@ class PoolComparison:
         self._old_classes = _named(old, "EC2NodeClass")
         self._new_classes = _named(new, "EC2NodeClass")
         self._class_reasons: dict[tuple[str, str], list[Reason]] = {}
-        self._cluster = stack.cluster_change(old.facts, new.facts)
-        self._kubernetes = stack.kubernetes_change(old.facts, new.facts)
-        self._karpenter = stack.karpenter_change(old.facts, new.facts)
-        self._release = stack.minor_of(new.facts.karpenter_version) or NEWEST
+        self._cluster = stack.cluster_change(old.cluster, new.cluster)
+        self._kubernetes = stack.kubernetes_change(old.cluster, new.cluster)
+        self._karpenter = stack.karpenter_change(old.cluster, new.cluster, old.objects)
+        self._subnets = stack.subnet_change(old.cluster, new.cluster)
+        self._new_owners = {each.owner for each in new.objects if each.owner}
+        self._release = stack.minor_of(new.cluster.karpenter_version) or NEWEST
         self._added = [name for name in self._new_pools if name not in self._old_pools]
         self._added_unknown = list(filter(is_unknown, self._added))
         self._added_by_template = {_template(self._new_pools[name]): name for name in self._added}
@@ -69,7 +72,9 @@ class PoolComparison:
 
     def _pool(self, name: str, nodes: int | None) -> PoolDiff:
         old, new = self._old_pools.get(name), self._new_pools.get(name)
-        if old and new:
+        if old and self._cluster and self._cluster.certain:
+            changes = [self._cluster]
+        elif old and new:
             changes = list(self._changes(Pair(old, new)))
         elif old:
             changes = [self._removal(old)]
@@ -95,11 +100,17 @@ class PoolComparison:
 
     def _removal(self, pool: DeployedObject) -> Reason:
         name = pool.document.name
-        if self._cluster:
+        if self._cluster and _is_retained(pool):
             return self._cluster
         if _is_retained(pool):
             message = "It is retained: it stays in the cluster with its nodes, and is not managed."
             return object_reason(pool, "none", message, before=name)
+        if self._new_owners and pool.is_live and _live_owner(pool) not in self._new_owners:
+            message = (
+                "Only the dump has it. It stays if another tool made it and keeps it. "
+                f"If not, it is deleted. {_DRAINED}"
+            )
+            return object_reason(pool, "deleted", message, before=name, certain=False)
         successor = self._added_by_template.get(_template(pool))
         alike = self._added if is_unknown(name) else self._added_unknown
         if same := next((each for each in alike if may_be_equal(name, each)), None):
@@ -133,6 +144,8 @@ class PoolComparison:
             yield object_reason(new_class, "all", message, after=_class_name(new), certain=False)
         if self._kubernetes:
             yield from _if_aliased(self._kubernetes, new_class)
+        if self._subnets and _selects_subnets_by_tags(old_class):
+            yield self._subnets
 
     def _changes_of_class(self, pair: Pair) -> list[Reason]:
         names = pair.old.document.name, pair.new.document.name
@@ -196,10 +209,25 @@ def _is_retained(each: DeployedObject) -> bool:
     owner = each.owner or ""
     if each.is_forgotten or not isinstance(annotations, dict):
         return each.is_forgotten
-    if owner.startswith(HELM_RELEASE):
+    if owner.startswith(HELM_RELEASE) or (each.is_live and HELM_KEEP in annotations):
         return annotations.get(HELM_KEEP) == "keep"
     by_argocd = owner in ("", ARGO_CD)
     return by_argocd and "Prune=false" in str(annotations.get(ARGO_CD_KEEP))
+
+
+def _live_owner(each: DeployedObject) -> str:
+    """The Helm release that its annotations name. No other delivery marks its objects."""
+    namespace, name = (
+        value_at(each.document.body, "metadata", "annotations", f"meta.helm.sh/release-{part}")
+        for part in ("namespace", "name")
+    )
+    return helm_release(namespace, name)
+
+
+def _selects_subnets_by_tags(node_class: DeployedObject | None) -> bool:
+    """True also where that is not known."""
+    terms = value_at(known_spec(node_class), "subnetSelectorTerms")
+    return not isinstance(terms, list) or any(value_at(term, "tags") for term in terms)
 
 
 def _if_aliased(upgrade: Reason, node_class: DeployedObject | None) -> Iterator[Reason]:

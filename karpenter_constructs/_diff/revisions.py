@@ -12,9 +12,10 @@ from karpenter_constructs._diff.sides import read_side
 from karpenter_constructs._formats.folders import HCL_SUFFIXES, YAML_SUFFIXES
 from karpenter_constructs._model.deployment import Deployment
 from karpenter_constructs._model.documents import Document, Origin
-from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Place
+from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding, Place
 
 NO_REVISION = Code("diff/unreadable-revision")
+ONE_SIDE_ONLY = Code("diff/path-on-one-side")
 
 # A larger file that is not YAML, JSON or HCL is not an input, nor user data for one.
 _MOST_OTHER_BYTES = 2**18
@@ -40,9 +41,21 @@ def read_against_base(revision: str, path: str) -> tuple[Deployment, Deployment]
         old_path = root / given.relative_to(top.resolve())
         git.export(root, old_path)
         if not os.path.lexists(old_path):
-            return Deployment(), read_side(path, "new")
+            if os.path.lexists(given) and git.ignores(given):
+                remedy = "Make its old version in a checkout of that revision, and give both paths."
+                raise git.error("git ignores this path, so no revision has it", remedy)
+            new = read_side(path, "new")
+            new.findings.append(_on_one_side(git, f"{revision} lacks it", "added"))
+            return Deployment(), new
         old = _with_git_names(read_side(old_path, "old", may_be_empty=True), root, git)
-    return old, read_side(path, "new") if os.path.lexists(given) else Deployment()
+    if os.path.lexists(given):
+        return old, read_side(path, "new")
+    return old, Deployment(findings=[_on_one_side(git, f"only {revision} has it", "deleted")])
+
+
+def _on_one_side(git: "_Git", cause: str, effect: str) -> Finding:
+    remedy = f"If it was moved, check {git.revision} out elsewhere and give both paths."
+    return ONE_SIDE_ONLY.at(git.place, f"all its pools count as {effect}", cause, remedy)
 
 
 @dataclass(frozen=True)
@@ -55,17 +68,20 @@ class _Git:
         summary = f'the revision "{self.revision}" cannot be read'
         return ConfigurationError([NO_REVISION.at(self.place, summary, cause, remedy)])
 
-    def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+    def run(self, *arguments: str, stdin: bytes = b"", highest_status: int = 0) -> bytes:
         try:
             command = ["git", "-C", str(self.folder), *arguments]
             done = subprocess.run(command, input=stdin, capture_output=True, check=False)
         except OSError as error:
             raise self.error(f"git cannot be run: {error.strerror}", "Install git.") from None
-        if done.returncode:
+        if not 0 <= done.returncode <= highest_status:
             said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
             remedy = "Name a revision of the repository that holds the path. In CI, fetch it first."
             raise self.error(f"git says: {said.removeprefix('fatal: ')}", remedy)
         return done.stdout
+
+    def ignores(self, path: Path) -> bool:
+        return bool(self.run("check-ignore", "--", str(path), highest_status=1))
 
     def export(self, root: Path, wanted: Path) -> None:
         """Not by `git archive` or a checkout, which leave files out or run filters on them."""
@@ -126,8 +142,9 @@ def _git_name(file: str | None, root: Path, revision: str) -> str | None:
 
 
 def _with_git_names(side: Deployment, root: Path, git: _Git) -> Deployment:
-    for file in {each.document.place().file for each in side.objects}:
-        if file and not Path(file).resolve().is_relative_to(root):
+    holding_objects = filter(None, {each.document.place().file for each in side.objects})
+    for file in sorted({*side.files, *map(Path, holding_objects)}):
+        if not file.resolve().is_relative_to(root):
             remedy = "Refer to it by a relative path within the repository."
             raise git.error(f"it refers to {file}, of which only today's content is known", remedy)
     objects = [
@@ -140,6 +157,11 @@ def _with_git_names(side: Deployment, root: Path, git: _Git) -> Deployment:
         for each in side.objects
     ]
     findings = [
-        replace(each, file=_git_name(each.file, root, git.revision)) for each in side.findings
+        replace(
+            each,
+            file=_git_name(each.file, root, git.revision),
+            cause=each.cause.replace(f"{root}{os.sep}", f"{git.revision}:"),
+        )
+        for each in side.findings
     ]
     return replace(side, objects=objects, findings=findings)

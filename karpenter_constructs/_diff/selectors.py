@@ -66,7 +66,11 @@ def _covers(wide: Any, narrow: Any) -> bool:
 
 
 def _why_unsure(old: Terms, new: Terms) -> str:
-    return UNKNOWN_VALUE if has_unknown(only_in(old, new) + only_in(new, old)) else _ONLY_AWS
+    if has_unknown(only_in(old, new)):
+        return UNKNOWN_VALUE
+    if has_unknown(only_in(new, old)):
+        return f"{UNKNOWN_VALUE} To be sure, write the old terms in the class."
+    return _ONLY_AWS
 
 
 def _subnets(old: Terms, new: Terms) -> _Outcome:

@@ -1,15 +1,20 @@
 """One side of a comparison, from paths, typed objects and data."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeAlias
 
+from karpenter_constructs._diff.reasons import value_at
 from karpenter_constructs._formats import terraform_json
+from karpenter_constructs._formats.inputs import SEVERAL_CONFIGS, Inputs
+from karpenter_constructs._formats.manifests import is_karpenters
 from karpenter_constructs._formats.terraform_json.stack import VERSIONS_NOT_READ
 from karpenter_constructs._formats.text import display_name
 from karpenter_constructs._formats.unread import unread_as_errors
-from karpenter_constructs._model.deployment import DeployedObject, Deployment, StackFacts
+from karpenter_constructs._model.deployment import DeployedCluster, DeployedObject, Deployment
+from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place, errors_in
 from karpenter_constructs._model.objects import EC2NodeClass, NodeOverlay, NodePool
 from karpenter_constructs._stack.inputs import Loaded, bad_argument, items_of, load_argument
@@ -21,6 +26,8 @@ Input: TypeAlias = (
 )
 
 _CALL = "diff"
+_HASH_VERSION = "karpenter.k8s.aws/ec2nodeclass-hash-version"
+_ONE_AT_A_TIME = "Run diff once for each environment's config file."
 
 
 def read_side(
@@ -33,7 +40,10 @@ def read_side(
     says_none = not items or inputs.configs or inputs.terraform or inputs.has_empty_list
     if not (side.objects or side.findings or says_none or may_be_empty):
         cause = "it holds no NodePool, EC2NodeClass, config file or Terraform JSON"
-        remedy = "Check the path. To say that there are no pools, give a List with `items: []`."
+        remedy = (
+            "Check the path: a cdk.tf.json is read only if it or its own folder is named. "
+            "To say that there are no pools, give a List with `items: []`."
+        )
         summary = f"there is nothing to compare on the {argument} side"
         side.findings.append(NOTHING_READ.at(_place(items, argument), summary, cause, remedy))
     return side
@@ -48,7 +58,7 @@ def read_plan(given: Input | Iterable[Input]) -> tuple[Deployment, Deployment]:
             before.findings = unread_as_errors(before.findings)
             return before, _deployment(loaded)
     cause = "one input alone has to be the output of `terraform show -json` for a saved plan"
-    remedy = "Give a plan, or the old and the new input."
+    remedy = "Give a plan, or the old and the new input, or --base and a git revision."
     not_a_plan = NOTHING_READ.at(_place(items, "old"), "this is not a plan", cause, remedy)
     raise ConfigurationError([*errors_in(loaded.loose.findings), not_a_plan])
 
@@ -71,25 +81,42 @@ def _read(items: list[Any], argument: str) -> Loaded:
     return load_argument(items, Place(construct=_CALL, path=argument), extra=True, is_compared=True)
 
 
+def _plain_objects(inputs: Inputs) -> Iterator[DeployedObject]:
+    """One with a status is from a dump. Its document lacks what Karpenter wrote on it."""
+    sources = (each for each in (*inputs.live, *inputs.others.parsed) if each.data.get("status"))
+    dumped = (Document(each.data, each) for each in sources if is_karpenters(each.data))
+    live = {each.title: value_at(each.body, "metadata", "annotations") for each in dumped}
+    for document in inputs.documents:
+        version = value_at(live.get(document.title), _HASH_VERSION)
+        yield DeployedObject(document, is_live=document.title in live, hash_version=version)
+
+
 def _deployment(loaded: Loaded) -> Deployment:
     inputs = loaded.one_cluster()
     deployed = [each.after for each in inputs.terraform]
     objects = [each for deployment in deployed for each in deployment.objects]
     taken = {id(each.document) for each in objects}
-    objects += (DeployedObject(each) for each in loaded.loose.documents if id(each) not in taken)
+    objects += (each for each in _plain_objects(loaded.loose) if id(each.document) not in taken)
     # These are compared all the same: by their hidden values, or as unknown.
     not_shown = [finding for deployment in deployed for finding in deployment.not_shown]
     findings = unread_as_errors(each for each in inputs.findings if each not in not_shown)
-    facts = deployed[0].facts if deployed else StackFacts()
+    findings = [
+        replace(each, remedy=_ONE_AT_A_TIME) if each.code == SEVERAL_CONFIGS.name else each
+        for each in findings
+    ]
+    cluster = deployed[0].cluster if deployed else DeployedCluster()
+    files = {*loaded.loose.files, *map(Path, loaded.loose.bases)}
     if loaded.stack:
         from karpenter_constructs._diff import config_files
 
         objects += config_files.objects_of(loaded.stack)
         findings += config_files.argument_errors(loaded.stack)
-        facts = config_files.facts_of(loaded.stack)
+        cluster = config_files.cluster_of(loaded.stack)
+        files |= read.files if (read := loaded.stack.pools.assembly.read) else set()
     lookups = {f"var.{each.name}": {"lookup": each.description} for each in inputs.variables}
     # The readers' other warnings are for `check` to give: they say nothing about the change.
     kept = [
         each for each in findings if each.severity == "error" or each.code == VERSIONS_NOT_READ.name
     ]
-    return Deployment(objects, replace(facts, definitions=lookups | {**facts.definitions}), kept)
+    cluster = replace(cluster, definitions=lookups | {**cluster.definitions})
+    return Deployment(objects, cluster, kept, files=set(filter(None, files)))

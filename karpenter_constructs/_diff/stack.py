@@ -1,39 +1,78 @@
 """Changes to the stack around the pools: the cluster, its version, Karpenter's, and its nodes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._diff.answers import Reason
 from karpenter_constructs._diff.reasons import stack_reason
 from karpenter_constructs._diff.values import Difference, differences, may_be_equal
-from karpenter_constructs._model.deployment import Setting, StackFacts
+from karpenter_constructs._model.deployment import DeployedCluster, DeployedObject, Setting
 from karpenter_constructs._model.drift import CLASS_HASH_CHANGES_IN
 from karpenter_constructs._model.findings import Code, Finding
-from karpenter_constructs._model.releases.versions import Minor, parse_minor
+from karpenter_constructs._model.releases.versions import OLDEST, Minor, parse_minor
 
 KUBERNETES_STEP = Code("diff/kubernetes-version-step")
 CONTROLLER_NODES_ROLL = Code("diff/controller-nodes-roll")
+
+# The fields of DeployedCluster that a cluster keeps for life, with their keys in a config file.
+_FIXED_SETTINGS = {
+    "name": "name",
+    "region": "region",
+    "vpc_cidr": "network.cidr",
+    "ip_family": "network.ip_family",
+    "service_ipv4_cidr": "cluster.service_ipv4_cidr",
+}
+_OLD_HASH = "v4"
 
 
 def minor_of(setting: Setting | None) -> Minor | None:
     return parse_minor(str(setting.value)) if setting else None
 
 
-def cluster_change(old: StackFacts, new: StackFacts) -> Reason | None:
+def cluster_change(old: DeployedCluster, new: DeployedCluster) -> Reason | None:
     """For every pool."""
-    before, after = old.cluster_name, new.cluster_name
-    if before and old.is_cluster_destroyed:
+    if old.name and old.is_destroyed:
         message = "The plan destroys the cluster."
-        after = after or Setting(None, before.place)
-        return stack_reason("name", before, after, "deleted", message, certain=True)
-    if not before or not after or before.value == after.value:
+        name = new.name or Setting(None, old.name.place)
+        return stack_reason("name", old.name, name, "deleted", message, certain=True)
+    if old.is_existing and new.is_existing and new.is_existing.value > old.is_existing.value:
+        message = "Terraform destroys the cluster, unless you take it out of the state first."
+        before, after = old.is_existing, new.is_existing
+        return stack_reason("cluster.existing", before, after, "deleted", message, certain=False)
+    return next(_fixed_setting_changes(old, new), None)
+
+
+def _fixed_setting_changes(old: DeployedCluster, new: DeployedCluster) -> Iterator[Reason]:
+    for field, path in _FIXED_SETTINGS.items():
+        before, after = getattr(old, field), getattr(new, field)
+        # Terraform keeps a range that is no longer written.
+        if not before or not after or after.value in (None, before.value):
+            continue
+        message = "A cluster cannot change this: Terraform destroys it, and makes another."
+        certain = not may_be_equal(before.value, after.value)
+        if before.value is None:
+            message, certain = f"{message} It stays only if EKS chose this very range.", False
+        elif not old.name:
+            message, certain = "It is another cluster then, and this one loses Karpenter.", False
+        yield stack_reason(path, before, after, "deleted", message, certain=certain)
+
+
+def subnet_change(old: DeployedCluster, new: DeployedCluster) -> Reason | None:
+    """For the pools whose class selects subnets by tags, which a subnet's removal leaves as is."""
+    before, after = old.node_subnets, new.node_subnets
+    if not before or not after:
         return None
-    certain = not may_be_equal(before.value, after.value)
-    message = "A cluster cannot be renamed: Terraform destroys it, and makes another."
-    return stack_reason("name", before, after, "deleted", message, certain=certain)
+    is_one_lost = None not in after.value and any(filter(None, set(before.value) - {*after.value}))
+    if not is_one_lost and len(after.value) >= len(before.value):
+        return None
+    message = (
+        "Terraform deletes a subnet, which AWS refuses while nodes run in it. "
+        "Move them first, by keeping their pools out of its zone."
+    )
+    return stack_reason("network", before, after, "some", message, certain=False)
 
 
-def kubernetes_change(old: StackFacts, new: StackFacts) -> Reason | None:
+def kubernetes_change(old: DeployedCluster, new: DeployedCluster) -> Reason | None:
     """For the pools whose class has an AMI alias."""
     before, after = old.kubernetes_version, new.kubernetes_version
     if not before or not after or before.value == after.value:
@@ -45,12 +84,17 @@ def kubernetes_change(old: StackFacts, new: StackFacts) -> Reason | None:
     return stack_reason("kubernetes_version", before, after, "all", message, certain=certain)
 
 
-def karpenter_change(old: StackFacts, new: StackFacts) -> Reason | None:
+def karpenter_change(
+    old: DeployedCluster, new: DeployedCluster, old_objects: Iterable[DeployedObject]
+) -> Reason | None:
     """For every pool."""
     before, after = old.karpenter_version, new.karpenter_version
+    first, second = minor_of(before), minor_of(after)
+    # A dump names no release, but the version of a class's hash tells an older one.
+    if after and not before and any(each.hash_version == _OLD_HASH for each in old_objects):
+        before, first = Setting(f"older than {CLASS_HASH_CHANGES_IN}", after.place), OLDEST
     if not before or not after or before.value == after.value:
         return None
-    first, second = minor_of(before), minor_of(after)
     if first and second and (first < CLASS_HASH_CHANGES_IN) == (second < CLASS_HASH_CHANGES_IN):
         return None
     message = (
@@ -60,7 +104,7 @@ def karpenter_change(old: StackFacts, new: StackFacts) -> Reason | None:
     return stack_reason("karpenter_version", before, after, "all", message, certain=False)
 
 
-def stack_findings(old: StackFacts, new: StackFacts) -> Iterator[Finding]:
+def stack_findings(old: DeployedCluster, new: DeployedCluster) -> Iterator[Finding]:
     yield from _kubernetes_step(old.kubernetes_version, new.kubernetes_version)
     before, after = old.controller_nodes, new.controller_nodes
     if not before or not after:

@@ -1,4 +1,4 @@
-"""Markers of unknown values, respelt so that two are equal only if their values will be."""
+"""Rewrites the markers of unknown values, so that two are equal only if their values will be."""
 
 import re
 from collections.abc import Callable, Collection
@@ -15,12 +15,12 @@ _ADDRESS = re.compile(r"(?:data\.)?\w++\.[\w-]++")
 
 
 def with_comparable_unknowns(old: Deployment, new: Deployment) -> tuple[Deployment, Deployment]:
-    if not (old.facts.definitions or new.facts.definitions):
+    if not (old.cluster.definitions or new.cluster.definitions):
         return old, new
     redefined = {
         name
-        for name, definition in new.facts.definitions.items()
-        for key, value in old.facts.definitions.get(name, {}).items()
+        for name, definition in new.cluster.definitions.items()
+        for key, value in old.cluster.definitions.get(name, {}).items()
         if definition.get(key, value) != value
     }
     return (
@@ -58,8 +58,8 @@ def _mapped(side: Deployment, change: Callable[[Any], Any]) -> Deployment:
         for each in side.objects
     ]
     settings: dict[str, Any] = {
-        name: Setting(change(fact.value), fact.place)
-        for name, fact in vars(side.facts).items()
-        if isinstance(fact, Setting)
+        name: Setting(change(setting.value), setting.place)
+        for name, setting in vars(side.cluster).items()
+        if isinstance(setting, Setting)
     }
-    return replace(side, objects=objects, facts=replace(side.facts, **settings))
+    return replace(side, objects=objects, cluster=replace(side.cluster, **settings))

@@ -21,12 +21,14 @@ def validated(
     sides = _with_version([old, new], "karpenter_version", karpenter)
     old, new = _with_version(sides, "kubernetes_version", kubernetes)
     for side, other in ((old, new), (new, old)):
-        versions = _versions(side.facts.karpenter_version or other.facts.karpenter_version)
+        versions = _versions(side.cluster.karpenter_version or other.cluster.karpenter_version)
         errors += errors_in([*side.findings, *versions.findings, *_check(side, versions)])
     if errors:
         raise ConfigurationError(dict.fromkeys(errors))
-    if new.facts.karpenter_version is None:
-        new = replace(new, facts=replace(new.facts, karpenter_version=old.facts.karpenter_version))
+    if new.cluster.karpenter_version is None:
+        new = replace(
+            new, cluster=replace(new.cluster, karpenter_version=old.cluster.karpenter_version)
+        )
     return old, new
 
 
@@ -34,14 +36,14 @@ def _with_version(sides: list[Deployment], key: str, version: str | None) -> lis
     """A version that is given never hides an upgrade between the two sides."""
     if version is None:
         return sides
-    old, new = (getattr(side.facts, key) for side in sides)
+    old, new = (getattr(side.cluster, key) for side in sides)
     given = Setting(version, Place(path=key))
     chosen = (
         (given, given) if old and new and old.value == new.value else (old or given, new or given)
     )
     changes: list[dict[str, Any]] = [{key: setting} for setting in chosen]
     return [
-        replace(side, facts=replace(side.facts, **change))
+        replace(side, cluster=replace(side.cluster, **change))
         for side, change in zip(sides, changes, strict=True)
     ]
 

@@ -8,6 +8,7 @@ from karpenter_constructs._model.deployment import KNOWN_AFTER_APPLY, SENSITIVE
 from karpenter_constructs._model.drift import identity
 from karpenter_constructs._model.findings import FieldPath
 from karpenter_constructs._model.plain_data import map_texts
+from karpenter_constructs._model.quantities import parse_quantity
 from karpenter_constructs._model.unknowns import PLACEHOLDER, TOKEN, VARIABLE, is_token, is_unknown
 
 _MARKER = re.compile(r"[$#&]\{Tf(?P<kind>Token|Variable)\[(?P<name>[^\]]+)\]\}")
@@ -71,6 +72,11 @@ def may_be_equal(one: Any, other: Any, path: FieldPath = ()) -> bool:
     return bool(one == other)
 
 
+def is_same_quantity(one: Any, other: Any) -> bool:
+    amount = parse_quantity(one)
+    return amount is not None and amount == parse_quantity(other)
+
+
 def has_unknown(data: Any) -> bool:
     if is_unknown(data):
         return True
@@ -80,9 +86,9 @@ def has_unknown(data: Any) -> bool:
 
 
 def for_people(data: Any) -> Any:
-    """A copy in which each marker of an unknown value is spelt as Terraform spells it."""
+    """A copy in which each marker of an unknown value is written as in Terraform."""
 
-    def spelt(marker: re.Match[str]) -> str:
+    def readable(marker: re.Match[str]) -> str:
         prefix = "var." if marker["kind"] == "Variable" else ""
         if marker[0].startswith(SENSITIVE.removesuffix("]}")):
             return _WORDS[SENSITIVE]
@@ -90,7 +96,7 @@ def for_people(data: Any) -> Any:
 
     if is_token(data) and not isinstance(data, str | list | Mapping):
         return _WORDS[KNOWN_AFTER_APPLY]
-    return map_texts(data, lambda text: _MARKER.sub(spelt, text))
+    return map_texts(data, lambda text: _MARKER.sub(readable, text))
 
 
 def _is_open(value: Any, kind: type) -> bool:

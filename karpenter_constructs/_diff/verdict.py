@@ -25,6 +25,8 @@ def verdict_of(pools: Sequence[PoolDiff], findings: Sequence[Finding]) -> str:
         if names := [pool.name for pool in pools if (pool.effect, pool.certain) == outcome]:
             clauses.append(clause.format(_pools(names), "its" if len(names) == 1 else "their"))
     roll = next((each for each in findings if each.code == CONTROLLER_NODES_ROLL.name), None)
+    if not pools:
+        clauses = ["may affect pools that are kept elsewhere, but neither side has one"]
     clauses = clauses or ["replaces no node of any pool" if roll else "replaces no node"]
     if added := [pool.name for pool in pools if pool.effect == "added"]:
         clauses.append(f"adds {_pools(added)}")

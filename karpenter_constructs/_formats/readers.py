@@ -66,6 +66,7 @@ class Inputs(Conversion):
     def include(self, other: "Inputs") -> None:
         self.extend(other)
         self.configs += other.configs
+        self.bases += other.bases
         self.variables += other.variables
         self.others.extend(other.others)
         self.live += other.live

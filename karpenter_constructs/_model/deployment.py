@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from karpenter_constructs._model.documents import Document
@@ -26,7 +27,7 @@ RETAINING_ANNOTATIONS = (HELM_KEEP, ARGO_CD_KEEP)
 MARKER_NAME = "nodes"
 
 
-def as_terraform_spells(text: str) -> str:
+def unicode_normalized(text: str) -> str:
     """Terraform joins each letter with its accents, and Karpenter hashes the result."""
     return unicodedata.normalize("NFC", text)
 
@@ -54,14 +55,22 @@ class Setting:
 
 
 @dataclass(frozen=True, kw_only=True)
-class StackFacts:
+class DeployedCluster:
     """What bears on nodes besides their pool and class. None: the input does not say."""
 
-    cluster_name: Setting | None = None  # only of a cluster that the stack makes
-    is_cluster_destroyed: bool = False  # by the plan, even if the plan then makes it again
+    name: Setting | None = None  # only of a cluster that the stack makes
+    is_destroyed: bool = False  # by the plan, even if the plan then makes it again
     kubernetes_version: Setting | None = None
     karpenter_version: Setting | None = None
     controller_nodes: Setting | None = None  # what rolls the node group if it changes, by name
+    # A plan says what it destroys, so only a config file or a configuration gives the next five.
+    is_existing: Setting | None = None  # True if the stack does not make the cluster
+    region: Setting | None = None
+    vpc_cidr: Setting | None = None
+    ip_family: Setting | None = None
+    service_ipv4_cidr: Setting | None = None  # its value is None where EKS chooses
+    # The ranges of the subnets that the stack makes and tags for discovery; None for one not known.
+    node_subnets: Setting | None = None
     # What decides an unknown value, as far as the input says: by its address, such as `var.team`.
     definitions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
@@ -76,6 +85,8 @@ class DeployedObject:
     may_have_extra: bool = False  # fields that were passed as `extra`, which no schema knows
     is_destroyed: bool = False  # by the plan, even if the plan then creates it again
     is_forgotten: bool = False  # the plan stops managing it, and leaves it in the cluster
+    is_live: bool = False  # from a dump of the cluster
+    hash_version: str | None = None  # as Karpenter annotated a live class
 
     @property
     def is_shown(self) -> bool:
@@ -93,6 +104,7 @@ class Deployment:
     """`not_shown` reports the objects whose spec is sensitive, or known only after apply."""
 
     objects: list[DeployedObject] = field(default_factory=list)
-    facts: StackFacts = field(default_factory=StackFacts)
+    cluster: DeployedCluster = field(default_factory=DeployedCluster)
     findings: list[Finding] = field(default_factory=list)
     not_shown: list[Finding] = field(default_factory=list)
+    files: set[Path] = field(default_factory=set)  # those that it was read from

@@ -133,7 +133,7 @@ DEFAULT_METADATA_OPTIONS = {
 
 
 def hashed_pool(spec: Mapping[str, Any]) -> Any:
-    """What Karpenter hashes of a NodePool's spec, with each value in one spelling."""
+    """What Karpenter hashes of a NodePool's spec, with each value in its canonical form."""
     template = _canonical(spec.get("template"), _TEMPLATE)
     if _is_known_map(template) and _is_known_map(template.get("spec")):
         template["spec"].setdefault("expireAfter", DEFAULT_EXPIRE_AFTER)
@@ -188,7 +188,7 @@ def _canonical(value: Any, path: str) -> Any:
     if isinstance(value, list | tuple):
         return _without_pairs([_canonical(item, path) for item in value])
     if not isinstance(value, Mapping):
-        return _SPELLINGS[path](value) if path in _SPELLINGS else value
+        return _CANONICAL_FORMS[path](value) if path in _CANONICAL_FORMS else value
     fields = {}
     for key, item in value.items():
         inner = path if path in EFFECTS else f"{path}.{key}"
@@ -231,7 +231,7 @@ def _time(value: Any) -> Any:
         return value
 
 
-_SPELLINGS = {
+_CANONICAL_FORMS = {
     f"{_TEMPLATE}.spec.expireAfter": _duration,
     f"{_TEMPLATE}.spec.terminationGracePeriod": _duration,
     f"{_TEMPLATE}.spec.taints.timeAdded": _time,

@@ -48,7 +48,7 @@ class Loaded(NamedTuple):
         """The `karpenter_version` or `kubernetes_version` of a config file, else of Terraform."""
         if self.stack:
             return Setting(getattr(self.stack.settings, key), self.stack.source.place(key))
-        return next((getattr(each.after.facts, key) for each in self.loose.terraform), None)
+        return next((getattr(each.after.cluster, key) for each in self.loose.terraform), None)
 
     def everything(self) -> Inputs:
         """The objects of the stacks and the others, with the findings of reading them."""

@@ -158,7 +158,10 @@ def release_size(server, construct):
 
 def test_500_pools_apply(server, workspace, tmp_path):
     (tmp_path / "pools.yaml").write_text(manifests(500))
-    construct = write_pools(tmp_path, server, manifests=[tmp_path / "pools.yaml"])
+    # Markers are no part of the release, and 500 of them take most of the time.
+    construct = write_pools(
+        tmp_path, server, manifests=[tmp_path / "pools.yaml"], plan_markers=False
+    )
     workspace(tmp_path).apply()
     assert (len(server.names("NodePool")), len(server.names("EC2NodeClass"))) == (500, 50)
     assert release_size(server, construct) < 2**20

@@ -166,6 +166,8 @@ def test_base_reads_the_files_that_the_path_refers_to_as_they_were():
     Path("old").rename("new")
     assert effects("--base", "HEAD", "old") == {"p": "deleted"}
     assert effects("--base", "HEAD", "new") == {"p": "added"}
+    for moved in ("old", "new"):
+        assert "[diff/path-on-one-side]" in invoke(["diff", "--base", "HEAD", moved]).stderr
     assert error_codes("--base", "HEAD", "neither") == {"input/unreadable"}
     assert error_codes("--base", "--help", "new") == {"diff/unreadable-revision"}
 
@@ -196,9 +198,25 @@ def test_base_reads_an_extended_file_as_it_was():
 
 def test_base_refuses_a_file_that_git_cannot_give_as_it_was(tmp_path):
     save("pools.yaml", pool(), node_class())
-    Path("cluster.yaml").write_text(CONFIG + f"manifests: [{tmp_path}/pools.yaml]\n")
+    Path("lists.yaml").write_text(CONFIG + f"manifests: [{tmp_path}/pools.yaml]\n")
+    Path("tags.yaml").write_text("tags: {team: a}\n")
+    Path("extends.yaml").write_text(CONFIG + f"extends: {tmp_path}/tags.yaml\n")
+    Path("link.yaml").symlink_to(tmp_path / "tags.yaml")
+    Path("links.yaml").write_text(CONFIG + "extends: link.yaml\n")
+    Path(".gitignore").write_text("out/\n")
+    save("out/pools.yaml", pool(), node_class())
     commit()
-    assert error_codes("--base", "HEAD", "cluster.yaml") == {"diff/unreadable-revision"}
+    for path in ("lists.yaml", "extends.yaml", "links.yaml", "out/pools.yaml"):
+        assert error_codes("--base", "HEAD", path) == {"diff/unreadable-revision"}
+
+
+def test_a_class_s_changes_are_shown_once():
+    pools = pool(), pool("slow", disruption={"consolidateAfter": "0s", "budgets": [{"nodes": "1"}]})
+    save("old.yaml", *pools, node_class())
+    save("new.yaml", *pools, node_class(tags={"a": "b"}))
+    for form in ("text", "markdown"):
+        shown = invoke(["diff", "old.yaml", "new.yaml", "--format", form]).stdout
+        assert [shown.count(each) for each in ("spec.tags", "as above", "Pace")] == [1, 1, 2]
 
 
 @pytest.mark.slow

@@ -11,6 +11,15 @@ BASE = CONFIG | {"node_pools": {"p": PINNED}}
 ROLL, STEP = "diff/controller-nodes-roll", "diff/kubernetes-version-step"
 PUBLIC = {"node_pools": {"p": PINNED | {"private_subnets_enabled": False}}}
 RETAIN = {"deletion_policy": "retain"}
+EXISTING = {"cluster": {"existing": True}}
+
+
+def services(cidr):
+    return {"cluster": {"service_ipv4_cidr": cidr}}
+
+
+def zones(*letters):
+    return {"network": {"zones": [f"eu-west-1{letter}" for letter in letters]}}
 
 
 def team(default):
@@ -37,6 +46,18 @@ def team(default):
             ["diff/refused-change"],
         ),
         ({}, {"name": "other"}, "deleted", [ROLL]),
+        ({}, {"region": "us-east-1"}, "deleted", []),
+        (EXISTING, EXISTING | {"region": "us-east-1"}, "deleted?", []),
+        ({}, {"network": {"cidr": "10.9.0.0/16"}}, "deleted", []),
+        ({}, {"network": {"cidr": "10.0.0.0/16"}}, "none", []),
+        ({}, {"network": {"ip_family": "ipv6"}}, "deleted", []),
+        ({}, services("172.21.0.0/16"), "deleted?", []),
+        (services("172.20.0.0/16"), services("172.21.0.0/16"), "deleted", []),
+        (services("172.20.0.0/16"), {}, "none", []),
+        ({}, EXISTING, "deleted?", []),
+        ({}, {"network": {"zones": 2}}, "some?", []),
+        (zones("a", "b"), zones("a", "c"), "some?", []),
+        (zones("a", "b"), zones("c", "b", "a"), "none", []),
         ({}, {"pool_release": {"name": "other"}}, "deleted", []),
         (RETAIN, {"pool_release": {"name": "other"}, "take_over": True}, "none", []),
         ({}, {"node_pools": {}}, "deleted", []),
@@ -73,16 +94,79 @@ def test_a_dump_of_the_cluster_shows_whether_a_take_over_is_safe(tmp_path):
     assert taking_over() == {"p": "all"}
 
 
-def test_a_refused_argument_is_never_compared_as_its_default(tmp_path):
+def dumped(manifest, **annotations):
+    metadata = manifest["metadata"] | {"annotations": annotations}
+    return manifest | {"metadata": metadata, "status": {"conditions": []}}
+
+
+def against_dump(dump, folder, **settings):
+    write(folder / "pools.json", [pool(), node_class()])
+    return diff(dump, write(folder / "c.json", CONFIG | {"manifests": ["pools.json"]} | settings))
+
+
+def test_a_pool_that_only_the_dump_has_is_surely_deleted_only_by_its_own_release(tmp_path):
+    ours = {"meta.helm.sh/release-namespace": "kube-system", "meta.helm.sh/release-name": "pools"}
+    dump = [
+        dumped(pool()),
+        dumped(node_class()),
+        dumped(pool("by-hand")),
+        dumped(pool("ours"), **ours),
+        dumped(pool("kept"), **ours, **{"helm.sh/resource-policy": "keep"}),
+    ]
+    answer = against_dump(
+        write(tmp_path / "live.json", dump), tmp_path, pool_release={"name": "pools"}
+    )
+    assert outcomes(answer) == {
+        "p": "none",
+        "by-hand": "deleted?",
+        "ours": "deleted",
+        "kept": "none",
+    }
+
+
+@pytest.mark.parametrize(
+    ("running", "release", "expected"),
+    [("v4", "1.14.1", "all?"), ("v4", "1.11.3", "none"), ("v5", "1.14.1", "none")],
+)
+def test_a_dump_shows_an_upgrade_across_the_class_s_new_hash(running, release, expected, tmp_path):
+    live_class = dumped(node_class(), **{"karpenter.k8s.aws/ec2nodeclass-hash-version": running})
+    answer = against_dump([pool(), live_class], tmp_path, karpenter_version=release)
+    assert outcomes(answer) == {"p": expected}
+
+
+def test_a_take_over_is_told_how_to_keep_what_the_stack_would_fill_in(tmp_path):
+    config = write(tmp_path / "c.json", BASE | EXISTING)
+    [changed] = diff([pool(node_class="p"), node_class("p")], config).pools
+    messages = {each.path: each.message for each in changed.reasons}
+    assert "give the ARN of nodes as node_iam_role_arn" in messages["spec.role"]
+    assert messages["spec.subnetSelectorTerms"].endswith("write the old terms in the class.")
+
+
+def test_no_pool_on_either_side_is_not_called_safe(tmp_path):
+    empty = CONFIG | {"node_pools": {}}
+    answer = diff(write(tmp_path / "old.json", empty), write(tmp_path / "new.json", empty))
+    assert "neither side has one" in answer.verdict
+
+
+@pytest.mark.parametrize(
+    "refused",
+    [
+        {"deletion_policy": "keep"},
+        *({"network": {"zones": value}} for value in (9, "two", ["a", "b"], "${var.zones}")),
+        {"network": {"cidr": "10.0.0.1/8"}},
+        {"network": {"private_subnet_cidrs": ["x"]}},
+    ],
+)
+def test_a_refused_argument_is_never_compared_as_its_default(refused, tmp_path):
     good = write(tmp_path / "old.json", BASE)
-    with pytest.raises(ConfigurationError, match="deletion_policy"):
-        diff(good, write(tmp_path / "new.json", BASE | {"deletion_policy": "keep"}))
+    with pytest.raises(ConfigurationError, match=next(iter(refused))):
+        diff(good, write(tmp_path / "new.json", BASE | refused))
 
 
 @pytest.mark.slow
 def test_synth_gives_the_verdict_against_the_files_that_are_there(tmp_path):
     def synth(settings, *options):
-        config = write(tmp_path / "cluster.json", BASE | {"cluster": {"existing": True}} | settings)
+        config = write(tmp_path / "cluster.json", BASE | EXISTING | settings)
         return invoke(["synth", config, "--out", str(tmp_path / "out"), *options]).stderr
 
     assert "This change" not in synth({})
@@ -90,5 +174,6 @@ def test_synth_gives_the_verdict_against_the_files_that_are_there(tmp_path):
         assert 'This change replaces every node of pool "p".\n' in synth(
             {"tags": {"a": "b"}}, *options
         )
+    assert 'may delete pool "p"' in synth({"region": "us-east-1"}, "--check")
     (tmp_path / "out" / "cdk.tf.json").write_text("<<<<<<< HEAD\n")
     assert "does to nodes is not known" in synth({}, "--check")

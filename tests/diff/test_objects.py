@@ -179,7 +179,7 @@ def test_a_requirement_that_the_template_s_label_meets_replaces_nothing():
     ("before", "after", "path", "remedy"),
     [
         ({}, {"kubelet": {}}, "spec.kubelet", "leave it out"),
-        ({"detailedMonitoring": False}, {}, "spec.detailedMonitoring", "detailedMonitoring: false"),
+        ({"detailedMonitoring": False}, {}, "spec.detailedMonitoring", "set it to false"),
         (disk(), disk(iops=3000), "spec.blockDeviceMappings[0].ebs.iops", "leave it out"),
         ({"userData": "a\n"}, {"userData": "a"}, "spec.userData", "|- drops it"),
         (

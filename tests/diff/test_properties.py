@@ -97,6 +97,12 @@ def test_a_config_file_against_its_synthesized_output(settings, tmp_path):
     result = invoke(["synth", config, "--out", str(tmp_path / "out")])
     assert result.exit_code == 0, result.output
     assert_no_effect(config, tmp_path / "out")
+    if settings is STACKS["isolated"]:
+        # The output, too, tells what the cluster keeps for life, and which subnets it has.
+        for network, effect in (({"cidr": "10.9.0.0/16"}, "deleted"), ({"zones": 2}, "some")):
+            changed = CONFIG | settings | {"network": settings["network"] | network}
+            answer = diff(tmp_path / "out", write(tmp_path / "changed.json", changed))
+            assert [pool.effect for pool in answer.pools] == [effect]
 
 
 @needs_reference

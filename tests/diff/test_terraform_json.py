@@ -276,6 +276,8 @@ def test_a_cdk_tf_json_is_read_when_it_or_its_own_folder_is_named(tmp_path):
                 "helm_release": {"raw": {"chart": "raw", "values": [yaml.safe_dump([pool()])]}}
             }
         },
+        state("helm_release", release(pool()) | {"set": [{"name": "NodePool.p", "value": "null"}]}),
+        state("helm_release", {"chart": "./charts/nodepools", "values": ["team: a"]}),
         {"module": {"pools": {"source": "./pools", "objects": [pool()]}}},
         {"version": 4, "lineage": "x", "terraform_version": "1.9.0", "resources": []},
         stack_plan() | {"errored": True},

@@ -7,40 +7,45 @@ from typing import Any
 
 from karpenter_constructs._formats import mentions
 from karpenter_constructs._formats.terraform_json.expressions import NAMED_TYPES, Scope
-from karpenter_constructs._formats.terraform_json.objects import HOLDERS, deployment_of
+from karpenter_constructs._formats.terraform_json.objects import HOLDERS, PASS_A_PLAN, deployment_of
 from karpenter_constructs._formats.terraform_json.resources import Resource
-from karpenter_constructs._formats.terraform_json.stack import STACK_TYPES
+from karpenter_constructs._formats.terraform_json.stack import STACK_TYPES, with_fixed_settings
 from karpenter_constructs._formats.unread import not_read
 from karpenter_constructs._model.deployment import Deployment
 from karpenter_constructs._model.findings import Place
 
 _META_ARGUMENTS = ("//", "depends_on", "lifecycle", "provider")
-_PASS_A_PLAN = "Pass the output of `terraform show -json` for a plan."
 
 
 def read_configuration(configuration: Mapping[str, Any], place: Place) -> Deployment:
     scope = Scope(configuration)
-    deployment = deployment_of(
-        [
-            instance
-            for kind, named in (configuration.get("resource") or {}).items()
-            if kind in HOLDERS or kind in STACK_TYPES
-            for name, arguments in named.items()
-            for instance in _instances(kind, name, arguments, scope, place)
-        ],
-        is_configuration=True,
-    )
-    deployment.facts = replace(deployment.facts, definitions=_definitions(configuration, scope))
+    resources = [
+        instance
+        for kind, named in (configuration.get("resource") or {}).items()
+        if kind in HOLDERS or kind in STACK_TYPES
+        for name, arguments in named.items()
+        for instance in _instances(kind, name, arguments, scope, place)
+    ]
+    deployment = deployment_of(resources, is_configuration=True)
+    region = scope.evaluate(_default_region(configuration))
+    cluster = with_fixed_settings(deployment.cluster, resources, region, place)
+    deployment.cluster = replace(cluster, definitions=_definitions(configuration, scope))
     for name, arguments in (configuration.get("module") or {}).items():
         text = json.dumps(arguments)
         if mentions.declares_an_object(text) or mentions.may_be_convertible(text):
             where = replace(place, path=f"module.{name}")
-            deployment.findings.append(not_read(where, "a module makes them", _PASS_A_PLAN))
+            deployment.findings.append(not_read(where, "a module makes them", PASS_A_PLAN))
     is_silent = not (deployment.objects or deployment.findings)
     if is_silent and mentions.declares_an_object(json.dumps(configuration)):
         cause = "the objects are written in a form that only Terraform can work out"
-        deployment.findings.append(not_read(place, cause, _PASS_A_PLAN))
+        deployment.findings.append(not_read(place, cause, PASS_A_PLAN))
     return deployment
+
+
+def _default_region(configuration: Mapping[str, Any]) -> Any:
+    providers = (configuration.get("provider") or {}).get("aws") or []
+    providers = providers if isinstance(providers, list) else [providers]
+    return next((each.get("region") for each in providers if "alias" not in each), None)
 
 
 def _definitions(configuration: Mapping[str, Any], scope: Scope) -> dict[str, dict[str, Any]]:

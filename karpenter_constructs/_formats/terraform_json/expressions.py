@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from karpenter_constructs._model.deployment import as_terraform_spells, generated_name
+from karpenter_constructs._model.deployment import generated_name, unicode_normalized
 from karpenter_constructs._model.unknowns import is_token, variable
 
 NAMED_TYPES = ("aws_iam_role", "aws_iam_instance_profile")
@@ -38,7 +38,7 @@ class Scope:
 
     def evaluate(self, value: Any, each: Mapping[str, Any] | None = None) -> Any:
         if isinstance(value, str):
-            text = as_terraform_spells(value)
+            text = unicode_normalized(value)
             return self._template(text, each) if "{" in text else text
         if isinstance(value, list):
             return [self.evaluate(item, each) for item in value]

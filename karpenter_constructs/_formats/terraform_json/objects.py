@@ -14,7 +14,7 @@ from karpenter_constructs._formats.terraform_json.resources import (
     any_marked,
     with_marked,
 )
-from karpenter_constructs._formats.terraform_json.stack import stack_facts
+from karpenter_constructs._formats.terraform_json.stack import cluster_of
 from karpenter_constructs._formats.unread import not_read
 from karpenter_constructs._formats.yaml_text import parse_yaml
 from karpenter_constructs._model import deployment as model
@@ -27,8 +27,9 @@ from karpenter_constructs._model.releases.crds import API_VERSIONS
 from karpenter_constructs._model.unknowns import is_token, without_tokens
 
 _POOL_CHART = "karpenter-node-pools"
-_SOUNDS_LIKE_OURS = re.compile(r"karpenter|node[_-]?(?:pool|class|overlay)", re.IGNORECASE)
-_PASS_A_PLAN = "Pass the output of `terraform show -json` for a plan."
+_NAMES_A_KIND = re.compile(r"node[_-]?(?:pool|class|overlay)", re.IGNORECASE)
+_NAMES_KARPENTER = re.compile(rf"karpenter|{_NAMES_A_KIND.pattern}", re.IGNORECASE)
+PASS_A_PLAN = "Pass the output of `terraform show -json` for a plan."
 
 
 class _Held(NamedTuple):
@@ -51,16 +52,16 @@ def deployment_of(
     is_configuration: bool = False,
 ) -> Deployment:
     """`before` has a plan's resources as they were, to name the objects that it cannot show."""
-    facts, findings = stack_facts(resources)
-    deployment = Deployment(facts=facts, findings=findings)
+    cluster, findings = cluster_of(resources)
+    deployment = Deployment(cluster=cluster, findings=findings)
     for resource in resources:
         try:
             held = HOLDERS[resource.type](resource) if resource.type in HOLDERS else None
             if held is None:
                 continue
             if held.manifests is None and is_configuration:
-                if _SOUNDS_LIKE_OURS.search(f"{resource.address} {resource.values}"):
-                    raise _UnreadableError("only Terraform can work them out", _PASS_A_PLAN)
+                if _NAMES_KARPENTER.search(f"{resource.address} {resource.values}"):
+                    raise _UnreadableError("only Terraform can work them out", PASS_A_PLAN)
             elif held.manifests is None:
                 _add_unknown(deployment, resource, held, resources, before or {})
             else:
@@ -74,7 +75,7 @@ def _add_known(deployment: Deployment, resource: Resource, held: _Held) -> None:
     objects = list(_objects(resource, held))
     deployment.objects += objects
     if objects and "count" in resource.values and resource.values["count"] != 1:
-        raise _UnreadableError("only Terraform knows the resource's count", _PASS_A_PLAN)
+        raise _UnreadableError("only Terraform knows the resource's count", PASS_A_PLAN)
     if any(not each.is_shown for each in objects):
         cause = "Terraform marks them as sensitive, or knows them only after apply"
         deployment.not_shown.append(_not_shown(resource, held, cause))
@@ -148,7 +149,7 @@ def _add_unknown(
         origin = InResource(resource, (held.attribute, kind, name))
         document = Document(body | {"spec": model.KNOWN_AFTER_APPLY}, origin)
         deployment.objects.append(DeployedObject(document, owner=held.owner))
-    if names or resource.type == "helm_release" or _SOUNDS_LIKE_OURS.search(resource.address):
+    if names or resource.type == "helm_release" or _NAMES_KARPENTER.search(resource.address):
         deployment.not_shown.append(_not_shown(resource, held, "they are known only after apply"))
 
 
@@ -191,7 +192,12 @@ def _in_helm_release(resource: Resource) -> _Held | None:
         if mentions.declares_an_object(json.dumps(decoded)):
             cause = "they are in the values of another chart, which may change them"
             raise _UnreadableError(cause, "Pass the output of `helm template`.")
+        if _NAMES_A_KIND.search(str(values.get("chart")).rpartition("/")[2]):
+            cause = "by its name the chart makes pools or classes, and only Helm can render it"
+            raise _UnreadableError(cause, "Pass the output of `helm template`.")
         return None
+    if any(values.get(name) for name in ("set", "set_list", "set_sensitive")):
+        raise _UnreadableError("the release's `set` may change them", "Put all in its `values`.")
     if None in decoded:
         return _Held(owner, "values", None)
     merged: dict[str, Any] = {}

@@ -84,7 +84,8 @@ class PoolSettings:
     uninstall after a failed install would delete them."""
     plan_markers: bool = True
     """Give each pool a `terraform_data`, which Terraform's plan destroys when the pool is removed
-    and replaces when all its nodes are replaced. It touches nothing in the cluster."""
+    and replaces when all its nodes may be replaced. It touches nothing in the cluster. It cannot
+    tell a retained pool from a deleted one, nor whether a newly pinned image is the one in use."""
     argocd: ArgoCd | None = None
     """Where delivery by `argocd` writes."""
     ignore: Sequence[Known[str]] = ()
