@@ -21,7 +21,7 @@ def in_empty_folder(tmp_path, monkeypatch):
         ("capacity_types: [spot]", "Add a requirement on karpenter.sh/capacity-type"),
         ("ami_alias: al2023@latest", "Write ami_selector_terms"),
         ("limits: {cpu: 8}", "Write total_cpu_limit"),
-        ("termination_grace_period: 1h", "Write this pool as manifests"),
+        ("termination_grace_period: 1h", "Write this pool under pools"),
         ("consolidate_after: 1m", "Move it under disruption."),
         ("zzz: 1", "Remove it."),
     ],
