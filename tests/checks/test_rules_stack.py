@@ -205,3 +205,9 @@ def test_the_log_level(check):
 def test_the_controllers_nodes_have_only_labels_that_a_kubelet_takes(check, label, is_refused):
     found = check(cluster={"controller_nodes": {"labels": {label: "a"}}})
     assert found == "cluster/restricted-label" * is_refused
+
+
+def test_with_prefixes_the_remedy_for_too_few_addresses_is_nitro(check, tmp_path):
+    manifests = pool("type In m4.large m6i.large"), stack_class(kubelet={"maxPods": 110})
+    assert check(*manifests, **cni("ENABLE_PREFIX_DELEGATION")) == "pools/too-few-addresses"
+    assert "instance-hypervisor nitro" in invoke(["check", str(tmp_path / "cluster.yaml")]).stdout

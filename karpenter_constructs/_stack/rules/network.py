@@ -159,7 +159,9 @@ def too_few_addresses(stack: Destination, objects: ParsedSet) -> SetFindings:
             addresses, name = short[0]
             more = f", and {len(short) - 1} more of its types fall short" if short[1:] else ""
             remedy = "Leave maxPods out, or allow only larger types."
-            if not has_prefixes:
+            if has_prefixes:
+                remedy += f" Only Nitro types get prefixes, so require {labels.HYPERVISOR} nitro."
+            else:
                 remedy += ' Or set env.ENABLE_PREFIX_DELEGATION to "true" in the vpc-cni add-on.'
             finding = TOO_FEW_ADDRESSES.at(
                 node_class.spec["kubelet"]["maxPods"].place,

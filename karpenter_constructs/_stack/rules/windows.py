@@ -29,7 +29,7 @@ def linux_access_entry(stack: Destination, objects: ParsedSet) -> SetFindings:
                 (profile if role.absent else role).place,
                 f"pods on the Windows nodes of {node_class.title} cannot reach Services",
                 "their role has an EC2_LINUX access entry, which lacks the group that kube-proxy "
-                "needs on Windows",
+                "needs on Windows, and that an EC2_WINDOWS entry has",
                 _how_to_get_the_role(stack, node_class),
             )
             yield node_class, finding
