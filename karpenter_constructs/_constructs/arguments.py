@@ -12,6 +12,7 @@ from karpenter_constructs._constructs.framework.choice import refuse_other_frame
 from karpenter_constructs._constructs.framework.core import (
     Annotations,
     TerraformProvider,
+    Token,
 )
 from karpenter_constructs._constructs.neighbours import expression_of
 from karpenter_constructs._constructs.stacks import read_record, record_of
@@ -38,8 +39,20 @@ def arguments_of(construct: Construct) -> Argument:
         ignore=ignored_codes(construct),
         taken=read_record(stack_of(construct)).owners,
         resolve=lambda text: with_expressions(expression_of(construct, text)),
+        convert=_convert,
     )
     return Argument(scope)
+
+
+def _convert(token: Any, kind: Any) -> Any:
+    """The providers' bindings raise a TypeError for a token of another Python type."""
+    if kind is int and not isinstance(token, int | float):
+        return Token.as_number(token)
+    if kind is str and not isinstance(token, str):
+        return Token.as_string(token)
+    if kind is Sequence and isinstance(token, list | tuple) and not isinstance(token[0], str):
+        return Token.as_list(token)
+    return token
 
 
 def ignored_codes(construct: Construct) -> list[str]:

@@ -60,6 +60,7 @@ def errors(text):
         ("input/unknown-key", "aws: {assume_role: {rol_arn: a}}", ""),
         ("input/missing-key", "aws: {registries: [{}]}", ""),
         ("input/not-evaluable", "manifests: ${var.l}", "variables: {l: {type: list(string)}}"),
+        ("input/not-evaluable", "release: {timeout: '1${var.s}'}", "variables: {s: {}}"),
         ("input/unreadable", "manifests: [nowhere]", ""),
     ],
 )

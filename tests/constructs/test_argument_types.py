@@ -11,8 +11,9 @@ from karpenter_constructs import (
     KarpenterInfra,
     KarpenterNodePools,
     KarpenterRelease,
+    Providers,
 )
-from karpenter_constructs._constructs.framework.core import TerraformVariable
+from karpenter_constructs._constructs.framework.core import TerraformVariable, Token
 from karpenter_constructs._constructs.rendering import render
 from tests.constructs.cluster_support import errors_of
 from tests.constructs.karpenter_kit import stack_with_providers
@@ -92,4 +93,26 @@ def test_substitutes_that_are_not_text():
 
 def test_a_tag_whose_key_is_a_number():
     found = errors_of(pools_with, stack_with_providers(), node_pools=POOL, tags={1: "a", "b": "c"})
+    assert found == [("argument/invalid", "tags")]
+
+
+@pytest.mark.parametrize("form", ["value", "string_value", "number_value"])
+def test_a_token_of_another_python_type_is_left_to_terraform(form):
+    stack = stack_with_providers()
+    token = getattr(TerraformVariable(stack, "v"), form)
+    KarpenterRelease(stack, "release", timeout=token, **RELEASE[1])
+    ClusterNetwork.existing(
+        stack, "net", private_subnet_ids=["subnet-a", token], tag_subnets=True, cluster_name="prod"
+    )
+    Providers(stack, "more", region="eu-west-1", alias="more", allowed_account_ids=[token])
+    config = render(stack).config
+    assert config["resource"]["helm_release"]["release_controller"]["timeout"] == "${var.v}"
+    assert "${var.v}" in json.dumps(config["resource"]["aws_ec2_tag"])
+    assert config["provider"]["aws"][-1]["allowed_account_ids"] == ["${var.v}"]
+
+
+def test_tags_that_terraform_supplies_beside_a_context():
+    stack = stack_with_providers()
+    tags = Token.as_string_map(TerraformVariable(stack, "v").value)
+    found = errors_of(pools_with, stack, node_pools=POOL, tags=tags, context={"stage": "dev"})
     assert found == [("argument/invalid", "tags")]

@@ -24,7 +24,7 @@ from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.findings import ConfigurationError, errors_in
 from karpenter_constructs._model.plain_data import refuse_endless
 from karpenter_constructs._model.suggestions import nearest
-from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._model.unknowns import VARIABLE, is_token
 
 T = TypeVar("T")
 
@@ -164,6 +164,8 @@ class _Reader:
             value = note.convert(value) if isinstance(note, Before) else value
         try:
             chosen, value = self._choose(allowed, value, at, is_item)
+            if is_token(value):
+                value = at.scope.convert(value, chosen.kind)
             guesses = self.guesses
             value = self._within(chosen, value, at)
             return self._checked(chosen, value, at) if self.guesses == guesses else value
@@ -314,6 +316,10 @@ def _takes_token(wanted: Alternative, token: object, in_file: bool) -> bool:
     if wanted.kind in (Sequence, Mapping):
         return is_passed_on and not isinstance(token, str | float)
     if isinstance(token, list | tuple | Mapping) or wanted.kind is NoneType:
+        return False
+    # Text with a variable inside it stays text.
+    is_mixed = isinstance(token, str) and VARIABLE.search(token) and not VARIABLE.fullmatch(token)
+    if is_mixed and wanted.kind in (int, bool):
         return False
     # The bindings refuse text for a flag. A file's variables get their type later.
     is_text_for_flag = wanted.kind is bool and isinstance(token, str) and not in_file

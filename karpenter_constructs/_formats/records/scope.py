@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.documents import Origin
@@ -29,6 +30,8 @@ class Scope:
     """The names that earlier constructs claimed, each with its owner."""
     resolve: Callable[[str], str] = with_expressions
     """Text with each token as the Terraform expression that it stands for."""
+    convert: Callable[[Any, Any], Any] = lambda token, _: token
+    """A token as the kind of value that its place takes. Terraform converts the value itself."""
 
     findings: list[Finding] = field(default_factory=list)
     claims: dict[object, str] = field(default_factory=dict)

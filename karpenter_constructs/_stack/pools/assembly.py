@@ -13,6 +13,7 @@ from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath
 from karpenter_constructs._model.objects.base import KubernetesObject
+from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.destination import Destination
 from karpenter_constructs._stack.pools.defaults import SUBNETS, with_defaults
 from karpenter_constructs._stack.pools.from_cluster import class_defaults, public_subnets
@@ -79,7 +80,11 @@ def _convert_maps(props: PoolsProps, facts: ClusterFacts, at: Argument) -> Conve
         return maps.Given(getattr(props, name), Within(at.scope.origin, at[name].path))
 
     converted = Conversion()
-    if _is_map(props.node_pools, at):
+    if is_token(props.tags) and props.context and _is_map(props.node_pools, at):
+        summary, cause = "tags cannot be joined to those of context", "only Terraform has its keys"
+        remedy = "Give a mapping, with any tokens as its values."
+        at["tags"].report(INVALID_ARGUMENT, summary, cause, remedy)
+    elif _is_map(props.node_pools, at):
         pools, context = given("node_pools"), given("context")
         converted.extend(maps.convert_cloud_posse(pools, context, props.tags or {}, facts))
     elif unused := "context" if props.context else "tags" if props.tags else None:
