@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from constructs import Construct
 
@@ -13,6 +13,7 @@ from karpenter_constructs._constructs.framework.core import (
     Annotations,
     TerraformProvider,
     Token,
+    Tokenization,
 )
 from karpenter_constructs._constructs.neighbours import expression_of
 from karpenter_constructs._constructs.stacks import read_record, record_of
@@ -48,10 +49,11 @@ def _convert(token: Any, kind: Any) -> Any:
     """The providers' bindings raise a TypeError for a token of another Python type."""
     if kind is int and not isinstance(token, int | float):
         return Token.as_number(token)
-    if kind is str and not isinstance(token, str):
+    if kind in (str, Literal) and not isinstance(token, str):
         return Token.as_string(token)
     if kind is Sequence and isinstance(token, list | tuple) and not isinstance(token[0], str):
-        return Token.as_list(token)
+        whole = Tokenization.reverse_number_list(list(token))
+        return Token.as_list(whole) if whole else [Token.as_string(token[0])]
     return token
 
 

@@ -105,10 +105,20 @@ def test_a_token_of_another_python_type_is_left_to_terraform(form):
         stack, "net", private_subnet_ids=["subnet-a", token], tag_subnets=True, cluster_name="prod"
     )
     Providers(stack, "more", region="eu-west-1", alias="more", allowed_account_ids=[token])
+    Cluster.existing(
+        stack, "cluster", name="prod", node_security_group_ids=[token], tag_security_groups=True
+    )
     config = render(stack).config
     assert config["resource"]["helm_release"]["release_controller"]["timeout"] == "${var.v}"
     assert "${var.v}" in json.dumps(config["resource"]["aws_ec2_tag"])
     assert config["provider"]["aws"][-1]["allowed_account_ids"] == ["${var.v}"]
+
+
+def test_a_list_of_numbers_that_terraform_supplies():
+    stack = stack_with_providers()
+    ids = Token.as_number_list(TerraformVariable(stack, "v").value)
+    Providers(stack, "more", region="eu-west-1", alias="more", allowed_account_ids=ids)
+    assert render(stack).config["provider"]["aws"][-1]["allowed_account_ids"] == "${var.v}"
 
 
 def test_tags_that_terraform_supplies_beside_a_context():
