@@ -52,6 +52,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.bed)
 
 
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 # The fixtures import the bed themselves, so that other tests do not wait for boto3 to load.
 
 

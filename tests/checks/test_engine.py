@@ -5,13 +5,13 @@ import random
 
 import pytest
 
+from karpenter_constructs import ConfigurationError, EC2NodeClass, NodePool
 from karpenter_constructs._checks import rules
 from karpenter_constructs._checks.engine import check_documents
 from karpenter_constructs._checks.silencing import why_not_silenceable
 from karpenter_constructs._formats.inputs import read_inputs
 from karpenter_constructs._model.codes import all_entries
-from karpenter_constructs._model.findings import ConfigurationError, errors_in
-from karpenter_constructs._model.objects import EC2NodeClass, NodePool
+from karpenter_constructs._model.findings import errors_in
 from karpenter_constructs._model.releases.versions import RELEASES, Minor
 from tests.checks import manifests as m
 from tests.checks.manifests import codes, findings, node_class, overlay, pool, silencing

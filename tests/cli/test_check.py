@@ -13,8 +13,7 @@ from tests.programs import invoke
 
 
 @pytest.fixture(autouse=True)
-def files(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def files(tmp_path):
     for name, manifests in {
         "clean.yaml": [pool("arch In amd64"), node_class()],
         "warning.yaml": [node_class("al2023@latest")],

@@ -76,11 +76,6 @@ VALUES = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def _in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def slots(data):
     for key in list(data) if isinstance(data, dict) else range(len(data)):
         yield data, key

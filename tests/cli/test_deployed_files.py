@@ -16,11 +16,6 @@ from tests.reference import FAULTS, needs_reference
 IGNORE = "pools/.karpenter-constructs-ignore"
 
 
-@pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def deployed(*paths):
     return read_for_deploying(paths, ClusterFacts(), {})
 

@@ -16,11 +16,6 @@ CALL = f'module "a" {{\nsource = "{SOURCE}"\nprovisioners = {HCL_MAP}}}\n'
 JSON_CALL = {"module": {"a": {"source": SOURCE, "provisioners": {"a": {"ami_family": "AL2023"}}}}}
 
 
-@pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def checked(files, links=()):
     Path("pools").mkdir()
     for name, text in files.items():

@@ -9,7 +9,7 @@ import click
 import pytest
 import yaml
 
-from karpenter_constructs._explain.explanation import explain
+from karpenter_constructs import explain
 from tests.explain.builders import ARCH, AWS, daemon_set, deployment, node_class, pod, pool, rule
 from tests.programs import invoke
 
@@ -27,7 +27,6 @@ POOLS = [
 
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("NO_COLOR", raising=False)
     pods = [pod({"nvidia.com/gpu": 1}, nodeSelector={ARCH: "amd64"}), pod({"memory": "1Ei"})]
     (tmp_path / "pools.yaml").write_text(yaml.safe_dump_all(POOLS))

@@ -14,11 +14,6 @@ CLASS = "classes: {c: {ami_alias: al2023@v20260714}}\n"
 ENVIRONMENTS = ROOT / "apps" / "environments"
 
 
-@pytest.fixture(autouse=True)
-def _in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def save(files):
     for name, text in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)

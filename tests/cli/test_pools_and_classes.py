@@ -28,11 +28,6 @@ RICH = f"""{POOLS_ONLY}{CLASS}\
 """
 
 
-@pytest.fixture(autouse=True)
-def _in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def test_they_give_the_objects_that_python_does():
     node_class = kc.EC2NodeClass(
         name="c",

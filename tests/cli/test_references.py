@@ -39,11 +39,6 @@ pools:
 NEIGHBOUR = 'locals {\n  days = 1\n  ranges = ["10.9.0.0/16"]\n  names = { "a b" = "c" }\n}\n'
 
 
-@pytest.fixture(autouse=True)
-def _in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def test_references_are_live_and_terraform_accepts_them(workspace):
     config, said = written(WIRED)
     assert "role-not-passable" not in said

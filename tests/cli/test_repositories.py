@@ -17,11 +17,6 @@ NO_TYPE = "requirements/no-instance-type"
 NOT_READ = "input/not-read"
 
 
-@pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def check(files, *arguments):
     for name, text in files.items():
         write(Path(), name, text if isinstance(text, str | bytes) else yaml.safe_dump_all(text))

@@ -14,11 +14,6 @@ CHART = "repository: 'oci://example.com/a', chart: a, version: 1.2.3"
 POLICY = {"Statement": {"Effect": "Allow", "Action": "ec2:DescribeVpcs", "Resource": "*"}}
 
 
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def errors_in(text):
     findings = json.loads(run("check", FOUR_LINES + text, "--format", "json").stdout)["findings"]
     return [(f["code"], f["path"]) for f in findings if f["severity"] == "error"]

@@ -60,11 +60,6 @@ ANCHORS = (
 SCHEMA = json.loads(files("karpenter_constructs").joinpath("config.schema.json").read_text())
 
 
-@pytest.fixture(autouse=True)
-def _in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def test_four_lines_give_a_cluster_and_a_default_pool(snapshot):
     config, said = written(FOUR_LINES)
     assert config["resource"]["aws_eks_cluster"]["cluster"]["version"] == "1.30"

@@ -14,11 +14,6 @@ from tests.cli.configs import ON_EXISTING, POOL, POOLS_ONLY, objects, run, writt
 VARIABLES = "variables: {s: , n: {type: number}, b: {type: bool}, l: {type: list(string)}}\n"
 
 
-@pytest.fixture(autouse=True)
-def _in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def test_a_variable_has_the_type_of_its_place():
     config, _ = written(
         f"{ON_EXISTING}{VARIABLES}{POOL}"

@@ -3,10 +3,9 @@
 import pytest
 from cdktf import TerraformOutput, TerraformVariable
 
-from karpenter_constructs import Cluster, ClusterNetwork, Providers
+from karpenter_constructs import Cluster, ClusterNetwork, ConfigurationError, Providers
 from karpenter_constructs._constructs.cluster.construct import cluster_model
 from karpenter_constructs._constructs.facts import facts_of
-from karpenter_constructs._model.findings import ConfigurationError
 from karpenter_constructs._stack.markers import with_facts
 from karpenter_constructs.testing import new_stack, synthesize
 

@@ -12,8 +12,8 @@ from karpenter_constructs import (
     ControllerNodes,
     NodeIngress,
     Providers,
+    Taint,
 )
-from karpenter_constructs._model.objects import Taint
 from karpenter_constructs.testing import synthesize
 from tests.constructs.cluster_support import (
     POLICY,

@@ -19,6 +19,8 @@ from tests.cli.configs import objects, run, written
 from tests.constructs.cluster_support import POLICY, ROLE, make_cluster, warnings_of
 from tests.diff.builders import outcomes
 
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
 INVALID, CONFLICT, MISSING = "argument/invalid", "argument/conflict", "argument/missing"
 LINUX_ROLE = "pools/windows-with-linux-role"
 VIEW, EBS = "AmazonEKSViewPolicy", "aws-ebs-csi-driver"
@@ -37,11 +39,6 @@ POOLS = {
         "windows": {"ami_selector_terms": [{"alias": "windows2022@latest"}], "taints": [TAINT]},
     }
 }
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def text(*layers):

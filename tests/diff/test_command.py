@@ -13,12 +13,9 @@ from tests.diff.builders import node_class, pool, write
 from tests.manual import DOCS, block_of
 from tests.programs import invoke, run_cli
 
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
 CONFIG = "name: prod\nregion: eu-west-1\nkubernetes_version: '1.33'\nkarpenter_version: 1.14.1\n"
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def save(path, *manifests):

@@ -7,10 +7,9 @@ from functools import cache
 import pytest
 import yaml
 
-from karpenter_constructs._explain.explanation import explain
+from karpenter_constructs import ConfigurationError, explain
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.catalogue import instance_types
-from karpenter_constructs._model.findings import ConfigurationError
 from tests.explain.builders import pool, rule
 from tests.model.catalogue_agreement import PUBLISHED_BY, REVISED_CLOCK_SPEEDS, published
 from tests.reference import REFERENCE, needs_reference

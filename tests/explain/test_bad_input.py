@@ -6,10 +6,8 @@ from typing import Any
 
 import pytest
 
+from karpenter_constructs import ConfigurationError, EC2NodeClass, NodePool, explain
 from karpenter_constructs._cli.explain_text import lines_of
-from karpenter_constructs._explain.explanation import explain
-from karpenter_constructs._model.findings import ConfigurationError
-from karpenter_constructs._model.objects import EC2NodeClass, NodePool
 from karpenter_constructs._model.unknowns import list_variable, variable
 from tests.explain.builders import (
     ARCH,

@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from karpenter_constructs._explain.explanation import explain
+from karpenter_constructs import explain
 from tests.explain.builders import node_class, pool
 
 OFFICE = {"nodes": "0", "schedule": "0 9 * * mon-fri", "duration": "8h"}

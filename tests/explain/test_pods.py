@@ -2,7 +2,7 @@
 
 import pytest
 
-from karpenter_constructs._explain.explanation import explain
+from karpenter_constructs import explain
 from tests.explain.builders import ARCH, AWS, TYPE, affinity, container, node_class, pod, pool, rule
 
 SIZES = rule(

@@ -2,9 +2,8 @@
 
 import pytest
 
-from karpenter_constructs._explain.explanation import explain
+from karpenter_constructs import EC2NodeClass, NodePool, explain
 from karpenter_constructs._model.catalogue import instance_types
-from karpenter_constructs._model.objects import EC2NodeClass, NodePool
 from tests.explain.builders import ARCH, AWS, TYPE, node_class, pod, pool, rule
 
 THREE = rule(TYPE, "In", "m5.large", "m5.4xlarge", "m7g.large")

@@ -1,10 +1,10 @@
 import pytest
 
+from karpenter_constructs import ConfigurationError
 from karpenter_constructs._formats.cloudposse.component import KubeAccess, read_component
 from karpenter_constructs._formats.cloudposse.pools import convert_node_pools
 from karpenter_constructs._formats.conversion import ClusterFacts
 from karpenter_constructs._formats.source import Source
-from karpenter_constructs._model.findings import ConfigurationError
 from tests.formats.samples import codes, errors, only, specs
 
 ALIAS = [{"alias": "al2023@v20250915"}]

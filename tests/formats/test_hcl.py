@@ -1,9 +1,9 @@
 import pytest
 
+from karpenter_constructs import ConfigurationError
 from karpenter_constructs._formats.hcl.file_set import FileSet
 from karpenter_constructs._formats.hcl.reader import TerraformFile
 from karpenter_constructs._formats.inputs import read_inputs
-from karpenter_constructs._model.findings import ConfigurationError
 from karpenter_constructs._model.unknowns import variable
 from tests.formats.samples import MODULE, errors, read, specs, write
 

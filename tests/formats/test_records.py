@@ -4,10 +4,10 @@ from typing import Literal
 
 import pytest
 
+from karpenter_constructs import ConfigurationError
 from karpenter_constructs._formats.records.reading import validate
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.yaml_text import parse_yaml
-from karpenter_constructs._model.findings import ConfigurationError
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ from karpenter_constructs._model.releases.versions import NEWEST
 from tests.cli.configs import run, written
 from tests.reference import SOURCES, needs_reference
 
-pytestmark = [pytest.mark.bed, needs_reference]
+pytestmark = [pytest.mark.bed, needs_reference, pytest.mark.usefixtures("in_empty_folder")]
 
 CLUSTER = "name: ex-karpenter\nregion: eu-west-1\nkarpenter_version: 1.14.1\n"
 # The last with AL2 images, which sak's examples and Cloud Posse's ask for.
@@ -27,11 +27,6 @@ ON_EXISTING = WITH_AL2 + "cluster: {existing: true}\nrelease: {existing: true, n
 def server(kube):
     kube.install_crds(NEWEST)
     return kube
-
-
-@pytest.fixture(autouse=True)
-def _in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def accepted(server, config):
