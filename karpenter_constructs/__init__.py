@@ -6,7 +6,7 @@ Each name is imported on first use, so that the model and `explain` start no Nod
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-_HOMES = {
+_NAMES_BY_MODULE = {
     "_constructs.charts": ("Chart",),
     "_constructs.cluster": ("Cluster",),
     "_constructs.infra": ("KarpenterInfra",),
@@ -104,13 +104,13 @@ if TYPE_CHECKING:
     from karpenter_constructs._stack.statements import PolicyPrincipal as PolicyPrincipal
     from karpenter_constructs._stack.statements import PolicyStatement as PolicyStatement
 else:
-    _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
-    __all__ = sorted(_HOME_OF)
+    _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+    __all__ = sorted(_MODULE_OF)
 
     def __getattr__(name: str) -> object:
-        if name not in _HOME_OF:
+        if name not in _MODULE_OF:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)
+        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -9,7 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from karpenter_constructs._constructs.expressions import unescape
-from karpenter_constructs._constructs.rendering import as_text, render
+from karpenter_constructs._constructs.rendering import as_json, render
 from karpenter_constructs._constructs.stacks import read_record
 from karpenter_constructs._model.findings import Finding
 from karpenter_constructs._model.plain_data import map_texts
@@ -36,7 +36,7 @@ class SynthesizedStack:
     @property
     def text(self) -> str:
         """The configuration as JSON text."""
-        return as_text(self.config)
+        return as_json(self.config)
 
     def resources(self, resource_type: str) -> dict[str, dict[str, Any]]:
         """The resources of a type by name, with policies and Helm values decoded in place."""

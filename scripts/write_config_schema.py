@@ -50,7 +50,7 @@ _SCALARS: dict[type, list[Schema]] = {
 def config_schema() -> Schema:
     definitions: dict[str, Schema] = {"Reference": {"anyOf": _REFERENCES}}
     keys = {key: _section(section, definitions) for key, section in SECTIONS.items()}
-    keys |= {key: _choices(maps.type_of(key), definitions) for key in maps.MAP_KEYS}
+    keys |= {key: _choices(maps.record_type_of(key), definitions) for key in maps.MAP_KEYS}
     keys |= {key: _by_name(kind, definitions, ["name"]) for key, kind in OBJECT_KEYS.items()}
     keys |= {
         "roles": _by_name(PodRoleProps, definitions),

@@ -61,7 +61,7 @@ def candidates_or_all(pool: ParsedPool) -> TypeSet:
 
 
 @lru_cache(maxsize=64)
-def amounts(key: str) -> list[int]:
+def label_numbers(key: str) -> list[int]:
     """The values of a numeric label in the catalogue, from least to most."""
     return sorted(int(value) for value in types_by_value(key) if value)
 
@@ -81,7 +81,7 @@ def is_retired(key: str, value: str) -> bool:
 
 
 def _may_exist_later(key: str, amount: int) -> bool:
-    most = amounts(key)[-1]
+    most = label_numbers(key)[-1]
     return most < amount and (key == known.GENERATION or amount <= most * _ROOM_TO_GROW)
 
 
@@ -100,6 +100,6 @@ def keys_open_to_new_types(constraints: Sequence[Constraint]) -> set[str]:
 
 
 def _allows_newer_types(key: str, allowed: Allowed) -> bool:
-    if key == known.GENERATION and allowed.has(str(amounts(key)[-1])):
+    if key == known.GENERATION and allowed.has(str(label_numbers(key)[-1])):
         return True
     return key in known.UNITS and allowed.low is not None and _may_exist_later(key, allowed.low)

@@ -3,7 +3,7 @@
 from bisect import bisect
 from typing import NamedTuple
 
-from karpenter_constructs._checks.candidates import amounts, is_retired, types_meeting
+from karpenter_constructs._checks.candidates import is_retired, label_numbers, types_meeting
 from karpenter_constructs._checks.wording import in_words, listed
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.catalogue import TypeSet, all_types, types_by_value
@@ -74,10 +74,10 @@ def _alone(constraint: Constraint) -> tuple[str, str]:
         return f"{in_words(constraint)}, but every node has that label", "Remove the requirement."
     if key in known.UNITS:
         unit = known.UNITS[key]
-        cause = f"{in_words(constraint)}, but known types have {_span(amounts(key), unit)}"
+        cause = f"{in_words(constraint)}, but known types have {_span(label_numbers(key), unit)}"
         if unit == "MiB" and first.isdecimal() and len(first) < 5:
             return cause, f"The label counts MiB: for {first} GiB, write {int(first) * 1024}."
-        if unit == "MiB" and first.isdecimal() and int(first) > amounts(key)[-1]:
+        if unit == "MiB" and first.isdecimal() and int(first) > label_numbers(key)[-1]:
             return cause, "Write it in MiB, not in bytes."
         if near := _amounts_around(constraint):
             cause = f"{in_words(constraint)}, and no known type has exactly that"
@@ -102,7 +102,7 @@ def _amounts_around(constraint: Constraint) -> list[int]:
     """The two amounts between which a listed one falls; none if it is beyond them all."""
     if constraint.operator != "In" or not constraint.values[0].isdecimal():
         return []
-    in_order = amounts(constraint.key)
+    in_order = label_numbers(constraint.key)
     index = bisect(in_order, int(constraint.values[0]))
     return in_order[index - 1 : index + 1] if 0 < index < len(in_order) else []
 

@@ -13,7 +13,7 @@ class MimeError(ValueError):
     """Why Karpenter cannot read an archive: a cause and a remedy."""
 
 
-class Part(NamedTuple):
+class MimePart(NamedTuple):
     media_type: str
     body: str
 
@@ -23,7 +23,7 @@ def is_mime(text: str) -> bool:
     return text.lstrip().startswith(("MIME-Version:", "Content-Type:"))
 
 
-def parts_of(text: str) -> list[Part]:
+def parts_of(text: str) -> list[MimePart]:
     if text[0].isspace():
         raise MimeError("it starts with a blank line or a space", "Start with the first header.")
     content_type, body = _split_headers(text.replace("\r\n", "\n"))
@@ -40,7 +40,7 @@ def parts_of(text: str) -> list[Part]:
     if sections and not closed and "\n\n" in sections[-1].rstrip():
         raise MimeError("its last part is never closed", f"End it with the line {mark}--.")
     split = (_split_headers(section) for section in sections if section.strip())
-    return [Part(kind.partition(";")[0].strip().lower(), content) for kind, content in split]
+    return [MimePart(kind.partition(";")[0].strip().lower(), content) for kind, content in split]
 
 
 def _split_headers(text: str) -> tuple[str, str]:

@@ -44,7 +44,9 @@ def node_configs(text: str) -> list[dict[str, Any]]:
     if "NodeConfig" not in text:
         return []
     try:
-        parts = mime.parts_of(text) if mime.is_mime(text) else [mime.Part(NODE_CONFIG_TYPE, text)]
+        parts = (
+            mime.parts_of(text) if mime.is_mime(text) else [mime.MimePart(NODE_CONFIG_TYPE, text)]
+        )
     except mime.MimeError:
         return []
     documents = (first_yaml(part.body) for part in parts if part.media_type == NODE_CONFIG_TYPE)

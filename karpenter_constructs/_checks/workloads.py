@@ -27,7 +27,7 @@ REPLICA_KINDS = (*_REPLICATED, "HorizontalPodAutoscaler", "ScaledObject")
 _PERCENT = re.compile(r"(\d{1,3})%", re.ASCII)
 
 
-class _Workload(NamedTuple):
+class _ReplicatedPods(NamedTuple):
     title: str
     labels: dict[str, str]
     replicas: int | None  # the fewest that it runs with; None if that is not known
@@ -69,7 +69,9 @@ def _labels(labels: Field) -> dict[str, str]:
     return {key: str(field.raw) for key, field in labels.entries().items()}
 
 
-def _workloads_by_label(documents: Sequence[Document]) -> dict[tuple[str, ...], list[_Workload]]:
+def _workloads_by_label(
+    documents: Sequence[Document],
+) -> dict[tuple[str, ...], list[_ReplicatedPods]]:
     """Under its namespace, and under that with each label, so that budgets need not try all."""
     minimums: dict[tuple[str, str | None, str | None], int | None] = {}
     for document in documents:
@@ -87,13 +89,15 @@ def _workloads_by_label(documents: Sequence[Document]) -> dict[tuple[str, ...], 
             identity = (namespace, document.kind, document.name)
             count = minimums.get(identity, 1 if replicas.absent else replicas.integer)
             labels = _labels(root["spec"]["template"]["metadata"]["labels"])
-            workload = _Workload(document.title, labels, count, identity in minimums)
+            workload = _ReplicatedPods(document.title, labels, count, identity in minimums)
             for label in ((), *labels.items()):
                 index[namespace, *label].append(workload)
     return dict(index)
 
 
-def _covered(budget: Field, by_label: dict[tuple[str, ...], list[_Workload]]) -> list[_Workload]:
+def _covered(
+    budget: Field, by_label: dict[tuple[str, ...], list[_ReplicatedPods]]
+) -> list[_ReplicatedPods]:
     selector = budget["spec"]["selector"]
     if not (isinstance(selector.raw, dict) and selector.is_known):
         return []
@@ -113,7 +117,9 @@ def _covered(budget: Field, by_label: dict[tuple[str, ...], list[_Workload]]) ->
     ]
 
 
-def _allows_no_eviction(spec: Field, covered: Sequence[_Workload]) -> tuple[Field, str, str] | None:
+def _allows_no_eviction(
+    spec: Field, covered: Sequence[_ReplicatedPods]
+) -> tuple[Field, str, str] | None:
     most, least = spec["maxUnavailable"], spec["minAvailable"]
     if most.integer == 0 or most.text == "0%":
         return most, f"maxUnavailable is {most.raw}", "Write maxUnavailable: 1."

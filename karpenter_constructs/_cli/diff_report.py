@@ -37,7 +37,7 @@ _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>&|~#$!]")
 _LIVE_WORD = re.compile(r"(\S*(?:[@#]|://|www\.|:\w+:)\S*)")
 
 
-class _Section(NamedTuple):
+class _PoolGroup(NamedTuple):
     """Pools with the same outcome, reasons and pace. `pool` is the first of them."""
 
     names: list[str]
@@ -80,7 +80,7 @@ def markdown_lines(answer: Diff) -> Iterator[str]:
         yield block
 
 
-def _markdown_section(section: _Section) -> Iterator[str]:
+def _markdown_section(section: _PoolGroup) -> Iterator[str]:
     names, pool, reasons, repeated = section
     yield f"#### {listed(map(_code, names), most=20)}: {_OUTCOMES[pool.effect, pool.certain]}"
     if reasons or repeated:
@@ -95,7 +95,7 @@ def _markdown_section(section: _Section) -> Iterator[str]:
         yield f"- Pace: {_prose(pool.pace.message)}"
 
 
-def _sections(pools: Iterable[PoolDiff]) -> Iterator[_Section]:
+def _sections(pools: Iterable[PoolDiff]) -> Iterator[_PoolGroup]:
     """The pools that changed. Pools of one class share its Reason objects, each shown once."""
     groups: dict[object, tuple[list[str], PoolDiff]] = {}
     for pool in pools:
@@ -107,7 +107,7 @@ def _sections(pools: Iterable[PoolDiff]) -> Iterator[_Section]:
         reasons = [each for each in _shown(pool) if id(each) not in seen]
         repeated = {each.object or each.path: None for each in _shown(pool) if id(each) in seen}
         seen.update(map(id, reasons))
-        yield _Section(names, pool, reasons, list(repeated))
+        yield _PoolGroup(names, pool, reasons, list(repeated))
 
 
 def _location(reason: Reason) -> str | None:

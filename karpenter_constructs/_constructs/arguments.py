@@ -116,7 +116,7 @@ def check_depends_on(at: Argument, given: Any) -> None:
         at.report(INVALID_ARGUMENT, f"{at.name} has the wrong type", cause, remedy)
 
 
-def unbuilt(kind: type[C], scope: Construct, id: str) -> C:
+def empty_construct(kind: type[C], scope: Construct, id: str) -> C:
     """A construct of this kind that has no resources yet, for other ways to make one."""
     construct: C = _without_keywords(kind)(scope, id)
     return construct

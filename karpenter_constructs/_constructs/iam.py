@@ -11,7 +11,7 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformResourceLifecycle,
     Token,
 )
-from karpenter_constructs._constructs.tags import Tags
+from karpenter_constructs._constructs.tags import ResourceTags
 from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.infra.props import Role
 from karpenter_constructs._stack.statements import Statement, document
@@ -68,7 +68,7 @@ def role_with_policies(
     *,
     name: str,
     trust: str,
-    tags: Tags,
+    tags: ResourceTags,
     lifecycle: TerraformResourceLifecycle | None = None,
 ) -> tuple[IamRole, TerraformResource | None]:
     """A role, and the attachments of the user's managed policies if there are any."""

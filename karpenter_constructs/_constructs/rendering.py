@@ -97,7 +97,7 @@ def write_app(stack: TerraformStack) -> Path:
     return Path(app.outdir, "stacks", stack.node.id)
 
 
-def as_text(config: dict[str, Any]) -> str:
+def as_json(config: dict[str, Any]) -> str:
     return json.dumps(config, indent=2, sort_keys=True, ensure_ascii=False) + "\n"
 
 

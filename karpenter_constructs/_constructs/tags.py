@@ -9,7 +9,7 @@ from karpenter_constructs._model.unknowns import is_token
 TagMap = Mapping[str, str] | None
 
 
-class Tags:
+class ResourceTags:
     """A construct's shared tags, which may be one token."""
 
     def __init__(self, builder: Builder, shared: TagMap) -> None:

@@ -11,7 +11,7 @@ from karpenter_constructs._constructs.framework.core import (
     Token,
 )
 from karpenter_constructs._constructs.stacks import record_of
-from karpenter_constructs._formats.conversion import Variable
+from karpenter_constructs._formats.conversion import LookupVariable
 from karpenter_constructs._model.unknowns import VARIABLE
 from karpenter_constructs._stack.markers import replace_markers
 
@@ -42,7 +42,7 @@ def _new(stack: TerraformStack, name: str, settings: Mapping[str, Any]) -> Terra
     return variable
 
 
-def with_tokens(stack: TerraformStack, data: T, described: Iterable[Variable] = ()) -> T:
+def with_tokens(stack: TerraformStack, data: T, described: Iterable[LookupVariable] = ()) -> T:
     """A copy with a token for each variable's marker. Variables that it lacks are declared."""
     descriptions = {each.name: {"description": each.description} for each in described}
 

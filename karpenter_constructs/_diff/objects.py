@@ -5,7 +5,7 @@ from typing import Any
 
 from karpenter_constructs._diff.answers import Reason
 from karpenter_constructs._diff.hashed import hashed_changes
-from karpenter_constructs._diff.reasons import UNKNOWN_VALUE, Pair, value_at
+from karpenter_constructs._diff.reasons import UNKNOWN_VALUE, Pair, field_at
 from karpenter_constructs._diff.requirements import requirement_changes
 from karpenter_constructs._diff.selectors import selector_changes
 from karpenter_constructs._diff.values import (
@@ -111,7 +111,7 @@ def refused_changes(pair: Pair, karpenter: Minor) -> Iterator[Finding]:
         return REFUSED.at(document.place("spec", *path), summary, cause, remedy)
 
     def differs(*path: str) -> bool:
-        return not may_be_equal(*(value_at(each.spec, *path) for each in pair))
+        return not may_be_equal(*(field_at(each.spec, *path) for each in pair))
 
     new_pool = "Add a pool of another name, and remove this one once its pods have moved."
     if document.kind == "NodePool":

@@ -10,7 +10,7 @@ from typing import Any
 
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._diff.answers import Pace
-from karpenter_constructs._diff.reasons import value_at
+from karpenter_constructs._diff.reasons import field_at
 from karpenter_constructs._diff.values import has_unknown
 from karpenter_constructs._explain.answers import BudgetChart
 from karpenter_constructs._explain.budgets import BLOCKED, UNLIMITED, Week, budget_charts
@@ -25,7 +25,7 @@ _LIMIT = re.compile(r"(\d+)(%?)")
 
 
 def pace_of(pool: Document, nodes: int | None) -> Pace:
-    budgets = value_at(pool.body, "spec", "disruption", "budgets")
+    budgets = field_at(pool.body, "spec", "disruption", "budgets")
     if has_unknown(budgets):
         return Pace(at_once=(), paused=(), rounds=None, message="its budgets are not known here.")
     dated = [budget for budget in budgets or () if _is_on_dates(budget)]

@@ -12,7 +12,7 @@ from karpenter_constructs._diff.objects import (
     refused_changes,
 )
 from karpenter_constructs._diff.pace import pace_of
-from karpenter_constructs._diff.reasons import Pair, object_reason, value_at
+from karpenter_constructs._diff.reasons import Pair, field_at, object_reason
 from karpenter_constructs._diff.values import for_people, may_be_equal
 from karpenter_constructs._model.deployment import (
     ARGO_CD,
@@ -193,19 +193,19 @@ def _named(deployment: Deployment, kind: str) -> ByName:
 
 
 def _class_name(pool: DeployedObject) -> str:
-    return str(value_at(pool.spec, "template", "spec", "nodeClassRef", "name"))
+    return str(field_at(pool.spec, "template", "spec", "nodeClassRef", "name"))
 
 
 def _template(pool: DeployedObject) -> str:
     """Without the class's name, which follows the pool's in the inputs that we convert."""
-    template = value_at(pool.spec, "template")
+    template = field_at(pool.spec, "template")
     parts = (("metadata",), ("spec", "requirements"), ("spec", "taints"))
-    return identity([value_at(template, *path) for path in parts])
+    return identity([field_at(template, *path) for path in parts])
 
 
 def _is_retained(each: DeployedObject) -> bool:
     """Whether the tool that delivered it leaves it in the cluster."""
-    annotations = value_at(each.document.body, "metadata", "annotations")
+    annotations = field_at(each.document.body, "metadata", "annotations")
     owner = each.owner or ""
     if each.is_forgotten or not isinstance(annotations, dict):
         return each.is_forgotten
@@ -218,7 +218,7 @@ def _is_retained(each: DeployedObject) -> bool:
 def _live_owner(each: DeployedObject) -> str:
     """The Helm release that its annotations name. No other delivery marks its objects."""
     namespace, name = (
-        value_at(each.document.body, "metadata", "annotations", f"meta.helm.sh/release-{part}")
+        field_at(each.document.body, "metadata", "annotations", f"meta.helm.sh/release-{part}")
         for part in ("namespace", "name")
     )
     return helm_release(namespace, name)
@@ -226,8 +226,8 @@ def _live_owner(each: DeployedObject) -> str:
 
 def _selects_subnets_by_tags(node_class: DeployedObject | None) -> bool:
     """True also where that is not known."""
-    terms = value_at(known_spec(node_class), "subnetSelectorTerms")
-    return not isinstance(terms, list) or any(value_at(term, "tags") for term in terms)
+    terms = field_at(known_spec(node_class), "subnetSelectorTerms")
+    return not isinstance(terms, list) or any(field_at(term, "tags") for term in terms)
 
 
 def _if_aliased(upgrade: Reason, node_class: DeployedObject | None) -> Iterator[Reason]:

@@ -39,11 +39,11 @@ class Pair(NamedTuple):
 
     def changed(self, *path: str) -> Difference | None:
         """The whole values at a path of the spec, unless they are equal."""
-        before, after = (value_at(each.spec, *path) for each in self)
+        before, after = (field_at(each.spec, *path) for each in self)
         return None if before == after else Difference(path, before, after)
 
 
-def value_at(data: Any, *path: str) -> Any:
+def field_at(data: Any, *path: str) -> Any:
     """None where it is absent; a parent that is unknown stands for all its fields."""
     for step in path:
         if not isinstance(data, Mapping):

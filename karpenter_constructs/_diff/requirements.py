@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._diff.answers import PoolEffect, Reason
-from karpenter_constructs._diff.reasons import UNKNOWN_VALUE, Pair, value_at
+from karpenter_constructs._diff.reasons import UNKNOWN_VALUE, Pair, field_at
 from karpenter_constructs._diff.values import Difference, has_unknown, only_in
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.ami_families import family_of, runnable_types
@@ -63,7 +63,7 @@ def requirement_changes(pair: Pair, old_class: Mapping[str, Any] | None) -> Iter
 def _by_key(requirements: list[Any]) -> dict[str, list[Any]]:
     by_key: dict[str, list[Any]] = {}
     for each in requirements:
-        by_key.setdefault(labels.normalise(str(value_at(each, "key"))), []).append(each)
+        by_key.setdefault(labels.normalise(str(field_at(each, "key"))), []).append(each)
     return by_key
 
 
@@ -94,9 +94,9 @@ class _RunningNodes:
         self, pair: Pair, requirements: list[Any], class_spec: Mapping[str, Any] | None
     ) -> None:
         pool = pair.old
-        written = value_at(pool.spec, "template", "metadata", "labels") or {}
+        written = field_at(pool.spec, "template", "metadata", "labels") or {}
         own = {labels.NODE_POOL: pool.document.name}
-        own[labels.NODE_CLASS] = value_at(pool.spec, "template", "spec", "nodeClassRef", "name")
+        own[labels.NODE_CLASS] = field_at(pool.spec, "template", "spec", "nodeClassRef", "name")
         own |= written if isinstance(written, dict) else {}
         family = family_of(class_spec) if class_spec else None
         constraints = [

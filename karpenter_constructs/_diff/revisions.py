@@ -22,7 +22,7 @@ _MOST_OTHER_BYTES = 2**18
 _SYMLINK, _SUBMODULE = "120000", "160000"
 
 
-class _Entry(NamedTuple):
+class _TreeEntry(NamedTuple):
     mode: str
     id: str
     size: int
@@ -108,15 +108,15 @@ class _Git:
             else:
                 target.write_bytes(content)
 
-    def _entries(self) -> Iterator[_Entry]:
+    def _entries(self) -> Iterator[_TreeEntry]:
         listing = self.run("ls-tree", "-r", "-l", "-z", "--end-of-options", self.revision)
         for line in os.fsdecode(listing).split("\0")[:-1]:
             about, _, path = line.partition("\t")
             mode, _, object_id, size = about.split()
-            yield _Entry(mode, object_id, int(size) if size.isdigit() else 0, path)
+            yield _TreeEntry(mode, object_id, int(size) if size.isdigit() else 0, path)
 
 
-def _may_be_input(entry: _Entry) -> bool:
+def _may_be_input(entry: _TreeEntry) -> bool:
     is_input = entry.path.lower().endswith(HCL_SUFFIXES + YAML_SUFFIXES)
     return entry.mode != _SUBMODULE and (is_input or entry.size <= _MOST_OTHER_BYTES)
 

@@ -15,7 +15,7 @@ Terms = list[Any]
 _ONLY_AWS = "Only AWS knows what these terms select."
 
 
-class _Outcome(NamedTuple):
+class _SelectorEffect(NamedTuple):
     effect: PoolEffect
     message: str
     certain: bool = True
@@ -73,59 +73,59 @@ def _why_unsure(old: Terms, new: Terms) -> str:
     return _ONLY_AWS
 
 
-def _subnets(old: Terms, new: Terms) -> _Outcome:
+def _subnets(old: Terms, new: Terms) -> _SelectorEffect:
     if not (dropped := _dropped(old, new)):
-        return _Outcome("none", "Every node's subnet is still selected.")
+        return _SelectorEffect("none", "Every node's subnet is still selected.")
     lost = _ids(dropped)
     if lost is None or _ids(new) is None:
         rule = "Nodes in a subnet that is no longer selected are replaced."
-        return _Outcome("some", f"{rule} {_why_unsure(old, new)}", certain=False)
+        return _SelectorEffect("some", f"{rule} {_why_unsure(old, new)}", certain=False)
     if lost == _ids(old):
-        return _Outcome("all", "No node's subnet is still selected.")
-    return _Outcome("some", f"Nodes in {listed(sorted(lost), 'or')} are replaced.")
+        return _SelectorEffect("all", "No node's subnet is still selected.")
+    return _SelectorEffect("some", f"Nodes in {listed(sorted(lost), 'or')} are replaced.")
 
 
-def _reservations(old: Terms, new: Terms) -> _Outcome:
+def _reservations(old: Terms, new: Terms) -> _SelectorEffect:
     if not (dropped := _dropped(old, new)):
-        return _Outcome("none", "Every node's reservation is still selected.")
+        return _SelectorEffect("none", "Every node's reservation is still selected.")
     if not new:
-        return _Outcome("some", "Nodes in a capacity reservation are replaced.")
+        return _SelectorEffect("some", "Nodes in a capacity reservation are replaced.")
     lost = _ids(dropped)
     if lost is None or _ids(new) is None:
         rule = "Nodes in a reservation that is no longer selected are replaced."
-        return _Outcome("some", f"{rule} {_why_unsure(old, new)}", certain=False)
-    return _Outcome("some", f"Nodes in {listed(sorted(lost), 'or')} are replaced.")
+        return _SelectorEffect("some", f"{rule} {_why_unsure(old, new)}", certain=False)
+    return _SelectorEffect("some", f"Nodes in {listed(sorted(lost), 'or')} are replaced.")
 
 
-def _security_groups(old: Terms, new: Terms) -> _Outcome:
+def _security_groups(old: Terms, new: Terms) -> _SelectorEffect:
     if not _dropped(old, new) and not _dropped(new, old):
-        return _Outcome("none", "The same groups are selected.")
+        return _SelectorEffect("none", "The same groups are selected.")
     rule = "A node's security groups must be exactly those selected, so even adding one counts."
     if _ids(old) is None or _ids(new) is None:
-        return _Outcome("all", f"{rule} {_why_unsure(old, new)}", certain=False)
-    return _Outcome("all", rule)
+        return _SelectorEffect("all", f"{rule} {_why_unsure(old, new)}", certain=False)
+    return _SelectorEffect("all", rule)
 
 
-def _images(old: Terms, new: Terms) -> _Outcome:
+def _images(old: Terms, new: Terms) -> _SelectorEffect:
     rule = "Nodes that are not on the image now chosen for their instance type are replaced."
     before, after = (alias_of({"amiSelectorTerms": terms}) for terms in (old, new))
     if before and before == after:
-        return _Outcome("none", "It is the same image.")
+        return _SelectorEffect("none", "It is the same image.")
     if isinstance(before, str) and isinstance(after, str) and not has_unknown([before, after]):
         (old_family, _, old_version), (family, _, version) = (
             before.partition("@"),
             after.partition("@"),
         )
         if old_family != family or "latest" not in (old_version, version):
-            return _Outcome("all", "It is another image for every node.")
+            return _SelectorEffect("all", "It is another image for every node.")
         pinned = version if old_version == "latest" else old_version
         message = f"{rule} None is if {pinned} is the latest, which only AWS knows."
-        return _Outcome("some" if old_version == "latest" else "all", message, certain=False)
+        return _SelectorEffect("some" if old_version == "latest" else "all", message, certain=False)
     if len(only_in(old, new)) < len(old):
-        return _Outcome("some", f"{rule} {_why_unsure(old, new)}", certain=False)
+        return _SelectorEffect("some", f"{rule} {_why_unsure(old, new)}", certain=False)
     if _ids(old) is None or _ids(new) is None:
-        return _Outcome("all", f"{rule} {_why_unsure(old, new)}", certain=False)
-    return _Outcome("all", "It is another image for every node.")
+        return _SelectorEffect("all", f"{rule} {_why_unsure(old, new)}", certain=False)
+    return _SelectorEffect("all", "It is another image for every node.")
 
 
 _SELECTORS = {

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from karpenter_constructs._diff.reasons import value_at
+from karpenter_constructs._diff.reasons import field_at
 from karpenter_constructs._formats import terraform_json
 from karpenter_constructs._formats.inputs import SEVERAL_CONFIGS, Inputs
 from karpenter_constructs._formats.manifests import is_karpenters
@@ -85,9 +85,9 @@ def _plain_objects(inputs: Inputs) -> Iterator[DeployedObject]:
     """One with a status is from a dump. Its document lacks what Karpenter wrote on it."""
     sources = (each for each in (*inputs.live, *inputs.others.parsed) if each.data.get("status"))
     dumped = (Document(each.data, each) for each in sources if is_karpenters(each.data))
-    live = {each.title: value_at(each.body, "metadata", "annotations") for each in dumped}
+    live = {each.title: field_at(each.body, "metadata", "annotations") for each in dumped}
     for document in inputs.documents:
-        version = value_at(live.get(document.title), _HASH_VERSION)
+        version = field_at(live.get(document.title), _HASH_VERSION)
         yield DeployedObject(document, is_live=document.title in live, hash_version=version)
 
 

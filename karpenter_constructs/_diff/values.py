@@ -114,16 +114,16 @@ def _is_wholly_unknown(value: Any) -> bool:
     return is_token(value)
 
 
-class _Text(NamedTuple):
+class _SplitText(NamedTuple):
     literals: list[str]  # one more than there are unknowns
     unknowns: list[str]
 
 
-def _split(text: str, is_script: bool) -> _Text:
+def _split(text: str, is_script: bool) -> _SplitText:
     """In a script only `${NAME}` is filled in, and `$NAME` or `<tag>` is the script's own."""
     placeholders = (found for found in PLACEHOLDER.finditer(text) if found["name"] or not is_script)
     found = (*TOKEN.finditer(text), *VARIABLE.finditer(text), *placeholders)
-    split, position = _Text([], []), 0
+    split, position = _SplitText([], []), 0
     for start, end in sorted(each.span() for each in found):
         if start >= position:
             split.literals.append(text[position:start])
@@ -133,7 +133,7 @@ def _split(text: str, is_script: bool) -> _Text:
     return split
 
 
-def _may_be_same_text(one: _Text, other: _Text) -> bool:
+def _may_be_same_text(one: _SplitText, other: _SplitText) -> bool:
     if one.unknowns == other.unknowns:
         return one.literals == other.literals
     if not one.unknowns:

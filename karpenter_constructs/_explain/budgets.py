@@ -60,14 +60,14 @@ def zone_remedy(name: str) -> str:
     return f"Give a name such as {by_city[city] if city else 'Europe/Berlin'}."
 
 
-class _Budget(NamedTuple):
+class _WrittenBudget(NamedTuple):
     nodes: str
     reasons: tuple[str, ...]
     schedule: str | None
     duration: str | None
 
 
-class _Cap(NamedTuple):
+class _WeekOfBudget(NamedTuple):
     """A budget in one week: the hours in which it is active for at least a moment."""
 
     nodes: str
@@ -81,7 +81,7 @@ def budget_charts(pool_spec: Mapping[str, Any], week: Week) -> Charts:
     """One chart for each group of reasons that fare alike, and notes on odd budgets."""
     written = pool_spec["disruption"].get("budgets")
     budgets = tuple(
-        _Budget(
+        _WrittenBudget(
             _text(budget.get("nodes")) or _DEFAULT_NODES,
             REASONS if budget.get("reasons") is None else tuple(budget["reasons"]),
             _text(budget.get("schedule")),
@@ -108,7 +108,7 @@ def _text(value: object) -> str | None:
 
 
 @lru_cache(maxsize=256)
-def _charts(budgets: tuple[_Budget, ...], week: Week) -> Charts:
+def _charts(budgets: tuple[_WrittenBudget, ...], week: Week) -> Charts:
     hours = week.hours()
     caps, notes = [], []
     for index, budget in enumerate(budgets):
@@ -124,16 +124,16 @@ def _charts(budgets: tuple[_Budget, ...], week: Week) -> Charts:
     return tuple(charts), tuple(notes)
 
 
-def _cap(budget: _Budget, hours: Sequence[Window]) -> tuple[_Cap, str | None]:
+def _cap(budget: _WrittenBudget, hours: Sequence[Window]) -> tuple[_WeekOfBudget, str | None]:
     if any(map(is_unknown, (budget.nodes, budget.schedule, budget.duration))):
-        return _Cap(UNLIMITED, ()), "is not known offline, and is left out of the chart"
-    always = _Cap(budget.nodes, budget.reasons)
+        return _WeekOfBudget(UNLIMITED, ()), "is not known offline, and is left out of the chart"
+    always = _WeekOfBudget(budget.nodes, budget.reasons)
     if budget.schedule is None:
         return always, None
     try:
         schedule = parse_schedule(budget.schedule)
     except ScheduleError as error:
-        return _Cap(BLOCKED, REASONS), f"blocks all disruption, since {error.cause}"
+        return _WeekOfBudget(BLOCKED, REASONS), f"blocks all disruption, since {error.cause}"
     if schedule.never_fires:
         return always, "has a schedule that matches no date, so Karpenter applies it always"
     duration = parse_duration(budget.duration) or timedelta()
@@ -145,10 +145,10 @@ def _cap(budget: _Budget, hours: Sequence[Window]) -> tuple[_Cap, str | None]:
     )
     edges = {edge for hour in hours for edge in hour}
     whole_hours = all(edge in edges for window in windows for edge in window)
-    return _Cap(budget.nodes, budget.reasons, active, schedule.weekly, whole_hours), None
+    return _WeekOfBudget(budget.nodes, budget.reasons, active, schedule.weekly, whole_hours), None
 
 
-def _chart(caps: Sequence[_Cap], hours: Sequence[Window], week: Week) -> BudgetChart:
+def _chart(caps: Sequence[_WeekOfBudget], hours: Sequence[Window], week: Week) -> BudgetChart:
     cells = [
         _strictest([cap.nodes for cap in caps if index in cap.hours]) if start < end else None
         for index, (start, end) in enumerate(hours)

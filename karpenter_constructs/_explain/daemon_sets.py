@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from karpenter_constructs._explain.pods.workload import Taint, Workload
+from karpenter_constructs._explain.pods.workload import NodeTaint, Workload
 from karpenter_constructs._explain.room import Room
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.allocatable import EFA, GPU_RESOURCES, NEURON, NEURON_CORE
@@ -53,7 +53,7 @@ def startup_taint_notes(room: Room) -> Iterator[str]:
             )
 
 
-def stuck_startup_taints(room: Room) -> list[Taint]:
+def stuck_startup_taints(room: Room) -> list[NodeTaint]:
     """Those that hold back every DaemonSet of the pool, so that none of them can remove it."""
     return [
         taint
@@ -62,7 +62,7 @@ def stuck_startup_taints(room: Room) -> list[Taint]:
     ]
 
 
-def _waits_for(taint: Taint, daemon_set: Workload) -> bool:
+def _waits_for(taint: NodeTaint, daemon_set: Workload) -> bool:
     kind = (taint.key, taint.effect)
     if kind in _TOLERATED or (kind == _TOLERATED_ON_HOST_NETWORK and daemon_set.uses_host_network):
         return False

@@ -24,7 +24,7 @@ from karpenter_constructs._explain.pools import Surroundings, join_pools
 from karpenter_constructs._explain.question import Question, read_question, read_week
 from karpenter_constructs._explain.room import Room, rooms_of
 from karpenter_constructs._explain.scheduling.packing import node_groups, packing_of
-from karpenter_constructs._explain.scheduling.scheduler import Schedule
+from karpenter_constructs._explain.scheduling.scheduler import Scheduler
 from karpenter_constructs._explain.sources import PodSource, PoolSource
 from karpenter_constructs._model.findings import ConfigurationError
 from karpenter_constructs._model.node_labels import ZONE
@@ -92,7 +92,7 @@ def answer(question: Question, week: Week) -> Explanation:
         for each in tried
         if not (each.workload.is_daemon_set or each.ignored)
     }
-    schedule = Schedule(rooms, fitting)
+    schedule = Scheduler(rooms, fitting)
     packing = packing_of(schedule.nodes)
     is_input_whole = question.is_whole and not controller.notes
     summary = _Summary(schedule, rooms, zones, is_input_whole=is_input_whole)
@@ -148,7 +148,7 @@ class _Summary:
     """Joins what one pod can do alone with what became of all the replicas."""
 
     def __init__(
-        self, schedule: Schedule, rooms: Sequence[Room], zones: Zones, *, is_input_whole: bool
+        self, schedule: Scheduler, rooms: Sequence[Room], zones: Zones, *, is_input_whole: bool
     ) -> None:
         self._schedule, self._rooms, self._zones = schedule, rooms, zones
         self._is_input_whole = is_input_whole

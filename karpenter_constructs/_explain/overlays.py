@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from karpenter_constructs._checks.parsed import ParsedOverlay
-from karpenter_constructs._explain.pools import Pool
+from karpenter_constructs._explain.pools import JoinedPool
 from karpenter_constructs._model.allocatable import amounts
 from karpenter_constructs._model.catalogue import TypeSet
 
@@ -20,12 +20,12 @@ class Overlays:
     """`added[pool]` has the heaviest overlay's capacity first, which is the one that counts."""
 
     def __init__(
-        self, overlays: Sequence[ParsedOverlay], pools: Sequence[Pool], gate: bool | None
+        self, overlays: Sequence[ParsedOverlay], pools: Sequence[JoinedPool], gate: bool | None
     ) -> None:
-        self.added: dict[Pool, list[AddedCapacity]] = {pool: [] for pool in pools}
+        self.added: dict[JoinedPool, list[AddedCapacity]] = {pool: [] for pool in pools}
         self.notes: list[str] = []
         self._gate = gate
-        self._taken: dict[tuple[Pool, int, str], TypeSet] = {}
+        self._taken: dict[tuple[JoinedPool, int, str], TypeSet] = {}
         for overlay in sorted(overlays, key=lambda o: (_weight(o), o.name), reverse=True):
             if gate is False:
                 self._note(overlay, "has no effect: the release's feature gate nodeOverlay is off")
@@ -60,7 +60,9 @@ def _weight(overlay: ParsedOverlay) -> int:
     return overlay.spec["weight"].integer or 0
 
 
-def _additions(overlay: ParsedOverlay, pool: Pool, is_certain: bool) -> Iterator[AddedCapacity]:
+def _additions(
+    overlay: ParsedOverlay, pool: JoinedPool, is_certain: bool
+) -> Iterator[AddedCapacity]:
     if matching := pool.narrow(pool.options, overlay.all_requirements.constraints):
         known = amounts(overlay.spec["capacity"].known_data())
         for resource in overlay.spec["capacity"].entries():

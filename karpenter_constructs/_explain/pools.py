@@ -10,7 +10,7 @@ from karpenter_constructs._checks.parsed import ParsedClass, ParsedObject, Parse
 from karpenter_constructs._explain.answers import FunnelStep
 from karpenter_constructs._explain.cluster import ControllerSettings, Zones
 from karpenter_constructs._explain.funnel import Funnel
-from karpenter_constructs._explain.pods.workload import SOFT_EFFECT, Taint
+from karpenter_constructs._explain.pods.workload import SOFT_EFFECT, NodeTaint
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.allocatable import (
     PODS,
@@ -47,7 +47,7 @@ class NodeOptions(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
-class Pool:
+class JoinedPool:
     name: str
     file: str | None
     weight: int
@@ -60,8 +60,8 @@ class Pool:
     zones: tuple[str, ...]  # those that it is taken to launch in
     has_known_zones: bool
     min_values: Mapping[str, int]
-    taints: tuple[Taint, ...]
-    startup_taints: tuple[Taint, ...]
+    taints: tuple[NodeTaint, ...]
+    startup_taints: tuple[NodeTaint, ...]
     limits: Resources
     written_limits: Mapping[str, str]
     budgets: Sequence[Mapping[str, Any]] | None
@@ -139,7 +139,7 @@ class Surroundings(NamedTuple):
 
 def join_pools(
     pools: Sequence[ParsedPool], classes: Iterable[ParsedClass], around: Surroundings
-) -> tuple[list[Pool], list[str]]:
+) -> tuple[list[JoinedPool], list[str]]:
     """The pools by weight and then name, both descending as in Karpenter; and what is left out."""
     # Unrelated files often reuse a name, so a class beside its pool wins over the last one read.
     by_name: dict[object, ParsedClass] = {}
@@ -165,7 +165,7 @@ def _class_name(pool: ParsedPool) -> str:
 
 def _join(
     pool: ParsedPool, node_class: ParsedClass | None, around: Surroundings, *, has_namesake: bool
-) -> Pool:
+) -> JoinedPool:
     target, class_name, controller = pool.target, _class_name(pool), around.controller
     requirements = pool.all_requirements
     funnel = Funnel(target.karpenter)
@@ -206,7 +206,7 @@ def _join(
     if has_namesake:
         notes.append("Another pool has this name. A cluster keeps only the one applied last.")
     limits, expiry = pool.spec["limits"].known_data() or {}, pool.node_spec["expireAfter"]
-    return Pool(
+    return JoinedPool(
         name=pool.name,
         file=pool.document.place().file,
         weight=pool.spec["weight"].integer or 0,
@@ -266,9 +266,9 @@ def _unknown_resources(node_class: ParsedClass | None) -> set[str]:
     return unknown
 
 
-def _taints(written: Field) -> tuple[Taint, ...]:
+def _taints(written: Field) -> tuple[NodeTaint, ...]:
     known = (each.raw for each in written.items() if each.raw and each.is_known)
-    return tuple(Taint(t["key"], str(t.get("value") or ""), t["effect"]) for t in known)
+    return tuple(NodeTaint(t["key"], str(t.get("value") or ""), t["effect"]) for t in known)
 
 
 def _budgets(budgets: Field) -> list[dict[str, Any]] | None:

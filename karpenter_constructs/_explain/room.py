@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from karpenter_constructs._explain.overlays import AddedCapacity
 from karpenter_constructs._explain.pods.workload import HostPort, Workload, ports_conflict
-from karpenter_constructs._explain.pools import NodeOptions, Pool
+from karpenter_constructs._explain.pools import JoinedPool, NodeOptions
 from karpenter_constructs._explain.sizes import Sizes, sizes_of
 from karpenter_constructs._model.allocatable import PODS, NodeSettings, Resources
 from karpenter_constructs._model.catalogue import TypeSet, type_named
@@ -24,7 +24,7 @@ def total_needs(workloads: Iterable[Workload]) -> Resources:
     return dict(sum((Counter(each.needs) for each in workloads), Counter[str]()))
 
 
-def types_running(daemon_set: Workload, pool: Pool, options: NodeOptions) -> TypeSet:
+def types_running(daemon_set: Workload, pool: JoinedPool, options: NodeOptions) -> TypeSet:
     """The types on which a DaemonSet may run. Startup taints do not count, since they go."""
     if daemon_set.node_name or daemon_set.blocking_taints(pool.taints):
         return 0
@@ -39,7 +39,11 @@ class Room:
     """As in Karpenter, a DaemonSet counts on a type if it may run on any node of that type."""
 
     def __init__(
-        self, pool: Pool, sizes: Sizes, daemon_sets: Iterable[Workload], unknown: frozenset[str]
+        self,
+        pool: JoinedPool,
+        sizes: Sizes,
+        daemon_sets: Iterable[Workload],
+        unknown: frozenset[str],
     ) -> None:
         self.pool, self.sizes = pool, sizes
         running = ((each, types_running(each, pool, pool.options)) for each in daemon_sets)
@@ -116,7 +120,7 @@ class Room:
 
 
 def rooms_of(
-    added: Mapping[Pool, Sequence[AddedCapacity]], daemon_sets: Sequence[Workload]
+    added: Mapping[JoinedPool, Sequence[AddedCapacity]], daemon_sets: Sequence[Workload]
 ) -> list[Room]:
     """One for each pool, given with what overlays add to it. Like pools share their sizes."""
     types: dict[tuple[NodeSettings, tuple[AddedCapacity, ...]], TypeSet] = defaultdict(int)

@@ -65,7 +65,7 @@ class Conversion:
 
 
 @dataclass(frozen=True, slots=True)
-class Variable:
+class LookupVariable:
     """A Terraform variable that stands for a value which the input looks up elsewhere."""
 
     name: str

@@ -15,12 +15,12 @@ from karpenter_constructs._model.plain_data import refuse_endless
 MAP_KEYS = ("node_pools", "provisioners", "context")
 
 
-class Given(NamedTuple):
+class WrittenMap(NamedTuple):
     data: Any
     origin: Origin
 
 
-def type_of(key: str) -> Any:
+def record_type_of(key: str) -> Any:
     """The type that describes one of `MAP_KEYS`."""
     from karpenter_constructs._formats.cloudposse.inputs import NodePools
     from karpenter_constructs._formats.cloudposse.labels import Context
@@ -29,7 +29,7 @@ def type_of(key: str) -> Any:
     return dict(zip(MAP_KEYS, (NodePools, Provisioners, Context), strict=True))[key]
 
 
-def node_tags(context: Given, tags: Mapping[str, str]) -> Mapping[str, str] | None:
+def node_tags(context: WrittenMap, tags: Mapping[str, str]) -> Mapping[str, str] | None:
     """The tags that the context generates, with `tags` over them. None if it disables the pools.
 
     Raises:
@@ -46,7 +46,7 @@ def node_tags(context: Given, tags: Mapping[str, str]) -> Mapping[str, str] | No
 
 
 def convert_cloud_posse(
-    pools: Given, context: Given, tags: Mapping[str, str], facts: ClusterFacts
+    pools: WrittenMap, context: WrittenMap, tags: Mapping[str, str], facts: ClusterFacts
 ) -> Conversion:
     from karpenter_constructs._formats.cloudposse.pools import convert_node_pools
 
@@ -60,7 +60,7 @@ def convert_cloud_posse(
     return convert_node_pools(*pools, replace(facts, tags=all_tags or None))
 
 
-def convert_sak(provisioners: Given, facts: ClusterFacts) -> Conversion:
+def convert_sak(provisioners: WrittenMap, facts: ClusterFacts) -> Conversion:
     from karpenter_constructs._formats.sak.pools import convert_provisioners
 
     refuse_endless(provisioners.data, provisioners.origin.locate(()))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from karpenter_constructs._formats import manifests, mentions, syntax
-from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, Variable
+from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, LookupVariable
 from karpenter_constructs._formats.extends import with_bases
 from karpenter_constructs._formats.folders import HCL_SUFFIXES, YAML_SUFFIXES
 from karpenter_constructs._formats.hcl.file_set import FileSet
@@ -45,7 +45,7 @@ class Inputs(Conversion):
     """The config files, which `_stack` reads."""
     bases: list[str] = field(default_factory=list)
     """The files that those extend."""
-    variables: list[Variable] = field(default_factory=list)
+    variables: list[LookupVariable] = field(default_factory=list)
     others: OtherObjects = field(default_factory=OtherObjects)
     live: list[Source] = field(default_factory=list)
     """The pools, classes and overlays that have a `status`, whole. None of a deployed set."""
@@ -170,9 +170,9 @@ def _read_config(source: Source, reading: Reading) -> None:
 
 
 def _read_stack(source: Source, reading: Reading) -> None:
-    from karpenter_constructs._formats.cloudposse.atmos import read_stack
+    from karpenter_constructs._formats.cloudposse.atmos import read_atmos_stack
 
-    stack = read_stack(source)
+    stack = read_atmos_stack(source)
     reading.inputs.findings += stack.findings
     for variables in stack.components.values():
         _add_component(variables, reading)
@@ -217,7 +217,7 @@ def _has(*keys: str) -> Callable[[Any], bool]:
 is_atmos_stack = _has("components", "import", "vars")
 
 
-class Shape(NamedTuple):
+class InputFormat(NamedTuple):
     """`read` adds to `reading.inputs`, and may raise ConfigurationError."""
 
     matches: Callable[[Any], bool]
@@ -226,11 +226,11 @@ class Shape(NamedTuple):
 
 # The first that matches a document's data reads it.
 SHAPES = (
-    Shape(manifests.is_manifest, _read_manifests),
-    Shape(is_config, _read_config),
-    Shape(is_atmos_stack, _read_stack),
-    Shape(_has("node_pools"), _read_component),
-    Shape(_has("provisioners"), _read_sak),
+    InputFormat(manifests.is_manifest, _read_manifests),
+    InputFormat(is_config, _read_config),
+    InputFormat(is_atmos_stack, _read_stack),
+    InputFormat(_has("node_pools"), _read_component),
+    InputFormat(_has("provisioners"), _read_sak),
 )
 
 
@@ -304,7 +304,7 @@ def _refuse_near_misses(source: Source) -> None:
 def _read_hcl(text: str, file: str, reading: Reading) -> None:
     from karpenter_constructs._formats.cloudposse.component import Vars
     from karpenter_constructs._formats.hcl.reader import TerraformFile
-    from karpenter_constructs._formats.sak.module import Arguments
+    from karpenter_constructs._formats.sak.module import ModuleVariables
 
     terraform = TerraformFile(text, file, reading.terraform)
     # A deployed set takes no objects from Terraform files, since Terraform applies those itself.
@@ -317,7 +317,7 @@ def _read_hcl(text: str, file: str, reading: Reading) -> None:
             reading.inputs.left_out.append(found)
     for key, inputs, read in (
         ("node_pools", Vars, _read_component),
-        ("provisioners", Arguments, _read_sak),
+        ("provisioners", ModuleVariables, _read_sak),
     ):
         # A tfvars file holds the other variables of its root module too.
         for variables in terraform.variables(key, inputs.names()):

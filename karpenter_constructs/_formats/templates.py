@@ -71,7 +71,7 @@ def mask_template(document: str) -> Masked:
         DynamicStructureError: The template decides which fields the object or its spec has.
     """
     masked = _mask(document, _ANY)
-    lines = [_Line.of(text, masked) for text in masked.text.split("\n")]
+    lines = [_TemplateLine.of(text, masked) for text in masked.text.split("\n")]
     content = [index for index, line in enumerate(lines) if line.is_content]
     first, last = (content[0], content[-1]) if content else (0, 0)
     for index in range(len(lines)):
@@ -113,7 +113,7 @@ def _mask(text: str, pattern: re.Pattern[str]) -> Masked:
 
 
 @dataclass(frozen=True, slots=True)
-class _Line:
+class _TemplateLine:
     text: str = ""
     is_content: bool = False
     depth: float = 0
@@ -124,7 +124,7 @@ class _Line:
     """The one that it consists of, and that may write any number of lines."""
 
     @classmethod
-    def of(cls, text: str, masked: Masked) -> "_Line":
+    def of(cls, text: str, masked: Masked) -> "_TemplateLine":
         stripped = text.strip()
         if not stripped or stripped.startswith(("#", "---")):
             return cls(text)
@@ -148,10 +148,10 @@ class _Line:
         return sum(-1 if _END.match(d) else 0 if _ELSE.match(d) else 1 for d in self.directives)
 
 
-_BLANK = _Line()
+_BLANK = _TemplateLine()
 
 
-def _make_value_unknown(lines: list[_Line], index: int, masked: Masked) -> None:
+def _make_value_unknown(lines: list[_TemplateLine], index: int, masked: Masked) -> None:
     """Replace the value of the nearest key that wholly encloses the directive or expression."""
     cause = lines[index].expression or lines[index].directives[0]
     key = _enclosing_key(lines, index)
@@ -172,10 +172,10 @@ def _make_value_unknown(lines: list[_Line], index: int, masked: Masked) -> None:
     lines[key + 1 : end + 1] = [_BLANK] * (end - key)
     masked.originals.append(UNKNOWN_VALUE)
     text = f"{' ' * (column + 1)}{_OPEN}{len(masked.originals) - 1}{_CLOSE}"
-    lines[key + 1] = _Line(text, is_content=True, depth=column + 1)
+    lines[key + 1] = _TemplateLine(text, is_content=True, depth=column + 1)
 
 
-def _enclosing_key(lines: list[_Line], index: int) -> int | None:
+def _enclosing_key(lines: list[_TemplateLine], index: int) -> int | None:
     following = (lines[at] for at in range(index, len(lines)))
     depth = next((line.depth for line in following if line.is_content), 0)
     is_adjacent = bool(lines[index].expression)

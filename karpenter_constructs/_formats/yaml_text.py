@@ -72,7 +72,7 @@ def parse_yaml(
     text = text.replace("\n\ufeff", "\n")
     aliases = aliases or AliasCount()
     try:
-        sources = _Builder(Masked(text), file, first_line, aliases).documents()
+        sources = _SourceBuilder(Masked(text), file, first_line, aliases).documents()
     except yaml.YAMLError as error:
         if not (masked := mask_dollars(text)).originals:
             raise ConfigurationError([_diagnose(error, masked, file, first_line)]) from None
@@ -85,7 +85,7 @@ def parse_yaml(
 def parse_masked(masked: Masked, file: str, first_line: int, aliases: AliasCount) -> list[Source]:
     """The documents of text whose placeholders are hidden. Their values have them back."""
     try:
-        return _Builder(masked, file, first_line, aliases).documents()
+        return _SourceBuilder(masked, file, first_line, aliases).documents()
     except yaml.YAMLError as error:
         raise ConfigurationError([_diagnose(error, masked, file, first_line)]) from None
 
@@ -151,7 +151,7 @@ def _mistake_in(line: str, place: Place) -> Finding | None:
     return syntax.hcl_in_yaml(place, line) or syntax.pasting_mistake(place, line)
 
 
-class _Builder:
+class _SourceBuilder:
     """Turns one file's events into `Source`s."""
 
     def __init__(self, masked: Masked, file: str, first_line: int, aliases: AliasCount) -> None:

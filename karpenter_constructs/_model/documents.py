@@ -15,7 +15,7 @@ class Origin(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """A NodePool, EC2NodeClass or NodeOverlay that nothing has judged yet."""
+    """A NodePool, EC2NodeClass or NodeOverlay that is not checked yet."""
 
     body: dict[str, Any]
     origin: Origin

@@ -24,7 +24,7 @@ class ScheduleError(ValueError):
         return f"{self.cause}. {self.remedy}"
 
 
-class _Field(NamedTuple):
+class _CronField(NamedTuple):
     name: str
     low: int
     high: int
@@ -38,11 +38,11 @@ class _Field(NamedTuple):
 
 
 _FIELDS = (
-    _Field("minute", 0, 59),
-    _Field("hour", 0, 23),
-    _Field("day of the month", 1, 31),
-    _Field("month", 1, 12, "jan feb mar apr may jun jul aug sep oct nov dec"),
-    _Field("weekday", 0, 6, "sun mon tue wed thu fri sat"),
+    _CronField("minute", 0, 59),
+    _CronField("hour", 0, 23),
+    _CronField("day of the month", 1, 31),
+    _CronField("month", 1, 12, "jan feb mar apr may jun jul aug sep oct nov dec"),
+    _CronField("weekday", 0, 6, "sun mon tue wed thu fri sat"),
 )
 _MACROS = {
     "@yearly": "0 0 1 1 *",
@@ -133,14 +133,14 @@ def parse_schedule(text: str) -> Schedule:
     return Schedule(minutes, hours, days, months, weekdays, not (any_day or any_weekday))
 
 
-def _read_field(text: str, field: _Field) -> tuple[tuple[int, ...], bool]:
+def _read_field(text: str, field: _CronField) -> tuple[tuple[int, ...], bool]:
     """A field's values, and whether it holds a wildcard."""
     ranges = [_read_range(item, field) for item in text.split(",") if item]
     values = {value for numbers, _ in ranges for value in numbers}
     return tuple(sorted(values)), any(wildcard for _, wildcard in ranges)
 
 
-def _read_range(text: str, field: _Field) -> tuple[range, bool]:
+def _read_range(text: str, field: _CronField) -> tuple[range, bool]:
     span, slash, step_text = text.partition("/")
     if slash and not (_NUMBER.fullmatch(step_text) and int(step_text)):
         raise ScheduleError(f'the step in "{text}" is not a number above 0', "Write it as in */2.")
@@ -158,7 +158,7 @@ def _read_range(text: str, field: _Field) -> tuple[range, bool]:
     return range(low, high + 1, step), False
 
 
-def _read_value(text: str, field: _Field) -> int:
+def _read_value(text: str, field: _CronField) -> int:
     names = field.names.split()
     if text.lower() in names:
         return field.low + names.index(text.lower())

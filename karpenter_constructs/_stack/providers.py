@@ -17,7 +17,7 @@ from karpenter_constructs._model.tags import IAM_TAG_REMEDY
 from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.arguments.formats import (
     Distinct,
-    Region,
+    RegionName,
     RoleArn,
     distinct_addresses,
     text_format,
@@ -66,7 +66,7 @@ class Registry:
 class ProvidersProps:
     """How Terraform and Helm reach AWS."""
 
-    region: Region
+    region: RegionName
     """The AWS region."""
     alias: Annotated[Known[str], _is_alias] | None = None
     """Tells these providers from the stack's others. One set can do without."""

@@ -67,10 +67,10 @@ def _not_a_config(place: Place, cause: str) -> ConfigurationError:
 
 
 def _read_component(source: Source, name: str | None) -> "Component":
-    from karpenter_constructs._formats.cloudposse.atmos import read_stack
+    from karpenter_constructs._formats.cloudposse.atmos import read_atmos_stack
     from karpenter_constructs._formats.cloudposse.component import read_component
 
-    stack = read_stack(source)
+    stack = read_atmos_stack(source)
     if name is None and len(stack.components) == 1:
         (name,) = stack.components
     if name is None or name not in stack.components:

@@ -58,7 +58,7 @@ def _type_of(key: members.Member) -> Any:
     """Settings leaves some keys as plain data, which are read later."""
     if kind := _BY_NAME.get(key.name):
         return GenericAlias(Mapping, (str, kind))
-    return maps.type_of(key.name) if key.name in maps.MAP_KEYS else key.annotation
+    return maps.record_type_of(key.name) if key.name in maps.MAP_KEYS else key.annotation
 
 
 def _section(section: Section, tables: Tables) -> Iterator[str]:

@@ -25,7 +25,7 @@ TYPES = {
     shapes.Boolean: "boolean",
     shapes.ListOf: "array",
     shapes.MapOf: "object",
-    shapes.Record: "object",
+    shapes.ObjectOf: "object",
 }
 TEXTS = sorted(
     {text for texts in probes.TEXTS.values() for text in texts}
@@ -42,7 +42,7 @@ def our_shapes(release):
         if crds.LATER_FIELDS.get(field, OLDEST) > release or path[1:] == ("status",):
             return
         yield path, shape
-        if isinstance(shape, shapes.Record) and path[1:] != ("metadata",):
+        if isinstance(shape, shapes.ObjectOf) and path[1:] != ("metadata",):
             for name, inner in shape.fields.items():
                 yield from flatten(inner, (*path, name))
         elif isinstance(shape, shapes.ListOf | shapes.MapOf):
@@ -68,7 +68,7 @@ def our_keywords(shape, release):
             more = {"maxItems": shape.most}
         case shapes.MapOf():
             more = {"maxProperties": shape.most}
-        case shapes.Record():
+        case shapes.ObjectOf():
             more = {"required": set(shape.required) - {"metadata"} or None}
         case _:
             more = {}

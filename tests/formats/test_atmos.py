@@ -1,6 +1,6 @@
 import pytest
 
-from karpenter_constructs._formats.cloudposse.atmos import read_stack
+from karpenter_constructs._formats.cloudposse.atmos import read_atmos_stack
 from karpenter_constructs._formats.cloudposse.component import read_component
 from karpenter_constructs._formats.inputs import read_inputs
 from karpenter_constructs._formats.yaml_text import parse_yaml
@@ -18,7 +18,7 @@ BY_ACCOUNT_MAP = (
 
 
 def for_a_stack(text):
-    (variables,) = read_stack(parse_yaml(text, "f", keep_tags=True)[0]).components.values()
+    (variables,) = read_atmos_stack(parse_yaml(text, "f", keep_tags=True)[0]).components.values()
     return read_component(variables)
 
 

@@ -28,7 +28,7 @@ _SHORTEST_LIFE = timedelta(minutes=15)
 _Window = tuple[Schedule, timedelta]
 
 
-class _Budget(NamedTuple):
+class _KnownBudget(NamedTuple):
     field: Field
     nodes: int
     unit: str  # "%" or nothing
@@ -72,7 +72,7 @@ def _schedule_faults(pool: ParsedPool, field: Field) -> Iterator[Finding]:
         )
 
 
-def _read(field: Field) -> _Budget | None:
+def _read(field: Field) -> _KnownBudget | None:
     """None unless every part of the budget is known."""
     nodes = _NODES.fullmatch("10%" if field["nodes"].absent else field["nodes"].text or "")
     reasons = [reason.text or "" for reason in field["reasons"].items()]
@@ -85,10 +85,12 @@ def _read(field: Field) -> _Budget | None:
             return None
         window = (parse_schedule(schedule), duration)
     applies_to = frozenset(_REASONS if field["reasons"].absent else reasons)
-    return _Budget(field, int(nodes[1]), nodes[2], applies_to, window)
+    return _KnownBudget(field, int(nodes[1]), nodes[2], applies_to, window)
 
 
-def _no_effect(pool: ParsedPool, budget: _Budget, budgets: Sequence[_Budget]) -> Iterator[Finding]:
+def _no_effect(
+    pool: ParsedPool, budget: _KnownBudget, budgets: Sequence[_KnownBudget]
+) -> Iterator[Finding]:
     if not budget.reasons:
         cause, remedy = "its list of reasons is empty", "Leave reasons out, to cover all of them."
     elif budget.window and not budget.window[1]:
@@ -105,7 +107,7 @@ def _no_effect(pool: ParsedPool, budget: _Budget, budgets: Sequence[_Budget]) ->
     yield NO_EFFECT.at(budget.field.place, summary, cause, remedy)
 
 
-def _overrules(one: _Budget, other: _Budget) -> bool:
+def _overrules(one: _KnownBudget, other: _KnownBudget) -> bool:
     if one.window or not one.reasons >= other.reasons:
         return False
     comparable = one.unit == other.unit or one.nodes == 0
@@ -113,7 +115,7 @@ def _overrules(one: _Budget, other: _Budget) -> bool:
     return comparable and is_lower
 
 
-def _always_blocked(pool: ParsedPool, budgets: Sequence[_Budget]) -> Iterator[Finding]:
+def _always_blocked(pool: ParsedPool, budgets: Sequence[_KnownBudget]) -> Iterator[Finding]:
     zeros = [budget for budget in budgets if budget.nodes == 0]
     blocked = [reason for reason in _REASONS if _always_covered(zeros, reason)]
     # A plain 0 for some of the reasons is the way to turn those off.
@@ -127,7 +129,7 @@ def _always_blocked(pool: ParsedPool, budgets: Sequence[_Budget]) -> Iterator[Fi
         )
 
 
-def _unlimited(pool: ParsedPool, budgets: Sequence[_Budget]) -> Iterator[Finding]:
+def _unlimited(pool: ParsedPool, budgets: Sequence[_KnownBudget]) -> Iterator[Finding]:
     if exposed := [reason for reason in _REASONS if not _always_covered(budgets, reason)]:
         has_window = any(budget.reasons.intersection(exposed) for budget in budgets)
         yield UNLIMITED.at(
@@ -139,7 +141,7 @@ def _unlimited(pool: ParsedPool, budgets: Sequence[_Budget]) -> Iterator[Finding
         )
 
 
-def _always_covered(budgets: Sequence[_Budget], reason: str) -> bool:
+def _always_covered(budgets: Sequence[_KnownBudget], reason: str) -> bool:
     windows = [budget.window for budget in budgets if reason in budget.reasons]
     return None in windows or (bool(windows) and _leave_no_gap(tuple(filter(None, windows))))
 

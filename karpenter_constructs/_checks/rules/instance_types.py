@@ -5,12 +5,12 @@ from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from karpenter_constructs._checks.candidates import (
-    amounts,
     candidates,
     candidates_or_all,
     class_types,
     is_retired,
     keys_open_to_new_types,
+    label_numbers,
     not_in_catalogue,
     types_meeting,
 )
@@ -167,4 +167,4 @@ def _more_may_exist(constraints: tuple[Constraint, ...]) -> bool:
     if keys != {known.GENERATION}:
         return bool(keys)
     generations = allowed_by(constraints)[known.GENERATION]
-    return not any(generations.has(str(old)) for old in amounts(known.GENERATION)[:-2])
+    return not any(generations.has(str(old)) for old in label_numbers(known.GENERATION)[:-2])

@@ -22,7 +22,7 @@ ROOT_FLAG = Code("volumes/root-flag-on-os-volume")
 LEFT_BEHIND = Code("volumes/left-behind")
 
 
-class _VolumeType(NamedTuple):
+class _VolumeLimits(NamedTuple):
     gib: tuple[int, int]
     iops: tuple[int, int] | None = None
     iops_per_gib: int = 0
@@ -32,13 +32,13 @@ class _VolumeType(NamedTuple):
 
 # From EC2's API reference and EBS's user guide.
 _TYPES = {
-    "gp2": _VolumeType((1, 16_384)),
-    "gp3": _VolumeType((1, 65_536), (3_000, 80_000), 500, throughput=(125, 2_000)),
-    "io1": _VolumeType((4, 16_384), (100, 64_000), 50),
-    "io2": _VolumeType((4, 65_536), (100, 256_000), 1_000),
-    "st1": _VolumeType((125, 16_384), boots=False),
-    "sc1": _VolumeType((125, 16_384), boots=False),
-    "standard": _VolumeType((1, 1_024)),
+    "gp2": _VolumeLimits((1, 16_384)),
+    "gp3": _VolumeLimits((1, 65_536), (3_000, 80_000), 500, throughput=(125, 2_000)),
+    "io1": _VolumeLimits((4, 16_384), (100, 64_000), 50),
+    "io2": _VolumeLimits((4, 65_536), (100, 256_000), 1_000),
+    "st1": _VolumeLimits((125, 16_384), boots=False),
+    "sc1": _VolumeLimits((125, 16_384), boots=False),
+    "standard": _VolumeLimits((1, 1_024)),
 }
 _GP3_BASELINE_IOPS = 3_000
 _IOPS_PER_MIB = 4
@@ -106,7 +106,9 @@ def _ebs_faults(ebs: Field, *, is_stock: bool) -> Iterator[_Fault]:
     yield from faults or _ratio_faults(ebs, name, kind, is_stock=is_stock)
 
 
-def _ratio_faults(ebs: Field, name: str, kind: _VolumeType, *, is_stock: bool) -> Iterator[_Fault]:
+def _ratio_faults(
+    ebs: Field, name: str, kind: _VolumeLimits, *, is_stock: bool
+) -> Iterator[_Fault]:
     gib, iops, throughput = _gib(ebs), ebs["iops"].integer, ebs["throughput"].integer
     included = _GP3_BASELINE_IOPS if name == "gp3" else 0
     if kind.iops and not included and ebs["iops"].absent:

@@ -20,7 +20,7 @@ from karpenter_constructs._checks.schema.shapes import (
     Choice,
     Integer,
     ListOf,
-    Record,
+    ObjectOf,
     Shape,
     Text,
 )
@@ -62,7 +62,7 @@ def missing_field(name: str) -> Violation:
 
 
 def unknown_field(
-    kind: str, path: FieldPath, key: str, shape: Record
+    kind: str, path: FieldPath, key: str, shape: ObjectOf
 ) -> tuple[Violation, str | None]:
     """The fault, and the field of `shape` that was meant, if one was."""
     meant = nearest(key, shape.fields, cutoff=0.85)
@@ -128,7 +128,7 @@ def _field_paths(kind: str) -> dict[str, list[str]]:
 def _paths(shape: Shape, path: str) -> Iterator[str]:
     if isinstance(shape, ListOf):
         yield from _paths(shape.item, f"{path}[]")
-    elif isinstance(shape, Record):
+    elif isinstance(shape, ObjectOf):
         for name, field in shape.fields.items():
             yield f"{path}.{name}"
             yield from _paths(field, f"{path}.{name}")
@@ -153,7 +153,7 @@ def _wanted(value: object, shape: Shape) -> tuple[str, str]:
             return "true or false", "Write one of them, without quotes."
         case ListOf():
             return "a list", "Make it a list, even for one item."
-        case Record():
+        case ObjectOf():
             return "a mapping", f"Write its fields, such as {next(iter(shape.fields))}, as keys."
     return "a mapping", "Write each entry as key: value."
 

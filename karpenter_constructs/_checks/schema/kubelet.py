@@ -18,7 +18,7 @@ from karpenter_constructs._checks.schema.shapes import (
     Integer,
     ListOf,
     MapOf,
-    Record,
+    ObjectOf,
     Text,
 )
 from karpenter_constructs._model.releases.versions import Minor
@@ -65,7 +65,7 @@ _RESERVED = MapOf(
     rules=(keys_among("a resource to reserve", "cpu", "memory", "ephemeral-storage", "pid"),),
 )
 
-KUBELET = Record(
+KUBELET = ObjectOf(
     {
         "maxPods": Integer(0),
         "podsPerCore": Integer(0),

@@ -11,7 +11,7 @@ from karpenter_constructs._checks.schema.shapes import (
     TEXT,
     Integer,
     ListOf,
-    Record,
+    ObjectOf,
     Text,
     one_of,
 )
@@ -65,7 +65,7 @@ def _interfaces_do_not_collide(interfaces: _Items, _: Minor) -> Iterator[Violati
 
 SWITCH = one_of("a setting", "enabled", "disabled")
 
-_VOLUME = Record(
+_VOLUME = ObjectOf(
     {
         "volumeSize": Text(forms.VOLUME_SIZE),
         "volumeType": one_of("a volume type", "gp3", "gp2", "io1", "io2", "st1", "sc1", "standard"),
@@ -80,11 +80,11 @@ _VOLUME = Record(
     rules=(any_of("volumeSize", "snapshotID"), _rate_has_snapshot),
 )
 BLOCK_DEVICES = ListOf(
-    Record({"deviceName": TEXT, "rootVolume": BOOLEAN, "ebs": _VOLUME}),
+    ObjectOf({"deviceName": TEXT, "rootVolume": BOOLEAN, "ebs": _VOLUME}),
     most=50,
     rules=(_one_root_volume,),
 )
-METADATA_OPTIONS = Record(
+METADATA_OPTIONS = ObjectOf(
     {
         "httpEndpoint": SWITCH,
         "httpProtocolIPv6": SWITCH,
@@ -93,7 +93,7 @@ METADATA_OPTIONS = Record(
     }
 )
 NETWORK_INTERFACES = ListOf(
-    Record(
+    ObjectOf(
         {
             "networkCardIndex": Integer(0),
             "deviceIndex": Integer(0),
@@ -109,4 +109,4 @@ _TIMEOUTS = {
     "udpStreamTimeout": Integer(60, 180),
     "udpTimeout": Integer(30, 60),
 }
-CONNECTION_TRACKING = Record(_TIMEOUTS, rules=(any_of(*_TIMEOUTS),))
+CONNECTION_TRACKING = ObjectOf(_TIMEOUTS, rules=(any_of(*_TIMEOUTS),))

@@ -18,7 +18,7 @@ from karpenter_constructs._checks.schema.shapes import (
     Integer,
     ListOf,
     MapOf,
-    Record,
+    ObjectOf,
     Text,
 )
 from karpenter_constructs._model.releases.versions import Minor
@@ -53,14 +53,14 @@ def _is_named(metadata: dict[str, Any], _: Minor) -> Iterator[Violation]:
 
 LABEL_VALUE = Text(forms.LABEL_VALUE, max_length=63)
 
-_OWNER = Record(
+_OWNER = ObjectOf(
     {
         **dict.fromkeys(("apiVersion", "kind", "name", "uid"), NAME),
         **dict.fromkeys(("controller", "blockOwnerDeletion"), BOOLEAN),
     },
     required=("apiVersion", "kind", "name", "uid"),
 )
-_METADATA = Record(
+_METADATA = ObjectOf(
     {
         "name": Text(forms.OBJECT_NAME, max_length=253),
         "generateName": Text(forms.NAME_PREFIX, max_length=253),
@@ -77,8 +77,8 @@ _METADATA = Record(
 )
 
 
-def kubernetes_object(spec: Record, *, needs_spec: bool = True) -> Record:
-    return Record(
+def kubernetes_object(spec: ObjectOf, *, needs_spec: bool = True) -> ObjectOf:
+    return ObjectOf(
         {"apiVersion": TEXT, "kind": TEXT, "metadata": _METADATA, "spec": spec, "status": ANYTHING},
         required=("metadata", "spec") if needs_spec else ("metadata",),
     )

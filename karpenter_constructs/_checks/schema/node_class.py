@@ -21,7 +21,7 @@ from karpenter_constructs._checks.schema.shapes import (
     Choice,
     Integer,
     MapOf,
-    Record,
+    ObjectOf,
     one_of,
 )
 from karpenter_constructs._model.releases import crds
@@ -55,7 +55,7 @@ def _family_agrees_with_alias(spec: dict[str, Any], _: Minor) -> Iterator[Violat
             yield Violation(CONFLICTING_FIELDS, cause, remedy, ("amiFamily",))
 
 
-_SPEC = Record(
+_SPEC = ObjectOf(
     {
         "amiSelectorTerms": selectors.AMI_TERMS,
         "amiFamily": Choice("an AMI family", crds.AMI_FAMILIES),
@@ -74,7 +74,7 @@ _SPEC = Record(
         "ipPrefixCount": Integer(0),
         "networkInterfaces": machine.NETWORK_INTERFACES,
         "connectionTracking": machine.CONNECTION_TRACKING,
-        "cpuOptions": Record({"nestedVirtualization": machine.SWITCH}),
+        "cpuOptions": ObjectOf({"nestedVirtualization": machine.SWITCH}),
         "detailedMonitoring": BOOLEAN,
         "tags": MapOf(TEXT, rules=(selectors.no_empty_key, _tags_are_not_karpenters)),
         "context": TEXT,

@@ -8,7 +8,7 @@ from karpenter_constructs._checks.schema.faults import RESTRICTED_KEY, Violation
 from karpenter_constructs._checks.schema.field_rules import excludes
 from karpenter_constructs._checks.schema.metadata import kubernetes_object
 from karpenter_constructs._checks.schema.requirements import OVERLAY_REQUIREMENTS
-from karpenter_constructs._checks.schema.shapes import Integer, MapOf, Record, Text
+from karpenter_constructs._checks.schema.shapes import Integer, MapOf, ObjectOf, Text
 from karpenter_constructs._model.releases.versions import Minor
 
 
@@ -22,7 +22,7 @@ def _extended_resources_only(capacity: dict[str, Any], _: Minor) -> Iterator[Vio
 _QUANTITY = Text(forms.QUANTITY, or_whole_number=True)
 
 NODE_OVERLAY = kubernetes_object(
-    Record(
+    ObjectOf(
         {
             "requirements": OVERLAY_REQUIREMENTS,
             "price": Text(forms.PRICE),

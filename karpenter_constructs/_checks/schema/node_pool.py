@@ -21,7 +21,7 @@ from karpenter_constructs._checks.schema.shapes import (
     Integer,
     ListOf,
     MapOf,
-    Record,
+    ObjectOf,
     Text,
     one_of,
 )
@@ -56,7 +56,7 @@ def _static_pool_limits_nodes(spec: dict[str, Any], _: Minor) -> Iterator[Violat
                 yield Violation(CONFLICTING_FIELDS, cause, remedy, ("limits", resource))
 
 
-_TAINT = Record(
+_TAINT = ObjectOf(
     {
         "key": Text(forms.KEY),
         "value": Text(forms.TAINT_VALUE),
@@ -65,11 +65,11 @@ _TAINT = Record(
     },
     required=("key", "effect"),
 )
-_CLASS_REFERENCE = Record(
+_CLASS_REFERENCE = ObjectOf(
     {"group": Text(forms.API_GROUP, may_be_empty=False), "kind": NAME, "name": NAME},
     required=("group", "kind", "name"),
 )
-_NODE_METADATA = Record(
+_NODE_METADATA = ObjectOf(
     {
         "labels": MapOf(LABEL_VALUE, most=100, rules=(POOL_LABELS.keys,)),
         "annotations": MapOf(TEXT),
@@ -77,13 +77,13 @@ _NODE_METADATA = Record(
 )
 
 
-def _budget(release: Minor) -> Record:
+def _budget(release: Minor) -> ObjectOf:
     reasons = ListOf(
         one_of("a reason", "Underutilized", "Empty", "Drifted"),
         most=50 if release >= crds.BOUNDED_REASONS_SINCE else None,
         rules=(_no_reason_twice,),
     )
-    return Record(
+    return ObjectOf(
         {
             "nodes": Text(forms.BUDGET_NODES),
             "reasons": reasons,
@@ -94,10 +94,10 @@ def _budget(release: Minor) -> Record:
     )
 
 
-def node_pool(release: Minor) -> Record:
+def node_pool(release: Minor) -> ObjectOf:
     strict = release >= crds.WHOLE_DURATIONS_SINCE
     duration_or_never = Text(forms.DURATION_OR_NEVER if strict else forms.LOOSE_DURATION_OR_NEVER)
-    node = Record(
+    node = ObjectOf(
         {
             "nodeClassRef": _CLASS_REFERENCE,
             "requirements": POOL_REQUIREMENTS,
@@ -108,7 +108,7 @@ def node_pool(release: Minor) -> Record:
         },
         required=("nodeClassRef", "requirements"),
     )
-    disruption = Record(
+    disruption = ObjectOf(
         {
             "consolidationPolicy": Choice("a consolidation policy", crds.CONSOLIDATION_POLICIES),
             "consolidateAfter": duration_or_never,
@@ -116,9 +116,9 @@ def node_pool(release: Minor) -> Record:
         },
         required=("consolidateAfter",),
     )
-    spec = Record(
+    spec = ObjectOf(
         {
-            "template": Record({"metadata": _NODE_METADATA, "spec": node}, required=("spec",)),
+            "template": ObjectOf({"metadata": _NODE_METADATA, "spec": node}, required=("spec",)),
             "disruption": disruption,
             "limits": MapOf(Text(forms.QUANTITY, or_whole_number=True)),
             "weight": Integer(1, 100),

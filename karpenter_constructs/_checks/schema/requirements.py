@@ -19,7 +19,7 @@ from karpenter_constructs._checks.schema.shapes import (
     Choice,
     Integer,
     ListOf,
-    Record,
+    ObjectOf,
     Rule,
     Shape,
     Text,
@@ -72,7 +72,7 @@ def _requirements(labels: LabelPolicy, *rules: Rule, **more: Shape) -> ListOf:
         "operator": Choice("an operator", crds.OPERATORS),
         "values": ListOf(TEXT),
     }
-    requirement = Record(fields | more, ("key", "operator"), (_bound_is_one_number, *rules))
+    requirement = ObjectOf(fields | more, ("key", "operator"), (_bound_is_one_number, *rules))
     return ListOf(requirement, most=100)
 
 

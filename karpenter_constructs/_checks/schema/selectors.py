@@ -17,7 +17,7 @@ from karpenter_constructs._checks.schema.shapes import (
     TEXT,
     ListOf,
     MapOf,
-    Record,
+    ObjectOf,
     Rule,
     Text,
     one_of,
@@ -68,14 +68,14 @@ def _apart_in_some_term(name: str, *others: str) -> Rule:
     return rule
 
 
-def _terms(term: Record, *rules: Rule) -> ListOf:
+def _terms(term: ObjectOf, *rules: Rule) -> ListOf:
     return ListOf(term, most=30, may_be_empty=False, rules=rules)
 
 
 _TAGS = MapOf(NAME, most=20, rules=(no_empty_key,))
 
 AMI_TERMS = _terms(
-    Record(
+    ObjectOf(
         {
             "alias": Text(forms.AMI_ALIAS, max_length=30, rules=(_alias_is_known,)),
             "id": Text(forms.aws_id("an image", "ami", anywhere=True)),
@@ -93,14 +93,14 @@ AMI_TERMS = _terms(
     _alias_stands_alone,
 )
 SUBNET_TERMS = _terms(
-    Record(
+    ObjectOf(
         {"id": Text(forms.aws_id("a subnet", "subnet", anywhere=True)), "tags": _TAGS},
         rules=(any_of("id", "tags"),),
     ),
     _apart_in_some_term("id", "tags"),
 )
 SECURITY_GROUP_TERMS = _terms(
-    Record(
+    ObjectOf(
         {
             "id": Text(forms.aws_id("a security group", "sg", anywhere=True)),
             "name": TEXT,
@@ -112,7 +112,7 @@ SECURITY_GROUP_TERMS = _terms(
     _apart_in_some_term("name", "id", "tags"),
 )
 RESERVATION_TERMS = _terms(
-    Record(
+    ObjectOf(
         {
             "id": Text(forms.aws_id("a capacity reservation", "cr")),
             "tags": _TAGS,
@@ -123,7 +123,7 @@ RESERVATION_TERMS = _terms(
     ),
     _apart_in_some_term("id", "tags", "ownerID", "instanceMatchCriteria"),
 )
-PLACEMENT_GROUP = Record(
+PLACEMENT_GROUP = ObjectOf(
     {"name": NAME, "id": Text(forms.aws_id("a placement group", "pg"))},
     rules=(any_of("name", "id"), excludes("name", "id")),
 )

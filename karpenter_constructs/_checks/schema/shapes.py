@@ -67,7 +67,7 @@ class MapOf(NamedTuple):
     rules: tuple[Rule, ...] = ()
 
 
-class Record(NamedTuple):
+class ObjectOf(NamedTuple):
     """A mapping with known keys. A field that the API server defaults is not `required`."""
 
     fields: Mapping[str, "Shape"]
@@ -75,7 +75,7 @@ class Record(NamedTuple):
     rules: tuple[Rule, ...] = ()
 
 
-Shape = Text | Choice | Integer | Boolean | Anything | ListOf | MapOf | Record
+Shape = Text | Choice | Integer | Boolean | Anything | ListOf | MapOf | ObjectOf
 
 TEXT = Text()
 NAME = Text(may_be_empty=False)

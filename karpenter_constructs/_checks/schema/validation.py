@@ -23,7 +23,7 @@ from karpenter_constructs._checks.schema.shapes import (
     Integer,
     ListOf,
     MapOf,
-    Record,
+    ObjectOf,
     Shape,
     Text,
 )
@@ -44,7 +44,7 @@ def schema_findings(document: Document, release: Minor) -> list[Finding]:
 
 def validate(document: Document, release: Minor) -> tuple[list[Finding], set[FieldPath]]:
     """The schema's findings, and the paths of the fields that they are about."""
-    walk = _Walk(document, max(release, OLDEST))
+    walk = _SchemaWalk(document, max(release, OLDEST))
     if fault := _kind_fault(document, walk.release):
         walk.report((), fault)
     else:
@@ -68,7 +68,7 @@ def _kind_fault(document: Document, release: Minor) -> Violation | None:
     return None
 
 
-class _Walk:
+class _SchemaWalk:
     """Each visit returns the value as rules get it, or None for one that they cannot check."""
 
     def __init__(self, document: Document, release: Minor) -> None:
@@ -91,7 +91,7 @@ class _Walk:
         accepted: Any
         if isinstance(shape, Text) and isinstance(value, str):
             accepted = self._accept_unless(_text_fault(value, shape), value, path)
-        elif isinstance(shape, Record) and isinstance(value, Mapping):
+        elif isinstance(shape, ObjectOf) and isinstance(value, Mapping):
             accepted = self._fields(value, shape, path)
         elif isinstance(shape, ListOf) and isinstance(value, list | tuple):
             accepted = self._list(value, shape, path)
@@ -113,7 +113,7 @@ class _Walk:
         self.report(path, fault)
         return None
 
-    def _fields(self, body: Mapping[Any, Any], shape: Record, path: FieldPath) -> dict[str, Any]:
+    def _fields(self, body: Mapping[Any, Any], shape: ObjectOf, path: FieldPath) -> dict[str, Any]:
         accepted: dict[str, Any] = {}
         for key, value in body.items():
             if key not in shape.fields:

@@ -11,7 +11,7 @@ def variable_types_at(kind: str, path: FieldPath) -> tuple[str, ...]:
     shape: shapes.Shape | None = shapes_of(NEWEST).get(kind)
     for step in path:
         match shape:
-            case shapes.Record():
+            case shapes.ObjectOf():
                 shape = shape.fields.get(str(step))
             case shapes.MapOf():
                 shape = shape.value

@@ -11,10 +11,10 @@ from karpenter_constructs._constructs.arguments import (
     check_depends_on,
     check_neighbour,
     check_provider,
+    empty_construct,
     keywords_for,
     raise_errors,
     settle,
-    unbuilt,
 )
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster.construct import Cluster, cluster_model
@@ -134,7 +134,7 @@ class Chart(Construct):
 def build_chart(
     scope: Construct, id: str, props: ChartProps, cluster: Cluster, after: Sequence[Chart]
 ) -> Chart:
-    chart = unbuilt(Chart, scope, id)
+    chart = empty_construct(Chart, scope, id)
     provider = choose_provider(chart, None, cluster)
     chart._build(props, cluster, provider, [each.release for each in after])
     return chart

@@ -10,10 +10,10 @@ from karpenter_constructs._constructs.arguments import (
     arguments_of,
     check_neighbour,
     check_provider,
+    empty_construct,
     keywords_for,
     raise_errors,
     settle,
-    unbuilt,
 )
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import access
@@ -160,7 +160,7 @@ class Cluster(Construct):
             provider: The aws provider to use. By default, the network's.
         """
         given = keywords_for(ExistingClusterProps, locals())
-        self = unbuilt(Cluster, scope, id)
+        self = empty_construct(Cluster, scope, id)
         at = arguments_of(self)
         check_neighbour(at["network"], network, ClusterNetwork)
         raise_errors(at)
@@ -281,7 +281,7 @@ class Cluster(Construct):
 def build_cluster(
     scope: Construct, id: str, model: ClusterModel, network: ClusterNetwork | None
 ) -> Cluster:
-    cluster = unbuilt(Cluster, scope, id)
+    cluster = empty_construct(Cluster, scope, id)
     cluster._build(model, network, None)
     return cluster
 

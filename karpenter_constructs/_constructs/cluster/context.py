@@ -11,7 +11,7 @@ from karpenter_constructs._constructs.framework.aws import (
 )
 from karpenter_constructs._constructs.framework.core import Fn, TerraformResource
 from karpenter_constructs._constructs.raw import TerraformData
-from karpenter_constructs._constructs.tags import Tags
+from karpenter_constructs._constructs.tags import ResourceTags
 from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.cluster.props import ClusterProps
 from karpenter_constructs._stack.statements import document
@@ -25,7 +25,7 @@ class ClusterContext:
 
     def __init__(self, builder: Builder, props: ClusterProps) -> None:
         self.builder, self.props, self.name = builder, props, props.name
-        self.tags = Tags(builder, props.tags)
+        self.tags = ResourceTags(builder, props.tags)
         self.partition = builder.add(DataAwsPartition, "").partition
 
     def name_prefix(self, purpose: str) -> str:

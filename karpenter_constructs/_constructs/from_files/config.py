@@ -6,7 +6,7 @@ from karpenter_constructs._constructs.charts.construct import Chart, build_chart
 from karpenter_constructs._constructs.cluster.construct import Cluster, build_cluster
 from karpenter_constructs._constructs.framework.core import App, TerraformStack
 from karpenter_constructs._constructs.from_files.backend import AnyBackend
-from karpenter_constructs._constructs.from_files.references import References
+from karpenter_constructs._constructs.from_files.references import ReferenceTokens
 from karpenter_constructs._constructs.from_files.stack import add_outputs, new_stack
 from karpenter_constructs._constructs.infra.construct import build_infra
 from karpenter_constructs._constructs.network.construct import build_network
@@ -39,7 +39,7 @@ def stack_of_config(app: App, model: StackModel) -> TerraformStack:
     for kind in model.settings.backend:
         # An account's id keeps its leading zero. Terraform makes a number of text where needed.
         AnyBackend(stack, kind, model.source.child("backend", kind).with_numbers_as_typed() or {})
-    references = References(stack, model.providers.region)
+    references = ReferenceTokens(stack, model.providers.region)
     record_of(stack).references = references.token
     network = model.cluster.network
     cluster = references.cluster = build_cluster(

@@ -56,7 +56,7 @@ _OF_CLUSTER: dict[str, Callable[[Cluster], Any]] = {
 
 
 @dataclass
-class References:
+class ReferenceTokens:
     """A fact of a construct that is yet to be built is a local, which `finish` fills in."""
 
     stack: TerraformStack

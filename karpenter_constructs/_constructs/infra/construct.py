@@ -9,11 +9,11 @@ from karpenter_constructs._constructs.arguments import (
     arguments_of,
     check_neighbour,
     check_provider,
+    empty_construct,
     ignored_codes,
     keywords_for,
     raise_errors,
     settle,
-    unbuilt,
 )
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster.construct import Cluster, cluster_model, lookups_of
@@ -153,10 +153,10 @@ class KarpenterInfra(Construct, Outputs):
             self._interruptions = add_interruptions(context, statements)
         events = self._interruptions
         checks = Preconditions(props, lookups_of(cluster) if cluster else None, ignored_codes(self))
-        settled = events.policy if events else None
-        self._nodes = add_nodes(context, checks, settle_after=settled)
+        queue_policy = events.policy if events else None
+        self._nodes = add_nodes(context, checks, wait_for=queue_policy)
         if model.windows_role_address:
-            self._windows_nodes = add_windows_nodes(context, checks, settle_after=settled)
+            self._windows_nodes = add_windows_nodes(context, checks, wait_for=queue_policy)
         node_roles = (self._nodes.role_arn, self.windows_node_iam_role_arn)
         if model.has_controller_role and self._nodes.role_arn:
             self._controller_role = add_controller(
@@ -172,7 +172,7 @@ class KarpenterInfra(Construct, Outputs):
 
 
 def build_infra(scope: Construct, id: str, model: InfraModel, cluster: Cluster) -> KarpenterInfra:
-    infra = unbuilt(KarpenterInfra, scope, id)
+    infra = empty_construct(KarpenterInfra, scope, id)
     infra._build(model, cluster, None)
     return infra
 

@@ -10,7 +10,7 @@ from karpenter_constructs._constructs.framework.aws import (
     DataAwsServicePrincipal,
 )
 from karpenter_constructs._constructs.framework.core import Fn, TerraformResource
-from karpenter_constructs._constructs.tags import Tags
+from karpenter_constructs._constructs.tags import ResourceTags
 from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.infra import limits
 from karpenter_constructs._stack.infra.props import InfraProps
@@ -26,7 +26,7 @@ class InfraContext:
         self.props = props
         self.live_cluster_name = live_cluster_name
         """The cluster's name for what lives in the cluster, and so must wait for it."""
-        self.tags = Tags(builder, props.tags)
+        self.tags = ResourceTags(builder, props.tags)
         self.moves: dict[str, str] = {}
 
     @cached_property

@@ -36,7 +36,7 @@ def existing_nodes(role_arn: str | None) -> Nodes:
 
 
 def add_nodes(
-    context: InfraContext, checks: Preconditions, *, settle_after: TerraformResource | None
+    context: InfraContext, checks: Preconditions, *, wait_for: TerraformResource | None
 ) -> Nodes:
     props = context.props
     nodes = (
@@ -44,14 +44,14 @@ def add_nodes(
         if props.create_node_iam_role
         else existing_nodes(props.node_iam_role_arn)
     )
-    return _admit(context, checks, _LINUX, nodes, settle_after)
+    return _admit(context, checks, _LINUX, nodes, wait_for)
 
 
 def add_windows_nodes(
-    context: InfraContext, checks: Preconditions, *, settle_after: TerraformResource | None
+    context: InfraContext, checks: Preconditions, *, wait_for: TerraformResource | None
 ) -> Nodes:
     """A role has one access entry, and that of Windows nodes has another type."""
-    return _admit(context, checks, _WINDOWS, _add_role(context, checks, _WINDOWS), settle_after)
+    return _admit(context, checks, _WINDOWS, _add_role(context, checks, _WINDOWS), wait_for)
 
 
 def _name(context: InfraContext, label: str) -> str:
@@ -68,7 +68,7 @@ def _admit(
     checks: Preconditions,
     label: str,
     nodes: Nodes,
-    settle_after: TerraformResource | None,
+    wait_for: TerraformResource | None,
 ) -> Nodes:
     props = context.props
     if props.create_access_entry and nodes.role_arn:
@@ -81,7 +81,7 @@ def _admit(
             type="EC2_WINDOWS" if label == _WINDOWS else props.access_entry_type,
             tags=context.tags.shared,
             # EKS refuses a role that IAM has only just made; the queue's policy takes long enough.
-            depends_on=[settle_after] if settle_after else None,
+            depends_on=[wait_for] if wait_for else None,
             lifecycle=checks.of_access_entry(None if nodes.role else nodes.role_name),
         )
         _adopt(context, label, nodes.access_entry, "aws_eks_access_entry.node[0]")

@@ -11,7 +11,7 @@ from karpenter_constructs._constructs.framework.aws import (
     SqsQueuePolicy,
 )
 from karpenter_constructs._constructs.infra.context import InfraContext
-from karpenter_constructs._constructs.tags import Tags
+from karpenter_constructs._constructs.tags import ResourceTags
 from karpenter_constructs._model.releases.events import EVENTS
 from karpenter_constructs._stack.infra import limits
 from karpenter_constructs._stack.statements import Statement, document
@@ -63,7 +63,7 @@ def add_interruptions(context: InfraContext, statements: list[Statement]) -> Int
 
 
 def _add_rules(context: InfraContext, queue_arn: str) -> dict[str, CloudwatchEventRule]:
-    tags = Tags(context.builder, {"ClusterName": context.props.cluster_name}).plus(
+    tags = ResourceTags(context.builder, {"ClusterName": context.props.cluster_name}).plus(
         "rules", context.props.tags
     )
     rules = {}

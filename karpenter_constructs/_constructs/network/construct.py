@@ -9,9 +9,9 @@ from karpenter_constructs._constructs.arguments import (
     arguments_of,
     check_depends_on,
     check_provider,
+    empty_construct,
     keywords_for,
     settle,
-    unbuilt,
 )
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.framework.core import (
@@ -21,7 +21,7 @@ from karpenter_constructs._constructs.framework.core import (
 )
 from karpenter_constructs._constructs.network import lookups
 from karpenter_constructs._constructs.network.vpc import VpcResources
-from karpenter_constructs._constructs.tags import Tags
+from karpenter_constructs._constructs.tags import ResourceTags
 from karpenter_constructs._constructs.variables import with_tokens
 from karpenter_constructs._formats.records.reading import read_props
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
@@ -114,7 +114,7 @@ class ClusterNetwork(Construct):
                 are gone.
         """
         given = keywords_for(ExistingNetworkProps, locals())
-        self = unbuilt(ClusterNetwork, scope, id)
+        self = empty_construct(ClusterNetwork, scope, id)
         at = arguments_of(self)
         check_provider(at["provider"], provider, "aws")
         check_depends_on(at["depends_on"], depends_on)
@@ -148,7 +148,7 @@ class ClusterNetwork(Construct):
             self._look_up(props)
 
     def _make(self, props: NetworkProps) -> None:
-        tags = Tags(self._builder, props.tags)
+        tags = ResourceTags(self._builder, props.tags)
         vpc = VpcResources(self._builder, tags, props)
         if not props.isolated:
             vpc.add_subnets("public", lookups.PUBLIC_ROLE, props.public_subnet_tags)
@@ -185,7 +185,7 @@ class ClusterNetwork(Construct):
 
 
 def build_network(scope: Construct, id: str, model: NetworkModel) -> ClusterNetwork:
-    network = unbuilt(ClusterNetwork, scope, id)
+    network = empty_construct(ClusterNetwork, scope, id)
     network._build(model, None)
     return network
 

@@ -12,7 +12,7 @@ from karpenter_constructs._constructs.framework.aws import (
 )
 from karpenter_constructs._constructs.framework.core import TerraformResource
 from karpenter_constructs._constructs.network.vpc import VpcResources
-from karpenter_constructs._constructs.tags import Tags
+from karpenter_constructs._constructs.tags import ResourceTags
 
 _GATEWAY_SERVICES = frozenset({"dynamodb", "s3"})
 # In China these have a name under cn.com.amazonaws, and most others under com.amazonaws.
@@ -20,7 +20,12 @@ _NAMED_BY_PARTITION = frozenset({"ec2", "ecr.api", "ecr.dkr", "eks", "eks-auth",
 
 
 def add_endpoints(
-    builder: Builder, tags: Tags, name: str, cidr: str, vpc: VpcResources, services: Sequence[str]
+    builder: Builder,
+    tags: ResourceTags,
+    name: str,
+    cidr: str,
+    vpc: VpcResources,
+    services: Sequence[str],
 ) -> list[TerraformResource]:
     region = builder.add(DataAwsRegion, "").region
     partition_prefix = builder.add(DataAwsPartition, "").reverse_dns_prefix
@@ -50,7 +55,7 @@ def add_endpoints(
 
 
 def _add_group(
-    builder: Builder, tags: Tags, name: str, cidr: str, vpc_id: str
+    builder: Builder, tags: ResourceTags, name: str, cidr: str, vpc_id: str
 ) -> tuple[str, TerraformResource]:
     group_id = builder.add(
         SecurityGroup,

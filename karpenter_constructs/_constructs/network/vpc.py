@@ -23,7 +23,7 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformResource,
     TerraformResourceLifecycle,
 )
-from karpenter_constructs._constructs.tags import TagMap, Tags
+from karpenter_constructs._constructs.tags import ResourceTags, TagMap
 from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.network.layout import (
     ROOMY,
@@ -44,7 +44,7 @@ _ZONES_THAT_EKS_REFUSES = ["cac1-az3", "use1-az3", "usw1-az2"]
 class VpcResources:
     """Makes a VPC step by step. Subnets are kept by tier and slot."""
 
-    def __init__(self, builder: Builder, tags: Tags, props: NetworkProps) -> None:
+    def __init__(self, builder: Builder, tags: ResourceTags, props: NetworkProps) -> None:
         self._builder, self._tags, self._props = builder, tags, props
         self._name, self._ipv6 = props.cluster_name, props.ip_family == "ipv6"
         self._slots = slots_of(props.zones)

@@ -11,10 +11,10 @@ from karpenter_constructs._constructs.arguments import (
     arguments_of,
     check_depends_on,
     check_neighbour,
+    empty_construct,
     keywords_for,
     raise_errors,
     settle,
-    unbuilt,
 )
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster.construct import Cluster, cluster_model
@@ -211,7 +211,7 @@ def build_pools(
     release: KarpenterRelease | None = None,
     cluster: Cluster | None = None,
 ) -> KarpenterNodePools:
-    pools = unbuilt(KarpenterNodePools, scope, id)
+    pools = empty_construct(KarpenterNodePools, scope, id)
     pools._build(
         model, release, cluster, pools._provider_for(model.props.delivery, release, cluster)
     )

@@ -9,10 +9,10 @@ from constructs import Construct
 from karpenter_constructs._constructs.arguments import (
     arguments_of,
     check_neighbour,
+    empty_construct,
     keywords_for,
     raise_errors,
     settle,
-    unbuilt,
 )
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
@@ -193,6 +193,6 @@ def providers_of(cluster: Cluster | None, scope: Construct) -> Providers | None:
 def build_providers(
     scope: Construct, id: str, props: ProvidersProps, cluster: Cluster
 ) -> Providers:
-    providers = unbuilt(Providers, scope, id)
+    providers = empty_construct(Providers, scope, id)
     providers._build(props, cluster)
     return providers

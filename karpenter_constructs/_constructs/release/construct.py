@@ -11,10 +11,10 @@ from karpenter_constructs._constructs.arguments import (
     check_depends_on,
     check_neighbour,
     check_provider,
+    empty_construct,
     keywords_for,
     raise_errors,
     settle,
-    unbuilt,
 )
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster.construct import Cluster, cluster_model
@@ -181,7 +181,7 @@ class KarpenterRelease(Construct):
 def build_release(
     scope: Construct, id: str, model: ReleaseModel, cluster: Cluster, infra: KarpenterInfra
 ) -> KarpenterRelease:
-    release = unbuilt(KarpenterRelease, scope, id)
+    release = empty_construct(KarpenterRelease, scope, id)
     release._build(model, cluster, infra, choose_provider(release, None, cluster))
     return release
 

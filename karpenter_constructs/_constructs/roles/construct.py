@@ -10,10 +10,10 @@ from karpenter_constructs._constructs.arguments import (
     arguments_of,
     check_neighbour,
     check_provider,
+    empty_construct,
     keywords_for,
     raise_errors,
     settle,
-    unbuilt,
 )
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster.construct import Cluster, cluster_model
@@ -26,7 +26,7 @@ from karpenter_constructs._constructs.framework.core import Fn, TerraformProvide
 from karpenter_constructs._constructs.iam import POD_IDENTITY_TRUST, irsa_trust, role_with_policies
 from karpenter_constructs._constructs.neighbours import in_same_stack
 from karpenter_constructs._constructs.ordering import Stage, add_to_stage
-from karpenter_constructs._constructs.tags import Tags
+from karpenter_constructs._constructs.tags import ResourceTags
 from karpenter_constructs._constructs.variables import with_tokens
 from karpenter_constructs._formats.records.reading import read_props
 from karpenter_constructs._model.unknowns import is_token
@@ -134,7 +134,7 @@ class PodRole(Construct):
             given,
             name=props.name or self._name_prefix(cluster.name),
             trust=builder.json("trust", document([trust])),
-            tags=Tags(builder, props.tags),
+            tags=ResourceTags(builder, props.tags),
         )
         return role
 
@@ -146,6 +146,6 @@ class PodRole(Construct):
 
 
 def build_pod_role(scope: Construct, id: str, model: PodRoleModel, cluster: Cluster) -> PodRole:
-    role = unbuilt(PodRole, scope, id)
+    role = empty_construct(PodRole, scope, id)
     role._build(model, cluster, None)
     return role

@@ -10,7 +10,7 @@ from karpenter_constructs._constructs.framework.core import TerraformStack
 from karpenter_constructs._constructs.rendering import (
     CONFIG_FILE,
     File,
-    as_text,
+    as_json,
     is_default_state,
     render,
 )
@@ -54,7 +54,7 @@ def vendored_files(stack: TerraformStack, module: bool) -> dict[str, File]:
         raise ConfigurationError(findings)
     versions = _move_required_version(rendered.config)
     # The JSON comes after the files that it names, in case the writing is cut off.
-    return {**rendered.assets, **versions, CONFIG_FILE: File(as_text(rendered.config).encode())}
+    return {**rendered.assets, **versions, CONFIG_FILE: File(as_json(rendered.config).encode())}
 
 
 def _move_required_version(config: dict[str, Any]) -> dict[str, File]:

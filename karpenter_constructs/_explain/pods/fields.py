@@ -28,7 +28,7 @@ def _misspelling_of(key: str, known: tuple[str, ...]) -> str | None:
     return None if key in known else nearest(key, known, cutoff=0.87)
 
 
-class Fields:
+class FieldReader:
     """Gives each field as the type that is wanted.
 
     A wrong value becomes a finding and a placeholder a doubt. Both are read as empty.

@@ -9,7 +9,7 @@ from karpenter_constructs._explain.pods.fields import (
     PREFERRED,
     REQUIRED,
     SET_OPERATORS,
-    Fields,
+    FieldReader,
 )
 from karpenter_constructs._explain.pods.requests import pod_requests
 from karpenter_constructs._explain.pods.topology_rules import RuleReader
@@ -67,14 +67,14 @@ class Workloads:
                     "Give the pods that its operator makes."
                 )
             for path in paths:
-                fields = Fields(title)
+                fields = FieldReader(title)
                 if sizes:
                     fields.doubt(
                         f"The sizes in {sizes} are outside its pod template, and are not counted. "
                         "Give the pods that its operator makes."
                     )
                 label = name if len(paths) == 1 else f"{name} {dotted(path)}"
-                workload = _Reader(body, path, fields).workload(label)
+                workload = _WorkloadReader(body, path, fields).workload(label)
                 self.findings += fields.findings
                 if not fields.findings:
                     self._keep(workload, body, title)
@@ -90,8 +90,8 @@ class Workloads:
         self.findings.append(TOO_MANY_PODS.at(place, f"{title} is not placed", cause, remedy))
 
 
-class _Reader:
-    def __init__(self, body: Source, path: FieldPath, fields: Fields) -> None:
+class _WorkloadReader:
+    def __init__(self, body: Source, path: FieldPath, fields: FieldReader) -> None:
         self._body, self._path, self._fields = body, path, fields
         self._spec = body.child(*path)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from karpenter_constructs._explain.pods.fields import POD_LEVEL_FIELDS, Fields
+from karpenter_constructs._explain.pods.fields import POD_LEVEL_FIELDS, FieldReader
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.allocatable import CPU, MEMORY, STORAGE, Resources
 from karpenter_constructs._model.suggestions import nearest
@@ -12,7 +12,7 @@ _STANDARD = (CPU, MEMORY, STORAGE)
 _MISPLACED = dict.fromkeys(("requests", "limits"), "under resources") | POD_LEVEL_FIELDS
 
 
-def pod_requests(spec: Source, fields: Fields) -> Resources:
+def pod_requests(spec: Source, fields: FieldReader) -> Resources:
     """The most that the pod needs at one time, with its overhead."""
     sidecars: Counter[str] = Counter()
     peak: Counter[str] = Counter()
@@ -32,14 +32,14 @@ def pod_requests(spec: Source, fields: Fields) -> Resources:
     return dict(sorted(total.items(), key=lambda item: (item[0] != CPU, item[0] != MEMORY, item)))
 
 
-def _container_requests(container: Source, fields: Fields) -> Counter[str]:
+def _container_requests(container: Source, fields: FieldReader) -> Counter[str]:
     """A limit with no request is the request too."""
     fields.near_misses(container, ("resources", "restartPolicy"), _MISPLACED)
     requests, limits = _requests_and_limits(container, fields)
     return Counter(limits | requests)
 
 
-def _requests_and_limits(holder: Source, fields: Fields) -> tuple[Resources, Resources]:
+def _requests_and_limits(holder: Source, fields: FieldReader) -> tuple[Resources, Resources]:
     resources = fields.part(holder, "resources")
     requested = fields.part(resources, "requests", _RESOURCE_FIELDS)
     requests, limits = _amounts(requested, fields), _amounts(resources.child("limits"), fields)
@@ -50,7 +50,7 @@ def _requests_and_limits(holder: Source, fields: Fields) -> tuple[Resources, Res
     return requests, limits
 
 
-def _amounts(at: Source, fields: Fields) -> Resources:
+def _amounts(at: Source, fields: FieldReader) -> Resources:
     found = fields.quantities(at)
     for name in found:
         if not (name in _STANDARD or "/" in name or name.startswith("hugepages-")):

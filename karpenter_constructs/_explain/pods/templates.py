@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from karpenter_constructs._explain.pods.fields import Fields
+from karpenter_constructs._explain.pods.fields import FieldReader
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.findings import FieldPath
 
@@ -96,7 +96,7 @@ def sizes_outside(body: Source, pod_specs: Collection[FieldPath]) -> list[FieldP
     return list(dict.fromkeys(search(body.data.get("spec"), ("spec",))))
 
 
-def replicas_of(body: Source, pod_spec: FieldPath, fields: Fields) -> int:
+def replicas_of(body: Source, pod_spec: FieldPath, fields: FieldReader) -> int:
     """How many pods run at once, by the nearest count above the pod's spec."""
     is_custom = kind_of(body) not in POD_SPECS
     for depth in range(len(pod_spec) - 1, 0, -1):

@@ -2,7 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
-from karpenter_constructs._explain.pods.fields import PREFERRED, REQUIRED, SET_OPERATORS, Fields
+from karpenter_constructs._explain.pods.fields import (
+    PREFERRED,
+    REQUIRED,
+    SET_OPERATORS,
+    FieldReader,
+)
 from karpenter_constructs._explain.pods.workload import PodSelector, TopologyRule
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model import node_labels as labels
@@ -16,7 +21,7 @@ _POLICIES = ("Honor", "Ignore")
 
 
 class RuleReader:
-    def __init__(self, fields: Fields, namespace: str, own_labels: Mapping[str, str]) -> None:
+    def __init__(self, fields: FieldReader, namespace: str, own_labels: Mapping[str, str]) -> None:
         self._fields, self._namespace, self._own_labels = fields, namespace, own_labels
 
     def rules(self, spec: Source) -> Iterator[TopologyRule]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from karpenter_constructs._explain.pods.fields import Fields
+from karpenter_constructs._explain.pods.fields import FieldReader
 from karpenter_constructs._explain.pods.reader import NODE_OPERATORS
 from karpenter_constructs._explain.pods.templates import name_of, namespace_of
 from karpenter_constructs._explain.pods.workload import Claim, Term, Workload
@@ -19,7 +19,7 @@ STORAGE_KINDS = (CLASS, VOLUME, CLAIM)
 _IS_DEFAULT = ("metadata", "annotations", "storageclass.kubernetes.io/is-default-class")
 _MOST_ALTERNATIVES = 64
 
-Terms = tuple[Term, ...]  # one must hold; none means any node
+VolumeTerms = tuple[Term, ...]  # one must hold; none means any node
 
 
 class Storage:
@@ -41,11 +41,11 @@ class Storage:
         """The workload with what its volumes ask of a node."""
         if not workload.claims:
             return workload
-        namespace, fields = workload.namespace, Fields("a volume")
+        namespace, fields = workload.namespace, FieldReader("a volume")
         numbered = (claim.name for claim in workload.claims if claim.is_numbered)
         existing = {n for name in numbered for n in self._ordinals.get((namespace, name), ())}
 
-        def terms(replica: int) -> Terms:
+        def terms(replica: int) -> VolumeTerms:
             return _combine([self._of_claim(c, workload, replica, fields) for c in workload.claims])
 
         by_replica = {n: terms(n) for n in sorted(existing) if n < workload.replicas}
@@ -55,7 +55,9 @@ class Storage:
         doubts = (*workload.doubts, *fields.doubts, *unreadable)
         return replace(workload, volumes=volumes, volumes_by_replica=by_replica, doubts=doubts)
 
-    def _of_claim(self, claim: Claim, workload: Workload, replica: int, fields: Fields) -> Terms:
+    def _of_claim(
+        self, claim: Claim, workload: Workload, replica: int, fields: FieldReader
+    ) -> VolumeTerms:
         spec: object = claim.template
         if claim.is_numbered or spec is None:
             name = f"{claim.name}-{replica}" if claim.is_numbered else claim.name
@@ -76,7 +78,7 @@ class Storage:
             )
         return self._of_class(str(class_name), fields)
 
-    def _of_volume(self, name: str, fields: Fields) -> Terms:
+    def _of_volume(self, name: str, fields: FieldReader) -> VolumeTerms:
         title = f'{VOLUME} "{name}"'
         if not (volume := self._objects.get((VOLUME, "", name))):
             return _absent(title, fields)
@@ -90,7 +92,7 @@ class Storage:
             terms.append(Term(title, tuple(c for c in constraints if c.key != HOSTNAME), "volume"))
         return tuple(terms)
 
-    def _of_class(self, name: str, fields: Fields) -> Terms:
+    def _of_class(self, name: str, fields: FieldReader) -> VolumeTerms:
         title = f'{CLASS} "{name}"'
         if not (found := self._objects.get((CLASS, "", name))):
             return _absent(title, fields)
@@ -110,17 +112,17 @@ class Storage:
         return tuple(terms)
 
 
-def _listed_values(at: Source, fields: Fields) -> Constraint | None:
+def _listed_values(at: Source, fields: FieldReader) -> Constraint | None:
     entries = {key: entry.data for key, entry in fields.mapping(at).items()}
     return Constraint.read(entries | {"operator": "In"})
 
 
-def _absent(title: str, fields: Fields) -> Terms:
+def _absent(title: str, fields: FieldReader) -> VolumeTerms:
     fields.doubt(f"{title} is not in the input, and may tie its pods to a zone.")
     return ()
 
 
-def _combine(volumes: Sequence[Terms]) -> Terms:
+def _combine(volumes: Sequence[VolumeTerms]) -> VolumeTerms:
     """The ways to meet one term of every volume."""
     first, *others = [terms for terms in dict.fromkeys(volumes) if terms] or [()]
     for terms in others:

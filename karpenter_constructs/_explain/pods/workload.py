@@ -11,7 +11,7 @@ from karpenter_constructs._model.selection import Allowed, Constraint
 SOFT_EFFECT = "PreferNoSchedule"
 
 
-class Taint(NamedTuple):
+class NodeTaint(NamedTuple):
     key: str
     value: str
     effect: str
@@ -27,12 +27,14 @@ class Toleration(NamedTuple):
     values: Allowed
     effect: str
 
-    def tolerates(self, taint: Taint) -> bool:
+    def tolerates(self, taint: NodeTaint) -> bool:
         matches = self.key in ("", taint.key) and self.effect in ("", taint.effect)
         return matches and self.values.has(taint.value)
 
 
-def untolerated(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> list[Taint]:
+def untolerated(
+    taints: Iterable[NodeTaint], tolerations: tuple[Toleration, ...]
+) -> list[NodeTaint]:
     left = list(taints)
     for toleration in tolerations:
         left = [taint for taint in left if not toleration.tolerates(taint)]
@@ -154,7 +156,9 @@ class Workload:
         extended = (name for name in self.requests if "/" in name and "kubernetes.io/" not in name)
         return (*self.tolerations, *(Toleration(key, Allowed(), "NoSchedule") for key in extended))
 
-    def blocking_taints(self, taints: Iterable[Taint], *, soft_too: bool = False) -> list[Taint]:
+    def blocking_taints(
+        self, taints: Iterable[NodeTaint], *, soft_too: bool = False
+    ) -> list[NodeTaint]:
         blocking = untolerated(taints, self.admitted_tolerations)
         return blocking if soft_too else [each for each in blocking if each.effect != SOFT_EFFECT]
 

@@ -41,7 +41,7 @@ class Launched(NamedTuple):
     ports: tuple[HostPort, ...]
 
 
-class Node:
+class PlannedNode:
     __slots__ = ("launched", "options", "pods", "ports", "requested", "room", "size", "spare")
 
     def __init__(self, room: Room, options: NodeOptions) -> None:
@@ -118,7 +118,7 @@ def choose(room: Room, options: NodeOptions) -> Launched:
     return Launched(instance.name, options, chosen, running, free, ports)
 
 
-class Limits:
+class PoolLimits:
     """What is left of a pool's limits, and the types that it still has room for.
 
     Until a node is launched, Karpenter counts it as the largest type that it may become.
@@ -129,14 +129,14 @@ class Limits:
         if (replicas := room.pool.replicas) is not None:
             self.limits[NODES] = min(replicas, self.limits.get(NODES, replicas))
         self.used = dict.fromkeys(self.limits, 0)
-        self.settle(())
+        self.count_launched(())
 
     def reserve(self, types: TypeSet) -> None:
         for resource in self._left:
             self._left[resource] -= self._room.sizes.share_of_limits.most(resource, types)
         self.types = self._room.within(self._left)
 
-    def settle(self, launched: Sequence[Launched]) -> None:
+    def count_launched(self, launched: Sequence[Launched]) -> None:
         """Replace what was reserved by the nodes that were launched."""
         for each in launched:
             share = self._room.sizes.share_of_limits.of(each.instance_type)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from karpenter_constructs._explain.answers import NodeGroup, PackedNode
-from karpenter_constructs._explain.scheduling.nodes import Launched, Node
+from karpenter_constructs._explain.scheduling.nodes import Launched, PlannedNode
 
 
 def node_groups(packing: Sequence[PackedNode]) -> tuple[NodeGroup, ...]:
@@ -17,9 +17,9 @@ def node_groups(packing: Sequence[PackedNode]) -> tuple[NodeGroup, ...]:
     )
 
 
-def packing_of(nodes: Sequence[Node]) -> tuple[PackedNode, ...]:
+def packing_of(nodes: Sequence[PlannedNode]) -> tuple[PackedNode, ...]:
     """Nodes that are alike in their labels and their pods share an entry."""
-    alike: dict[object, tuple[Launched, list[Node]]] = {}
+    alike: dict[object, tuple[Launched, list[PlannedNode]]] = {}
     for node in nodes:
         if launched := node.launched:
             identity = (node.room, *launched.labels.values(), frozenset(node.pods.items()))
@@ -27,7 +27,7 @@ def packing_of(nodes: Sequence[Node]) -> tuple[PackedNode, ...]:
     return tuple(_packed(launched, same[0], len(same)) for launched, same in alike.values())
 
 
-def _packed(launched: Launched, node: Node, count: int) -> PackedNode:
+def _packed(launched: Launched, node: PlannedNode, count: int) -> PackedNode:
     pods: Counter[str] = Counter()
     for workload, replicas in node.pods.items():
         pods[workload.name] += replicas

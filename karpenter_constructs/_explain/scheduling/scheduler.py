@@ -15,7 +15,7 @@ from karpenter_constructs._explain.obstacles import format_amount
 from karpenter_constructs._explain.pods.workload import Attempt, Term, Workload
 from karpenter_constructs._explain.pools import NodeOptions
 from karpenter_constructs._explain.room import Room
-from karpenter_constructs._explain.scheduling.nodes import Launched, Limits, Node, choose
+from karpenter_constructs._explain.scheduling.nodes import Launched, PlannedNode, PoolLimits, choose
 from karpenter_constructs._explain.scheduling.search import Opening, Search, has_min_values
 from karpenter_constructs._explain.scheduling.topology import (
     Topology,
@@ -43,7 +43,7 @@ class _Batch:
         return [own + volume for own, volume in product(wanted, volumes)]
 
 
-class Schedule:
+class Scheduler:
     """`nodes` are those that the workloads take, and `unplaced` counts the replicas that are left.
 
     Args:
@@ -52,10 +52,10 @@ class Schedule:
     """
 
     def __init__(self, rooms: Sequence[Room], fitting: Mapping[Workload, Collection[Room]]) -> None:
-        self.nodes: list[Node] = []
+        self.nodes: list[PlannedNode] = []
         # The nodes of a static pool are there before any pod is, so they are used first.
         self._rooms = sorted(rooms, key=lambda room: room.pool.replicas is None)
-        self._limits = {room: Limits(room) for room in rooms}
+        self._limits = {room: PoolLimits(room) for room in rooms}
         self._choices: dict[object, Launched] = {}
         self.topology = Topology(list(fitting), [room.pool for room in rooms])
         queue = sorted(fitting, key=lambda w: (-w.needs.get(CPU, 0), -w.needs.get(MEMORY, 0)))
@@ -105,7 +105,7 @@ class Schedule:
                 return True
         return False
 
-    def _add(self, workload: Workload, node: Node, options: NodeOptions) -> None:
+    def _add(self, workload: Workload, node: PlannedNode, options: NodeOptions) -> None:
         node.add(workload, options)
         self.topology.record(workload, node)
 
@@ -130,7 +130,7 @@ class Schedule:
         checks = self.topology.checks(workload, attempt.rules, required)
         return Search(workload, rooms, batch.with_volumes([required + preferred]), checks)
 
-    def _new_node(self, search: Search) -> tuple[Node, NodeOptions] | None:
+    def _new_node(self, search: Search) -> tuple[PlannedNode, NodeOptions] | None:
         for room, (labels, types) in search.openings():
             limits = self._limits[room]
             if not types & limits.types:
@@ -140,7 +140,7 @@ class Schedule:
             )
             if options and has_min_values(room, options):
                 limits.reserve(options.types)
-                self.nodes.append(Node(room, options))
+                self.nodes.append(PlannedNode(room, options))
                 return self.nodes[-1], options
         return None
 
@@ -156,7 +156,7 @@ class Schedule:
             node.launch(self._choices[identity])
             by_room[node.room].append(self._choices[identity])
         for room, launched in by_room.items():
-            self._limits[room].settle(launched)
+            self._limits[room].count_launched(launched)
         return bool(by_room)
 
     def _bind_to_spare_room(self, batch: _Batch) -> int:

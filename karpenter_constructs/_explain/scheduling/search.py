@@ -7,14 +7,18 @@ from typing import NamedTuple
 from karpenter_constructs._explain.pods.workload import Workload
 from karpenter_constructs._explain.pools import NodeOptions
 from karpenter_constructs._explain.room import Room
-from karpenter_constructs._explain.scheduling.nodes import BOUNDED, Node, smallest_of
-from karpenter_constructs._explain.scheduling.topology import Checks, host_allows, pick_domains
+from karpenter_constructs._explain.scheduling.nodes import BOUNDED, PlannedNode, smallest_of
+from karpenter_constructs._explain.scheduling.topology import (
+    TopologyChecks,
+    host_allows,
+    pick_domains,
+)
 from karpenter_constructs._model.catalogue import type_named
 from karpenter_constructs._model.node_labels import HOSTNAME
 from karpenter_constructs._model.selection import Constraint
 
 Domains = tuple[tuple[str, ...], ...]  # what a node may have of each topology key
-_Entry = tuple[int, int, Node]  # a node after its rank and its number
+_Entry = tuple[int, int, PlannedNode]  # a node after its rank and its number
 
 
 class Opening(NamedTuple):
@@ -36,7 +40,7 @@ class Search:
         workload: Workload,
         rooms: Sequence[Room],
         alternatives: Collection[tuple[Constraint, ...]],
-        checks: Checks,
+        checks: TopologyChecks,
     ) -> None:
         self._workload, self._alternatives, self.checks = workload, alternatives, checks
         self._rooms, self._usable = rooms, frozenset(rooms)
@@ -46,7 +50,7 @@ class Search:
         self._openings: list[Opening] = []
         self._more_openings = self._find_openings()
 
-    def among(self, nodes: Sequence[Node]) -> tuple[Node, NodeOptions] | None:
+    def among(self, nodes: Sequence[PlannedNode]) -> tuple[PlannedNode, NodeOptions] | None:
         """The first node that takes the pod: a launched one, else the one with the fewest pods."""
         self._enqueue_new(nodes)
         closed: set[Domains] = set()
@@ -72,14 +76,14 @@ class Search:
         pairs = zip(self._keys, domains, strict=True)
         return all(check.allows(values[0]) for key, values in pairs for check in self.checks[key])
 
-    def _choices(self, node: Node) -> list[NodeOptions]:
+    def _choices(self, node: PlannedNode) -> list[NodeOptions]:
         types = node.types_for(self._workload)
         if not (types and host_allows(self.checks, node)):
             return []
         options, narrow = NodeOptions(node.options.labels, types), node.room.pool.narrow
         return [left for wanted in self._alternatives if (left := narrow(options, wanted))]
 
-    def _enqueue_new(self, nodes: Sequence[Node]) -> None:
+    def _enqueue_new(self, nodes: Sequence[PlannedNode]) -> None:
         cpu, memory, pods = (self._workload.needs.get(resource, 0) for resource in BOUNDED)
         for number, node in enumerate(nodes[self._nodes_seen :], self._nodes_seen):
             if node.room in self._usable:
@@ -88,14 +92,14 @@ class Search:
                     self._enqueue(number, node)
         self._nodes_seen = len(nodes)
 
-    def _enqueue(self, number: int, node: Node) -> None:
+    def _enqueue(self, number: int, node: PlannedNode) -> None:
         heappush(self._queues.setdefault(self._domains(node), []), (self._rank(node), number, node))
 
     @staticmethod
-    def _rank(node: Node) -> int:
+    def _rank(node: PlannedNode) -> int:
         return 0 if node.launched else node.size
 
-    def _domains(self, node: Node) -> Domains:
+    def _domains(self, node: PlannedNode) -> Domains:
         return tuple(tuple(node.room.pool.values(node.options, key)) for key in self._keys)
 
     def openings(self) -> Iterator[Opening]:
@@ -110,7 +114,7 @@ class Search:
             pool, types = room.pool, room.usable & room.under_limits
             if types and pool.replicas is not None:
                 types = type_named(smallest_of(types).name)
-            empty = Node(room, NodeOptions(pool.options.labels, types))
+            empty = PlannedNode(room, NodeOptions(pool.options.labels, types))
             yield from (Opening(room, options) for options in self._choices(empty))
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from karpenter_constructs._explain.answers import Obstacle
 from karpenter_constructs._explain.pods.workload import PodSelector, TopologyRule, Workload
-from karpenter_constructs._explain.pools import NodeOptions, Pool
-from karpenter_constructs._explain.scheduling.nodes import Node, exactly
+from karpenter_constructs._explain.pools import JoinedPool, NodeOptions
+from karpenter_constructs._explain.scheduling.nodes import PlannedNode, exactly
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.selection import Constraint, allowed_by
 
@@ -25,7 +25,7 @@ class _Tally:
     counts: Counter[object] = field(default_factory=Counter)
 
 
-class Check(NamedTuple):
+class TopologyCheck(NamedTuple):
     """One rule, as it applies to the next pod of a workload."""
 
     tally: _Tally
@@ -43,11 +43,11 @@ class Check(NamedTuple):
         return counts[domain] + self.own_count - least <= rule.max_skew
 
 
-Checks = dict[str, list[Check]]  # by topology key
+TopologyChecks = dict[str, list[TopologyCheck]]  # by topology key
 
 
 class Topology:
-    def __init__(self, workloads: Sequence[Workload], pools: Sequence[Pool]) -> None:
+    def __init__(self, workloads: Sequence[Workload], pools: Sequence[JoinedPool]) -> None:
         self._pools = pools
         self._by_label: dict[object, list[Workload]] = defaultdict(list)
         for workload in workloads:
@@ -56,7 +56,7 @@ class Topology:
         self._shared: dict[object, _Tally] = {}
         self._own: dict[tuple[Workload, TopologyRule], _Tally] = {}
         self._counted_in: dict[Workload, list[_Tally]] = defaultdict(list)
-        self._repelled_by: dict[Workload, list[Check]] = defaultdict(list)
+        self._repelled_by: dict[Workload, list[TopologyCheck]] = defaultdict(list)
         self._domains: dict[object, tuple[str, ...]] = {}
         self.unknown_keys = {
             key
@@ -84,7 +84,7 @@ class Topology:
             if rule not in self._shared:
                 self._shared[rule] = _Tally(rule.key)
                 for selected in self._selected(rule.selector):
-                    self._repelled_by[selected].append(Check(self._shared[rule], rule))
+                    self._repelled_by[selected].append(TopologyCheck(self._shared[rule], rule))
             self._counted_in[owner].append(self._shared[rule])
 
     def _selected(self, selector: PodSelector) -> Iterator[Workload]:
@@ -100,7 +100,7 @@ class Topology:
 
     def checks(
         self, workload: Workload, rules: Iterable[TopologyRule], wanted: Sequence[Constraint]
-    ) -> Checks:
+    ) -> TopologyChecks:
         """As Karpenter applies the rules: over every domain of every pool, in use or not.
 
         Only what the pod has `wanted` of the topology key itself takes a domain out.
@@ -116,7 +116,7 @@ class Topology:
             workload, (self._check(workload, r, domains(r)) for r in self._known(rules))
         )
 
-    def checks_among(self, workload: Workload, nodes: Sequence[Node]) -> Checks:
+    def checks_among(self, workload: Workload, nodes: Sequence[PlannedNode]) -> TopologyChecks:
         """As kube-scheduler applies the required rules: over the nodes that exist."""
         checks = []
         for rule in self._known(each for each in workload.rules if each.is_required):
@@ -140,11 +140,13 @@ class Topology:
 
     def _check(
         self, workload: Workload, rule: TopologyRule, domains: tuple[str, ...] = ()
-    ) -> Check:
-        return Check(self._own[workload, rule], rule, rule.selector.selects(workload), domains)
+    ) -> TopologyCheck:
+        return TopologyCheck(
+            self._own[workload, rule], rule, rule.selector.selects(workload), domains
+        )
 
-    def _by_key(self, workload: Workload, own: Iterable[Check]) -> Checks:
-        by_key: Checks = {}
+    def _by_key(self, workload: Workload, own: Iterable[TopologyCheck]) -> TopologyChecks:
+        by_key: TopologyChecks = {}
         for check in (*own, *self._repelled_by.get(workload, ())):
             by_key.setdefault(check.rule.key, []).append(check)
         return by_key
@@ -164,7 +166,7 @@ class Topology:
             self._domains[identity] = tuple(sorted(values))
         return self._domains[identity]
 
-    def record(self, workload: Workload, node: Node) -> None:
+    def record(self, workload: Workload, node: PlannedNode) -> None:
         """Count a pod that was added. That fixes its node's domain, if it was still open."""
         pool = node.room.pool
         for tally in self._counted_in.get(workload, ()):
@@ -184,14 +186,14 @@ class Topology:
                 )
 
 
-def _has_unlisted_values(pool: Pool, key: str) -> bool:
+def _has_unlisted_values(pool: JoinedPool, key: str) -> bool:
     if key in (labels.HOSTNAME, labels.ZONE) or key in labels.TYPE_LABELS or not pool.types:
         return False
     may_have_it = pool.options.allowed(key).has_values
     return pool.is_unknown_label(key) or (may_have_it and not pool.values(pool.options, key))
 
 
-def _could_use(workload: Workload, rule: TopologyRule, node: Node) -> bool:
+def _could_use(workload: Workload, rule: TopologyRule, node: PlannedNode) -> bool:
     pool = node.room.pool
     if rule.honours_taints and workload.blocking_taints(pool.taints):
         return False
@@ -199,12 +201,14 @@ def _could_use(workload: Workload, rule: TopologyRule, node: Node) -> bool:
     return any(pool.narrow(node.options, constraints) for constraints in affinities)
 
 
-def host_allows(checks: Checks, node: Node | None) -> bool:
+def host_allows(checks: TopologyChecks, node: PlannedNode | None) -> bool:
     """None stands for a new node."""
     return all(check.allows(node) for check in checks.get(labels.HOSTNAME, ()))
 
 
-def pick_domains(checks: Checks, pool: Pool, options: NodeOptions) -> NodeOptions | None:
+def pick_domains(
+    checks: TopologyChecks, pool: JoinedPool, options: NodeOptions
+) -> NodeOptions | None:
     """The options fixed to the emptiest allowed domain of each key; None if a key has none."""
     for key, on_key in checks.items():
         if key == labels.HOSTNAME:
@@ -218,7 +222,9 @@ def pick_domains(checks: Checks, pool: Pool, options: NodeOptions) -> NodeOption
     return options
 
 
-def broken_rules(checks: Checks, pool: Pool, options: NodeOptions) -> Iterator[Obstacle]:
+def broken_rules(
+    checks: TopologyChecks, pool: JoinedPool, options: NodeOptions
+) -> Iterator[Obstacle]:
     """Why `pick_domains` finds nothing."""
     for key, on_key in checks.items():
         values = pool.values(options, key)
@@ -238,7 +244,7 @@ def broken_rules(checks: Checks, pool: Pool, options: NodeOptions) -> Iterator[O
                 yield Obstacle(kind="spread", message=f"{_spread_state(check)}. {where}")
 
 
-def _spread_state(check: Check) -> str:
+def _spread_state(check: TopologyCheck) -> str:
     rule, counts = check.rule, check.tally.counts
     state = f"its spread over {rule.key} allows a skew of {rule.max_skew}"
     if 0 < len(check.domains) < rule.min_domains:

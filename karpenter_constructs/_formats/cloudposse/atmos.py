@@ -21,7 +21,7 @@ _SUFFIXES = ("", ".yaml", ".yml", ".yaml.tmpl", ".yml.tmpl")
 
 
 @dataclass
-class Stack:
+class AtmosStack:
     """Each node-pool component's variables by its name, ready for `read_component`."""
 
     components: dict[str, Layers] = field(default_factory=dict)
@@ -29,16 +29,16 @@ class Stack:
 
 
 @dataclass(frozen=True)
-class _File:
+class _StackFile:
     """A file of the stack, with the `overrides` that reach its components, the weakest first."""
 
     source: Source
     overrides: list[Source]
 
 
-def read_stack(source: Source) -> Stack:
+def read_atmos_stack(source: Source) -> AtmosStack:
     """Read a stack file, parsed with `keep_tags`, or the output of `atmos describe component`."""
-    stack = Stack()
+    stack = AtmosStack()
     if isinstance(source.child("vars", "node_pools").data, dict) and not _components(source):
         name = source.child("atmos_component").data or "karpenter-node-pool"
         stack.components[str(name)] = Layers([_declared(source.child("vars"))])
@@ -63,7 +63,7 @@ def read_stack(source: Source) -> Stack:
             ]
     # A catalogue file may hold nothing but the abstract component, which is still worth reading.
     stack.components = stack.components or abstract
-    return stack if stack.components else Stack()
+    return stack if stack.components else AtmosStack()
 
 
 def _components(source: Source) -> Any:
@@ -92,7 +92,7 @@ def _lineage(name: str, settings: dict[str, Any], seen: set[str]) -> Iterator[st
     yield name
 
 
-def _layers(files: list[_File], lineage: list[str]) -> list[Source]:
+def _layers(files: list[_StackFile], lineage: list[str]) -> list[Source]:
     def shared(*path: str) -> list[Source]:
         return [_declared(file.source.child(*path, "vars")) for file in files]
 
@@ -120,8 +120,8 @@ def _declared(shared: Source) -> Source:
 class _Imports:
     """Follows a stack's imports. `files` are all that it is made of, the weakest first."""
 
-    def __init__(self, source: Source, stack: Stack) -> None:
-        self.files: list[_File] = []
+    def __init__(self, source: Source, stack: AtmosStack) -> None:
+        self.files: list[_StackFile] = []
         self._stack = stack
         self._parsed: dict[Path, list[Source]] = {}
         self._count = 0
@@ -142,7 +142,7 @@ class _Imports:
         # A file that is imported twice would double the list each time.
         strongest = {(o.file, o.prefix): o for o in reversed(imported + inline)}
         overrides = list(reversed(strongest.values()))
-        self.files.append(_File(source, overrides))
+        self.files.append(_StackFile(source, overrides))
         return overrides
 
     def _imports_of(self, source: Source, chain: tuple[Path, ...]) -> Iterator[tuple[Path, Source]]:

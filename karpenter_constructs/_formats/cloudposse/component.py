@@ -7,9 +7,9 @@ from typing import Any
 from karpenter_constructs._formats.cloudposse.changed_values import changed_values
 from karpenter_constructs._formats.cloudposse.inputs import NodePools
 from karpenter_constructs._formats.cloudposse.labels import Context, inherited, tags_of
-from karpenter_constructs._formats.cloudposse.lookups import Lookups
+from karpenter_constructs._formats.cloudposse.lookups import AtmosLookups
 from karpenter_constructs._formats.cloudposse.pools import convert_valid_pools
-from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, Terms, Variable
+from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, LookupVariable, Terms
 from karpenter_constructs._formats.records.reading import validate
 from karpenter_constructs._formats.records.terraform_types import KnownText, Record, Text, TextList
 from karpenter_constructs._formats.source import Layers, Source, Within
@@ -102,7 +102,7 @@ class Component:
     region: str | None
     eks: Eks
     access: KubeAccess
-    variables: list[Variable]
+    variables: list[LookupVariable]
     names: dict[str, str]
     conversion: Conversion
 
@@ -119,7 +119,7 @@ def read_component(source: Source | Layers, fallback: ClusterFacts | None = None
         ConfigurationError: The variables are not the component's. Mistakes that come to light
             in converting the pools are in the result's `conversion.findings`.
     """
-    lookups = Lookups(source)
+    lookups = AtmosLookups(source)
     data = lookups.resolve(source.data)
     if lookups.findings:
         raise ConfigurationError(lookups.findings)
@@ -157,7 +157,7 @@ def _subnet_inputs(given: Vars) -> list[str]:
     return [f"{tier}_subnet_ids" for tier in sorted(tiers)]
 
 
-def _with_variables(given: Vars, lookups: Lookups) -> Vars:
+def _with_variables(given: Vars, lookups: AtmosLookups) -> Vars:
     """Ask Terraform's user for what the objects need and the input lacks."""
     needs = {"eks": ["eks_cluster_id", "karpenter_iam_role_name"], "vpc": _subnet_inputs(given)}
     for group, names in needs.items():

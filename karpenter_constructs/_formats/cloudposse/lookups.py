@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from karpenter_constructs._formats.conversion import Variable
+from karpenter_constructs._formats.conversion import LookupVariable
 from karpenter_constructs._formats.source import Tagged
 from karpenter_constructs._formats.syntax import NOT_EVALUABLE, excerpt
 from karpenter_constructs._model.documents import Origin
@@ -19,12 +19,12 @@ _LISTS = ("private_subnet_ids", "public_subnet_ids", "values", "reasons", "clust
 _ATMOS_TEMPLATE = re.compile(r"\{\{[^{}]*(?:\.(?:vars|settings|locals)\.|\.atmos_|\batmos\.)")
 
 
-class Lookups:
+class AtmosLookups:
     """Replaces lookups with variables, and keeps the list of them."""
 
     def __init__(self, origin: Origin) -> None:
         self._origin = origin
-        self.variables: dict[str, Variable] = {}
+        self.variables: dict[str, LookupVariable] = {}
         self.findings: list[Finding] = []
 
     def resolve(self, data: Any) -> Any:
@@ -46,7 +46,9 @@ class Lookups:
         while name in self.variables:
             name += "_"
         is_list = path[-1] in _LISTS
-        self.variables[name] = Variable(name, "list(string)" if is_list else "string", description)
+        self.variables[name] = LookupVariable(
+            name, "list(string)" if is_list else "string", description
+        )
         return list_variable(name) if is_list else variable(name)
 
     def _refuse(self, path: FieldPath, cause: str) -> None:

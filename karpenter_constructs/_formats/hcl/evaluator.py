@@ -12,7 +12,7 @@ from karpenter_constructs._formats import syntax
 from karpenter_constructs._formats.hcl import templates
 from karpenter_constructs._formats.hcl.encodings import ENCODING_FUNCTIONS, BadYamlError
 from karpenter_constructs._formats.hcl.functions import FUNCTIONS, Function
-from karpenter_constructs._formats.hcl.limits import Budget, TooLargeError
+from karpenter_constructs._formats.hcl.limits import StepLimit, TooLargeError
 from karpenter_constructs._formats.hcl.operators import OPERATORS, UNARY_OPERATORS
 from karpenter_constructs._formats.hcl.parsing import Expression, unquoted
 from karpenter_constructs._formats.hcl.rendering import render
@@ -48,7 +48,7 @@ _BARE_KEY = re.compile(r"[\w-]+(\.[\w.-]+)?/[\w./-]+|[\w-]+\.[\w.-]+")
 _LITERALS = {"true": True, "false": False, "null": None}
 
 
-class Scope(Protocol):
+class ModuleScope(Protocol):
     """What expressions refer to outside themselves."""
 
     def resolve(self, root: str, name: str, line: Line) -> Value | None:
@@ -80,7 +80,7 @@ class Run:
     """What the evaluators of one root module share."""
 
     def __init__(self) -> None:
-        self.budget = Budget()
+        self.budget = StepLimit()
         self.depth = 0
         # The tfvars files that have given a value so far.
         self.variable_files: set[str] = set()
@@ -96,7 +96,7 @@ class Run:
 class Evaluator:
     """Evaluates expressions in one scope. `names` are those of `for`, `each` and templates."""
 
-    def __init__(self, scope: Scope, run: Run, names: Names | None = None) -> None:
+    def __init__(self, scope: ModuleScope, run: Run, names: Names | None = None) -> None:
         self._scope = scope
         self.run = run
         self.names = names or {}

@@ -12,7 +12,7 @@ class TooLargeError(Exception):
     """Evaluation is past a limit. Nothing in the input can catch this."""
 
 
-class Budget:
+class StepLimit:
     """The steps that evaluation may still take. Longer input is allowed more of them."""
 
     def __init__(self) -> None:

@@ -34,13 +34,15 @@ from karpenter_constructs._formats.hcl.values import (
 from karpenter_constructs._model.findings import ConfigurationError
 
 # A variable's value is worked out only when something asks for it.
-Given = Mapping[str, Callable[[], Value]]
+ModuleInputs = Mapping[str, Callable[[], Value]]
 
 
 class Module:
     """`given` has the arguments of its call or, for a root module, the values of its tfvars."""
 
-    def __init__(self, configuration: Configuration, given: Given, files: Files, run: Run) -> None:
+    def __init__(
+        self, configuration: Configuration, given: ModuleInputs, files: Files, run: Run
+    ) -> None:
         self.configuration = configuration
         self.files = files
         # The root module's folder, and then the calls that lead here.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from karpenter_constructs._formats import syntax
 from karpenter_constructs._formats.hcl.parsing import UNQUOTED, Expression
-from karpenter_constructs._formats.hcl.templates import Literal, Part, Tag
+from karpenter_constructs._formats.hcl.templates import Literal, Tag, TemplatePart
 from karpenter_constructs._formats.hcl.text_functions import joined
 from karpenter_constructs._formats.hcl.values import Line, UnknownError, Value, as_bool, entries
 from karpenter_constructs._model.findings import ConfigurationError
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from karpenter_constructs._formats.hcl.evaluator import Evaluator
 
 
-def render(parts: list[Part], line: Line, evaluator: "Evaluator") -> Value:
+def render(parts: list[TemplatePart], line: Line, evaluator: "Evaluator") -> Value:
     """A template that is one `${...}` and nothing else gives that value, whatever its type."""
     match parts:
         case [Tag(word="", expression=Expression() as only)]:
@@ -23,7 +23,7 @@ def render(parts: list[Part], line: Line, evaluator: "Evaluator") -> Value:
     return joined(list(_pieces(parts, evaluator)), line)
 
 
-def _pieces(parts: list[Part], evaluator: "Evaluator") -> Iterator[Value]:
+def _pieces(parts: list[TemplatePart], evaluator: "Evaluator") -> Iterator[Value]:
     evaluator.run.budget.spend(len(parts) // 2)
     for part in parts:
         if isinstance(part, Literal):
@@ -88,7 +88,7 @@ def _undecided(tag: Tag, unknown: Value) -> Iterator[Value]:
     yield Value(text[len(text.rstrip()) :] if text.strip() else "", tag.line)
 
 
-def _outline(parts: list[Part]) -> str:
+def _outline(parts: list[TemplatePart]) -> str:
     return "".join(
         part.text if isinstance(part, Literal) else _outline(part.body) if part.word else "_"
         for part in parts

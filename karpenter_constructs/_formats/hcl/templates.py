@@ -38,23 +38,23 @@ class Tag:
     line: Line
     expression: Expression | None = None
     names: list[str] = field(default_factory=list)
-    body: list["Part"] = field(default_factory=list)
-    otherwise: list["Part"] = field(default_factory=list)
+    body: list["TemplatePart"] = field(default_factory=list)
+    otherwise: list["TemplatePart"] = field(default_factory=list)
 
 
-Part = Literal | Tag
+TemplatePart = Literal | Tag
 
 
-def parse_template(text: str, line: Line) -> list[Part]:
+def parse_template(text: str, line: Line) -> list[TemplatePart]:
     """A template file. Like the other two, this raises ConfigurationError."""
     return _nested(_scan(text, line))
 
 
-def parse_string(written: str, line: Line) -> list[Part]:
+def parse_string(written: str, line: Line) -> list[TemplatePart]:
     return _nested(_scan(written[1:-1], line, is_quoted=True))
 
 
-def parse_heredoc(written: str, line: Line) -> list[Part]:
+def parse_heredoc(written: str, line: Line) -> list[TemplatePart]:
     opener, *lines, _ = written.split("\n")
     parts = _scan("".join(f"{each}\n" for each in lines), line.plus(1))
     if opener.startswith("<<-"):
@@ -62,8 +62,8 @@ def parse_heredoc(written: str, line: Line) -> list[Part]:
     return _nested(parts)
 
 
-def _scan(text: str, line: Line, *, is_quoted: bool = False) -> list[Part]:
-    parts: list[Part] = []
+def _scan(text: str, line: Line, *, is_quoted: bool = False) -> list[TemplatePart]:
+    parts: list[TemplatePart] = []
     strips_next = False
     for literal, opener, code in _split(text, line):
         pieces = [_unescaped(literal, line)] if is_quoted else re.findall(r".*\n|.+", literal)
@@ -125,7 +125,7 @@ def _tag(opener: str, code: str, line: Line) -> Tag:
     return tag
 
 
-def _unindent(parts: list[Part]) -> None:
+def _unindent(parts: list[TemplatePart]) -> None:
     """Remove the indentation that the lines share. Blank lines neither count nor change."""
     starts = [
         part
@@ -140,9 +140,9 @@ def _unindent(parts: list[Part]) -> None:
             part.text = part.text[width:]
 
 
-def _nested(flat: list[Part]) -> list[Part]:
-    whole: list[Part] = []
-    opened: list[tuple[Tag, list[Part]]] = []
+def _nested(flat: list[TemplatePart]) -> list[TemplatePart]:
+    whole: list[TemplatePart] = []
+    opened: list[tuple[Tag, list[TemplatePart]]] = []
     for part in flat:
         if isinstance(part, Literal) or part.expression:
             (opened[-1][1] if opened else whole).append(part)

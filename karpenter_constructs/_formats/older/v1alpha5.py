@@ -1,4 +1,4 @@
-"""Provisioner and AWSNodeTemplate as v1 objects, with their old defaults spelt out."""
+"""Provisioner and AWSNodeTemplate as v1 objects, with their old defaults written out."""
 
 import math
 from datetime import timedelta
@@ -110,7 +110,7 @@ class _Reference(Record):
 
 
 class _Provisioner(Record):
-    """What is `Any` goes into the result as it is, and is judged there."""
+    """What is `Any` goes into the result as it is, and is checked there."""
 
     requirements: list[dict[str, Any]] = []
     labels: dict[str, Any] = {}

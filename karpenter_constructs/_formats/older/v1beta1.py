@@ -1,4 +1,4 @@
-"""v1beta1's NodePool and EC2NodeClass as v1. What did not change passes through, to be judged."""
+"""v1beta1's NodePool and EC2NodeClass as v1. What did not change passes through, to be checked."""
 
 from typing import Any
 

@@ -17,7 +17,7 @@ ARGOCD_LEFT_OUT = Code("convert/argocd")
 _ARGOCD_INPUTS = ("argocd_enabled", "argocd", "application_name")
 
 
-class Arguments(Record):
+class ModuleVariables(Record):
     """Every variable of the module."""
 
     provisioners: Any = None
@@ -42,7 +42,7 @@ def read_module(source: Source, facts: ClusterFacts, *, by_argocd: bool) -> Conv
         ConfigurationError: The arguments are not the module's. Mistakes in `provisioners` are in
             the result's findings.
     """
-    given: Arguments = validate(Arguments, source.data, source)
+    given: ModuleVariables = validate(ModuleVariables, source.data, source)
     name = given.cluster_name
     if not name or is_token(name):
         name = facts.cluster_name or name or variable("cluster_name")

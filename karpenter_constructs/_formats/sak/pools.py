@@ -99,7 +99,7 @@ def convert_provisioners(
     except ConfigurationError as error:
         return Conversion(findings=list(error.findings))
     for key, provisioner in valid.items() if isinstance(valid, dict) else enumerate(valid):
-        entry = _Entry(provisioner.name or str(key), Within(origin, (key,)), from_module)
+        entry = _PoolEntry(provisioner.name or str(key), Within(origin, (key,)), from_module)
         try:
             upgraded = _upgrade(entry, filled(provisioner.given()), facts, conversion)
         except ConfigurationError as error:
@@ -117,14 +117,14 @@ def _is_a_default(note: Finding) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class _Entry:
+class _PoolEntry:
     name: str
     origin: Origin
     from_module: bool
 
 
 def _upgrade(
-    entry: _Entry, given: dict[str, Any], facts: ClusterFacts, conversion: Conversion
+    entry: _PoolEntry, given: dict[str, Any], facts: ClusterFacts, conversion: Conversion
 ) -> list[Upgraded]:
     discovery = {DISCOVERY_TAG: facts.cluster_name} if facts.cluster_name else {}
     given["tags"] = {**(facts.tags or {}), **given.get("tags", {}), **discovery}
@@ -146,7 +146,7 @@ def _upgrade(
 
 
 def _old_object(
-    entry: _Entry, given: dict[str, Any], table: dict[str, list[str]], conversion: Conversion
+    entry: _PoolEntry, given: dict[str, Any], table: dict[str, list[str]], conversion: Conversion
 ) -> tuple[dict[str, Any], Origin]:
     spec: dict[str, Any] = {}
     moved: dict[FieldPath, FieldPath] = dict(_NAME_MOVES)
@@ -161,7 +161,11 @@ def _old_object(
 
 
 def _check_spellings(
-    entry: _Entry, given: dict[str, Any], keys: list[str], read_by_sak: str, conversion: Conversion
+    entry: _PoolEntry,
+    given: dict[str, Any],
+    keys: list[str],
+    read_by_sak: str,
+    conversion: Conversion,
 ) -> None:
     key = keys[0]
     conversion.findings += [

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from karpenter_constructs._formats import mentions
-from karpenter_constructs._formats.terraform_json.expressions import NAMED_TYPES, Scope
+from karpenter_constructs._formats.terraform_json.expressions import NAMED_TYPES, JsonEvaluator
 from karpenter_constructs._formats.terraform_json.objects import HOLDERS, PASS_A_PLAN, deployment_of
 from karpenter_constructs._formats.terraform_json.resources import Resource
 from karpenter_constructs._formats.terraform_json.stack import STACK_TYPES, with_fixed_settings
@@ -18,7 +18,7 @@ _META_ARGUMENTS = ("//", "depends_on", "lifecycle", "provider")
 
 
 def read_configuration(configuration: Mapping[str, Any], place: Place) -> Deployment:
-    scope = Scope(configuration)
+    scope = JsonEvaluator(configuration)
     resources = [
         instance
         for kind, named in (configuration.get("resource") or {}).items()
@@ -48,7 +48,9 @@ def _default_region(configuration: Mapping[str, Any]) -> Any:
     return next((each.get("region") for each in providers if "alias" not in each), None)
 
 
-def _definitions(configuration: Mapping[str, Any], scope: Scope) -> dict[str, dict[str, Any]]:
+def _definitions(
+    configuration: Mapping[str, Any], scope: JsonEvaluator
+) -> dict[str, dict[str, Any]]:
     """What decides the variables, the look-ups and the names of roles."""
     definitions = {
         f"var.{name}": {"default": (declared or {}).get("default")}
@@ -66,7 +68,7 @@ def _definitions(configuration: Mapping[str, Any], scope: Scope) -> dict[str, di
 
 
 def _instances(
-    kind: str, name: str, arguments: Mapping[str, Any], scope: Scope, place: Place
+    kind: str, name: str, arguments: Mapping[str, Any], scope: JsonEvaluator, place: Place
 ) -> Iterator[Resource]:
     """Where Terraform alone knows the instances, one stands for them, with `each` unknown."""
     for_each = scope.evaluate(arguments.get("for_each"))

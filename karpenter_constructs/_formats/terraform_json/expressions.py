@@ -28,7 +28,7 @@ def reference(expression: str) -> str:
     return f"${{TfToken[{expression.replace('[', '(').replace(']', ')') or 'nothing'}]}}"
 
 
-class Scope:
+class JsonEvaluator:
     """Evaluates values of one configuration. What `jsonencode` would encode stays data."""
 
     def __init__(self, configuration: Mapping[str, Any]) -> None:

@@ -15,7 +15,7 @@ _FOLDER = Path(__file__).parent
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CodeEntry:
     """What a code means and how to fix it, in Markdown."""
 
     severity: Severity
@@ -23,17 +23,17 @@ class Entry:
     remedy: str
 
 
-def entry_of(code: str) -> Entry:
+def entry_of(code: str) -> CodeEntry:
     return _entries_in(code.partition("/")[0])[code]
 
 
 @cache
-def all_entries() -> dict[str, Entry]:
+def all_entries() -> dict[str, CodeEntry]:
     areas = sorted(file.stem for file in _FOLDER.glob("*.toml"))
     return {code: entry for area in areas for code, entry in sorted(_entries_in(area).items())}
 
 
 @cache
-def _entries_in(area: str) -> dict[str, Entry]:
+def _entries_in(area: str) -> dict[str, CodeEntry]:
     tables = tomllib.loads((_FOLDER / f"{area}.toml").read_text(encoding="utf-8"))
-    return {f"{area}/{name}": Entry(**table) for name, table in tables.items()}
+    return {f"{area}/{name}": CodeEntry(**table) for name, table in tables.items()}

@@ -21,8 +21,8 @@ class Part:
     piece, and are not checked. Mind the spelling: Helm drops a field that the CRD lacks, and says
     nothing."""
 
-    # An argument goes under _HOME, by its name in camel case, unless _PATHS has another place.
-    _HOME: ClassVar[str] = ""
+    # An argument goes under _PARENT, by its name in camel case, unless _PATHS has another place.
+    _PARENT: ClassVar[str] = ""
     _PATHS: ClassVar[Mapping[str, str]] = {}
     # The arguments that hold a part, or a list of parts.
     _PARTS: ClassVar[Mapping[str, type["Part"]]] = {}
@@ -57,7 +57,7 @@ class KubernetesObject(Part):
     object_annotations: Mapping[str, str] | None = None
     """Annotations of the object itself."""
 
-    _HOME = "spec"
+    _PARENT = "spec"
     _PATHS: ClassVar[Mapping[str, str]] = {
         "name": "metadata.name",
         "object_labels": "metadata.labels",

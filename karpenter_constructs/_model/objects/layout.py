@@ -45,7 +45,7 @@ def _lay_out(cls: "type[Part]") -> Layout:
         name = field.name
         layout.defaults[name] = None if field.default is MISSING else field.default
         if name != "extra" and name not in cls._SHORTCUTS:
-            dotted = cls._PATHS.get(name) or f"{cls._HOME}.{_camel_case(name)}"
+            dotted = cls._PATHS.get(name) or f"{cls._PARENT}.{_camel_case(name)}"
             layout.paths[name] = tuple(dotted.removeprefix(".").split("."))
             _put(layout.tree, layout.paths[name], name)
     return layout
@@ -63,7 +63,7 @@ def _put(body: dict[str, Any], path: tuple[str, ...], value: object) -> None:
 
 
 def from_arguments(cls: type[P], arguments: Mapping[str, Any]) -> P:
-    """The part that a mapping stands for. Its other keys stay, for the schema rules to judge."""
+    """The part that a mapping stands for. Its other keys stay, for the schema to check."""
     defaults = layout_of(cls).defaults
     known = {key: value for key, value in arguments.items() if key in defaults}
     others = {key: value for key, value in arguments.items() if key not in defaults}

@@ -37,7 +37,7 @@ class BlockDevice(Part):
     volume_initialization_rate: int | None = None
     """How fast the snapshot is loaded, 100 to 300 MiB a second (Karpenter 1.5)."""
 
-    _HOME = "ebs"
+    _PARENT = "ebs"
     _PATHS: ClassVar[Mapping[str, str]] = {"device_name": "deviceName", "root_volume": "rootVolume"}
 
 

@@ -20,7 +20,7 @@ from karpenter_constructs._model.objects.selectors import (
     SubnetSelector,
 )
 
-AmiFamily = Literal[
+AmiFamilyName = Literal[
     "AL2", "AL2023", "Bottlerocket", "Custom", "Windows2019", "Windows2022", "Windows2025"
 ]
 
@@ -38,7 +38,7 @@ class EC2NodeClass(KubernetesObject):
     replaces every node. Short for one `AmiSelector(alias=...)`."""
     ami_selector_terms: Sequence[AmiSelector | Arguments] | None = None
     """Other ways to find the image. They need `ami_family`."""
-    ami_family: AmiFamily | str | None = None
+    ami_family: AmiFamilyName | str | None = None
     """Decides the form of the user data and the default disks. An alias implies it."""
     role: str | None = None
     """The name of the nodes' IAM role."""

@@ -87,7 +87,7 @@ class NodePool(KubernetesObject):
             }
         },
     }
-    _HOME = "spec.template.spec"
+    _PARENT = "spec.template.spec"
     _PATHS: ClassVar[Mapping[str, str]] = {
         **KubernetesObject._PATHS,
         "node_class": "spec.template.spec.nodeClassRef.name",

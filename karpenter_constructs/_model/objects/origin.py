@@ -79,16 +79,16 @@ def _within_part(part: Part, path: FieldPath) -> FieldPath:
     in_extra = _within(part.extra, path)
     if path and in_extra == path and not _is_branch(part, path):
         return path if isinstance(part.extra, layout.Leftover) else ("extra", *path)
-    for name, home in layout.layout_of(type(part)).paths.items():
-        if path[: len(home)] == home or (name == "node_class" and path == home[:-1]):
-            return _within_argument(part, name, path[len(home) :])
+    for name, its_path in layout.layout_of(type(part)).paths.items():
+        if path[: len(its_path)] == its_path or (name == "node_class" and path == its_path[:-1]):
+            return _within_argument(part, name, path[len(its_path) :])
     return ()
 
 
 def _is_branch(part: Part, path: FieldPath) -> bool:
     """Whether arguments, too, go under this path."""
-    homes = layout.layout_of(type(part)).paths.values()
-    return any(len(home) > len(path) and home[: len(path)] == path for home in homes)
+    paths = layout.layout_of(type(part)).paths.values()
+    return any(len(its_path) > len(path) and its_path[: len(path)] == path for its_path in paths)
 
 
 def _within_argument(part: Part, name: str, path: FieldPath) -> FieldPath:

@@ -156,7 +156,7 @@ def _read_settings(data: dict[str, Any], types: Mapping[str, str], at: Argument)
         typed = {key: value for key, value in data.items() if key not in _OF_ANY_TYPE}
         data |= with_types(typed, Settings, types, at)
         for key in (key for key in maps.MAP_KEYS if key in data):
-            data[key] = with_types(data[key], maps.type_of(key), types, at[key])
+            data[key] = with_types(data[key], maps.record_type_of(key), types, at[key])
     return read_props(Settings, data, at)
 
 
@@ -244,7 +244,9 @@ def _pool_settings(source: Source, settings: Settings, types: Mapping[str, str])
 
 def _default_pool(source: Source, settings: Settings) -> Conversion:
     try:
-        tags = maps.node_tags(maps.Given(settings.context, source.child("context")), settings.tags)
+        tags = maps.node_tags(
+            maps.WrittenMap(settings.context, source.child("context")), settings.tags
+        )
     except ConfigurationError as error:
         return Conversion(findings=list(error.findings))
     return Conversion() if tags is None else default_pool(source.file, tags)

@@ -27,11 +27,11 @@ class Output:
     """Keep it out of Terraform's output. By default, if it holds a sensitive variable."""
 
 
-Outputs = Mapping[str, Output | str | bool | int | float | Sequence[Any]]
+WrittenOutputs = Mapping[str, Output | str | bool | int | float | Sequence[Any]]
 
 
 def read_outputs(
-    given: Outputs, variables: Mapping[str, Mapping[str, Any]], at: Argument
+    given: WrittenOutputs, variables: Mapping[str, Mapping[str, Any]], at: Argument
 ) -> dict[str, Output]:
     outputs = {}
     for name, value in given.items():

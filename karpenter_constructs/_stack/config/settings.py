@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from karpenter_constructs._formats.records.reading import Known
-from karpenter_constructs._stack.config.outputs import Outputs
+from karpenter_constructs._stack.config.outputs import WrittenOutputs
 from karpenter_constructs._stack.config.variables import Variable
 from karpenter_constructs._stack.pools.props import PoolSettings
 
@@ -14,7 +14,7 @@ UNREAD_KEYS = re.compile(r"^(\$schema$|x-)")
 """For editors, and for YAML's anchors."""
 POOL_KEYS = ("pools", "classes", "node_pools", "provisioners", "manifests")
 
-Section = Mapping[str, Any] | None
+WrittenSection = Mapping[str, Any] | None
 """A construct's arguments. `sections.py` says whose."""
 
 
@@ -41,31 +41,31 @@ class Settings(PoolSettings):
     HCP Terraform."""
     variables: Mapping[str, Variable | None] = field(default_factory=dict)
     """Terraform variables, by name."""
-    pools: Mapping[str, Section] | None = None
+    pools: Mapping[str, WrittenSection] | None = None
     """The arguments of NodePool, by the pool's name."""
-    classes: Mapping[str, Section] | None = None
+    classes: Mapping[str, WrittenSection] | None = None
     """The arguments of EC2NodeClass, by the class's name."""
     manifests: Known[Sequence[Known[str]]] = ()
     """Files and folders that hold pools and classes, relative to this file. Any shape that `check`
     reads will do. Objects of other kinds are not delivered, and each is a warning."""
     windows: bool = False
     """Set up all that Windows pools need, with a node role of their own for Windows classes."""
-    aws: Section = None
+    aws: WrittenSection = None
     """How Terraform and Helm reach AWS."""
-    network: Section = None
+    network: WrittenSection = None
     """The VPC to make, or the ids of one that exists."""
-    cluster: Section = None
+    cluster: WrittenSection = None
     """The cluster to make. With `existing: true` it is looked up."""
-    karpenter: Section = None
+    karpenter: WrittenSection = None
     """Karpenter's IAM roles and its interruption queue."""
-    release: Section = None
+    release: WrittenSection = None
     """Karpenter's Helm releases. With `existing: true` it is installed already."""
-    pool_release: Section = None
+    pool_release: WrittenSection = None
     """The Helm release that holds the pools."""
-    roles: Mapping[str, Section] | None = None
+    roles: Mapping[str, WrittenSection] | None = None
     """The arguments of PodRole, each under a name: IAM roles for service accounts."""
-    charts: Mapping[str, Section] | None = None
+    charts: Mapping[str, WrittenSection] | None = None
     """The arguments of Chart, each under a name: Helm releases of your own. Here, `after` takes the
     names of other entries."""
-    outputs: Outputs = field(default_factory=dict)
+    outputs: WrittenOutputs = field(default_factory=dict)
     """More Terraform outputs: each a value such as `{$stack: vpc_id}`, or the long form."""

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from karpenter_constructs._model.plain_data import map_texts
-from karpenter_constructs._model.releases.grants import (
-    OPTIONAL_GRANTS,
+from karpenter_constructs._model.releases.permissions import (
+    OPTIONAL_PERMISSIONS,
     PUBLIC_IMAGE_PARAMETERS,
     SPOT_ROLE,
-    Grant,
-    grants_for,
+    Permission,
+    permissions_for,
 )
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._stack.infra.props import InfraProps
@@ -58,11 +58,13 @@ def controller_policies(
         "{spot_role}": spot_role if props.allow_spot_service_linked_role else [],
     }
     policies: dict[str, list[Statement]] = {}
-    for grant in (*grants_for(release), *OPTIONAL_GRANTS):
-        first = grant.resources[0]
-        resources = supplied[first] if first in supplied else _fill(grant.resources, where)
+    for permission in (*permissions_for(release), *OPTIONAL_PERMISSIONS):
+        first = permission.resources[0]
+        resources = supplied[first] if first in supplied else _fill(permission.resources, where)
         if resources:
-            policies.setdefault(grant.policy, []).append(_statement(grant, resources, where))
+            policies.setdefault(permission.policy, []).append(
+                _statement(permission, resources, where)
+            )
     if users_statements:
         policies[USERS] = list(users_statements)
     if props.enable_inline_policy:
@@ -71,15 +73,17 @@ def controller_policies(
     return policies
 
 
-def _statement(grant: Grant, resources: Sequence[str], where: Mapping[str, str]) -> Statement:
+def _statement(
+    permission: Permission, resources: Sequence[str], where: Mapping[str, str]
+) -> Statement:
     statement = {
-        "Sid": grant.sid,
+        "Sid": permission.sid,
         "Effect": "Allow",
-        "Action": list(grant.actions),
+        "Action": list(permission.actions),
         "Resource": list(resources),
     }
-    if grant.conditions:
-        return statement | {"Condition": _fill(grant.conditions, where)}
+    if permission.conditions:
+        return statement | {"Condition": _fill(permission.conditions, where)}
     return statement
 
 

@@ -19,7 +19,7 @@ from karpenter_constructs._stack.arguments.formats import (
     OidcProviderArn,
     PolicyArn,
     QueueName,
-    Region,
+    RegionName,
     RoleArn,
     ServiceAccount,
     between,
@@ -93,7 +93,7 @@ class InfraProps:
     """Tags for every resource."""
     cluster_name: Annotated[str, _is_cluster_name_or_empty] = ""
     """The name of the EKS cluster, where there is no `cluster`."""
-    region: Region | None = None
+    region: RegionName | None = None
     """The region of the queue, the rules and the cluster, if not the provider's."""
     create_iam_role: bool = True
     """Whether to make the controller's role, its policies and its Pod Identity."""

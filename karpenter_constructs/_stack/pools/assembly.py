@@ -76,8 +76,8 @@ def _is_map(node_pools: object, at: Argument) -> bool:
 
 
 def _convert_maps(props: PoolsProps, facts: ClusterFacts, at: Argument) -> Conversion:
-    def given(name: str) -> maps.Given:
-        return maps.Given(getattr(props, name), Within(at.scope.origin, at[name].path))
+    def given(name: str) -> maps.WrittenMap:
+        return maps.WrittenMap(getattr(props, name), Within(at.scope.origin, at[name].path))
 
     converted = Conversion()
     if is_token(props.tags) and props.context and _is_map(props.node_pools, at):

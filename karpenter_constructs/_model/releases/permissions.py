@@ -1,7 +1,7 @@
 """What the controller of each Karpenter release must be allowed to do.
 
-Text in braces is filled in by the construct. A grant stays in its policy for ever: Terraform
-updates policies one by one, so a grant that moved would be missing in between.
+Text in braces is filled in by the construct. A permission never moves to another policy: Terraform
+updates policies one by one, so it would be missing in between.
 """
 
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ Policy = Literal["nodes", "profiles", "discovery", "keys"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Grant:
+class Permission:
     """One Allow statement, needed from release `since` up to, but not including, `until`."""
 
     sid: str
@@ -61,42 +61,42 @@ _FOR_A_CLASS = {
 }
 _IN_THE_REGION = {"StringEquals": {"aws:RequestedRegion": "{region}"}}
 
-GRANTS = (
-    Grant(
+PERMISSIONS = (
+    Permission(
         sid="LaunchInNetwork",
         policy="nodes",
         actions=_LAUNCH,
         resources=(*_ec2("image", "snapshot", owner=""), *_ec2("security-group", "subnet")),
     ),
-    Grant(
+    Permission(
         sid="LaunchInReservations",
         policy="nodes",
         actions=_LAUNCH,
         resources=_ec2("capacity-reservation"),
         since=Minor(1, 3),
     ),
-    Grant(
+    Permission(
         sid="LaunchInPlacementGroups",
         policy="nodes",
         actions=_LAUNCH,
         resources=_ec2("placement-group"),
         since=Minor(1, 11),
     ),
-    Grant(
+    Permission(
         sid="LaunchFromOwnTemplates",
         policy="nodes",
         actions=_LAUNCH,
         resources=_ec2("launch-template"),
         conditions=_OF_A_POOL,
     ),
-    Grant(
+    Permission(
         sid="CreateTagged",
         policy="nodes",
         actions=_CREATE,
         resources=_CREATED,
         conditions=_FOR_A_POOL,
     ),
-    Grant(
+    Permission(
         sid="CreateTaggedInReservations",
         policy="nodes",
         actions=_CREATE,
@@ -105,7 +105,7 @@ GRANTS = (
         since=Minor(1, 3),
         until=Minor(1, 9),
     ),
-    Grant(
+    Permission(
         sid="TagOnCreation",
         policy="nodes",
         actions=("ec2:CreateTags",),
@@ -118,7 +118,7 @@ GRANTS = (
             },
         },
     ),
-    Grant(
+    Permission(
         sid="NameOwnInstances",
         policy="nodes",
         actions=("ec2:CreateTags",),
@@ -131,14 +131,14 @@ GRANTS = (
             },
         },
     ),
-    Grant(
+    Permission(
         sid="DeleteOwn",
         policy="nodes",
         actions=("ec2:TerminateInstances", "ec2:DeleteLaunchTemplate"),
         resources=_ec2("instance", "launch-template"),
         conditions=_OF_A_POOL,
     ),
-    Grant(
+    Permission(
         sid="PassNodeRole",
         policy="profiles",
         actions=("iam:PassRole",),
@@ -148,21 +148,21 @@ GRANTS = (
             "StringEquals": {"iam:PassedToService": ("ec2.amazonaws.com", "ec2.amazonaws.com.cn")}
         },
     ),
-    Grant(
+    Permission(
         sid="CreateProfiles",
         policy="profiles",
         actions=("iam:CreateInstanceProfile",),
         resources=_PROFILES,
         conditions=_FOR_A_CLASS,
     ),
-    Grant(
+    Permission(
         sid="TagOwnProfiles",
         policy="profiles",
         actions=("iam:TagInstanceProfile",),
         resources=_PROFILES,
         conditions={test: _OF_A_CLASS[test] | _FOR_A_CLASS[test] for test in _OF_A_CLASS},
     ),
-    Grant(
+    Permission(
         sid="ChangeOwnProfiles",
         policy="profiles",
         actions=(
@@ -173,19 +173,19 @@ GRANTS = (
         resources=_PROFILES,
         conditions=_OF_A_CLASS,
     ),
-    Grant(
+    Permission(
         sid="ReadProfiles",
         policy="profiles",
         actions=("iam:GetInstanceProfile",),
         resources=_PROFILES,
     ),
-    Grant(
+    Permission(
         sid="ListProfiles",
         policy="profiles",
         actions=("iam:ListInstanceProfiles",),
         since=Minor(1, 7),
     ),
-    Grant(
+    Permission(
         sid="DescribeEC2",
         policy="discovery",
         actions=(
@@ -200,35 +200,35 @@ GRANTS = (
         ),
         conditions=_IN_THE_REGION,
     ),
-    Grant(
+    Permission(
         sid="DescribeReservations",
         policy="discovery",
         actions=("ec2:DescribeCapacityReservations",),
         conditions=_IN_THE_REGION,
         since=Minor(1, 3),
     ),
-    Grant(
+    Permission(
         sid="DescribePlacementGroups",
         policy="discovery",
         actions=("ec2:DescribePlacementGroups",),
         conditions=_IN_THE_REGION,
         since=Minor(1, 11),
     ),
-    Grant(
+    Permission(
         sid="DescribeStatusAnywhere",
         policy="discovery",
         actions=("ec2:DescribeInstanceStatus",),
         since=Minor(1, 12),
         until=Minor(1, 13),
     ),
-    Grant(
+    Permission(
         sid="DescribeStatus",
         policy="discovery",
         actions=("ec2:DescribeInstanceStatus",),
         conditions=_IN_THE_REGION,
         since=Minor(1, 13),
     ),
-    Grant(
+    Permission(
         sid="ReadZonalShiftByResource",
         policy="discovery",
         actions=("arc-zonal-shift:GetManagedResource",),
@@ -236,27 +236,27 @@ GRANTS = (
         since=Minor(1, 12),
         until=Minor(1, 13),
     ),
-    Grant(
+    Permission(
         sid="ReadZonalShift",
         policy="discovery",
         actions=("arc-zonal-shift:GetManagedResource",),
         conditions={"StringEquals": {"arc-zonal-shift:ResourceIdentifier": _CLUSTER}},
         since=Minor(1, 13),
     ),
-    Grant(
+    Permission(
         sid="ReadImageParameters",
         policy="discovery",
         actions=("ssm:GetParameter",),
         resources=("{image_parameters}",),
     ),
-    Grant(sid="ReadPrices", policy="discovery", actions=("pricing:GetProducts",)),
-    Grant(
+    Permission(sid="ReadPrices", policy="discovery", actions=("pricing:GetProducts",)),
+    Permission(
         sid="DescribeCluster",
         policy="discovery",
         actions=("eks:DescribeCluster",),
         resources=(_CLUSTER,),
     ),
-    Grant(
+    Permission(
         sid="ReadInterruptions",
         policy="discovery",
         actions=("sqs:DeleteMessage", "sqs:GetQueueUrl", "sqs:ReceiveMessage"),
@@ -269,15 +269,15 @@ SPOT_ROLE = "arn:{partition}:iam::{account}:role/aws-service-role/spot.amazonaws
 
 # No release's own set-up has these. Each is written only when an argument supplies its resource.
 # KMS names the calling service with amazonaws.com in every partition.
-OPTIONAL_GRANTS = (
-    Grant(
+OPTIONAL_PERMISSIONS = (
+    Permission(
         sid="CreateSpotRole",
         policy="profiles",
         actions=("iam:CreateServiceLinkedRole",),
         resources=("{spot_role}",),
         conditions={"StringEquals": {"iam:AWSServiceName": "spot.amazonaws.com"}},
     ),
-    Grant(
+    Permission(
         sid="UseVolumeKeys",
         policy="keys",
         actions=(
@@ -290,14 +290,14 @@ OPTIONAL_GRANTS = (
         resources=("{volume_keys}",),
         conditions={"StringEquals": {"kms:ViaService": "ec2.{region}.amazonaws.com"}},
     ),
-    Grant(
+    Permission(
         sid="LendVolumeKeys",
         policy="keys",
         actions=("kms:CreateGrant",),
         resources=("{volume_keys}",),
         conditions={"Bool": {"kms:GrantIsForAWSResource": "true"}},
     ),
-    Grant(
+    Permission(
         sid="DecryptInterruptions",
         policy="keys",
         actions=("kms:Decrypt",),
@@ -307,8 +307,10 @@ OPTIONAL_GRANTS = (
 )
 
 
-def grants_for(release: Minor | None) -> list[Grant]:
-    """The grants of one release, or of all. A release newer than the table is the newest."""
+def permissions_for(release: Minor | None) -> list[Permission]:
+    """Those of one release, or of all. A release newer than the table is the newest."""
     if release is None:
-        return list(GRANTS)
-    return [grant for grant in GRANTS if grant.is_needed_by(min(release, NEWEST))]
+        return list(PERMISSIONS)
+    return [
+        permission for permission in PERMISSIONS if permission.is_needed_by(min(release, NEWEST))
+    ]
