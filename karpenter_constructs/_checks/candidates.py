@@ -1,16 +1,14 @@
 """The instance types that a pool may launch, and whether newer types might add to them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from karpenter_constructs._checks.label_forms import is_possible
 from karpenter_constructs._checks.parsed import ParsedPool
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.catalogue import (
-    InstanceType,
     TypeSet,
     all_types,
-    instance_types,
     types_by_value,
 )
 from karpenter_constructs._model.selection import Allowed, Constraint, allowed_by, types_allowing
@@ -41,13 +39,6 @@ def class_types(pool: ParsedPool) -> TypeSet:
 
 def candidates(pool: ParsedPool) -> TypeSet:
     return types_meeting(pool.requirements.constraints) & class_types(pool)
-
-
-def iter_types(types: TypeSet) -> Iterator[InstanceType]:
-    """The types of a set one by one, for rules that stop at the first that will do."""
-    while types:
-        yield instance_types()[(types & -types).bit_length() - 1]
-        types &= types - 1
 
 
 def candidates_or_all(pool: ParsedPool) -> TypeSet:

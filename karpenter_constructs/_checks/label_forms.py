@@ -3,15 +3,12 @@
 import re
 from functools import lru_cache
 
+from karpenter_constructs._checks.schema.forms import METADATA_KEY
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.releases.versions import NEWEST, Minor
 from karpenter_constructs._model.selection import Constraint
 
-_NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
-_QUALIFIED_NAME = re.compile(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}")
-_VALUE = re.compile(rf"(?:{_NAME})?")
 NAME_SYNTAX = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 KEY_REMEDY = f"Write {NAME_SYNTAX}, after an optional lower-case 'domain/'."
 
@@ -38,7 +35,11 @@ FORMS = {
 
 
 def is_qualified_name(text: str) -> bool:
-    return bool(_QUALIFIED_NAME.fullmatch(text))
+    return bool(METADATA_KEY.accepts(text))
+
+
+def _is_label_value(text: str) -> bool:
+    return not text or ("/" not in text and is_qualified_name(text))
 
 
 @lru_cache(maxsize=4096)
@@ -48,7 +49,7 @@ def syntax_error(constraint: Constraint, is_label: bool) -> tuple[str, str] | No
         return f'"{constraint.key}" is not a valid label key', KEY_REMEDY
     if constraint.key == known.NODE_CLASS:
         return f"Karpenter sets {known.NODE_CLASS} itself", "Remove it."
-    if not (invalid := [value for value in constraint.values if not _VALUE.fullmatch(value)]):
+    if not (invalid := [value for value in constraint.values if not _is_label_value(value)]):
         return None
     cause = "no label can have the value " + listed((f'"{value}"' for value in invalid), "or")
     if not is_label and re.search(r"[*, ]", invalid[0]):

@@ -9,8 +9,8 @@ from karpenter_constructs._model.suggestions import nearest
 
 CANNOT_SILENCE = Code("ignore/invalid-code")
 
-# An error in these areas means that some of the input was not read.
-_READERS = ("input/", "config/", "convert/")
+# A finding in these areas says that the input was not read as it was written.
+READING_AREAS = ("input/", "config/", "convert/")
 
 
 def silence(findings: Iterable[Finding], codes: Collection[str]) -> list[Finding]:
@@ -20,7 +20,7 @@ def silence(findings: Iterable[Finding], codes: Collection[str]) -> list[Finding
         for finding in findings
         if finding.code not in codes
         or finding.code.startswith("schema/")
-        or (finding.severity == "error" and finding.code.startswith(_READERS))
+        or (finding.severity == "error" and finding.code.startswith(READING_AREAS))
         # An object is delivered under its name.
         or finding.code == NO_NAME.name
     ]

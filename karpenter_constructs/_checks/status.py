@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from karpenter_constructs._checks.candidates import candidates_or_all, iter_types
+from karpenter_constructs._checks.candidates import candidates_or_all
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import ParsedObject, ParsedPool, ParsedSet, Target
 from karpenter_constructs._checks.silencing import silence
@@ -16,6 +16,7 @@ from karpenter_constructs._checks.status_reasons import (
 )
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.allocatable import NodeSettings, amount, share_of_limits
+from karpenter_constructs._model.catalogue import iter_types
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.node_labels import NODE_POOL

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, TypeGuard
 
 from karpenter_constructs._checks import mime
+from karpenter_constructs._model.plain_data import mapping_at
 
 MAX_BYTES = 16 * 1024
 NODE_CONFIG_TYPE = "application/node.eks.aws"
@@ -14,13 +15,6 @@ NODE_CONFIG_TYPE = "application/node.eks.aws"
 _ENDLESS_KEY = re.compile(
     r"""(?<![\w-])(?:(?:[\w-]++|"(?:[^"\\\n]|\\.){0,256}+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}"""
 )
-
-
-def table(data: object, *keys: str) -> Mapping[str, Any]:
-    """The mapping under these keys; an empty one if there is none."""
-    for key in keys:
-        data = data.get(key) if isinstance(data, Mapping) else None
-    return data if isinstance(data, Mapping) else {}
 
 
 def parse_toml(text: str) -> dict[str, Any]:
@@ -34,7 +28,7 @@ def parse_toml(text: str) -> dict[str, Any]:
 def bottlerocket_settings(text: str) -> Mapping[str, Any]:
     """What is under `settings.kubernetes`; nothing if this is not TOML."""
     try:
-        return table(parse_toml(text), "settings", "kubernetes")
+        return mapping_at(parse_toml(text), "settings", "kubernetes")
     except (ValueError, RecursionError):
         return {}
 

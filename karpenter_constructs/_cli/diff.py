@@ -1,14 +1,13 @@
 """The `diff` command."""
 
 import json
-import os
 from dataclasses import asdict
 
 import click
 
 from karpenter_constructs._cli.diff_report import markdown_lines, text_lines
 from karpenter_constructs._cli.options import karpenter_version_option, kubernetes_version_option
-from karpenter_constructs._cli.report import json_row, report
+from karpenter_constructs._cli.report import echo_coloured, json_row, report
 from karpenter_constructs._diff.answers import Diff
 from karpenter_constructs._diff.comparison import compare
 from karpenter_constructs._diff.sides import read_plan, read_side
@@ -98,6 +97,5 @@ def _print(answer: Diff, output_format: str) -> None:
     elif output_format == "markdown":
         click.echo("\n".join(markdown_lines(answer)))
     else:
-        colour = False if os.environ.get("NO_COLOR") else None
-        click.echo("\n".join(text_lines(answer)), color=colour)
+        echo_coloured("\n".join(text_lines(answer)))
         report(answer.findings, err=True)

@@ -1,7 +1,6 @@
 """The `explain` command."""
 
 import json
-import os
 from datetime import date, datetime
 from typing import Any
 
@@ -10,7 +9,7 @@ import click
 from karpenter_constructs._cli.explain_text import lines_of
 from karpenter_constructs._cli.nothing_read import hint_for
 from karpenter_constructs._cli.options import files_argument, karpenter_version_option
-from karpenter_constructs._cli.report import report
+from karpenter_constructs._cli.report import echo_coloured, report
 from karpenter_constructs._explain import explanation
 from karpenter_constructs._explain.budgets import Week
 from karpenter_constructs._explain.question import check_region, read_question, read_week
@@ -84,7 +83,7 @@ def explain(
     if output_format == "json":
         click.echo(json.dumps(_fields(answer) | {"errors": question.errors}, default=_plain))
     elif text := "\n".join(lines_of(answer)).strip("\n"):
-        click.echo(text, color=False if os.environ.get("NO_COLOR") else None)
+        echo_coloured(text)
     if not answer.pools:
         outcome = "Found nothing to explain: no NodePool of an EC2NodeClass was read."
         click.echo(outcome + hint_for(files), err=True)

@@ -19,7 +19,7 @@ from karpenter_constructs._explain.answers import (
     PoolExplanation,
     WorkloadExplanation,
 )
-from karpenter_constructs._explain.budgets import BLOCKED, UNLIMITED
+from karpenter_constructs._explain.budgets import BLOCKED, DAY_NAMES, UNLIMITED
 from karpenter_constructs._explain.obstacles import format_amount
 from karpenter_constructs._model.allocatable import CPU, MEMORY, PODS
 from karpenter_constructs._model.findings import printable
@@ -29,7 +29,6 @@ WIDTH = 80
 _TYPES_NAMED = 3
 _POOLS_SHOWN = 5  # for each workload: those that it uses, then those that it nearly fits
 
-_DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _SIGNS = {BLOCKED: "#", UNLIMITED: ".", None: " "}
 _COLOURS = {BLOCKED: "red", UNLIMITED: "yellow"}
 _MEANINGS = {BLOCKED: "none", UNLIMITED: "no limit"}
@@ -155,7 +154,7 @@ def _chart(chart: BudgetChart, answer: Explanation) -> Lines:
     clock = "".join(f"{hour:02}".ljust(6) for hour in range(0, 24, 3))
     yield from _wrap(f"{answer.time_zone}{week}", "    ")
     yield f"         {clock}".rstrip()
-    for name, day in zip(_DAYS, chart.hours, strict=True):
+    for name, day in zip(DAY_NAMES, chart.hours, strict=True):
         yield f"    {name}  " + " ".join(signs.get(cell, "?") for cell in day)
     for cell in cells:
         yield from _wrap(_meaning(cell), f"      {signs.get(cell, '?')}  ")

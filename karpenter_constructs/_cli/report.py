@@ -41,9 +41,12 @@ def report(
         click.echo(json.dumps(whole, indent=2), err=err)
     elif findings:
         lines = map(_annotation, findings) if output_format == "github" else _as_text(findings)
-        # click takes the colour out again unless the stream is a terminal.
-        colour = False if os.environ.get("NO_COLOR") else None
-        click.echo("\n".join(lines), err=err, color=colour)
+        echo_coloured("\n".join(lines), err=err)
+
+
+def echo_coloured(text: str, *, err: bool = False) -> None:
+    """click takes the colour out again unless the stream is a terminal."""
+    click.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)
 
 
 def json_row(finding: Finding) -> dict[str, object]:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from karpenter_constructs._constructs.cluster.construct import Cluster, lookups_of
 from karpenter_constructs._constructs.infra import KarpenterInfra
+from karpenter_constructs._model.discovery import by_id
 from karpenter_constructs._stack.markers import Facts
-from karpenter_constructs._stack.network.model import by_id
 
 
 def facts_of(cluster: Cluster | None, infra: KarpenterInfra | None) -> Facts:

@@ -19,46 +19,68 @@ class Reason:
     reads `${expression}` or `(known after apply)`, and a sensitive one `(sensitive)`.
     """
 
-    object: str  # such as `EC2NodeClass "default"`; empty for a setting of the stack
+    object: str
+    """Such as `EC2NodeClass "default"`; empty for a setting of the stack."""
     path: str
+    """The field within the object, or the key of the config file."""
     before: Any
+    """The old value."""
     after: Any
+    """The new value."""
     message: str
+    """Why it has this effect and, where there is one, the way to keep the nodes."""
     effect: PoolEffect
+    """What this change alone does."""
     certain: bool
+    """False where only AWS or Terraform can tell."""
     file: str | None
+    """Where the value was written."""
     line: int | None
+    """Its line there."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Pace:
     """How fast the pool's budgets let Karpenter replace drifted nodes."""
 
-    at_once: tuple[str, ...]  # each limit that holds at some hour: "3", "10%", "min(3, 10%)", "all"
-    paused: tuple[str, ...]  # when nothing moves, in UTC: "Mon-Fri 09:00-17:00"
-    rounds: tuple[int, int] | None  # the fewest and the most, if `nodes` was given
+    at_once: tuple[str, ...]
+    """Each limit that holds at some hour, such as `3`, `10%`, `min(3, 10%)` or `all`."""
+    paused: tuple[str, ...]
+    """When no node is replaced, in UTC, such as `Mon-Fri 09:00-17:00`."""
+    rounds: tuple[int, int] | None
+    """The fewest and the most rounds of replacement, if `nodes` was given."""
     message: str
+    """The same in words."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PoolDiff:
-    """What happens to one pool's nodes. `certain` is False where only AWS or Terraform can tell."""
+    """What happens to one pool's nodes."""
 
     name: str
+    """The NodePool's name."""
     effect: PoolEffect
+    """Whether `none`, `some` or `all` of its nodes are replaced, or it is `deleted` or `added`."""
     certain: bool
+    """False where only AWS or Terraform can tell."""
     reasons: tuple[Reason, ...]
-    harmless: tuple[Reason, ...]  # changed fields that replace no node
+    """The changes that have an effect, the worst first."""
+    harmless: tuple[Reason, ...]
+    """The changes that replace no node."""
     pace: Pace | None
+    """None unless nodes drift."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Diff:
-    """What a change does to running nodes. `pools` lists those of both sides, the worst first."""
+    """What a change does to running nodes."""
 
     verdict: str
+    """The answer in one sentence."""
     pools: tuple[PoolDiff, ...]
+    """Those of both sides, the worst first."""
     findings: tuple[Finding, ...]
+    """Errors for what would be refused, and warnings for what was not compared."""
 
     @property
     def replaces_nodes(self) -> bool:

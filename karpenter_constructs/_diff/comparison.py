@@ -5,12 +5,7 @@ from dataclasses import replace
 
 from karpenter_constructs._diff.answers import Diff
 from karpenter_constructs._diff.pools import PoolComparison
-from karpenter_constructs._diff.sides import (
-    Input,
-    argument_error,
-    read_plan,
-    read_side,
-)
+from karpenter_constructs._diff.sides import Input, read_plan, read_side
 from karpenter_constructs._diff.stack import stack_findings
 from karpenter_constructs._diff.unknowns import with_comparable_unknowns
 from karpenter_constructs._diff.validation import validated
@@ -18,6 +13,7 @@ from karpenter_constructs._diff.values import for_people
 from karpenter_constructs._diff.verdict import verdict_of
 from karpenter_constructs._model.deployment import Deployment
 from karpenter_constructs._model.findings import Finding
+from karpenter_constructs._stack.inputs import argument_error
 
 
 def diff(
@@ -44,7 +40,7 @@ def diff(
             is not raised: it is an error in `findings`.
     """
     if nodes is not None and (type(nodes) is not int or nodes < 1):
-        raise argument_error("nodes", f"it is {nodes!r}", "Give a whole number above 0.")
+        raise argument_error("diff", "nodes", f"it is {nodes!r}", "Give a whole number above 0.")
     sides = read_plan(old) if new is None else (read_side(old, "old"), read_side(new, "new"))
     return compare(
         *sides,

@@ -9,6 +9,7 @@ from typing import Any
 from karpenter_constructs._formats.terraform_json.expressions import reference
 from karpenter_constructs._model import deployment as model
 from karpenter_constructs._model.deployment import DeployedCluster, DeployedObject, Setting
+from karpenter_constructs._model.discovery import SelectorTerms
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Finding, errors_in
 from karpenter_constructs._model.merging import deep_merge
@@ -19,7 +20,6 @@ from karpenter_constructs._stack.config.model import StackModel
 from karpenter_constructs._stack.infra.model import InfraModel
 from karpenter_constructs._stack.markers import Facts, replace_markers, with_facts
 from karpenter_constructs._stack.network.layout import cut, slots_of
-from karpenter_constructs._stack.network.model import Terms
 from karpenter_constructs._stack.network.props import ExistingNetworkProps, NetworkProps
 from karpenter_constructs._stack.pools.delivery import keep_annotations
 
@@ -151,11 +151,11 @@ def _stack_value(stack: StackModel, marker: re.Match[str]) -> Any:
     return values[name]() if name in values else reference(f"stack.{name}")
 
 
-def _looked_up(data_source: str) -> Terms:
+def _looked_up(data_source: str) -> SelectorTerms:
     return [{"id": reference(f"data.{data_source}.ids")}]
 
 
-def _subnets(stack: StackModel, tier: str) -> Terms:
+def _subnets(stack: StackModel, tier: str) -> SelectorTerms:
     network = stack.cluster.network
     if network is None:
         return _looked_up(f"aws_subnets.cluster_{'discovery' if tier == 'private' else tier}")

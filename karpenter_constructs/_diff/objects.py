@@ -17,6 +17,7 @@ from karpenter_constructs._diff.values import (
 from karpenter_constructs._model.deployment import DeployedObject
 from karpenter_constructs._model.drift import ROLE_MAY_CHANGE_SINCE
 from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.releases.crds import DEFAULT_BUDGET_NODES
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.unknowns import is_unknown
 
@@ -25,7 +26,7 @@ REFUSED = Code("diff/refused-change")
 _DEFAULT_DISRUPTION = {
     "consolidateAfter": "0s",
     "consolidationPolicy": "WhenEmptyOrUnderutilized",
-    "budgets": [{"nodes": "10%"}],
+    "budgets": [{"nodes": DEFAULT_BUDGET_NODES}],
 }
 _NO_DRIFT = "It makes no node drift."
 _CONSOLIDATION = "It makes no node drift, though consolidation may then act."
@@ -77,7 +78,8 @@ def _behaviour(spec: Mapping[str, Any]) -> dict[str, Any]:
         disruption = _DEFAULT_DISRUPTION | written
         if isinstance(budgets := disruption["budgets"], list):
             disruption["budgets"] = [
-                {"nodes": "10%"} | each if isinstance(each, dict) else each for each in budgets
+                {"nodes": DEFAULT_BUDGET_NODES} | each if isinstance(each, dict) else each
+                for each in budgets
             ]
     return {
         "limits": spec.get("limits") or {},

@@ -13,12 +13,12 @@ from karpenter_constructs._diff.answers import Pace
 from karpenter_constructs._diff.reasons import field_at
 from karpenter_constructs._diff.values import has_unknown
 from karpenter_constructs._explain.answers import BudgetChart
-from karpenter_constructs._explain.budgets import BLOCKED, UNLIMITED, Week, budget_charts
+from karpenter_constructs._explain.budgets import BLOCKED, DAY_NAMES, UNLIMITED, Week, budget_charts
 from karpenter_constructs._model.documents import Document
+from karpenter_constructs._model.releases.crds import DEFAULT_BUDGET_NODES
 from karpenter_constructs._model.schedules import ScheduleError, parse_schedule
 
 _REASON = "Drifted"
-_DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 # Only weekly schedules are charted, so any week will do, and the answer needs no clock.
 _WEEK = Week(date(2024, 1, 1), UTC)
 _LIMIT = re.compile(r"(\d+)(%?)")
@@ -30,10 +30,12 @@ def pace_of(pool: Document, nodes: int | None) -> Pace:
         return Pace(at_once=(), paused=(), rounds=None, message="its budgets are not known here.")
     dated = [budget for budget in budgets or () if _is_on_dates(budget)]
     weekly = budgets and [budget for budget in budgets if budget not in dated]
-    charts, _ = budget_charts({"disruption": {"budgets": weekly}}, _WEEK)
+    charts, _ = budget_charts(weekly, _WEEK)
     chart = next(chart for chart in charts if _REASON in chart.reasons)
     also = tuple(
-        'Also at most {nodes} for {duration} from "{schedule}".'.format_map({"nodes": "10%"} | each)
+        'Also at most {nodes} for {duration} from "{schedule}".'.format_map(
+            {"nodes": DEFAULT_BUDGET_NODES} | each
+        )
         for each in dated
         if each.get("reasons") is None or _REASON in each["reasons"]
     )
@@ -90,7 +92,7 @@ def _allowed(limit: str, nodes: int) -> int:
 
 def _paused(hours: Sequence[Sequence[str | None]]) -> Iterator[str]:
     """As in `Mon-Fri 09:00-17:00`."""
-    for spans, alike in groupby(zip(_DAYS, hours, strict=True), lambda day: _spans(day[1])):
+    for spans, alike in groupby(zip(DAY_NAMES, hours, strict=True), lambda day: _spans(day[1])):
         first, *rest = (name for name, _ in alike)
         if spans:
             yield f"{first}-{rest[-1]} {spans}" if rest else f"{first} {spans}"

@@ -10,7 +10,7 @@ from karpenter_constructs._diff.values import has_unknown, only_in
 from karpenter_constructs._model.drift import alias_of
 from karpenter_constructs._model.unknowns import is_token
 
-Terms = list[Any]
+_WrittenTerms = list[Any]
 
 _ONLY_AWS = "Only AWS knows what these terms select."
 
@@ -30,7 +30,7 @@ def selector_changes(pair: Pair) -> Iterator[Reason]:
                 yield pair.reason(change._replace(certain=certain), effect, message)
 
 
-def _terms(written: Any) -> Terms:
+def _terms(written: Any) -> _WrittenTerms:
     """Unknown terms become one term that is unknown."""
     if not isinstance(written, list) or is_token(written):
         return [] if written is None else [written]
@@ -42,13 +42,13 @@ def _terms(written: Any) -> Terms:
     ]
 
 
-def _ids(terms: Terms) -> set[str] | None:
+def _ids(terms: _WrittenTerms) -> set[str] | None:
     """What the terms select, if each is a plain id."""
     is_plain = all(isinstance(term, dict) and term.keys() == {"id"} for term in terms)
     return {term["id"] for term in terms} if is_plain and not has_unknown(terms) else None
 
 
-def _dropped(old: Terms, new: Terms) -> Terms:
+def _dropped(old: _WrittenTerms, new: _WrittenTerms) -> _WrittenTerms:
     """The old terms that may select something which no new term selects."""
     return [term for term in only_in(old, new) if not any(_covers(wide, term) for wide in new)]
 
@@ -65,7 +65,7 @@ def _covers(wide: Any, narrow: Any) -> bool:
     )
 
 
-def _why_unsure(old: Terms, new: Terms) -> str:
+def _why_unsure(old: _WrittenTerms, new: _WrittenTerms) -> str:
     if has_unknown(only_in(old, new)):
         return UNKNOWN_VALUE
     if has_unknown(only_in(new, old)):
@@ -73,7 +73,7 @@ def _why_unsure(old: Terms, new: Terms) -> str:
     return _ONLY_AWS
 
 
-def _subnets(old: Terms, new: Terms) -> _SelectorEffect:
+def _subnets(old: _WrittenTerms, new: _WrittenTerms) -> _SelectorEffect:
     if not (dropped := _dropped(old, new)):
         return _SelectorEffect("none", "Every node's subnet is still selected.")
     lost = _ids(dropped)
@@ -85,7 +85,7 @@ def _subnets(old: Terms, new: Terms) -> _SelectorEffect:
     return _SelectorEffect("some", f"Nodes in {listed(sorted(lost), 'or')} are replaced.")
 
 
-def _reservations(old: Terms, new: Terms) -> _SelectorEffect:
+def _reservations(old: _WrittenTerms, new: _WrittenTerms) -> _SelectorEffect:
     if not (dropped := _dropped(old, new)):
         return _SelectorEffect("none", "Every node's reservation is still selected.")
     if not new:
@@ -97,7 +97,7 @@ def _reservations(old: Terms, new: Terms) -> _SelectorEffect:
     return _SelectorEffect("some", f"Nodes in {listed(sorted(lost), 'or')} are replaced.")
 
 
-def _security_groups(old: Terms, new: Terms) -> _SelectorEffect:
+def _security_groups(old: _WrittenTerms, new: _WrittenTerms) -> _SelectorEffect:
     if not _dropped(old, new) and not _dropped(new, old):
         return _SelectorEffect("none", "The same groups are selected.")
     rule = "A node's security groups must be exactly those selected, so even adding one counts."
@@ -106,7 +106,7 @@ def _security_groups(old: Terms, new: Terms) -> _SelectorEffect:
     return _SelectorEffect("all", rule)
 
 
-def _images(old: Terms, new: Terms) -> _SelectorEffect:
+def _images(old: _WrittenTerms, new: _WrittenTerms) -> _SelectorEffect:
     rule = "Nodes that are not on the image now chosen for their instance type are replaced."
     before, after = (alias_of({"amiSelectorTerms": terms}) for terms in (old, new))
     if before and before == after:

@@ -17,7 +17,7 @@ from karpenter_constructs._model.deployment import DeployedCluster, DeployedObje
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place, errors_in
 from karpenter_constructs._model.objects import EC2NodeClass, NodeOverlay, NodePool
-from karpenter_constructs._stack.inputs import Loaded, bad_argument, items_of, load_argument
+from karpenter_constructs._stack.inputs import Loaded, items_of, load_argument
 
 NOTHING_READ = Code("diff/nothing-read")
 
@@ -61,10 +61,6 @@ def read_plan(given: Input | Iterable[Input]) -> tuple[Deployment, Deployment]:
     remedy = "Give a plan, or the old and the new input, or --base and a git revision."
     not_a_plan = NOTHING_READ.at(_place(items, "old"), "this is not a plan", cause, remedy)
     raise ConfigurationError([*errors_in(loaded.loose.findings), not_a_plan])
-
-
-def argument_error(argument: str, cause: str, remedy: str) -> ConfigurationError:
-    return ConfigurationError([bad_argument(Place(construct=_CALL, path=argument), cause, remedy)])
 
 
 def _items(given: object) -> list[Any]:

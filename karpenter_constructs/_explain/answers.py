@@ -32,7 +32,9 @@ class FunnelStep:
     """How many instance types are left after one more rule."""
 
     rule: str
+    """A requirement, or what the class or the region rules out."""
     left: int
+    """The number of types that meet it and every rule before it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,24 +42,37 @@ class FamilyRange:
     """A pool's types of one family. Each pair is the least and the most."""
 
     name: str
+    """Such as `m7g`."""
     instance_types: tuple[str, ...]
+    """Those that the pool allows."""
     vcpus: tuple[int, int]
+    """The vCPUs of one node."""
     memory_mib: tuple[int, int]
+    """Its memory."""
     gpus: tuple[int, int]
+    """Its whole GPUs."""
     accelerators: tuple[int, int]
-    device: str | None  # the GPU's or accelerator's model
+    """Its Inferentia or Trainium devices."""
+    device: str | None
+    """The GPU's or accelerator's model."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class NodeCount:
-    """How many nodes of one type fit under a pool's limits; None where no limit binds."""
+    """How many nodes of one type fit under a pool's limits."""
 
     instance_type: str
+    """Such as `m7g.large`."""
     vcpus: int
+    """The vCPUs of one node."""
     memory_mib: int
+    """Its memory."""
     nodes: int | None
+    """None where no limit binds."""
     limited_by: str | None
-    left: Mapping[str, int]  # for pods on one such node, after the DaemonSets' share
+    """The resource whose limit binds first."""
+    left: Mapping[str, int]
+    """What one node has for pods, after the DaemonSets' share."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -69,9 +84,13 @@ class BudgetChart:
     """
 
     reasons: tuple[str, ...]
+    """The reasons for disruption that it is about."""
     hours: tuple[tuple[str | None, ...], ...] = field(repr=False)
-    every_week: bool  # False if another week's chart may differ
-    whole_hours: bool  # False if a window opens or closes within an hour
+    """Seven days of 24 hours, on the clock of `time_zone`."""
+    every_week: bool
+    """False if another week's chart may differ."""
+    whole_hours: bool
+    """False if a window opens or closes within an hour."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -79,7 +98,9 @@ class Obstacle:
     """One thing that keeps a pod off a pool."""
 
     kind: ObstacleKind
+    """What sort of rule stands in the way."""
     message: str
+    """The rule, and what the pool has instead."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -87,21 +108,31 @@ class Fit:
     """Types of one size that take a pod, what each has for pods, and how many such pods that is."""
 
     instance_types: tuple[str, ...]
+    """Those that are alike in all that the pod requests."""
     allocatable: Mapping[str, int]
-    left: Mapping[str, int]  # of that, after the DaemonSets' share
+    """What the kubelet reports as allocatable."""
+    left: Mapping[str, int]
+    """What remains of that after the DaemonSets' share."""
     holds: int
+    """How many of the workload's pods fit in it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Placement:
-    """Whether one workload's pods can land on one pool. `instance_types` starts at the smallest."""
+    """Whether one workload's pods can land on one pool."""
 
     workload: str
+    """The workload's name."""
     fits: bool
+    """Whether one of its pods can run on a node of the pool."""
     obstacles: tuple[Obstacle, ...] = ()
+    """Why it cannot."""
     instance_types: tuple[str, ...] = field(default=(), repr=False)
+    """The types that take the pod, from the smallest."""
     smallest: tuple[Fit, ...] = field(default=(), repr=False)
+    """The first three sizes of those."""
     notes: tuple[str, ...] = ()
+    """What was guessed, and the preferences that it gets or gives up."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -109,22 +140,39 @@ class PoolExplanation:
     """What a pool can launch, when it may be disrupted, and which workloads it takes."""
 
     name: str
+    """The NodePool's name."""
     instance_types: tuple[str, ...] = field(repr=False)
+    """Every type that it can launch."""
     file: str | None = field(repr=False)
+    """Where it was read from."""
     weight: int
+    """0 if it has none."""
     replicas: int | None = field(repr=False)
+    """The number of nodes of a static pool; None for any other."""
     node_class: str = field(repr=False)
+    """The name of its EC2NodeClass."""
     ami_family: str | None = field(repr=False)
+    """None where the class or its family is not known."""
     funnel: tuple[FunnelStep, ...] = field(repr=False)
+    """How each rule narrows the catalogue."""
     families: tuple[FamilyRange, ...] = field(repr=False)
+    """Its types, by family."""
     limits: Mapping[str, str] = field(repr=False)
-    daemon_sets: tuple[str, ...] = field(repr=False)  # those that take a share of its nodes
+    """As they were written."""
+    daemon_sets: tuple[str, ...] = field(repr=False)
+    """The names of those that take a share of its nodes."""
     smallest: NodeCount | None = field(repr=False)
+    """Its smallest type; None if it has none."""
     largest: NodeCount | None = field(repr=False)
+    """Its largest type."""
     budgets: tuple[BudgetChart, ...] = field(repr=False)
-    expire_after: str | None = field(repr=False)  # None where it is not known offline
-    placements: tuple[Placement, ...]  # in the order of `Explanation.workloads`
+    """One chart for each group of reasons with the same limits."""
+    expire_after: str | None = field(repr=False)
+    """A node's longest life; None where it is not known offline."""
+    placements: tuple[Placement, ...]
+    """In the order of `Explanation.workloads`."""
     notes: tuple[str, ...] = field(repr=False)
+    """What was guessed or passed over, and what else its nodes need."""
 
     @property
     def fits(self) -> bool:
@@ -153,38 +201,59 @@ class WorkloadExplanation:
     """
 
     name: str
+    """The object's name."""
     kind: str
+    """Such as `Deployment`."""
     requests: Mapping[str, int]
-    fits: bool  # on at least one pool
-    pool: str | None  # the one that launches a node for it
+    """What one pod requests, as the scheduler adds it up."""
+    fits: bool
+    """Whether one pod fits on at least one pool."""
+    pool: str | None
+    """The pool that launches a node for that pod."""
     replicas: int
-    placed: Mapping[str, int]  # how many replicas get a node, by pool
+    """How many pods run at once."""
+    placed: Mapping[str, int]
+    """How many replicas get a node, by pool."""
     unplaced: int
-    obstacles: tuple[Obstacle, ...]  # why those get none
-    certain: bool  # False if the answer rests on something unknown, which a note names
+    """How many get none."""
+    obstacles: tuple[Obstacle, ...]
+    """Why those get none."""
+    certain: bool
+    """False if the answer rests on something unknown, which a note names."""
     notes: tuple[str, ...]
+    """What was guessed or passed over."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class NodeGroup:
-    """How many nodes of one type a pool launches. The type is the smallest that would do."""
+    """How many nodes of one type a pool launches."""
 
     pool: str
+    """The NodePool's name."""
     instance_type: str
+    """The smallest that would do. Karpenter picks by price."""
     count: int
+    """The number of nodes."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PackedNode:
-    """`count` nodes that are alike, each with these `pods`, by the names of their workloads."""
+    """Nodes that are alike in their labels and their pods."""
 
     pool: str
+    """The NodePool's name."""
     instance_type: str
+    """The smallest that would do."""
     count: int
+    """The number of such nodes."""
     labels: Mapping[str, str] = field(repr=False)
+    """The labels of each."""
     allocatable: Mapping[str, int] = field(repr=False)
+    """What each has for pods and DaemonSets."""
     daemon_sets: tuple[str, ...]
+    """The names of those that run on each."""
     pods: Mapping[str, int]
+    """How many pods each has, by the names of their workloads."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -192,14 +261,23 @@ class Explanation:
     """Every pool, in the order in which Karpenter tries them, and every workload."""
 
     pools: tuple[PoolExplanation, ...]
+    """By weight and then by name, both descending."""
     workloads: tuple[WorkloadExplanation, ...]
-    nodes: tuple[NodeGroup, ...]  # what all replicas take; one valid choice, as we know no prices
-    packing: tuple[PackedNode, ...] = field(repr=False)  # the same nodes, with what is on them
+    """In the order of the input."""
+    nodes: tuple[NodeGroup, ...]
+    """What all replicas take. It is one valid choice, since no prices are known."""
+    packing: tuple[PackedNode, ...] = field(repr=False)
+    """The same nodes, with what is on them."""
     time_zone: str = field(repr=False)
-    week: date = field(repr=False)  # the Monday on which the budget charts start
+    """That of the budget charts."""
+    week: date = field(repr=False)
+    """The Monday on which the budget charts start."""
     notes: tuple[str, ...] = field(repr=False)
+    """What was guessed or passed over in the input as a whole."""
     not_modelled: tuple[str, ...] = field(repr=False)
-    warnings: tuple[Finding, ...] = field(repr=False)  # from reading and converting the input
+    """What no answer takes into account."""
+    warnings: tuple[Finding, ...] = field(repr=False)
+    """From reading and converting the input."""
 
     @property
     def fits(self) -> bool:

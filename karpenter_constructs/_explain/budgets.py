@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from karpenter_constructs._explain.answers import BudgetChart
 from karpenter_constructs._model.durations import parse_duration
+from karpenter_constructs._model.releases.crds import DEFAULT_BUDGET_NODES
 from karpenter_constructs._model.schedules import ScheduleError, Window, parse_schedule
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import is_unknown, variable
@@ -17,7 +18,7 @@ from karpenter_constructs._model.unknowns import is_unknown, variable
 REASONS = ("Empty", "Drifted", "Underutilized")
 BLOCKED, UNLIMITED = "0", "all"
 
-_DEFAULT_NODES = "10%"
+DAY_NAMES = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _DAYS, _HOURS = 7, 24
 
 Charts = tuple[tuple[BudgetChart, ...], tuple[str, ...]]
@@ -77,12 +78,11 @@ class _WeekOfBudget(NamedTuple):
     whole_hours: bool = True
 
 
-def budget_charts(pool_spec: Mapping[str, Any], week: Week) -> Charts:
+def budget_charts(written: Sequence[Mapping[str, Any]] | None, week: Week) -> Charts:
     """One chart for each group of reasons that fare alike, and notes on odd budgets."""
-    written = pool_spec["disruption"].get("budgets")
     budgets = tuple(
         _WrittenBudget(
-            _text(budget.get("nodes")) or _DEFAULT_NODES,
+            _text(budget.get("nodes")) or DEFAULT_BUDGET_NODES,
             REASONS if budget.get("reasons") is None else tuple(budget["reasons"]),
             _text(budget.get("schedule")),
             _text(budget.get("duration")),

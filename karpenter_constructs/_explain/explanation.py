@@ -224,7 +224,7 @@ class _Summary:
 def _explain_pool(room: Room, week: Week, placements: Sequence[Placement]) -> PoolExplanation:
     pool = room.pool
     ordered = survivors.by_size(pool.types)
-    charts, budget_notes = budget_charts({"disruption": {"budgets": pool.budgets}}, week)
+    charts, budget_notes = budget_charts(pool.budgets, week)
     return PoolExplanation(
         name=pool.name,
         instance_types=survivors.names(pool.types),

@@ -23,7 +23,7 @@ from karpenter_constructs._model.allocatable import (
 from karpenter_constructs._model.ami_families import FAMILIES, AmiFamily
 from karpenter_constructs._model.catalogue import TypeSet
 from karpenter_constructs._model.findings import dotted
-from karpenter_constructs._model.releases.crds import CLASS_GROUP
+from karpenter_constructs._model.releases.crds import CLASS_GROUP, DEFAULT_EXPIRE_AFTER
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.selection import Allowed, Constraint, types_allowing, values_among
 from karpenter_constructs._model.unknowns import is_unknown
@@ -31,7 +31,6 @@ from karpenter_constructs._model.unknowns import is_unknown
 _CLASS_FIELDS = (
     *("kubelet", "blockDeviceMappings", "instanceStorePolicy", "networkInterfaces", "cpuOptions"),
 )
-_DEFAULT_EXPIRY = "720h"
 _ANY, _ABSENT = Allowed(), Allowed(only=frozenset())
 
 
@@ -224,7 +223,7 @@ def _join(
         limits=amounts(limits),
         written_limits={name: str(limit) for name, limit in limits.items()},
         budgets=_budgets(pool.spec["disruption"]["budgets"]),
-        expire_after=_DEFAULT_EXPIRY if expiry.absent else expiry.text,
+        expire_after=DEFAULT_EXPIRE_AFTER if expiry.absent else expiry.text,
         unknown=frozenset(unknown),
         may_have_any_label=not requirements.is_complete and _has_unknown_keys(pool),
         notes=(*doubts, *notes),

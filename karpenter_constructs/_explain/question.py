@@ -24,13 +24,13 @@ from karpenter_constructs._explain.pods.reader import Workloads
 from karpenter_constructs._explain.pods.templates import POD_SPECS, name_of
 from karpenter_constructs._explain.pods.volumes import STORAGE_KINDS, Storage
 from karpenter_constructs._explain.pods.workload import Workload
-from karpenter_constructs._explain.sources import PodSource, PoolSource, argument_error
+from karpenter_constructs._explain.sources import PodSource, PoolSource
 from karpenter_constructs._formats.inputs import Inputs
 from karpenter_constructs._formats.unread import unread_as_errors
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place, errors_in
 from karpenter_constructs._model.node_labels import REGION_PATTERN
 from karpenter_constructs._model.regions import region_named
-from karpenter_constructs._stack.inputs import items_of, type_of
+from karpenter_constructs._stack.inputs import argument_error, items_of, type_of
 
 CONFIG_HAS_ERRORS = Code("explain/config-has-errors")
 
@@ -166,17 +166,23 @@ def check_region(region: object) -> None:
     if region is not None and not (
         isinstance(region, str) and re.fullmatch(REGION_PATTERN, region)
     ):
-        raise argument_error("region", f"{region!r} is no region", "Give one such as eu-west-1.")
+        raise argument_error(
+            sources.CALL, "region", f"{region!r} is no region", "Give one such as eu-west-1."
+        )
 
 
 def read_week(day: object, time_zone: object) -> Week:
     if not isinstance(time_zone, str):
         remedy = 'Give a name such as "Europe/Berlin".'
-        raise argument_error("time_zone", type_of(time_zone), remedy)
+        raise argument_error(sources.CALL, "time_zone", type_of(time_zone), remedy)
     if not isinstance(day, date | None):
-        raise argument_error("week", type_of(day), "Give a datetime.date.")
+        raise argument_error(sources.CALL, "week", type_of(day), "Give a datetime.date.")
     if day and not 1970 <= day.year < 3000:
-        raise argument_error("week", f"it is in the year {day.year}", "Give a day of 1970 to 2999.")
+        raise argument_error(
+            sources.CALL, "week", f"it is in the year {day.year}", "Give a day of 1970 to 2999."
+        )
     if (zone := zone_named(time_zone)) is None:
-        raise argument_error("time_zone", f"{time_zone!r} is no time zone", zone_remedy(time_zone))
+        raise argument_error(
+            sources.CALL, "time_zone", f"{time_zone!r} is no time zone", zone_remedy(time_zone)
+        )
     return Week.around(day, zone)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from karpenter_constructs._checks.versions import Versions, check_versions
 from karpenter_constructs._explain.cluster import ClusterSetup
 from karpenter_constructs._formats.inputs import Inputs
-from karpenter_constructs._model.findings import ConfigurationError, Finding, Place, errors_in
+from karpenter_constructs._model.findings import Finding, Place, errors_in
 from karpenter_constructs._model.objects import EC2NodeClass, NodeOverlay, NodePool
 from karpenter_constructs._model.releases.versions import parse_minor
 from karpenter_constructs._model.unknowns import is_token, is_unknown
-from karpenter_constructs._stack.inputs import FileOrData, Loaded, bad_argument, load_argument
+from karpenter_constructs._stack.inputs import FileOrData, Loaded, load_argument
 
 if TYPE_CHECKING:
     from karpenter_constructs._stack.config.model import StackModel
@@ -35,10 +35,6 @@ def read_pools(
     setup = _setup(loaded.stack) if loaded.stack else ClusterSetup()
     errors = errors_in(loaded.stack.findings) if loaded.stack else []
     return PoolInputs(loaded.one_cluster(), _versions(loaded, karpenter_version), setup, errors)
-
-
-def argument_error(argument: str, cause: str, remedy: str) -> ConfigurationError:
-    return ConfigurationError([bad_argument(Place(construct=CALL, path=argument), cause, remedy)])
 
 
 def _setup(stack: "StackModel") -> ClusterSetup:

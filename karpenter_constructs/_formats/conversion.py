@@ -5,7 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from karpenter_constructs._formats.source import copied
-from karpenter_constructs._model.discovery import DISCOVERY_TAG
+from karpenter_constructs._model.discovery import (
+    DISCOVERY_TAG,
+    SelectorTerms,
+    by_discovery_tag,
+)
 from karpenter_constructs._model.documents import Document, Origin
 from karpenter_constructs._model.findings import Code, FieldPath, Finding, Place
 from karpenter_constructs._model.releases.crds import CLASS_GROUP
@@ -25,8 +29,6 @@ _CLASS_KEYS_FIRST = (
     "securityGroupSelectorTerms",
 )
 
-Terms = list[dict[str, Any]]
-
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterFacts:
@@ -34,9 +36,9 @@ class ClusterFacts:
 
     cluster_name: str | None = None
     role: str | None = None
-    private_subnets: Terms | None = None
-    public_subnets: Terms | None = None
-    security_groups: Terms | None = None
+    private_subnets: SelectorTerms | None = None
+    public_subnets: SelectorTerms | None = None
+    security_groups: SelectorTerms | None = None
     tags: Mapping[str, str] | None = None
 
     @classmethod
@@ -46,9 +48,9 @@ class ClusterFacts:
         return cls(
             cluster_name=name,
             role=role or ROLE_PLACEHOLDER,
-            private_subnets=[{"tags": {DISCOVERY_TAG: name}}],
+            private_subnets=by_discovery_tag(name),
             public_subnets=[{"tags": {DISCOVERY_TAG: name, "kubernetes.io/role/elb": "1"}}],
-            security_groups=[{"tags": {DISCOVERY_TAG: name}}],
+            security_groups=by_discovery_tag(name),
         )
 
 

@@ -159,6 +159,13 @@ def members(types: TypeSet) -> list[InstanceType]:
     return list(compress(instance_types(), membership(types)))
 
 
+def iter_types(types: TypeSet) -> Iterator[InstanceType]:
+    """The types of a set one by one, for rules that stop at the first that will do."""
+    while types:
+        yield instance_types()[(types & -types).bit_length() - 1]
+        types &= types - 1
+
+
 def types_where(test: Callable[[InstanceType], bool], within: TypeSet | None = None) -> TypeSet:
     """The types that pass a test which no label expresses. Slow beside `&`: cache the result."""
     catalogue = instance_types()

@@ -13,7 +13,7 @@ from karpenter_constructs._model.catalogue import (
     types_where,
 )
 from karpenter_constructs._model.findings import FieldPath
-from karpenter_constructs._model.unknowns import is_unknown
+from karpenter_constructs._model.unknowns import is_known_mapping, is_unknown
 
 
 class Feature(NamedTuple):
@@ -24,24 +24,20 @@ class Feature(NamedTuple):
 
 def features_of(class_spec: Mapping[str, Any]) -> Iterator[Feature]:
     """What the class asks of a type. A part that is malformed, or not known, asks nothing."""
-    if _is_known_mapping(class_spec.get("connectionTracking")):
+    if is_known_mapping(class_spec.get("connectionTracking")):
         nitro = types_by_value(labels.HYPERVISOR)["nitro"]
         yield Feature(("connectionTracking",), "connection tracking", nitro)
     options: Any = class_spec.get("cpuOptions")
-    if _is_known_mapping(options) and options.get("nestedVirtualization") == "enabled":
+    if is_known_mapping(options) and options.get("nestedVirtualization") == "enabled":
         nesting = types_listing("features", "nested-virtualization")
         yield Feature(("cpuOptions", "nestedVirtualization"), "nested virtualization", nesting)
     listed = class_spec.get("networkInterfaces")
-    if interfaces := list(filter(_is_known_mapping, listed if isinstance(listed, list) else ())):
+    if interfaces := list(filter(is_known_mapping, listed if isinstance(listed, list) else ())):
         slots = ((each.get("networkCardIndex"), each.get("deviceIndex")) for each in interfaces)
         known = tuple(slot for slot in slots if all(type(index) is int for index in slot))
         efa = sum(each.get("interfaceType") == "efa-only" for each in interfaces)
         name = f"EFA on {efa} of its interfaces" if efa else "a layout of network interfaces"
         yield Feature(("networkInterfaces",), name, _types_with_slots(known, efa))
-
-
-def _is_known_mapping(value: object) -> bool:
-    return isinstance(value, Mapping) and not is_unknown(value)
 
 
 @lru_cache(maxsize=256)

@@ -14,8 +14,9 @@ from typing import Any
 from karpenter_constructs._model.ami_families import alias_family
 from karpenter_constructs._model.durations import format_duration, parse_duration
 from karpenter_constructs._model.quantities import GI, parse_quantity
+from karpenter_constructs._model.releases.crds import DEFAULT_EXPIRE_AFTER
 from karpenter_constructs._model.releases.versions import Minor
-from karpenter_constructs._model.unknowns import TOKEN, is_token, is_unknown
+from karpenter_constructs._model.unknowns import TOKEN, is_known_mapping, is_token, is_unknown
 
 # The class's hash has another version from this release on.
 CLASS_HASH_CHANGES_IN = Minor(1, 12)
@@ -122,8 +123,7 @@ _ZERO_IS_ABSENT = {
     f"{_DEVICE}.rootVolume": False,
 }
 
-# What the API server fills in. These are the same in every release.
-DEFAULT_EXPIRE_AFTER = "720h"
+# What the API server fills in. It is the same in every release.
 DEFAULT_METADATA_OPTIONS = {
     "httpEndpoint": "enabled",
     "httpProtocolIPv6": "disabled",
@@ -135,7 +135,7 @@ DEFAULT_METADATA_OPTIONS = {
 def hashed_pool(spec: Mapping[str, Any]) -> Any:
     """What Karpenter hashes of a NodePool's spec, with each value in its canonical form."""
     template = _canonical(spec.get("template"), _TEMPLATE)
-    if _is_known_map(template) and _is_known_map(template.get("spec")):
+    if is_known_mapping(template) and is_known_mapping(template.get("spec")):
         template["spec"].setdefault("expireAfter", DEFAULT_EXPIRE_AFTER)
     return {"template": template}
 
@@ -143,8 +143,8 @@ def hashed_pool(spec: Mapping[str, Any]) -> Any:
 def hashed_class(spec: Mapping[str, Any]) -> Any:
     """The same for an EC2NodeClass. `amiFamily` is the family in effect, written or not."""
     hashed = _canonical(spec, _CLASS)
-    if _is_known_map(options := hashed.get("metadataOptions", {})):
-        hashed["metadataOptions"] = DEFAULT_METADATA_OPTIONS | options
+    if is_known_mapping(options := hashed.get("metadataOptions", {})):
+        hashed["metadataOptions"] = {**DEFAULT_METADATA_OPTIONS, **options}
     if "amiFamily" not in hashed:
         family = alias_family(spec)
         hashed["amiFamily"] = family.name if family else alias_of(spec) or "Custom"
@@ -176,10 +176,6 @@ def sorted_lists(data: Any) -> Any:
 def identity(data: Any) -> str:
     """Text that is the same for equal data, to count it or to keep it in a set."""
     return json.dumps(data, sort_keys=True, default=str)
-
-
-def _is_known_map(value: Any) -> bool:
-    return isinstance(value, dict) and not is_token(value)
 
 
 def _canonical(value: Any, path: str) -> Any:

@@ -1,9 +1,9 @@
 """One mapping laid over another."""
 
 from collections.abc import Mapping
-from typing import Any, TypeGuard
+from typing import Any
 
-from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._model.unknowns import is_known_mapping
 
 
 def deep_merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
@@ -14,9 +14,8 @@ def deep_merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, An
     merged = dict(base)
     for key, value in over.items():
         below = merged.get(key)
-        merged[key] = deep_merge(below, value) if _has_keys(below) and _has_keys(value) else value
+        if is_known_mapping(below) and is_known_mapping(value):
+            merged[key] = deep_merge(below, value)
+        else:
+            merged[key] = value
     return merged
-
-
-def _has_keys(value: object) -> TypeGuard[Mapping[str, Any]]:
-    return isinstance(value, Mapping) and not is_token(value)

@@ -24,6 +24,19 @@ def refuse_endless(data: Any, place: Place, depth: int = 0) -> None:
         refuse_endless(item, place, depth + 1)
 
 
+def value_at(data: object, *keys: str) -> Any:
+    """The value under these keys; None if there is none."""
+    for key in keys:
+        data = data.get(key) if isinstance(data, Mapping) else None
+    return data
+
+
+def mapping_at(data: object, *keys: str) -> Mapping[str, Any]:
+    """The mapping under these keys; an empty one if there is none."""
+    found = value_at(data, *keys)
+    return found if isinstance(found, Mapping) else {}
+
+
 def map_texts(data: Any, change: Callable[[str], Any]) -> Any:
     """A copy in which every string, keys included, has been through `change`."""
     if isinstance(data, str):

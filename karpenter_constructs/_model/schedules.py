@@ -44,7 +44,7 @@ _FIELDS = (
     _CronField("month", 1, 12, "jan feb mar apr may jun jul aug sep oct nov dec"),
     _CronField("weekday", 0, 6, "sun mon tue wed thu fri sat"),
 )
-_MACROS = {
+MACROS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
     "@monthly": "0 0 1 * *",
@@ -117,11 +117,11 @@ class Schedule:
 def parse_schedule(text: str) -> Schedule:
     """Read a schedule, or raise `ScheduleError`."""
     text = text.strip()
-    if text.startswith("@") and text not in _MACROS:
-        raise ScheduleError(f'"{text}" is no known macro', f"Use one of {', '.join(_MACROS)}.")
+    if text.startswith("@") and text not in MACROS:
+        raise ScheduleError(f'"{text}" is no known macro', f"Use one of {', '.join(MACROS)}.")
     if text.startswith(("TZ=", "CRON_TZ=")):
         raise ScheduleError("a schedule cannot name a time zone", "Write its hours in UTC.")
-    parts = _MACROS.get(text, text).split()
+    parts = MACROS.get(text, text).split()
     if len(parts) != len(_FIELDS):
         raise ScheduleError(
             f"a schedule has {len(_FIELDS)} fields, and this one has {len(parts)}",

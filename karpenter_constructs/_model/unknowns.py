@@ -5,7 +5,7 @@ CDKTF's encodings are recognised by their shape, so that asking starts no Node p
 
 import re
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 from urllib.parse import unquote
 
 TOKEN = re.compile(r"[$#&]\{TfToken\[[^\]]+\]\}")
@@ -79,6 +79,11 @@ def is_token(value: object) -> bool:
     if isinstance(value, Mapping):
         return len(value) == 1 and _is_whole_collection(next(iter(value)))
     return hasattr(value, "__jsii_ref__")
+
+
+def is_known_mapping(value: object) -> TypeGuard[Mapping[str, Any]]:
+    """Whether this is a mapping whose keys are known offline. Its values may be tokens."""
+    return isinstance(value, Mapping) and not is_token(value)
 
 
 def _is_whole_collection(only_item: object) -> bool:

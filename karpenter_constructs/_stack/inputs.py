@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+from karpenter_constructs._checks.silencing import READING_AREAS
 from karpenter_constructs._formats import terraform_json
 from karpenter_constructs._formats.conversion import ClusterFacts
 from karpenter_constructs._formats.inputs import Inputs, another_cluster, read_inputs
@@ -15,6 +16,7 @@ from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._model.deployment import Setting
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import (
+    ConfigurationError,
     FieldPath,
     Finding,
     Place,
@@ -26,9 +28,6 @@ if TYPE_CHECKING:
     from karpenter_constructs._stack.config.model import StackModel
 
 FileOrData: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
-
-# A finding in these areas says that the input was not read as it was written.
-_OF_READING = ("input/", "config/", "convert/")
 
 
 class Loaded(NamedTuple):
@@ -55,7 +54,7 @@ class Loaded(NamedTuple):
         inputs = Inputs()
         for stack in self.stacks:
             assembly = stack.pools.assembly
-            findings = [each for each in stack.findings if each.code.startswith(_OF_READING)]
+            findings = [each for each in stack.findings if each.code.startswith(READING_AREAS)]
             inputs.include(
                 replace(assembly.read or Inputs(), documents=assembly.checked, findings=findings)
             )
@@ -131,6 +130,10 @@ def items_of(given: object, argument: str) -> Iterator[tuple[object, FieldPath]]
 
 def bad_argument(place: Place, cause: str, remedy: str) -> Finding:
     return INVALID_ARGUMENT.at(place, "an argument cannot be read", cause, remedy)
+
+
+def argument_error(call: str, argument: str, cause: str, remedy: str) -> ConfigurationError:
+    return ConfigurationError([bad_argument(Place(construct=call, path=argument), cause, remedy)])
 
 
 def type_of(given: object) -> str:

@@ -6,8 +6,8 @@ from constructs import Construct
 
 from karpenter_constructs import ClusterNetwork
 from karpenter_constructs._constructs.network.construct import network_model
+from karpenter_constructs._model.discovery import by_id
 from karpenter_constructs._stack.network.layout import ROOMY, cut
-from karpenter_constructs._stack.network.model import by_id
 from karpenter_constructs.testing import synthesize
 from tests.constructs.cluster_support import (
     TEXT,

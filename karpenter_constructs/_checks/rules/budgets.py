@@ -11,6 +11,7 @@ from karpenter_constructs._checks.parsed import ParsedPool
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.durations import parse_duration
 from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.releases.crds import DEFAULT_BUDGET_NODES, DISRUPTION_REASONS
 from karpenter_constructs._model.schedules import Schedule, ScheduleError, parse_schedule
 
 UNREADABLE_SCHEDULE = Code("budgets/unreadable-schedule")
@@ -20,7 +21,6 @@ ALWAYS_BLOCKED = Code("budgets/always-blocked")
 UNLIMITED = Code("budgets/unlimited")
 SHORT_LIFE = Code("disruption/short-life")
 
-_REASONS = ("Underutilized", "Empty", "Drifted")
 _NODES = re.compile(r"(\d{1,18})(%?)", re.ASCII)
 _SOME_LEAP_YEAR = datetime(2028, 1, 1, tzinfo=UTC)
 _SHORTEST_LIFE = timedelta(minutes=15)
@@ -74,7 +74,9 @@ def _schedule_faults(pool: ParsedPool, field: Field) -> Iterator[Finding]:
 
 def _read(field: Field) -> _KnownBudget | None:
     """None unless every part of the budget is known."""
-    nodes = _NODES.fullmatch("10%" if field["nodes"].absent else field["nodes"].text or "")
+    nodes = _NODES.fullmatch(
+        DEFAULT_BUDGET_NODES if field["nodes"].absent else field["nodes"].text or ""
+    )
     reasons = [reason.text or "" for reason in field["reasons"].items()]
     if not (nodes and field.is_known):
         return None
@@ -84,7 +86,7 @@ def _read(field: Field) -> _KnownBudget | None:
         if schedule is None or duration is None:
             return None
         window = (parse_schedule(schedule), duration)
-    applies_to = frozenset(_REASONS if field["reasons"].absent else reasons)
+    applies_to = frozenset(DISRUPTION_REASONS if field["reasons"].absent else reasons)
     return _KnownBudget(field, int(nodes[1]), nodes[2], applies_to, window)
 
 
@@ -117,10 +119,10 @@ def _overrules(one: _KnownBudget, other: _KnownBudget) -> bool:
 
 def _always_blocked(pool: ParsedPool, budgets: Sequence[_KnownBudget]) -> Iterator[Finding]:
     zeros = [budget for budget in budgets if budget.nodes == 0]
-    blocked = [reason for reason in _REASONS if _always_covered(zeros, reason)]
+    blocked = [reason for reason in DISRUPTION_REASONS if _always_covered(zeros, reason)]
     # A plain 0 for some of the reasons is the way to turn those off.
     plainly_off = {reason for zero in zeros if not zero.window for reason in zero.reasons}
-    if len(blocked) == len(_REASONS) or set(blocked) - plainly_off:
+    if len(blocked) == len(DISRUPTION_REASONS) or set(blocked) - plainly_off:
         yield ALWAYS_BLOCKED.at(
             zeros[0].field.place,
             f"{pool.title} never disrupts a node for being {listed(blocked, 'or')}",
@@ -130,7 +132,7 @@ def _always_blocked(pool: ParsedPool, budgets: Sequence[_KnownBudget]) -> Iterat
 
 
 def _unlimited(pool: ParsedPool, budgets: Sequence[_KnownBudget]) -> Iterator[Finding]:
-    if exposed := [reason for reason in _REASONS if not _always_covered(budgets, reason)]:
+    if exposed := [reason for reason in DISRUPTION_REASONS if not _always_covered(budgets, reason)]:
         has_window = any(budget.reasons.intersection(exposed) for budget in budgets)
         yield UNLIMITED.at(
             pool.spec["disruption"]["budgets"].place,

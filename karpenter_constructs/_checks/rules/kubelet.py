@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 from ipaddress import ip_address
 
-from karpenter_constructs._checks.candidates import candidates_or_all, iter_types
+from karpenter_constructs._checks.candidates import candidates_or_all
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.allocatable import CPU, MEMORY, STORAGE, NodeSettings, allocatable
 from karpenter_constructs._model.ami_families import BOTTLEROCKET
-from karpenter_constructs._model.catalogue import TypeSet
+from karpenter_constructs._model.catalogue import TypeSet, iter_types
 from karpenter_constructs._model.durations import parse_duration
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.quantities import MI

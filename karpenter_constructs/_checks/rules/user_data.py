@@ -13,12 +13,12 @@ from karpenter_constructs._checks.user_data_formats import (
     first_yaml,
     is_node_config,
     parse_toml,
-    table,
 )
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.ami_families import AL2, AL2023, BOTTLEROCKET, CUSTOM, AmiFamily
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.node_labels import UNREGISTERED
+from karpenter_constructs._model.plain_data import mapping_at
 from karpenter_constructs._model.unknowns import PLACEHOLDER, is_token, is_unknown
 
 UNREADABLE = Code("user-data/unreadable")
@@ -133,12 +133,14 @@ def _bottlerocket(text: str) -> Iterator[_Fault]:
     if others := [key for key in tables if key.lower() != "settings"]:
         cause = f"Karpenter keeps only what is under settings, and drops {listed(others)}"
         yield NO_EFFECT, cause, "Start each table's name with settings, as in [settings.kernel]."
-    kubernetes = table(tables, "settings", "kubernetes")
+    kubernetes = mapping_at(tables, "settings", "kubernetes")
     wanted = [
         (key, kubernetes[key], *kind) for key, kind in _TOML_TYPES.items() if key in kubernetes
     ]
     for name, kind in _TOML_TABLES.items():
-        wanted += ((f"{name}.{key}", item, *kind) for key, item in table(kubernetes, name).items())
+        wanted += (
+            (f"{name}.{key}", item, *kind) for key, item in mapping_at(kubernetes, name).items()
+        )
     for key, value, python_type, words in wanted:
         if not isinstance(value, python_type):
             remedy = "Quote a key that has dots." if isinstance(value, dict) else f"Write {words}."

@@ -7,14 +7,11 @@ from typing import Any
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import ParsedClass
 from karpenter_constructs._checks.rules.user_data import NO_EFFECT, written_text
-from karpenter_constructs._checks.user_data_formats import (
-    bottlerocket_settings,
-    node_configs,
-    table,
-)
+from karpenter_constructs._checks.user_data_formats import bottlerocket_settings, node_configs
 from karpenter_constructs._checks.wording import listed
 from karpenter_constructs._model.ami_families import AL2, AL2023, BOTTLEROCKET
 from karpenter_constructs._model.findings import Finding
+from karpenter_constructs._model.plain_data import mapping_at
 from karpenter_constructs._model.releases.bottlerocket import KUBELET_FIELDS, KUBERNETES_SETTINGS
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.suggestions import nearest
@@ -92,17 +89,17 @@ def _overwritten_settings(text: str, kubelet: Field, release: Minor) -> Iterator
 
 def _overwritten(node_config: dict[str, Any], kubelet: Field) -> Iterator[tuple[str, str]]:
     """Karpenter's own NodeConfig comes last, and nodeadm merges them key by key."""
-    spec, from_class = table(node_config, "spec"), kubelet.known_data() or {}
-    for key in table(spec, "cluster"):
+    spec, from_class = mapping_at(node_config, "spec"), kubelet.known_data() or {}
+    for key in mapping_at(spec, "cluster"):
         if key in _CLUSTER_FIELDS:
             yield f"cluster.{key}", _FROM_THE_CLUSTER
-    if "maxPodsExpression" in table(spec, "kubelet"):
+    if "maxPodsExpression" in mapping_at(spec, "kubelet"):
         yield "the result of kubelet.maxPodsExpression", _MAX_PODS
-    for key, value in table(spec, "kubelet", "config").items():
+    for key, value in mapping_at(spec, "kubelet", "config").items():
         if key in _ALWAYS_ON_AL2023:
             yield f"kubelet.config.{key}", _ALWAYS_ON_AL2023[key]
         elif isinstance(value, dict):
-            shared = (name for name in value if name in table(from_class, key))
+            shared = (name for name in value if name in mapping_at(from_class, key))
             yield from ((f"kubelet.config.{key}.{name}", _IN_ONE_PLACE) for name in shared)
         elif key in from_class:
             yield f"kubelet.config.{key}", _IN_ONE_PLACE

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 
 from karpenter_constructs._checks.schema.shapes import TextFormat
 from karpenter_constructs._model.durations import format_duration
+from karpenter_constructs._model.schedules import MACROS
 
 
 def _full_match(pattern: str) -> Callable[[str], object]:
@@ -156,13 +157,12 @@ BUDGET_NODES = TextFormat(
     'Write a whole number such as "5", or a whole percentage up to "100%".',
 )
 
-_CRON_MACROS = ("@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually")
 _FIVE_FIELDS = re.compile(r"(?:.+[\t\n\f\r ]){4}.")
 
 
 def _is_schedule(text: str) -> object:
     # Only the end of the text is pinned down, so it is read backwards.
-    return text.startswith(_CRON_MACROS) or _FIVE_FIELDS.match(text[::-1])
+    return text.startswith(tuple(MACROS)) or _FIVE_FIELDS.match(text[::-1])
 
 
 SCHEDULE = TextFormat(

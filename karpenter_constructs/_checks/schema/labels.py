@@ -4,25 +4,23 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from karpenter_constructs._checks.schema.faults import RESTRICTED_KEY, Violation, quoted, too_new
-from karpenter_constructs._model.node_labels import CAPACITY_TYPE, HOSTNAME, NODE_POOL
+from karpenter_constructs._model.node_labels import (
+    ALIASES,
+    ARCH,
+    CAPACITY_TYPE,
+    HOSTNAME,
+    INSTANCE_TYPE,
+    NODE_POOL,
+    OS,
+    REGION,
+    ZONE,
+)
 from karpenter_constructs._model.releases import crds
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.suggestions import nearest
 
-_CURRENT = (
-    "kubernetes.io/arch",
-    "kubernetes.io/os",
-    "node.kubernetes.io/instance-type",
-    "topology.kubernetes.io/region",
-    "topology.kubernetes.io/zone",
-)
-_DEPRECATED = (
-    "beta.kubernetes.io/arch",
-    "beta.kubernetes.io/instance-type",
-    "beta.kubernetes.io/os",
-    "failure-domain.beta.kubernetes.io/region",
-    "failure-domain.beta.kubernetes.io/zone",
-)
+_CURRENT = (ARCH, OS, INSTANCE_TYPE, REGION, ZONE)
+_DEPRECATED = [alias for alias in ALIASES if "beta.kubernetes.io/" in alias]
 _ALWAYS_ALLOWED = frozenset({CAPACITY_TYPE, *_CURRENT, *_DEPRECATED})
 # The CRDs compare the end of the domain, with no regard for dots.
 _KUBERNETES_DOMAINS = ("kubernetes.io", "k8s.io")

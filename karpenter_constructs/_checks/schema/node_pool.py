@@ -79,7 +79,7 @@ _NODE_METADATA = ObjectOf(
 
 def _budget(release: Minor) -> ObjectOf:
     reasons = ListOf(
-        one_of("a reason", "Underutilized", "Empty", "Drifted"),
+        one_of("a reason", *crds.DISRUPTION_REASONS),
         most=50 if release >= crds.BOUNDED_REASONS_SINCE else None,
         rules=(_no_reason_twice,),
     )

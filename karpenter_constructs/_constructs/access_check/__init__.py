@@ -11,7 +11,7 @@ from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.expressions import literal
 from karpenter_constructs._constructs.framework.core import ITerraformDependable, TerraformProvider
 from karpenter_constructs._constructs.framework.helm import DataHelmTemplate
-from karpenter_constructs._constructs.local_charts import local_chart
+from karpenter_constructs._constructs.helm_releases import local_chart
 from karpenter_constructs._constructs.raw import TerraformData
 
 _CHART = Path(__file__).with_name("chart")

@@ -24,6 +24,7 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformResource,
 )
 from karpenter_constructs._constructs.framework.helm import Release
+from karpenter_constructs._constructs.helm_releases import MAX_HISTORY
 from karpenter_constructs._constructs.neighbours import in_same_stack
 from karpenter_constructs._constructs.ordering import Stage, add_to_stage
 from karpenter_constructs._constructs.release.provider import check_reaches, choose_provider
@@ -33,8 +34,6 @@ from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import INVALID_ARGUMENT
 from karpenter_constructs._stack.charts.model import check_after, new_chart
 from karpenter_constructs._stack.charts.props import ChartProps
-
-_MAX_HISTORY = 10
 
 
 class Chart(Construct):
@@ -121,7 +120,7 @@ class Chart(Construct):
             namespace=props.namespace,
             create_namespace=props.namespace != "kube-system",
             values=[builder.json("values", props.values)] if props.values else None,
-            max_history=_MAX_HISTORY,
+            max_history=MAX_HISTORY,
             wait=props.wait,
             timeout=props.timeout,
             depends_on=[access_check, *access, *depends_on],

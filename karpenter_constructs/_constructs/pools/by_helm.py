@@ -11,7 +11,7 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformProvider,
 )
 from karpenter_constructs._constructs.framework.helm import Release
-from karpenter_constructs._constructs.local_charts import local_chart
+from karpenter_constructs._constructs.helm_releases import MAX_HISTORY, local_chart
 from karpenter_constructs._stack.pools.helm import CHART_NAME
 from karpenter_constructs._stack.pools.props import PoolsProps
 
@@ -37,7 +37,7 @@ def deliver(
         take_ownership=props.take_over or None,
         # A failed install keeps its name but is not in the state. This lets the next apply go on.
         replace=props.take_over or None,
-        max_history=10,
+        max_history=MAX_HISTORY,
         # An uninstall then ends only when the classes' finalizers say that every node is gone.
         wait=True,
         timeout=props.timeout,

@@ -25,6 +25,7 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformResource,
 )
 from karpenter_constructs._constructs.framework.helm import Release
+from karpenter_constructs._constructs.helm_releases import MAX_HISTORY
 from karpenter_constructs._constructs.infra.construct import KarpenterInfra, infra_model
 from karpenter_constructs._constructs.neighbours import in_same_stack
 from karpenter_constructs._constructs.release.provider import check_reaches, choose_provider
@@ -37,7 +38,6 @@ from karpenter_constructs._stack.release.props import ReleaseProps
 
 # Deleting a CRD deletes every NodePool, and with them every node.
 _KEEP = {"additionalAnnotations": {"helm.sh/resource-policy": "keep"}}
-_MAX_HISTORY = 10
 _POD_IDENTITY = "aws_eks_pod_identity_association."
 
 
@@ -135,7 +135,7 @@ class KarpenterRelease(Construct):
             "version": self.karpenter_version,
             "namespace": self.namespace,
             "create_namespace": self.namespace != "kube-system",
-            "max_history": _MAX_HISTORY,
+            "max_history": MAX_HISTORY,
             "timeout": props.timeout,
         }
         # The cluster's dependencies hold the caller's access too, which Helm needs to the end.

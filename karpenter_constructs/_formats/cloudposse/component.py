@@ -9,14 +9,14 @@ from karpenter_constructs._formats.cloudposse.inputs import NodePools
 from karpenter_constructs._formats.cloudposse.labels import Context, inherited, tags_of
 from karpenter_constructs._formats.cloudposse.lookups import AtmosLookups
 from karpenter_constructs._formats.cloudposse.pools import convert_valid_pools
-from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, LookupVariable, Terms
+from karpenter_constructs._formats.conversion import ClusterFacts, Conversion, LookupVariable
 from karpenter_constructs._formats.records.reading import validate
 from karpenter_constructs._formats.records.terraform_types import KnownText, Record, Text, TextList
 from karpenter_constructs._formats.source import Layers, Source, Within
-from karpenter_constructs._model.discovery import DISCOVERY_TAG
+from karpenter_constructs._model.discovery import DISCOVERY_TAG, by_id
 from karpenter_constructs._model.documents import Origin
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding
-from karpenter_constructs._model.unknowns import VARIABLE, is_token
+from karpenter_constructs._model.unknowns import VARIABLE
 
 # ruff: noqa: RUF012
 
@@ -175,14 +175,10 @@ def _facts(given: Vars) -> ClusterFacts:
     return ClusterFacts(
         cluster_name=given.eks.eks_cluster_id,
         role=given.eks.karpenter_iam_role_name,
-        private_subnets=_by_id(given.vpc.private_subnet_ids),
-        public_subnets=_by_id(given.vpc.public_subnet_ids),
+        private_subnets=by_id(given.vpc.private_subnet_ids),
+        public_subnets=by_id(given.vpc.public_subnet_ids),
         security_groups=[{"tags": {_CLUSTER_TAG: given.eks.eks_cluster_id}}],
     )
-
-
-def _by_id(ids: list[str]) -> Terms:
-    return [{"id": ids}] if is_token(ids) else [{"id": each} for each in ids]
 
 
 def _is_known(value: Any) -> bool:

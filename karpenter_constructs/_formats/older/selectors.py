@@ -2,13 +2,8 @@
 
 from itertools import islice, product
 
-from karpenter_constructs._formats.conversion import (
-    NO_EQUIVALENT,
-    TRANSLATED,
-    Conversion,
-    Terms,
-    filled,
-)
+from karpenter_constructs._formats.conversion import NO_EQUIVALENT, TRANSLATED, Conversion, filled
+from karpenter_constructs._model.discovery import SelectorTerms
 from karpenter_constructs._model.findings import Place
 
 _ID_KEYS = ("aws-ids", "aws::ids")
@@ -17,7 +12,7 @@ _AMI_KEYS = {"aws::name": "name", "aws::owners": "owner"}
 _MOST_TERMS = 200
 
 
-def terms_of(selector: dict[str, str], place: Place, conversion: Conversion) -> Terms:
+def terms_of(selector: dict[str, str], place: Place, conversion: Conversion) -> SelectorTerms:
     """A comma meant "or", so each combination of values becomes a term."""
     choices = {key: [part.strip() for part in text.split(",")] for key, text in selector.items()}
     if ids := [each for key in _ID_KEYS for each in choices.pop(key, ()) if each]:

@@ -4,20 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+from karpenter_constructs._model import node_labels
 from karpenter_constructs._model.objects import layout
 from karpenter_constructs._model.objects.base import Arguments, KubernetesObject, Part
 from karpenter_constructs._model.objects.node_class import EC2NodeClass
 from karpenter_constructs._model.objects.scheduling import Budget, Requirement, Taint
 
 SHORTCUT_LABELS = {
-    "capacity_types": "karpenter.sh/capacity-type",
-    "architectures": "kubernetes.io/arch",
-    "instance_categories": "karpenter.k8s.aws/instance-category",
-    "instance_families": "karpenter.k8s.aws/instance-family",
-    "instance_sizes": "karpenter.k8s.aws/instance-size",
-    "instance_types": "node.kubernetes.io/instance-type",
-    "generation_above": "karpenter.k8s.aws/instance-generation",
-    "zones": "topology.kubernetes.io/zone",
+    "capacity_types": node_labels.CAPACITY_TYPE,
+    "architectures": node_labels.ARCH,
+    "instance_categories": node_labels.CATEGORY,
+    "instance_families": node_labels.FAMILY,
+    "instance_sizes": node_labels.SIZE,
+    "instance_types": node_labels.INSTANCE_TYPE,
+    "generation_above": node_labels.GENERATION,
+    "zones": node_labels.ZONE,
 }
 
 

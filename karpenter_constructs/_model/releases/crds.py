@@ -33,6 +33,10 @@ LATER_FIELDS = {
 OPERATORS = _always("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt") | _since(9, "Gte", "Lte")
 CONSOLIDATION_POLICIES = _always("WhenEmpty", "WhenEmptyOrUnderutilized") | _since(14, "Balanced")
 
+DISRUPTION_REASONS = ("Underutilized", "Empty", "Drifted")
+# What the API server fills in, in every release.
+DEFAULT_BUDGET_NODES = "10%"
+DEFAULT_EXPIRE_AFTER = "720h"
 # An alias names its family in lower case. Custom has no alias.
 AMI_FAMILIES = {
     **_always("AL2", "AL2023", "Bottlerocket", "Custom", "Windows2019", "Windows2022"),

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code
-from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._model.unknowns import is_known_mapping, is_token
 from karpenter_constructs._stack.cluster.addon_settings import with_settings
 from karpenter_constructs._stack.cluster.addons import EBS_DRIVER, Addon
 from karpenter_constructs._stack.cluster.controller_nodes import CONTROLLER_LABEL
@@ -88,14 +88,10 @@ def with_size(resources: Any, default: Mapping[str, str]) -> Any:
     Fargate sizes a pod by its requests, and wants limits that are the same.
     """
     given = resources or {}
-    if not _is_plain(given):
+    if not is_known_mapping(given):
         return resources
     requests, limits = given.get("requests") or {}, given.get("limits") or {}
-    if not _is_plain(requests) or not _is_plain(limits):
+    if not is_known_mapping(requests) or not is_known_mapping(limits):
         return resources
     requests = {**default, **limits, **requests}
     return {**given, "requests": requests, "limits": {**requests, **limits}}
-
-
-def _is_plain(value: object) -> bool:
-    return isinstance(value, Mapping) and not is_token(value)

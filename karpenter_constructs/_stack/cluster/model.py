@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
+from karpenter_constructs._model.discovery import SelectorTerms, by_discovery_tag, by_id
 from karpenter_constructs._model.releases.versions import parse_minor
 from karpenter_constructs._model.unknowns import fact, list_fact
 from karpenter_constructs._stack.arguments.formats import IpFamily
@@ -21,13 +22,7 @@ from karpenter_constructs._stack.cluster.fargate import addons_on_fargate, check
 from karpenter_constructs._stack.cluster.props import ClusterProps, ExistingClusterProps
 from karpenter_constructs._stack.cluster.taints import tolerations_of
 from karpenter_constructs._stack.cluster.windows import addons_for_windows, check_windows
-from karpenter_constructs._stack.network.model import (
-    NetworkModel,
-    Terms,
-    by_discovery_tag,
-    by_id,
-    warn_of_tagging,
-)
+from karpenter_constructs._stack.network.model import NetworkModel, warn_of_tagging
 
 
 class ControllerPlacement(NamedTuple):
@@ -50,7 +45,7 @@ class ClusterModel(NamedTuple):
     controller_role_address: str | None
     """The role of the controller's nodes, or of Fargate's, in Terraform, if it is made here."""
     oidc_provider_arn: str | None
-    security_group_terms: Terms
+    security_group_terms: SelectorTerms
     """How an EC2NodeClass selects the nodes' security groups."""
 
     @property
@@ -63,11 +58,11 @@ class ClusterModel(NamedTuple):
         return self.network is not None and self.network.props.isolated
 
     @property
-    def subnet_terms(self) -> Terms:
+    def subnet_terms(self) -> SelectorTerms:
         return self.network.subnet_terms if self.network else list_fact("subnet_terms")
 
     @property
-    def public_subnet_terms(self) -> Terms:
+    def public_subnet_terms(self) -> SelectorTerms:
         network = self.network
         return network.public_subnet_terms if network else list_fact("public_subnet_terms")
 

@@ -1,11 +1,10 @@
 """What a cluster and its pools can know of their network."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT
-from karpenter_constructs._model.discovery import DISCOVERY_TAG
+from karpenter_constructs._model.discovery import SelectorTerms, by_discovery_tag, by_id
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token, list_fact
 from karpenter_constructs._stack.network.layout import check_layout
@@ -13,14 +12,12 @@ from karpenter_constructs._stack.network.props import ExistingNetworkProps, Netw
 
 TAGS_FOREIGN = Code("network/tags-foreign-resource")
 
-Terms = list[dict[str, Any]]
-
 
 class NetworkModel(NamedTuple):
     props: NetworkProps | ExistingNetworkProps
-    subnet_terms: Terms
+    subnet_terms: SelectorTerms
     """How an EC2NodeClass selects the private subnets."""
-    public_subnet_terms: Terms
+    public_subnet_terms: SelectorTerms
     """The same for the public subnets. Empty where there are none."""
     control_plane_subnets: int | None
     """How many subnets a control plane would get, if that is known."""
@@ -54,16 +51,6 @@ def existing_network(props: ExistingNetworkProps, at: Argument) -> NetworkModel:
         list_fact("public_subnet_terms") if public is None else by_id(public),
         len(intra) if intra and not is_token(intra) else None,
     )
-
-
-def by_discovery_tag(cluster_name: str) -> Terms:
-    """Selector terms for what we made and tagged."""
-    return [{"tags": {DISCOVERY_TAG: cluster_name}}]
-
-
-def by_id(ids: Sequence[str]) -> Terms:
-    """Selector terms. A list that only Terraform knows stays whole, in one term."""
-    return [{"id": ids}] if is_token(ids) else [{"id": each} for each in ids]
 
 
 def warn_of_tagging(at: Argument, noun: str) -> None:

@@ -10,6 +10,7 @@ from karpenter_constructs._model.argument_codes import (
     INVALID_ARGUMENT,
     MISSING_ARGUMENT,
 )
+from karpenter_constructs._model.deployment import ARGO_CD_KEEP, HELM_KEEP
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.arguments.formats import is_namespace
@@ -35,9 +36,9 @@ def keep_annotations(props: PoolsProps) -> Mapping[str, str]:
     retain = props.deletion_policy == "retain"
     # Uninstalling a release whose take-over failed would delete all that it had claimed.
     if props.delivery == "helm" and (retain or props.take_over):
-        return {"helm.sh/resource-policy": "keep"}
+        return {HELM_KEEP: "keep"}
     if props.delivery == "argocd" and retain:
-        return {"argocd.argoproj.io/sync-options": "Prune=false,Delete=false"}
+        return {ARGO_CD_KEEP: "Prune=false,Delete=false"}
     return {}
 
 

@@ -6,10 +6,10 @@ from karpenter_constructs._formats.conversion import NO_SUBNETS
 from karpenter_constructs._formats.records.scope import REPORTED, Argument
 from karpenter_constructs._model.ami_families import is_windows
 from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
+from karpenter_constructs._model.discovery import SelectorTerms, by_discovery_tag
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.unknowns import fact
 from karpenter_constructs._stack.destination import Destination
-from karpenter_constructs._stack.network.model import Terms, by_discovery_tag
 from karpenter_constructs._stack.pools.defaults import IDENTITY, SECURITY_GROUPS, SUBNETS, Defaults
 
 
@@ -26,7 +26,7 @@ def class_defaults(stack: Destination, at: Argument) -> Defaults:
     }
 
 
-def public_subnets(stack: Destination, node_class: Document, at: Argument) -> Terms:
+def public_subnets(stack: Destination, node_class: Document, at: Argument) -> SelectorTerms:
     if terms := stack.cluster.public_subnet_terms if stack.cluster else []:
         return terms
     cause, remedy = (
@@ -68,7 +68,7 @@ def _identity(stack: Destination, at: Argument) -> dict[str, str]:
     return {"role": REPORTED}
 
 
-def _discovered(stack: Destination, at: Argument) -> Terms:
+def _discovered(stack: Destination, at: Argument) -> SelectorTerms:
     if not stack.cluster_name:
         summary, cause = "a class has no subnets or security groups", "there is no cluster"
         remedy = "Pass release, cluster or cluster_name, or give each class its selectors."

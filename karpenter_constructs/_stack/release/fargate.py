@@ -6,10 +6,11 @@ from typing import Any
 from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code
-from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._model.plain_data import value_at
+from karpenter_constructs._model.unknowns import is_known_mapping, is_token
 from karpenter_constructs._stack.cluster.controller_nodes import CONTROLLER_LABEL
 from karpenter_constructs._stack.cluster.fargate import NEVER_STARTS
-from karpenter_constructs._stack.release.values import IRSA_ANNOTATION, value_at
+from karpenter_constructs._stack.release.values import IRSA_ANNOTATION
 
 NO_CREDENTIALS = Code("karpenter/fargate-without-irsa")
 
@@ -24,13 +25,13 @@ def check_values(at: Argument, values: Mapping[str, Any]) -> None:
         cause = "Fargate has no host network"
         at["hostNetwork"].report(CONFLICTING_ARGUMENTS, NEVER_STARTS, cause, "Remove it.")
     selector = values.get("nodeSelector")
-    if isinstance(selector, Mapping) and not is_token(selector):
+    if is_known_mapping(selector):
         for key in (key for key in selector if selector[key] and not _is_well_known(key)):
             cause = "Fargate's nodes do not have this label"
             at["nodeSelector"][key].report(CONFLICTING_ARGUMENTS, NEVER_STARTS, cause, "Remove it.")
-    annotations = value_at(values, "serviceAccount.annotations") or {}
+    annotations = value_at(values, "serviceAccount", "annotations") or {}
     has_role = is_token(annotations) or IRSA_ANNOTATION in str(annotations)
-    if not has_role and value_at(values, "serviceAccount.create") is not False:
+    if not has_role and value_at(values, "serviceAccount", "create") is not False:
         at["serviceAccount"].report(
             NO_CREDENTIALS,
             "the controller would have no AWS credentials",

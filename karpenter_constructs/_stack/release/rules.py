@@ -6,6 +6,7 @@ from typing import Any
 from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
+from karpenter_constructs._model.plain_data import value_at
 from karpenter_constructs._model.releases.chart import (
     CALLS_IAM_WHEN_ISOLATED,
     CRDS_KEPT_SINCE,
@@ -14,10 +15,9 @@ from karpenter_constructs._model.releases.chart import (
 )
 from karpenter_constructs._model.releases.versions import CAN_DISABLE_DRY_RUN, DRY_RUN_DENIED, Minor
 from karpenter_constructs._model.suggestions import nearest
-from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._model.unknowns import is_known_mapping, is_token
 from karpenter_constructs._stack.arguments.helm_values import UNUSABLE, check_values
 from karpenter_constructs._stack.cluster.model import ControllerPlacement
-from karpenter_constructs._stack.release.values import value_at
 
 UNKNOWN_VALUE = Code("karpenter/unknown-helm-value")
 TOO_MANY_REPLICAS = Code("karpenter/too-many-replicas")
@@ -41,16 +41,12 @@ def check_data(at: Argument, values: Mapping[str, Any]) -> bool:
 def _flaws(at: Argument, values: Mapping[str, Any]) -> Iterator[tuple[Argument, str, str]]:
     merged_into = [(at[key], values.get(key, {})) for key in ("settings", "serviceAccount")]
     for place, value in ((at, values), *merged_into):
-        if not _has_keys(value):
+        if not is_known_mapping(value):
             cause = "ours are merged into it, and it is not a mapping that is known at synth"
             yield place, cause, "Give a mapping, with any tokens at its leaves."
     tolerations = values.get("tolerations")
     if not (tolerations is None or isinstance(tolerations, list | tuple) or is_token(tolerations)):
         yield at["tolerations"], f"it is {tolerations!r}", "Give a list."
-
-
-def _has_keys(value: object) -> bool:
-    return isinstance(value, Mapping) and not is_token(value)
 
 
 def check_keys(at: Argument, values: Mapping[str, Any], release: Minor, section: str = "") -> None:
@@ -61,7 +57,7 @@ def check_keys(at: Argument, values: Mapping[str, Any], release: Minor, section:
         if key not in keys or keys[key] > release:
             summary, cause = f"Karpenter {release} has no value {path}", "Helm ignores it"
             at[key].report(UNKNOWN_VALUE, summary, cause, _remedy(key, keys))
-        elif _has_keys(value):
+        elif is_known_mapping(value):
             check_keys(at[key], value, release, path)
 
 
@@ -104,7 +100,7 @@ def check_replicas(at: Argument, values: Mapping[str, Any], placement: Controlle
     if not isinstance(replicas, int) or is_token(replicas) or nodes is None or is_token(nodes):
         return
     affinity = values.get("affinity", {})
-    may_share = not _has_keys(affinity) or "podAntiAffinity" in affinity
+    may_share = not is_known_mapping(affinity) or "podAntiAffinity" in affinity
     if replicas > nodes and _stays_on(values, placement) and not may_share:
         at["values"]["replicas"].report_mismatch(
             TOO_MANY_REPLICAS,
@@ -131,7 +127,7 @@ def check_crds_kept(at: Argument, release: Minor) -> None:
 
 
 def check_class_validation(at: Argument, values: Mapping[str, Any], version: str) -> None:
-    disabled = value_at(values, "settings.disableDryRun") not in (None, False, "false")
+    disabled = value_at(values, "settings", "disableDryRun") not in (None, False, "false")
     if version in DRY_RUN_DENIED and not (disabled and version in CAN_DISABLE_DRY_RUN):
         at["karpenter_version"].report(
             VALIDATION_DENIED,
@@ -151,7 +147,7 @@ def check_isolation(
             f"Karpenter {version} asks IAM before it lets one go, and has no route to it",
             "Use Karpenter 1.8.3 or later.",
         )
-    if not value_at(values, "controller.image.repository"):
+    if not value_at(values, "controller", "image", "repository"):
         at["values"]["controller"]["image"]["repository"].report(
             PUBLIC_IMAGE,
             "nodes in an isolated VPC cannot pull the controller's image",

@@ -1,11 +1,10 @@
 """The controller chart's values: ours, with the user's merged over them."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from karpenter_constructs._model.merging import deep_merge
 from karpenter_constructs._model.releases.chart import DEFAULT_TOLERATION
-from karpenter_constructs._model.unknowns import is_token
+from karpenter_constructs._model.unknowns import is_known_mapping, is_token
 from karpenter_constructs._stack.cluster.controller_nodes import CONTROLLER_LABEL
 from karpenter_constructs._stack.cluster.fargate import CONTROLLER_SIZE, with_size
 from karpenter_constructs._stack.cluster.model import ControllerPlacement
@@ -33,7 +32,7 @@ def controller_values(
     )
     values = deep_merge(ours, props.values or {})
     controller = values.get("controller") or {}
-    if placement.on_fargate and isinstance(controller, Mapping) and not is_token(controller):
+    if placement.on_fargate and is_known_mapping(controller):
         resources = with_size(controller.get("resources"), CONTROLLER_SIZE)
         values["controller"] = {**controller, "resources": resources}
     # A list replaces the one below it, and without these the controller would never start.
@@ -42,14 +41,6 @@ def controller_values(
         missing = [each for each in placement.tolerations if each not in tolerations]
         values["tolerations"] = [*tolerations, *missing]
     return values
-
-
-def value_at(values: Mapping[str, Any], path: str) -> Any:
-    """The value at a dotted path, or None."""
-    found: Any = values
-    for key in path.split("."):
-        found = found.get(key) if isinstance(found, Mapping) else None
-    return found
 
 
 def _without_empty(**values: object) -> dict[str, Any]:

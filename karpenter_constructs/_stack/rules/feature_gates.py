@@ -3,9 +3,9 @@
 from karpenter_constructs._checks.candidates import candidates, not_in_catalogue
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import ParsedObject, ParsedPool, ParsedSet, SetFindings
-from karpenter_constructs._checks.user_data_formats import table
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._model.node_labels import CAPACITY_TYPE
+from karpenter_constructs._model.plain_data import mapping_at
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.selection import Allowed
 from karpenter_constructs._model.unknowns import is_unknown
@@ -23,10 +23,10 @@ _RESERVED_BY_DEFAULT_SINCE = Minor(1, 6)
 def _gate(stack: Destination, name: str, *, default: bool = False) -> bool | None:
     """Whether the gate is on; None if that is not known."""
     values = stack.release.values if stack.release else {}
-    gates = table(values, "settings").get("featureGates")
+    gates = mapping_at(values, "settings").get("featureGates")
     if not values or is_unknown(gates):
         return None
-    return go_boolean(table(gates).get(name, default))
+    return go_boolean(mapping_at(gates).get(name, default))
 
 
 def _allows_spot(pool: ParsedPool) -> bool:

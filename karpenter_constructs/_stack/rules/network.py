@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from karpenter_constructs._checks.candidates import candidates, iter_types
+from karpenter_constructs._checks.candidates import candidates
 from karpenter_constructs._checks.label_forms import region_of
 from karpenter_constructs._checks.parsed import ParsedPool, ParsedSet, SetFindings
-from karpenter_constructs._checks.user_data_formats import table
 from karpenter_constructs._checks.wording import in_words, listed
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.allocatable import PODS, NodeSettings, capacity
-from karpenter_constructs._model.catalogue import TypeSet, types_by_value
+from karpenter_constructs._model.catalogue import TypeSet, iter_types, types_by_value
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.plain_data import mapping_at
 from karpenter_constructs._model.regions import region_named
 from karpenter_constructs._model.unknowns import is_unknown
 from karpenter_constructs._stack.destination import Destination
@@ -142,9 +142,11 @@ def too_few_addresses(stack: Destination, objects: ParsedSet) -> SetFindings:
     cni = stack.cluster.addons.get("vpc-cni") if stack.cluster else None
     if not (cni and stack.cluster and stack.cluster.ip_family == "ipv4"):
         return
-    env = table(cni.configuration, "env")
+    env = mapping_at(cni.configuration, "env")
     options = [env.get(name) for name in _CNI_OPTIONS]
-    if any(map(is_unknown, (cni.configuration, table(cni.configuration).get("env"), *options))):
+    if any(
+        map(is_unknown, (cni.configuration, mapping_at(cni.configuration).get("env"), *options))
+    ):
         return
     has_prefixes, is_custom = (str(option).lower() == "true" for option in options)
     for pool in objects.pools:

@@ -1,4 +1,4 @@
-"""Helm charts of our own, which are written beside the stack's JSON."""
+"""What our Helm releases share, and charts of our own, written beside the stack's JSON."""
 
 from pathlib import Path
 
@@ -7,6 +7,8 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformAsset,
     TerraformStack,
 )
+
+MAX_HISTORY = 10
 
 
 def local_chart(stack: TerraformStack, name: str, folder: Path) -> str:
