@@ -26,3 +26,9 @@ def run_cli(*arguments, cwd, env=None):
         text=True,
         check=False,
     )
+
+
+def listed_codes():
+    """Each finding code with its severity, as the `code` command lists them."""
+    rows = map(str.split, invoke(["code"]).stdout.splitlines())
+    return {code: severity for severity, code in rows}

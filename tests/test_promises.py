@@ -13,21 +13,21 @@ from typing import Literal, get_args, get_origin, get_type_hints
 
 import click
 import pytest
+from constructs import Construct
 
 import karpenter_constructs
 from karpenter_constructs import testing
-from karpenter_constructs._checks.parsed import IGNORE_ANNOTATION
 from karpenter_constructs._cli.main import main
-from karpenter_constructs._constructs.arguments import IGNORE_CONTEXT
-from karpenter_constructs._model.codes import all_entries
 from karpenter_constructs._model.findings import Code
 from tests.applied.option_stacks import add_clusters, add_infras
 from tests.applied.production.in_python import production_stack
-from tests.cli.configs import FOUR_LINES, written
+from tests.checks.manifests import node_class
+from tests.cli.configs import FOUR_LINES, SCHEMA, written
 from tests.constructs.cluster_support import POLICY, ROLE, aws_stack, given_network, make_cluster
+from tests.constructs.karpenter_kit import stack_with_providers
 from tests.constructs.whole_stacks import pools_stack
 from tests.formats.samples import PROVISIONER
-from tests.programs import invoke
+from tests.programs import invoke, listed_codes
 from tests.reference import ROOT
 
 APPS = sorted(path.name for path in (ROOT / "apps").glob("*.py"))
@@ -164,14 +164,26 @@ def test_flags(snapshot):
     assert "\n".join(flags) == snapshot
 
 
-def test_settings_outside_the_arguments():
-    assert IGNORE_ANNOTATION == "karpenter-constructs/ignore"
-    assert IGNORE_CONTEXT == "karpenter-constructs:ignore"
+def test_the_annotation_and_the_context_key_that_silence_a_code():
+    def warnings(annotations, context):
+        stack = stack_with_providers()
+        scope = Construct(stack, "scope")
+        for key, value in context.items():
+            scope.node.set_context(key, value)
+        only = node_class("al2023@latest")
+        only["metadata"]["annotations"] = annotations
+        karpenter_constructs.KarpenterNodePools(
+            scope, "pools", karpenter_version="1.14.1", manifests=[only]
+        )
+        return [finding.code for finding in testing.synthesize(stack).warnings]
+
+    assert warnings({}, {}) == ["ami/latest"]
+    assert warnings({"karpenter-constructs/ignore": "ami/latest"}, {}) == []
+    assert warnings({}, {"karpenter-constructs:ignore": ["ami/latest"]}) == []
 
 
 def test_config_keys(snapshot):
-    schema = json.loads((ROOT / "karpenter_constructs" / "config.schema.json").read_text())
-    assert as_lines(config_keys(schema, schema["$defs"])) == snapshot
+    assert as_lines(config_keys(SCHEMA, SCHEMA["$defs"])) == snapshot
 
 
 def test_what_explain_returns(snapshot):
@@ -191,13 +203,13 @@ def test_json_keys(call, tmp_path, monkeypatch, snapshot):
 
 
 def test_finding_codes(snapshot):
-    lines = (f"{code} {entry.severity}" for code, entry in all_entries().items())
+    lines = (f"{code} {severity}" for code, severity in listed_codes().items())
     assert "\n".join(sorted(lines)) == snapshot
 
 
 @pytest.mark.slow
 def test_the_registry_has_an_entry_for_each_code_and_no_other():
-    assert {code.name for code in every_code()} == set(all_entries())
+    assert {code.name for code in every_code()} == set(listed_codes())
 
 
 @pytest.mark.slow

@@ -5,10 +5,9 @@ import re
 
 import pytest
 
-from karpenter_constructs._model.codes import all_entries
 from scripts.reference import members, pages, python
 from scripts.write_reference import FOLDER
-from tests.programs import invoke
+from tests.programs import invoke, listed_codes
 
 
 def constructors():
@@ -47,6 +46,7 @@ def test_a_constructor_describes_exactly_the_keywords_that_its_props_lack():
 @pytest.mark.parametrize("page", [python.CONSTRUCTS, python.OBJECTS])
 def test_every_argument_is_described(page):
     tables = re.findall(r"^\| Argument .*?\n\n", (FOLDER / page).read_text(), re.M | re.S)
+    assert tables
     assert all("| Meaning |" in table for table in tables)
     assert re.findall(r"^\| `(\w+)` .*\|  \|$", "".join(tables), re.M) == []
 
@@ -59,7 +59,8 @@ def test_code_prints_an_entry():
 
 
 def test_code_lists_all_codes_or_those_of_an_area():
-    assert invoke(["code"]).stdout.split()[1::2] == list(all_entries())
+    rows = re.findall(r"^\| `(\S+/\S+)` \| (\w+) ", (FOLDER / "findings.md").read_text(), re.M)
+    assert list(listed_codes().items()) == rows != []
     assert invoke(["code", "class-ref"]).stdout.splitlines() == [
         "error    class-ref/missing-class",
         "error    class-ref/wrong-kind",

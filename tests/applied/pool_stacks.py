@@ -2,8 +2,9 @@
 
 import itertools
 
+from cdktf_cdktf_provider_helm.provider import HelmProvider
+
 from karpenter_constructs import EC2NodeClass, KarpenterNodePools, NodePool, vendor
-from karpenter_constructs._constructs.providers import KubernetesProvider, helm_provider
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs.testing import new_stack
 
@@ -19,8 +20,10 @@ def pool(name, node_class=None, **arguments):
 def stack_for(kube):
     """With both providers, so that a folder needs one `init` whatever it goes on to hold."""
     stack = new_stack()
-    helm_provider(stack, {"config_path": str(kube.kubeconfig)})
-    KubernetesProvider(stack, {"config_path": str(kube.kubeconfig)})
+    connection = {"config_path": str(kube.kubeconfig)}
+    HelmProvider(stack, "helm", kubernetes=connection)
+    stack.add_override("provider.kubernetes", [connection])
+    stack.add_override("terraform.required_providers.kubernetes.source", "hashicorp/kubernetes")
     stack.add_override("terraform.required_providers.local", {"source": "hashicorp/local"})
     return stack
 

@@ -11,7 +11,6 @@ from cdktf import TerraformVariable
 from benchmarks.inputs import manifests
 from karpenter_constructs import ConfigurationError, EC2NodeClass, vendor
 from karpenter_constructs._stack.pools import helm
-from karpenter_constructs._stack.pools.objects import by_kind
 from tests.applied.pool_stacks import (
     add_pools,
     awkward_pool,
@@ -149,7 +148,10 @@ def release_size(server, construct):
     """The bytes that Helm stored, after showing that synth had computed about the same."""
     (secret,) = server.list("Secret")
     stored = len(base64.b64decode(secret["data"]["release"]))
-    estimated = helm.stored_size(by_kind(construct.manifests, {}))
+    by_kind = {}
+    for each in construct.manifests:
+        by_kind.setdefault(each["kind"], {})[each["metadata"]["name"]] = each
+    estimated = helm.stored_size(by_kind)
     print(f"{len(construct.manifests)} objects: stored {stored} bytes, computed {estimated}")
     # The chart and Helm's own record of the release add a kilobyte or two.
     assert estimated == pytest.approx(stored, rel=0.02, abs=2500)

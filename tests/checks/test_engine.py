@@ -8,14 +8,13 @@ import pytest
 from karpenter_constructs import ConfigurationError, EC2NodeClass, NodePool
 from karpenter_constructs._checks import rules
 from karpenter_constructs._checks.engine import check_documents
-from karpenter_constructs._checks.silencing import why_not_silenceable
 from karpenter_constructs._formats.inputs import read_inputs
-from karpenter_constructs._model.codes import all_entries
 from karpenter_constructs._model.findings import errors_in
 from karpenter_constructs._model.releases.versions import RELEASES, Minor
 from tests.checks import manifests as m
 from tests.checks.manifests import codes, findings, node_class, overlay, pool, silencing
 from tests.model.typed import documents_of
+from tests.programs import listed_codes
 from tests.reference import CASES, REFERENCE, needs_reference
 
 
@@ -108,8 +107,9 @@ def test_an_unknown_code_is_reported_with_the_nearest():
 
 
 def test_every_code_can_be_named_but_the_schemas():
-    refused = {name for name in all_entries() if why_not_silenceable(name)}
-    assert refused == {name for name in all_entries() if name.startswith("schema/")}
+    listed = listed_codes()
+    refused = {name for name in listed if codes(ignore=[name])}
+    assert refused == {name for name in listed if name.startswith("schema/")} != set()
 
 
 def _rich_set():

@@ -6,10 +6,9 @@ from random import Random
 
 import pytest
 
-from karpenter_constructs._checks.schema.faults import SUMMARIES
-from karpenter_constructs._model.codes import all_entries
 from karpenter_constructs._model.releases.versions import NEWEST, Minor
 from tests.model.specimens import ABSENT, SPECIMENS, changed, findings_of, steps, values_in
+from tests.programs import listed_codes
 
 NODE = "spec.template.spec"
 EBS = "spec.blockDeviceMappings.0.ebs"
@@ -175,7 +174,17 @@ def test_any_value_anywhere_gets_short_messages_in_words(name):
                 assert not re.search(r"\[0-9|\\d|\^\(", finding.cause + finding.remedy)
 
 
-def test_every_code_is_documented():
-    documented = {code for code in all_entries() if code.startswith("schema/")}
+def test_the_documented_codes_are_those_that_a_fault_can_get():
+    found = [
+        only_finding("general", "apiVersion", "karpenter.sh/v9"),
+        only_finding("general", "spec.anything", 1),
+        only_finding("general", f"{NODE}.requirements", ABSENT),
+        only_finding("general", "spec.weight", "5"),
+        only_finding("general", "spec.weight", 0),
+        only_finding("static", "spec.weight", 5),
+        only_finding("general", f"{NODE}.requirements.0.key", "karpenter.sh/nodepool"),
+        only_finding("static", "spec.replicas", 1, Minor(1, 6)),
+    ]
 
-    assert documented == {code.name for code in SUMMARIES}
+    documented = [code for code in listed_codes() if code.startswith("schema/")]
+    assert sorted(finding.code for finding in found) == documented

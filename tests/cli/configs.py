@@ -1,6 +1,7 @@
 """Config files, and short ways to synthesize them in the working directory."""
 
 import json
+from importlib.resources import files
 from pathlib import Path
 
 from tests.programs import invoke
@@ -9,6 +10,7 @@ FOUR_LINES = "name: prod\nregion: eu-west-1\nkubernetes_version: 1.30\nkarpenter
 ON_EXISTING = FOUR_LINES + "cluster: {existing: true}\n"
 POOLS_ONLY = ON_EXISTING + "release: {existing: true, node_role: nodes}\n"
 POOL = "node_pools:\n  a:\n    ami_selector_terms: [{alias: al2023@v20250915}]\n"
+SCHEMA = json.loads(files("karpenter_constructs").joinpath("config.schema.json").read_text())
 
 
 def run(command, text, *arguments):

@@ -5,8 +5,6 @@ import sys
 import pytest
 import yaml
 
-from karpenter_constructs._cli.report import report
-from karpenter_constructs._model.findings import Code, Place
 from tests.checks.manifests import node_class, pool
 from tests.cli.configs import FOUR_LINES, POOL
 from tests.programs import invoke
@@ -84,13 +82,18 @@ def test_json():
     ]
 
 
-def test_users_text_cannot_break_out_of_a_github_annotation(capsys):
-    place = Place(file="a,b:c%\n.yaml", line=3, path="spec")
-    report([Code("ami/latest").at(place, "50%", "x\n::error::y\x1b", "Mend it.")], "github")
-    assert capsys.readouterr().out == (
-        "::warning file=a%2Cb%3Ac%25%0A.yaml,line=3,title=ami/latest::"
-        "50%25%0Aspec: x\\n::error::y\\x1b%0AMend it.\n"
+def test_users_text_cannot_break_out_of_a_github_annotation(tmp_path):
+    file, value = "a,b:c%\n.yaml", "50%\n::error::y\x1b"
+    faulty = pool({"key": "kubernetes.io/arch", "operator": "In", "values": [value]})
+    (tmp_path / file).write_text(yaml.safe_dump(faulty, sort_keys=False))
+    assert invoke(["check", file, "--format", "github"]).stdout == (
+        "::error file=a%2Cb%3Ac%25%0A.yaml,line=13,title=labels/invalid::"
+        'NodePool "pool" never becomes ready%0A'
+        "spec.template.spec.requirements[0]: "
+        'no label can have the value "50%25\\n::error::y\\x1b"%0A'
+        "Write at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end.\n"
     )
+    assert check("warning.yaml --format github").stdout.startswith("::warning file=warning.yaml,")
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from karpenter_constructs._stack.config.stack_facts import STACK_FACTS
-from tests.cli.configs import FOUR_LINES, ON_EXISTING, POOLS_ONLY, objects, run, written
+from tests.cli.configs import FOUR_LINES, ON_EXISTING, POOLS_ONLY, SCHEMA, objects, run, written
 
+_, BY_FACT, _ = SCHEMA["$defs"]["Reference"]["anyOf"]
+STACK_FACTS = BY_FACT["patternProperties"][r"^\$stack$"]["examples"]
 EVERY_FACT = "outputs:\n" + "".join(
     f"  fact_{name}: {{$stack: {name}}}\n"
     for name in STACK_FACTS

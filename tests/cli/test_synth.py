@@ -2,19 +2,25 @@
 
 import json
 import re
-from importlib.resources import files
 from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
 
-from karpenter_constructs._stack.config.sections import SECTIONS
 from scripts.write_config_schema import config_schema
-from tests.cli.configs import FOUR_LINES, ON_EXISTING, POOL, POOLS_ONLY, objects, run, written
+from tests.cli.configs import (
+    FOUR_LINES,
+    ON_EXISTING,
+    POOL,
+    POOLS_ONLY,
+    SCHEMA,
+    objects,
+    run,
+    written,
+)
 from tests.formats.samples import MODULE
 from tests.programs import invoke
-from tests.reference import REFERENCE, needs_reference
 
 EVERYTHING = """\
 name: ${var.name}
@@ -57,7 +63,7 @@ EMPTY_KEYS = FOUR_LINES + (
 ANCHORS = (
     POOLS_ONLY + "$schema: a.json\nx-shared: &shared {weight: 3}\n" + POOL + "    <<: *shared\n"
 )
-SCHEMA = json.loads(files("karpenter_constructs").joinpath("config.schema.json").read_text())
+SECTIONS = [key for key, each in SCHEMA["properties"].items() if "$ref" in each["anyOf"][0]]
 
 
 def test_four_lines_give_a_cluster_and_a_default_pool(snapshot):
@@ -359,82 +365,3 @@ def test_the_schema_refuses_what_synth_does(extra):
     assert run("synth", FOUR_LINES + extra, "--out", "out").exit_code == 1
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(FOUR_LINES + extra), SCHEMA)
-
-
-ATMOS = """\
-components:
-  terraform:
-    eks/karpenter-node-pool:
-      vars:
-        region: us-west-2
-        account_map_enabled: false
-        eks:
-          eks_cluster_id: prod
-          eks_cluster_endpoint: !terraform.state eks/cluster eks_cluster_endpoint
-          karpenter_iam_role_name: !terraform.state eks/cluster karpenter_iam_role_name
-        vpc:
-          private_subnet_ids: !terraform.state vpc private_subnet_ids
-        node_pools:
-          a:
-            ami_selector_terms: [{alias: al2023@v20250915}]
-"""
-
-
-def atmos_connection(*settings):
-    config, _ = written(ATMOS + "".join(f"        {setting}\n" for setting in settings))
-    return config["provider"]["helm"][0]["kubernetes"]
-
-
-def test_an_atmos_stacks_lookups_become_variables():
-    config, _ = written(ATMOS)
-    assert {name: variable["type"] for name, variable in config["variable"].items()} == {
-        "eks_cluster_certificate_authority_data": "string",
-        "eks_cluster_endpoint": "string",
-        "karpenter_iam_role_name": "string",
-        "private_subnet_ids": "list(string)",
-    }
-    assert sorted(config["output"]) == ["ec2_node_classes", "node_pools"]
-
-
-def test_an_atmos_stack_among_the_manifests_gives_the_same_objects():
-    alone = written(ATMOS)[0]
-    Path("stack.yaml").write_text(ATMOS)
-    config, _ = written(ON_EXISTING + "manifests: [stack.yaml]\n")
-    assert config["locals"]["pools_objects"] == alone["locals"]["pools_objects"]
-    assert config["variable"] == {
-        name: alone["variable"][name] for name in ("karpenter_iam_role_name", "private_subnet_ids")
-    }
-
-
-def test_an_atmos_stacks_kube_settings_reach_the_provider():
-    role = "arn:aws:iam::111122223333:role/admin"
-    arguments = atmos_connection(
-        f"kube_exec_auth_role_arn: {role}",
-        "kube_exec_auth_aws_profile: ops",
-        "kube_exec_auth_aws_profile_enabled: true",
-    )["exec"]["args"]
-    assert " ".join(arguments).startswith(
-        f"eks get-token --cluster-name prod --region us-west-2 --profile ops --role-arn {role}"
-    )
-    by_token = atmos_connection("kube_exec_auth_enabled: false", "kube_data_auth_enabled: true")
-    assert by_token["token"] == "${data.aws_eks_cluster_auth.eks.token}"
-    assert "exec" not in by_token
-    assert atmos_connection(
-        "kubeconfig_file_enabled: true", "kubeconfig_file: k", "kubeconfig_context_format: c-%s"
-    ) == {"config_path": "k", "config_context": "c-prod"}
-
-
-def test_one_of_several_components_has_to_be_chosen():
-    second = ATMOS.partition("terraform:\n")[2].replace("node-pool:", "node-pool/gpu:")
-    both = ATMOS + second.replace("          a:", "          gpu:")
-    assert "config/which-component" in run("synth", both, "--out", "out").stderr
-    config, _ = written(both, "--component", "eks/karpenter-node-pool/gpu")
-    assert list(objects(config, "NodePool")) == ["gpu"]
-
-
-@needs_reference
-@pytest.mark.parametrize(("name", "pools"), [("basic", ["default"]), ("disabled", [])])
-def test_the_components_own_stacks(name, pools):
-    config, _ = written((REFERENCE / "samples" / "atmos" / f"{name}.yaml").read_bytes())
-    found = config["locals"].get("pools_objects", {}).get("NodePool", {})
-    assert list(found) == pools

@@ -1,12 +1,19 @@
 """What the tests of ClusterNetwork, Cluster and Providers share."""
 
-import pytest
-from cdktf import TerraformOutput, TerraformVariable
+import re
+from contextlib import contextmanager
 
-from karpenter_constructs import Cluster, ClusterNetwork, ConfigurationError, Providers
-from karpenter_constructs._constructs.cluster.construct import cluster_model
-from karpenter_constructs._constructs.facts import facts_of
-from karpenter_constructs._stack.markers import with_facts
+import pytest
+from cdktf import App, TerraformOutput, TerraformStack, TerraformVariable
+
+from karpenter_constructs import (
+    Cluster,
+    ClusterNetwork,
+    ConfigurationError,
+    KarpenterNodePools,
+    KarpenterRelease,
+    Providers,
+)
 from karpenter_constructs.testing import new_stack, synthesize
 
 ROLE = "arn:aws:iam::123456789012:role/"
@@ -37,11 +44,38 @@ def make_cluster(scope, id="cluster", **arguments):
 
 def terms_of(cluster, name):
     """The selector terms that a class gets: `subnet`, `public_subnet` or `security_group`."""
-    return with_facts(getattr(cluster_model(cluster), f"{name}_terms"), facts_of(cluster, None))
+    pool = {
+        "ami_selector_terms": [{"alias": "al2023@v20250915"}],
+        "private_subnets_enabled": name != "public_subnet",
+    }
+    known = {"karpenter_version": "1.14.1", "node_role": "nodes", "plan_markers": False}
+    with scratch_stack(cluster) as stack:
+        pools = KarpenterNodePools(stack, "pools", cluster=cluster, node_pools={"a": pool}, **known)
+    (spec,) = (each["spec"] for each in pools.manifests if each["kind"] == "EC2NodeClass")
+    return spec["securityGroupSelectorTerms" if name == "security_group" else "subnetSelectorTerms"]
 
 
 def node_count_of(cluster):
-    return cluster_model(cluster).controller.node_count
+    """How many nodes a release finds for its replicas, or None if it cannot tell."""
+    arguments = {"karpenter_version": "1.14.1", "values": {"replicas": 99}}
+    try:
+        with scratch_stack(cluster) as stack:
+            KarpenterRelease(stack, "release", cluster=cluster, **arguments)
+    except ConfigurationError as error:
+        (finding,) = error.findings
+        return int(re.match(r"only (\d+) of the controller's 99 replicas", finding.summary)[1])
+    return None
+
+
+@contextmanager
+def scratch_stack(construct):
+    """A stack in the construct's app that is dropped again, so that it adds nothing to a synth."""
+    app = App.of(construct)
+    stack = TerraformStack(app, f"scratch-{len(app.node.children)}")
+    try:
+        yield stack
+    finally:
+        app.node.try_remove_child(stack.node.id)
 
 
 def errors_of(make, *args, **arguments):

@@ -1,9 +1,9 @@
 """Which stacks check Helm's access to the cluster. tests/applied shows that the check works."""
 
 import pytest
+from cdktf_cdktf_provider_helm.provider import HelmProvider
 
 from karpenter_constructs import KarpenterNodePools, KarpenterRelease
-from karpenter_constructs._constructs.framework.helm import HelmProvider
 from karpenter_constructs.testing import synthesize
 from tests.constructs.karpenter_kit import stack_with_providers
 from tests.constructs.whole_stacks import pool, pools_stack

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from cdktf import TerraformVariable, Token
 
 from karpenter_constructs import (
     Cluster,
@@ -13,8 +14,7 @@ from karpenter_constructs import (
     KarpenterRelease,
     Providers,
 )
-from karpenter_constructs._constructs.framework.core import TerraformVariable, Token
-from karpenter_constructs._constructs.rendering import render
+from karpenter_constructs.testing import synthesize
 from tests.constructs.cluster_support import errors_of
 from tests.constructs.karpenter_kit import stack_with_providers
 
@@ -65,7 +65,7 @@ def test_empty_text_leaves_an_optional_choice_out():
         ip_family="",
         controller_nodes={"ami_type": ""},
     )
-    (group,) = render(stack).config["resource"]["aws_eks_node_group"].values()
+    (group,) = synthesize(stack).config["resource"]["aws_eks_node_group"].values()
     assert (cluster.ip_family, group["ami_type"]) == ("ipv4", "BOTTLEROCKET_x86_64")
 
 
@@ -77,7 +77,7 @@ def test_tokens_where_text_is_only_passed_on():
     KarpenterInfra(stack, "infra", cluster_name="prod", queue_policy_statements=statements)
     argocd = {"repository": variable.value, "path": "apps"}
     pools_with(stack, node_pools=POOL, delivery="argocd", argocd=argocd)
-    written = json.dumps(render(stack).config)
+    written = json.dumps(synthesize(stack).config)
     assert '"Sid": "${var.v}"' in written
     assert '"repoURL": "${var.v}"' in written
 
@@ -108,7 +108,7 @@ def test_a_token_of_another_python_type_is_left_to_terraform(form):
     Cluster.existing(
         stack, "cluster", name="prod", node_security_group_ids=[token], tag_security_groups=True
     )
-    config = render(stack).config
+    config = synthesize(stack).config
     assert config["resource"]["helm_release"]["release_controller"]["timeout"] == "${var.v}"
     assert "${var.v}" in json.dumps(config["resource"]["aws_ec2_tag"])
     assert config["provider"]["aws"][-1]["allowed_account_ids"] == ["${var.v}"]
@@ -118,7 +118,7 @@ def test_a_list_of_numbers_that_terraform_supplies():
     stack = stack_with_providers()
     ids = Token.as_number_list(TerraformVariable(stack, "v").value)
     Providers(stack, "more", region="eu-west-1", alias="more", allowed_account_ids=ids)
-    assert render(stack).config["provider"]["aws"][-1]["allowed_account_ids"] == "${var.v}"
+    assert synthesize(stack).config["provider"]["aws"][-1]["allowed_account_ids"] == "${var.v}"
 
 
 def test_tags_that_terraform_supplies_beside_a_context():

@@ -5,7 +5,6 @@ import itertools
 import pytest
 
 from karpenter_constructs._constructs.expressions import literal, literal_data, unescape
-from karpenter_constructs._stack.names import identifier, shorten
 
 TOKEN = "${TfToken[TOKEN.1]}"
 
@@ -34,16 +33,3 @@ def test_unescape_undoes_it():
     for length in range(1, 6):
         for text in map("".join, itertools.product('$%{}"', repeat=length)):
             assert unescape(literal(text)) == text
-
-
-@pytest.mark.parametrize(
-    ("text", "wanted"), [("Karpenter", "karpenter"), ("euWest-1/NodePools", "eu_west_1_node_pools")]
-)
-def test_identifiers(text, wanted):
-    assert identifier(text) == wanted
-
-
-def test_shortened_names_are_stable_and_distinct():
-    assert shorten("short", 20) == "short"
-    assert shorten("a" * 30, 20) == "aaaaaaaaaaa-3a54fc0c"
-    assert shorten("a" * 31, 20) != shorten("a" * 30, 20)

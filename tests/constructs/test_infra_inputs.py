@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pytest
 
 from karpenter_constructs import KarpenterInfra
-from karpenter_constructs._constructs.infra.construct import infra_model
 from karpenter_constructs.testing import synthesize
+from tests.cli.configs import ON_EXISTING, run
 from tests.constructs.karpenter_kit import (
     KEY,
     OIDC,
@@ -374,13 +374,19 @@ def test_with_create_false_no_cluster_is_needed_and_outputs_are_none():
     assert infra.event_rules == infra.resources == {}
 
 
+@pytest.mark.usefixtures("in_empty_folder")
 @pytest.mark.parametrize(
     ("arguments", "name"),
-    [({}, None), ({"node_iam_role_use_name_prefix": False}, "Karpenter-prod"), (OWN_ROLE, "nodes")],
+    [
+        ({}, "Karpenter-prod- followed by digits"),
+        ({"node_iam_role_use_name_prefix": False}, "Karpenter-prod"),
+        (OWN_ROLE, "nodes"),
+    ],
 )
-def test_the_node_role_s_name_is_plain_text_where_it_is_known(arguments, name):
-    model = infra_model(make_infra(**arguments))
-    assert (None if model.node_role_is_prefixed else model.node_role_name) == name
+def test_a_class_with_another_role_is_told_the_node_roles_name(arguments, name):
+    classes = "classes: {a: {ami_alias: al2023@v20250915, role: other}}"
+    result = run("check", f"{ON_EXISTING}karpenter: {json.dumps(arguments)}\n{classes}")
+    assert f"it is other, and the nodes' role is {name}\n" in result.stdout
 
 
 @needs_reference

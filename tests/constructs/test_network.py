@@ -4,9 +4,7 @@ from itertools import combinations
 import pytest
 from constructs import Construct
 
-from karpenter_constructs import ClusterNetwork
-from karpenter_constructs._constructs.network.construct import network_model
-from karpenter_constructs._model.discovery import by_id
+from karpenter_constructs import Cluster, ClusterNetwork
 from karpenter_constructs._stack.network.layout import ROOMY, cut
 from karpenter_constructs.testing import synthesize
 from tests.constructs.cluster_support import (
@@ -16,6 +14,8 @@ from tests.constructs.cluster_support import (
     errors_of,
     given_network,
     resolved,
+    scratch_stack,
+    terms_of,
     variable,
     warnings_of,
 )
@@ -234,13 +234,18 @@ def test_reports_every_mistake_together(scope):
     assert {path for _, path in found} == {"cidr", "zones", "nat_gateways"}
 
 
+def subnet_terms_of(network):
+    with scratch_stack(network) as stack:
+        return terms_of(Cluster.existing(stack, "cluster", name="prod", network=network), "subnet")
+
+
 def test_an_existing_vpc_is_selected_by_id_and_left_alone():
     stack = aws_stack()
     network = given_network(stack, public_subnet_ids=["subnet-p"])
-    assert network_model(network).subnet_terms == [{"id": "subnet-a"}, {"id": "subnet-b"}]
     assert network.public_subnet_ids == ["subnet-p"]
     assert network.intra_subnet_ids == ["subnet-a", "subnet-b"]
     assert not {"resource", "data"} & set(synthesize(stack).config)
+    assert subnet_terms_of(network) == [{"id": "subnet-a"}, {"id": "subnet-b"}]
 
 
 def test_what_is_not_given_is_looked_up():
@@ -249,7 +254,7 @@ def test_what_is_not_given_is_looked_up():
     by_subnets = ClusterNetwork.existing(stack, "by_subnets", private_subnet_ids=["subnet-a"])
     synthesized, values = resolved(
         stack,
-        private=by_id(by_vpc.private_subnet_ids),
+        private=subnet_terms_of(by_vpc),
         public=by_vpc.public_subnet_ids,
         vpc=by_subnets.vpc_id,
     )

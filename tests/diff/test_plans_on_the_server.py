@@ -3,10 +3,9 @@
 import json
 
 import pytest
+from cdktf import TerraformResource, TerraformVariable
 
 from karpenter_constructs import EC2NodeClass, diff, vendor
-from karpenter_constructs._constructs.framework.core import TerraformVariable
-from karpenter_constructs._constructs.raw import TerraformData
 from tests.applied.pool_stacks import add_pools, emptied, pool, stack_for
 from tests.diff.builders import outcomes
 from tests.reference import needs_reference
@@ -19,8 +18,8 @@ def write(folder, server, *, names="abc", tag="1", limit=10, role="nodes", **arg
     """Pool b has a class of its own. Its role and user data come from Terraform."""
     stack = stack_for(server)
     secret = TerraformVariable(stack, "secret", type="string", sensitive=True, default=SECRET)
-    made = TerraformData(stack, "role")
-    made.set(input=role)
+    made = TerraformResource(stack, "role", terraform_resource_type="terraform_data")
+    made.add_override("input", role)
     own = EC2NodeClass(
         name="own",
         ami_alias="al2023@v20250915",

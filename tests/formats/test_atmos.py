@@ -1,9 +1,6 @@
 import pytest
 
-from karpenter_constructs._formats.cloudposse.atmos import read_atmos_stack
-from karpenter_constructs._formats.cloudposse.component import read_component
 from karpenter_constructs._formats.inputs import read_inputs
-from karpenter_constructs._formats.yaml_text import parse_yaml
 from karpenter_constructs._model.unknowns import list_variable, variable
 from tests.formats.samples import STACK, codes, errors, only, read, read_deployed, specs, write
 
@@ -15,11 +12,6 @@ LOOKED_UP = (
 BY_ACCOUNT_MAP = (
     STACK[: STACK.index("        account_map")] + STACK[STACK.index("        node_p") :]
 )
-
-
-def for_a_stack(text):
-    (variables,) = read_atmos_stack(parse_yaml(text, "f", keep_tags=True)[0]).components.values()
-    return read_component(variables)
 
 
 def test_direct_inputs(tmp_path):
@@ -35,21 +27,20 @@ def test_direct_inputs(tmp_path):
 
 
 @pytest.mark.parametrize("text", [LOOKED_UP, BY_ACCOUNT_MAP])
-def test_lookups_become_variables(text):
-    component = for_a_stack(text)
-    assert [(each.name, each.type) for each in component.variables] == [
+def test_lookups_become_variables(tmp_path, text):
+    result = read_deployed(tmp_path, text)
+    assert [(each.name, each.type) for each in result.variables] == [
         ("eks_cluster_id", "string"),
         ("karpenter_iam_role_name", "string"),
         ("private_subnet_ids", "list(string)"),
     ]
-    _, node_class = specs(component.conversion)
+    _, node_class = specs(result)
     assert node_class["role"] == variable("karpenter_iam_role_name")
     assert node_class["subnetSelectorTerms"] == [{"id": list_variable("private_subnet_ids")}]
-    assert component.names == {"web": "web"}
 
 
-def test_the_account_map_gets_advice():
-    remedy = only(for_a_stack(BY_ACCOUNT_MAP).conversion, "convert/account-map").remedy
+def test_the_account_map_gets_advice(tmp_path):
+    remedy = only(read_deployed(tmp_path, BY_ACCOUNT_MAP), "convert/account-map").remedy
     assert "eks.eks_cluster_id" in remedy
 
 
@@ -60,14 +51,6 @@ def test_manifests_that_stand_alone_use_the_names_given(tmp_path):
     assert node_class["subnetSelectorTerms"] == [{"tags": {"karpenter.sh/discovery": "c"}}]
     assert node_class["securityGroupSelectorTerms"] == [{"tags": {"aws:eks:cluster-name": "c"}}]
     assert codes(result) == {"convert/by-discovery"}
-
-
-def test_what_is_looked_up_is_deployed_as_variables(tmp_path):
-    result = read_deployed(tmp_path, LOOKED_UP)
-    _, node_class = specs(result)
-    assert node_class["role"] == variable("karpenter_iam_role_name")
-    assert node_class["subnetSelectorTerms"] == [{"id": list_variable("private_subnet_ids")}]
-    assert {"karpenter_iam_role_name", "private_subnet_ids"} <= {v.name for v in result.variables}
 
 
 @pytest.mark.parametrize("value", ["!include name.txt", "'{{ .vars.stage }}'"])

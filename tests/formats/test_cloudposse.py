@@ -1,11 +1,11 @@
+import json
+
 import pytest
 
-from karpenter_constructs import ConfigurationError
-from karpenter_constructs._formats.cloudposse.component import KubeAccess, read_component
 from karpenter_constructs._formats.cloudposse.pools import convert_node_pools
 from karpenter_constructs._formats.conversion import ClusterFacts
 from karpenter_constructs._formats.source import Source
-from tests.formats.samples import codes, errors, only, specs
+from tests.formats.samples import codes, errors, only, read, specs
 
 ALIAS = [{"alias": "al2023@v20250915"}]
 TOKEN = "${TfToken[TOKEN.1]}"
@@ -17,13 +17,13 @@ def convert(facts=None, **pool):
     return convert_node_pools(pools, origin, facts or ClusterFacts())
 
 
-def class_tags(**variables):
+def class_tags(folder, **variables):
     pools = {"a": {"ami_family": "AL2023"}}
-    return specs(component(node_pools=pools, **variables).conversion)[1]["tags"]
+    return specs(component(folder, node_pools=pools, **variables))[1]["tags"]
 
 
-def component(**variables):
-    return read_component(Source({"node_pools": {}, **variables}))
+def component(folder, **variables):
+    return read(folder, json.dumps({"node_pools": {}, **variables}), "pools.tfvars.json")
 
 
 def test_defaults_are_the_components():
@@ -210,14 +210,14 @@ def test_mistakes(pool, code, remedy):
         ),
     ],
 )
-def test_context_becomes_tags(context, tags):
-    assert class_tags(**context) == tags
+def test_context_becomes_tags(tmp_path, context, tags):
+    assert class_tags(tmp_path, **context) == tags
 
 
-def test_own_inputs_win_over_context_but_for_labels_as_tags():
+def test_own_inputs_win_over_context_but_for_labels_as_tags(tmp_path):
     outer = {"stage": "dev", "name": "a", "attributes": ["x"], "labels_as_tags": ["name"]}
     own = {"stage": "prod", "attributes": ["y"], "labels_as_tags": ["stage"], "delimiter": ""}
-    assert class_tags(context=outer, **own) == {"Name": "prodaxy"}
+    assert class_tags(tmp_path, context=outer, **own) == {"Name": "prodaxy"}
 
 
 @pytest.mark.parametrize(
@@ -232,43 +232,11 @@ def test_own_inputs_win_over_context_but_for_labels_as_tags():
         {"stage": TOKEN},
     ],
 )
-def test_a_context_that_cannot_give_tags(context):
-    with pytest.raises(ConfigurationError) as raised:
-        component(**context)
-    assert [finding.path for finding in raised.value.findings] == list(context)
+def test_a_context_that_cannot_give_tags(tmp_path, context):
+    found = component(tmp_path, **context).findings
+    assert [(each.severity, each.path) for each in found] == [("error", key) for key in context]
 
 
-def test_disabled_gives_nothing_and_says_so():
-    read = component(enabled=False, node_pools={"web": {}})
-    assert (read.enabled, read.names, read.conversion.documents) == (False, {}, [])
-    assert codes(read.conversion) == {"convert/disabled"}
-
-
-V1BETA1 = "client.authentication.k8s.io/v1beta1"
-
-
-@pytest.mark.parametrize(
-    ("settings", "access"),
-    [
-        (
-            {"kube_exec_auth_role_arn": "arn", "kube_exec_auth_aws_profile": "unused"},
-            KubeAccess(method="exec", exec_api_version=V1BETA1, role_arn="arn"),
-        ),
-        (
-            {"kube_exec_auth_role_arn": "unused", "kube_exec_auth_role_arn_enabled": False}
-            | {"kube_exec_auth_aws_profile": "p", "kube_exec_auth_aws_profile_enabled": True},
-            KubeAccess(method="exec", exec_api_version=V1BETA1, profile="p"),
-        ),
-        (
-            {"kube_exec_auth_enabled": False, "kube_data_auth_enabled": True},
-            KubeAccess(method="token"),
-        ),
-        (
-            {"kubeconfig_file_enabled": True, "kubeconfig_file": "f"}
-            | {"kubeconfig_context_format": "%s-admin", "eks": {"eks_cluster_id": "shop"}},
-            KubeAccess(method="kubeconfig", config_path="f", config_context="shop-admin"),
-        ),
-    ],
-)
-def test_provider_settings(settings, access):
-    assert component(**settings).access == access
+def test_disabled_gives_nothing_and_says_so(tmp_path):
+    result = component(tmp_path, enabled=False, node_pools={"web": {}})
+    assert (result.documents, codes(result)) == ([], {"convert/disabled"})

@@ -1,6 +1,6 @@
 import pytest
+import yaml
 
-from karpenter_constructs._formats.yaml_writer import to_yaml_stream
 from tests.formats.samples import PROVISIONER, codes, errors, only, read, read_deployed, specs
 
 VERSIONS = {
@@ -24,7 +24,11 @@ def beta_pool(name="web", disruption=None, **node):
 
 @pytest.fixture
 def convert(tmp_path):
-    return lambda *bodies: read(tmp_path, to_yaml_stream(bodies), cluster_name="shop", role="nodes")
+    def converted(*bodies):
+        text = yaml.safe_dump_all(bodies, sort_keys=False)
+        return read(tmp_path, text, cluster_name="shop", role="nodes")
+
+    return converted
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,11 @@
 
 import codecs
 import json
+import os
 
 import pytest
 import yaml
 
-from karpenter_constructs._formats import text
 from karpenter_constructs._formats.inputs import read_inputs
 from tests.formats.samples import MODULE, POOL, PROVISIONER, STACK, errors, read, specs, write
 
@@ -125,9 +125,9 @@ def test_depth_counts_through_aliases(tmp_path):
     assert errors(read(tmp_path, "\n".join(["l0: &l0 x", *levels]))) == [("input/too-deep", 101)]
 
 
-def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "MAX_BYTES", len(POOL) - 1)
-    assert errors(read(tmp_path, POOL)) == [("input/too-large", None)]
+def test_a_file_past_the_limit_is_refused(tmp_path):
+    os.truncate(path := write(tmp_path, "input.yaml", POOL), 64 * 2**20 + 1)
+    assert errors(read_inputs([path])) == [("input/too-large", None)]
 
 
 @pytest.mark.parametrize("name", ["absent.yaml", "x" * 5000, "nul\0"])
