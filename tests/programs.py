@@ -1,5 +1,6 @@
 """Run the command line: in this process, or as a user does, in one of its own."""
 
+import json
 import os
 import subprocess
 import sys
@@ -14,6 +15,12 @@ PROGRAM = Path(sys.executable).with_name("karpenter-constructs")
 
 def invoke(arguments, **options):
     return CliRunner().invoke(main, arguments, catch_exceptions=False, **options)
+
+
+def check_findings(*arguments, **options):
+    """The findings of `check`, as it prints them in JSON."""
+    result = invoke(["check", *map(str, arguments), "--format", "json"], **options)
+    return json.loads(result.stdout)["findings"]
 
 
 def run_cli(*arguments, cwd, env=None):

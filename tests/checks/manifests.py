@@ -1,13 +1,11 @@
 """A sound pool and class to plant faults in, and the findings that they then get."""
 
-import json
-
 import yaml
 
 from karpenter_constructs._checks.engine import check_documents
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.documents import Document
-from tests.programs import invoke
+from tests.programs import check_findings
 
 TOKEN = "${TfToken[TOKEN.7]}"
 LIST_TOKEN = ["#{TfToken[TOKEN.8]}"]
@@ -88,7 +86,4 @@ def codes(*manifests, **options):
 
 def checked(*manifests, options=()):
     """The findings of the `check` command, which also sees status and other kinds of object."""
-    result = invoke(
-        ["check", "-", "--format", "json", *options], input=yaml.safe_dump_all(manifests)
-    )
-    return json.loads(result.stdout)["findings"]
+    return check_findings("-", *options, input=yaml.safe_dump_all(manifests))

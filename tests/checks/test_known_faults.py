@@ -1,17 +1,11 @@
 """Each file of the reference faults gives the result on its first line."""
 
-import json
-
 import pytest
 
-from tests.programs import invoke
+from tests.programs import check_findings
 from tests.reference import FAULTS, needs_reference
 
 pytestmark = needs_reference
-
-
-def findings_of(path, *options):
-    return json.loads(invoke(["check", str(path), "--format", "json", *options]).stdout)["findings"]
 
 
 def assert_first_line_holds(path, found):
@@ -26,15 +20,15 @@ def assert_first_line_holds(path, found):
 
 @pytest.mark.parametrize("path", sorted(FAULTS.glob("manifests/*.yaml")), ids=lambda p: p.stem)
 def test_manifests(path):
-    assert_first_line_holds(path, findings_of(path, "--kubernetes-version", "1.33"))
+    assert_first_line_holds(path, check_findings(path, "--kubernetes-version", "1.33"))
 
 
 def test_an_assumed_kubernetes_causes_no_error():
-    found = findings_of(FAULTS / "files" / "assumed-kubernetes" / "template.yaml")
+    found = check_findings(FAULTS / "files" / "assumed-kubernetes" / "template.yaml")
     assert "ami/depends-on-kubernetes" in [each["code"] for each in found]
     assert {each["severity"] for each in found} == {"warning"}
 
 
 @pytest.mark.parametrize("path", sorted(FAULTS.glob("stacks/*.yaml")), ids=lambda p: p.stem)
 def test_stacks(path):
-    assert_first_line_holds(path, findings_of(path))
+    assert_first_line_holds(path, check_findings(path))

@@ -1,12 +1,10 @@
 """`kubectl get nodepools,ec2nodeclasses,nodeclaims -o yaml | karpenter-constructs check -`."""
 
-import json
-
 import pytest
 import yaml
 
 from tests.checks.manifests import checked, node_class, overlay, pool, silencing
-from tests.programs import invoke
+from tests.programs import check_findings, invoke
 
 
 def live(manifest, *conditions, **status):
@@ -124,9 +122,7 @@ def test_stale_status_under_manifests_is_no_finding(tmp_path, monkeypatch):
     config |= {"cluster": {"existing": True}, "release": {"existing": True}}
     (tmp_path / "cluster.yaml").write_text(yaml.safe_dump(config))
     monkeypatch.chdir(tmp_path)
-    assert (
-        json.loads(invoke(["check", "cluster.yaml", "--format", "json"]).stdout)["findings"] == []
-    )
+    assert check_findings("cluster.yaml") == []
 
 
 @pytest.mark.parametrize(

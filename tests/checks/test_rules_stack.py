@@ -1,12 +1,10 @@
 """Rules that need the whole stack, through `check` of a config file."""
 
-import json
-
 import pytest
 import yaml
 
 from tests.checks.manifests import node_class, pool, silencing
-from tests.programs import invoke
+from tests.programs import check_findings, invoke
 
 IMAGE, WINDOWS = "al2023@v20260304", "windows2022@latest"
 KEY = "arn:aws:kms:eu-west-1:111122223333:key/0f1e2d3c-4b5a-4978-8695-a4b3c2d1e0f9"
@@ -27,8 +25,7 @@ def check(tmp_path):
         config |= {"karpenter_version": "1.14.1", "manifests": ["pools.yaml"]} | sections
         (tmp_path / "pools.yaml").write_text(yaml.safe_dump_all(manifests))
         (tmp_path / "cluster.yaml").write_text(yaml.safe_dump(config))
-        result = invoke(["check", str(tmp_path / "cluster.yaml"), "--format", "json"])
-        found = json.loads(result.stdout)["findings"]
+        found = check_findings(tmp_path / "cluster.yaml")
         assert all(each["line"] for each in found)
         return " ".join(each["code"] for each in found)
 

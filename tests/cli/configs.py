@@ -4,7 +4,7 @@ import json
 from importlib.resources import files
 from pathlib import Path
 
-from tests.programs import invoke
+from tests.programs import check_findings, invoke
 
 FOUR_LINES = "name: prod\nregion: eu-west-1\nkubernetes_version: 1.30\nkarpenter_version: v1.14.1\n"
 ON_EXISTING = FOUR_LINES + "cluster: {existing: true}\n"
@@ -13,9 +13,17 @@ POOL = "node_pools:\n  a:\n    ami_selector_terms: [{alias: al2023@v20250915}]\n
 SCHEMA = json.loads(files("karpenter_constructs").joinpath("config.schema.json").read_text())
 
 
-def run(command, text, *arguments):
+def _saved(text):
     Path("cluster.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return invoke([command, "cluster.yaml", *arguments])
+    return "cluster.yaml"
+
+
+def run(command, text, *arguments):
+    return invoke([command, _saved(text), *arguments])
+
+
+def findings_in(text):
+    return check_findings(_saved(text))
 
 
 def written(text, *arguments):

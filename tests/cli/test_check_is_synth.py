@@ -1,7 +1,6 @@
 """For any config file, `check` and `synth` give the same findings, each with its line."""
 
 import copy
-import json
 import random
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import pytest
 import yaml
 
 from tests.cli.configs import FOUR_LINES, POOLS_ONLY, run
-from tests.programs import invoke
+from tests.programs import check_findings, invoke
 from tests.reference import REFERENCE, needs_reference
 
 ROLE = "arn:aws:iam::123456789012:role/a"
@@ -135,5 +134,5 @@ def test_a_config_file_with_manifests():
     file = REFERENCE.parent / "faults" / "files" / "check-against-synth" / "cluster.yaml"
     checked = invoke(["check", str(file)]).stdout
     assert invoke(["synth", str(file), "--out", "out"]).stderr.startswith(checked)
-    findings = json.loads(invoke(["check", str(file), "--format", "json"]).stdout)["findings"]
+    findings = check_findings(file)
     assert {"pools/other-discovery-tag", "pools/feature-gate-off"} < {f["code"] for f in findings}

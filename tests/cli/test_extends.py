@@ -1,13 +1,13 @@
 """Config files that extend others, and `merge`."""
 
-import json
 from pathlib import Path
 
 import pytest
 import yaml
 
 from tests.cli.configs import POOLS_ONLY, objects, run, written
-from tests.programs import invoke
+from tests.formats.samples import write
+from tests.programs import check_findings, invoke
 from tests.reference import ROOT
 
 CLASS = "classes: {c: {ami_alias: al2023@v20260714}}\n"
@@ -16,8 +16,7 @@ ENVIRONMENTS = ROOT / "apps" / "environments"
 
 def save(files):
     for name, text in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(text)
+        write(Path(), name, text.encode())
 
 
 def merged(file):
@@ -27,7 +26,7 @@ def merged(file):
 
 
 def errors(*paths):
-    findings = json.loads(invoke(["check", *paths, "--format", "json"]).stdout)["findings"]
+    findings = check_findings(*paths)
     return [(f["code"], f["file"], f["line"]) for f in findings if f["severity"] == "error"]
 
 

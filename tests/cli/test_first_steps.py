@@ -10,11 +10,6 @@ from tests.programs import invoke
 POD = "kind: Pod\nmetadata: {name: a}\nspec: {containers: [{name: a}]}\n"
 
 
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.mark.parametrize(
     ("line", "remedy"),
     [

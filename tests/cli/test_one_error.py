@@ -1,21 +1,14 @@
 """One mistake in a config file is one error, at its own line."""
 
-import json
-
 import pytest
 
-from tests.cli.configs import FOUR_LINES, run
+from tests.cli.configs import FOUR_LINES, findings_in
 
 START = FOUR_LINES.replace("1.30", "'1.35'")
 
 
-@pytest.fixture(autouse=True)
-def _in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def errors(text):
-    findings = json.loads(run("check", text, "--format", "json").stdout)["findings"]
+    findings = findings_in(text)
     return [(f["file"], f["line"], f["code"]) for f in findings if f["severity"] == "error"]
 
 

@@ -8,7 +8,7 @@ import yaml
 
 import karpenter_constructs as kc
 from karpenter_constructs.testing import new_stack, synthesize
-from tests.cli.configs import POOLS_ONLY, objects, run, written
+from tests.cli.configs import POOLS_ONLY, findings_in, objects, written
 from tests.reference import ROOT
 
 CLASS = "classes:\n  c:\n    ami_alias: al2023@v20260714\n"
@@ -85,7 +85,7 @@ def test_the_schema_completes_them():
 )
 def test_one_mistake_is_one_error_on_its_line(text, code, path):
     text = POOLS_ONLY + text
-    findings = json.loads(run("check", text, "--format", "json").stdout)["findings"]
+    findings = findings_in(text)
     (error,) = (each for each in findings if each["severity"] == "error")
     assert error["code"].startswith(code)
     assert error["path"].startswith(path)

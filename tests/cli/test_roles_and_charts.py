@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.configs import FOUR_LINES, run, written
+from tests.cli.configs import FOUR_LINES, findings_in, written
 from tests.manual import DOCS, block_of
 
 ROLE = "namespace: a, service_account: a"
@@ -15,7 +15,7 @@ POLICY = {"Statement": {"Effect": "Allow", "Action": "ec2:DescribeVpcs", "Resour
 
 
 def errors_in(text):
-    findings = json.loads(run("check", FOUR_LINES + text, "--format", "json").stdout)["findings"]
+    findings = findings_in(FOUR_LINES + text)
     return [(f["code"], f["path"]) for f in findings if f["severity"] == "error"]
 
 

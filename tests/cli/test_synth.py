@@ -15,6 +15,7 @@ from tests.cli.configs import (
     POOL,
     POOLS_ONLY,
     SCHEMA,
+    findings_in,
     objects,
     run,
     written,
@@ -292,7 +293,7 @@ def test_wrong_calls(arguments):
 
 def test_check_and_explain_read_a_config_file():
     text = FOUR_LINES.replace("1.30", "1.33") + POOL.replace("al2023@v20250915", "al2@latest")
-    findings = json.loads(run("check", text, "--format", "json").stdout)["findings"]
+    findings = findings_in(text)
     assert {(finding["code"], finding["line"]) for finding in findings} == {
         ("ami/unsupported-kubernetes", 7),
         ("ami/latest", 7),

@@ -243,7 +243,7 @@ def test_coredns_tolerates_the_taints_and_keeps_its_own_settings(tuned):
 
 
 def test_the_networks_subnets_are_frozen_and_named_ones_are_followed(tuned, spare):
-    assert all("intra" in subnet for subnet in tuned.eks["vpc_config"]["subnet_ids"])
+    assert ["intra" in subnet for subnet in tuned.eks["vpc_config"]["subnet_ids"]] == [True] * 2
     assert tuned.eks["lifecycle"] == {"ignore_changes": ["vpc_config[0].subnet_ids"]}
     assert tuned.group["lifecycle"]["ignore_changes"] == ["subnet_ids"]
     assert spare.eks["vpc_config"]["subnet_ids"] == ["subnet-c", "subnet-d"]
@@ -341,8 +341,8 @@ def test_a_network_in_another_stack_lends_only_its_ids():
     upper = TerraformStack(App.of(lower), "upper")
     Providers(upper, "providers", region="eu-west-1")
     group = Built(upper, network=network).group
-    assert all("terraform_remote_state" in subnet for subnet in group["subnet_ids"])
-    assert all(".cluster_" in each for each in group["depends_on"])
+    assert ["terraform_remote_state" in subnet for subnet in group["subnet_ids"]] == [True] * 2
+    assert {".cluster_" in each for each in group["depends_on"]} == {True}
 
 
 def test_an_existing_cluster_is_looked_up(snapshot):

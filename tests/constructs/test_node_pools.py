@@ -24,6 +24,7 @@ from karpenter_constructs import (
     vendor,
 )
 from karpenter_constructs.testing import new_stack, synthesize
+from tests.constructs.cluster_support import errors_of
 
 ALIAS = "al2023@v20250915"
 DISCOVERED = [{"tags": {"karpenter.sh/discovery": "prod"}}]
@@ -74,9 +75,7 @@ def warned(result):
 
 
 def refused(**arguments):
-    with pytest.raises(ConfigurationError) as caught:
-        alone(**arguments)
-    return [(finding.code, finding.path) for finding in caught.value.findings]
+    return errors_of(alone, **arguments)
 
 
 @pytest.mark.parametrize("delivery", ["helm", "kubernetes", "argocd"])

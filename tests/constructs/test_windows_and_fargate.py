@@ -1,7 +1,5 @@
 """Windows pools, the controller on Fargate, and who may reach a cluster, from config files."""
 
-import json
-
 import pytest
 import yaml
 
@@ -15,7 +13,7 @@ from karpenter_constructs import (
     diff,
 )
 from karpenter_constructs.testing import new_stack, synthesize
-from tests.cli.configs import objects, run, written
+from tests.cli.configs import findings_in, objects, written
 from tests.constructs.cluster_support import POLICY, ROLE, make_cluster, warnings_of
 from tests.diff.builders import outcomes
 
@@ -50,7 +48,7 @@ def text(*layers):
 
 
 def findings(*layers):
-    printed = json.loads(run("check", text(*layers), "--format", "json").stdout)["findings"]
+    printed = findings_in(text(*layers))
     return [(each["code"], each["path"]) for each in printed if "ami/" not in each["code"]]
 
 

@@ -7,7 +7,7 @@ import yaml
 
 from karpenter_constructs import ConfigurationError, diff
 from tests.diff.builders import CATEGORY, codes, node_class, outcomes, pool, requirement, write
-from tests.programs import invoke
+from tests.programs import check_findings, invoke
 
 SECRET = "hunter2"
 CHART = "./assets/karpenter-node-pools/chart"
@@ -77,7 +77,7 @@ def test_check_and_explain_read_a_state(kind, tmp_path):
     file = write(
         tmp_path / "state.json", state(kind, *map(HOLDERS[kind], (impossible, node_class())))
     )
-    findings = json.loads(invoke(["check", file, "--format", "json"]).stdout)["findings"]
+    findings = check_findings(file)
     assert any(each["path"].startswith(f"module.m.{kind}.r0.") for each in findings)
     explained = json.loads(invoke(["explain", file, "--format", "json"]).stdout)
     assert [each["name"] for each in explained["pools"]] == ["p"]
