@@ -1,5 +1,7 @@
 """The `check` command."""
 
+import sys
+
 import click
 
 from karpenter_constructs._checks.silencing import silence
@@ -72,6 +74,8 @@ def check(
     report(findings, output_format, objects=inputs.documents)
     outcome = _outcome(inputs, findings, str(versions.karpenter), files)
     click.echo("\n".join([outcome, *map(printable, coverage_lines(inputs))]), err=True)
+    if findings and sys.stderr.isatty():
+        click.echo(f"For more on a code: karpenter-constructs code {findings[0].code}", err=True)
     if errors_in(findings) or (strict and findings):
         raise click.exceptions.Exit(1)
 

@@ -202,6 +202,12 @@ def _join(
             f'The class "{class_name}" {gap}, so no AMI narrows the types. '
             f"Pods are fitted as on {assumed.name}."
         )
+    if node_class and pool.on_ec2 and not pool.node_class:
+        file = node_class.document.place().file
+        (notes if file and file == pool.document.place().file else doubts).append(
+            f'Several classes are named "{class_name}". This pool is given the last'
+            f"{f' in {file}' if file else ''}."
+        )
     if has_namesake:
         notes.append("Another pool has this name. A cluster keeps only the one applied last.")
     limits, expiry = pool.spec["limits"].known_data() or {}, pool.node_spec["expireAfter"]

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ import yaml
 
 from tests.checks.manifests import node_class, pool
 from tests.cli.configs import FOUR_LINES, POOL
-from tests.programs import invoke
+from tests.programs import PROGRAM, invoke
 
 
 @pytest.fixture(autouse=True)
@@ -137,3 +138,16 @@ def test_it_starts_no_node_nor_any_other_process(file, tmp_path):
     result = subprocess.run([sys.executable, "-c", program, file], capture_output=True, text=True)
     assert result.stderr.startswith("Checked 2 objects")
     assert result.stdout == "[] set()\n"
+
+
+@pytest.mark.slow
+def test_only_a_terminal_is_told_how_to_look_a_code_up(tmp_path):
+    hint = "karpenter-constructs code ami/latest"
+    screen, terminal = os.openpty()
+    command = [PROGRAM, "check", "warning.yaml"]
+    subprocess.run(command, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=terminal, check=True)
+    shown = os.read(screen, 4096).decode()
+    os.close(screen)
+    os.close(terminal)
+    assert hint in shown
+    assert hint not in check("warning.yaml").output

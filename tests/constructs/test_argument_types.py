@@ -91,6 +91,23 @@ def test_substitutes_that_are_not_text():
     assert pools.manifests[0]["spec"]["tags"] == {"a": "x-3"}
 
 
+@pytest.mark.parametrize("key", ["branch", "namespace"])
+def test_none_leaves_a_setting_to_argo_cd(key):
+    stack = stack_with_providers()
+    argocd = {"repository": "https://git.example.com/pools", "path": "pools", key: None}
+    pools_with(stack, node_pools=POOL, delivery="argocd", argocd=argocd)
+    application = render(stack).config["locals"]["pools_application"]
+    written = {**application["metadata"], "branch": application["spec"]["source"]["targetRevision"]}
+    assert written[key] == "${null}"
+
+
+def test_a_tag_of_none_and_a_token_to_ignore_stop_nothing():
+    stack = stack_with_providers()
+    token = TerraformVariable(stack, "code").string_value
+    pools = pools_with(stack, node_pools=POOL, tags={"Owner": None, "Team": "a"}, ignore=[token])
+    assert pools.manifests[0]["spec"]["tags"] == {"Owner": None, "Team": "a"}
+
+
 def test_a_tag_whose_key_is_a_number():
     found = errors_of(pools_with, stack_with_providers(), node_pools=POOL, tags={1: "a", "b": "c"})
     assert found == [("argument/invalid", "tags")]

@@ -129,6 +129,14 @@ def test_a_class_that_is_defined_elsewhere_is_said_to_be():
     assert "not in the input" in answer.notes[0]
 
 
+def test_a_choice_between_classes_of_one_name_is_said():
+    answer = explain([pool(THREE), node_class(), node_class("bottlerocket@latest")], pod=pod())
+    assert answer.pools[0].ami_family == "Bottlerocket"
+    assert 'Several classes are named "nodes"' in answer.pools[0].notes[0]
+    assert not answer.workloads[0].certain
+    assert not only(pool(THREE), node_class(), node_class()).notes
+
+
 def test_pools_come_by_weight_then_by_name_descending():
     answer = explain([pool(name="a"), pool(name="b"), pool(name="0", weight=1)])
     assert [each.name for each in answer.pools] == ["0", "b", "a"]

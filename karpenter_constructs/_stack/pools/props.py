@@ -51,11 +51,11 @@ class ArgoCd:
     `cdktf.out/stacks/<stack>`, so give an absolute path there, and `full_path`."""
     full_path: _Text | None = None
     """The same folder from the top of the repository. By default `path`."""
-    branch: PassedOn[_Text] = "main"
+    branch: PassedOn[_Text] | None = "main"
     """The revision that Argo CD follows."""
     project: PassedOn[_Text] = "default"
     """The Argo CD project."""
-    namespace: PassedOn[_Text] = "argocd"
+    namespace: PassedOn[_Text] | None = "argocd"
     """The namespace that Argo CD runs in."""
     application_name: Annotated[str, _is_object_name] = "provisioners"
     """The name of the Application, its file and the manifests' folder."""
@@ -88,7 +88,7 @@ class PoolSettings:
     tell a retained pool from a deleted one, nor whether a newly pinned image is the one in use."""
     argocd: ArgoCd | None = None
     """Where delivery by `argocd` writes."""
-    ignore: Sequence[Known[str]] = ()
+    ignore: Sequence[str] = ()
     """Finding codes to silence."""
 
 
@@ -118,7 +118,7 @@ class PoolsProps(ExistingRelease, PoolRelease, PoolSettings):
 
     manifests: Known[Sequence[Known[str] | os.PathLike[str] | Mapping[str, Any]]] = ()
     """Manifests as plain data, and files or folders in any shape that `check` reads."""
-    tags: Annotated[Mapping[str, str], _has_text_keys] | None = None
+    tags: Annotated[Mapping[str, Any], _has_text_keys] | None = None
     """Tags for the nodes of Cloud Posse's map. A change replaces the nodes."""
     karpenter_version: str | None = None
     """The version that is installed, where there is no `release`."""
