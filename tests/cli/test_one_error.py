@@ -61,6 +61,20 @@ def test_nothing_follows_from_a_mistake(code, mistake, sound):
     assert errors(f"{START}{mistake}\n{sound}\n") == [("cluster.yaml", 5, code)]
 
 
+@pytest.mark.parametrize(
+    ("line", "meant"),
+    [
+        ("kubernetes_verson: '1.35'", "kubernetes_version"),
+        ("cluster: {exsting: true, node_security_group_ids: [sg-1]}", "existing"),
+        ("cluster: {exists: true}", "existing"),
+    ],
+)
+def test_a_misspelt_key_is_not_missing_too(line, meant):
+    text = f"name: a\nregion: eu-west-1\nkarpenter_version: 1.14.1\n{line}\n"
+    assert errors(text) == [("cluster.yaml", 4, "input/unknown-key")]
+    assert f"Write {meant}." in run("check", text).stdout
+
+
 def test_a_mistake_hides_none_in_a_later_section():
     text = f"{START}network: {{cdir: a}}\ncluster: {{node_ingress: {{a: {{source: nodes}}}}}}\n"
     assert [code for *_, code in errors(text)] == ["input/unknown-key", "argument/missing"]

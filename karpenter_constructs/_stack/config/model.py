@@ -16,6 +16,7 @@ from karpenter_constructs._formats.text import UNREADABLE
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding
 from karpenter_constructs._model.objects.base import KubernetesObject
+from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._stack.cluster.model import ClusterModel, existing_cluster, new_cluster
 from karpenter_constructs._stack.cluster.props import ClusterProps, ExistingClusterProps
 from karpenter_constructs._stack.config.backends import check_backend
@@ -105,7 +106,7 @@ def read_stack(
         name: variable_block(name, declared or Variable(), at_variables[name])
         for name, declared in settings.variables.items()
     }
-    cluster = _cluster(sections, settings)
+    cluster = _cluster(sections, settings, data)
     release, existing = _release(sections, settings, cluster)
     infra = release.infra if release else None
     makes_roles = bool(cluster.controller_role_address or (infra and infra.has_controller_role))
@@ -171,7 +172,7 @@ def _network(sections: Sections, settings: Settings, cluster_exists: bool) -> Ne
     return existing_network(read_props(ExistingNetworkProps, given, at), at)
 
 
-def _cluster(sections: Sections, settings: Settings) -> ClusterModel:
+def _cluster(sections: Sections, settings: Settings, top_keys: Collection[str]) -> ClusterModel:
     exists = sections.says_existing("cluster")
     network = _network(sections, settings, exists)
     given, at = sections.arguments("cluster", exists=exists)
@@ -179,6 +180,9 @@ def _cluster(sections: Sections, settings: Settings) -> ClusterModel:
         return existing_cluster(read_props(ExistingClusterProps, given, at), network, at)
     if settings.kubernetes_version is None:
         given["kubernetes_version"] = REPORTED
+        # A key that is misspelt has an error of its own.
+        if nearest("kubernetes_version", top_keys, cutoff=0.85) not in (None, "kubernetes_version"):
+            at.scope.refused.add(("kubernetes_version",))
         at["kubernetes_version"].report(
             MISSING_VERSION,
             "kubernetes_version is missing",

@@ -10,6 +10,7 @@ from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.syntax import unknown_key
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import FieldPath, Place
+from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._stack.cluster.props import ClusterProps, ExistingClusterProps
 from karpenter_constructs._stack.config.settings import Settings
 from karpenter_constructs._stack.config.variables import with_types
@@ -84,7 +85,7 @@ class Sections:
         """Where the flag cannot be read, the section's other keys decide."""
         given, section = getattr(self._settings, key) or {}, SECTIONS[key]
         if given.get("existing") is None:
-            return False
+            return any(given[name] is True for name in given if _is_misspelt_flag(name))
         flag = read_value(bool, given["existing"], self.scope(key, {(): (key,)})["existing"])
         only_if_existing = _names_of(section.existing_props) - _names_of(section.props)
         return flag if isinstance(flag, bool) else not only_if_existing.isdisjoint(given)
@@ -130,6 +131,8 @@ class Sections:
             top = section.from_top[name]
             remedy = f"Remove it: {top} at the top of the file gives it." if top else "Remove it."
             at.add([unknown_key(place, name, remedy)])
+        elif section.has_existing_key and _is_misspelt_flag(name):
+            at.add([unknown_key(place, name, "Write existing.")])
         elif name in ((new - existing) if exists else (existing - new)):
             sign = "`existing: true`"
             if not section.has_existing_key:
@@ -144,6 +147,10 @@ class Sections:
         else:
             return False
         return True
+
+
+def _is_misspelt_flag(name: str) -> bool:
+    return name == "exists" or nearest(name, ["existing"], cutoff=0.8) is not None
 
 
 def _names_of(props: Any) -> set[str]:
