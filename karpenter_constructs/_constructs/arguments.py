@@ -30,7 +30,7 @@ IGNORE_CONTEXT = "karpenter-constructs:ignore"
 
 
 def arguments_of(construct: Construct) -> Argument:
-    """Where the construct's model reports to. Call `settle` before making any resource."""
+    """Where the construct's model reports to. Call `finish_checks` before making any resource."""
     refuse_other_framework(construct)
     path = path_of(construct)
     scope = Scope(
@@ -72,7 +72,7 @@ def raise_errors(at: Argument) -> None:
         raise ConfigurationError(errors)
 
 
-def settle(construct: Construct, at: Argument) -> None:
+def finish_checks(construct: Construct, at: Argument) -> None:
     """Raise every error together. With none, claim the names and pass the warnings on."""
     raise_errors(at)
     if at.scope.claims:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from karpenter_constructs._formats.folders import HCL_SUFFIXES, YAML_SUFFIXES
 from karpenter_constructs._formats.readers import Inputs
-from karpenter_constructs._formats.source import Source
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.plain_data import value_at
 from karpenter_constructs._model.unknowns import is_unknown, variable
 
 SEVERAL_CLUSTERS = Code("input/several-clusters")
@@ -108,7 +108,7 @@ def _namesakes(by_folder: dict[_Folder, list[Document]]) -> Iterator[tuple[Docum
 def _lacked(documents: list[Document]) -> list[str]:
     """The classes that these pools name, and that are not among these documents."""
     defined = {each.name for each in documents if each.kind == "EC2NodeClass"}
-    named = (Source(each.body).child(*_CLASS_NAME).data for each in documents)
+    named = (value_at(each.body, *_CLASS_NAME) for each in documents)
     return list(dict.fromkeys(n for n in named if isinstance(n, str) and n not in defined))
 
 

@@ -225,7 +225,7 @@ class InputFormat(NamedTuple):
 
 
 # The first that matches a document's data reads it.
-SHAPES = (
+INPUT_FORMATS = (
     InputFormat(manifests.is_manifest, _read_manifests),
     InputFormat(is_config, _read_config),
     InputFormat(is_atmos_stack, _read_stack),
@@ -265,7 +265,7 @@ def read_yaml_text(text: str, file: str, reading: Reading, first_line: int = 1) 
         if isinstance(each, Finding):
             reading.inputs.findings.append(each)
             continue
-        shape = next((shape for shape in SHAPES if shape.matches(each.data)), None)
+        shape = next((shape for shape in INPUT_FORMATS if shape.matches(each.data)), None)
         try:
             if shape:
                 shape.read(each, reading)

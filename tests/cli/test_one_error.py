@@ -72,7 +72,7 @@ def test_nothing_follows_from_a_mistake(code, mistake, sound):
 def test_a_misspelt_key_is_not_missing_too(line, meant):
     text = f"name: a\nregion: eu-west-1\nkarpenter_version: 1.14.1\n{line}\n"
     assert errors(text) == [("cluster.yaml", 4, "input/unknown-key")]
-    assert f"Write {meant}." in run("check", text).stdout
+    assert findings_in(text)[0]["message"].endswith(f"Write {meant}.")
 
 
 def test_a_mistake_hides_none_in_a_later_section():

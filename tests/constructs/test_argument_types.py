@@ -96,7 +96,7 @@ def test_none_leaves_a_setting_to_argo_cd(key):
     stack = stack_with_providers()
     argocd = {"repository": "https://git.example.com/pools", "path": "pools", key: None}
     pools_with(stack, node_pools=POOL, delivery="argocd", argocd=argocd)
-    application = render(stack).config["locals"]["pools_application"]
+    application = synthesize(stack).config["locals"]["pools_application"]
     written = {**application["metadata"], "branch": application["spec"]["source"]["targetRevision"]}
     assert written[key] == "${null}"
 

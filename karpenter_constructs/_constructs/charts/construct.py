@@ -12,9 +12,9 @@ from karpenter_constructs._constructs.arguments import (
     check_neighbour,
     check_provider,
     empty_construct,
+    finish_checks,
     keywords_for,
     raise_errors,
-    settle,
 )
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster.construct import Cluster, cluster_model
@@ -84,7 +84,7 @@ class Chart(Construct):
         props = new_chart(read_props(ChartProps, given, at), id, at)
         check_after(props, {each.node.path: each._props for each in after}, at["after"])
         check_reaches(cluster.name, provider, self, at["provider"], what="the chart")
-        settle(self, at)
+        finish_checks(self, at)
         self._build(props, cluster, provider, [*(each.release for each in after), *depends_on])
 
     def _check_charts(self, at: Argument, after: object) -> None:

@@ -11,9 +11,9 @@ from karpenter_constructs._constructs.arguments import (
     check_neighbour,
     check_provider,
     empty_construct,
+    finish_checks,
     keywords_for,
     raise_errors,
-    settle,
 )
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import access
@@ -127,7 +127,7 @@ class Cluster(Construct):
         raise_errors(at)
         check_provider(at["provider"], provider, "aws")
         model = new_cluster(read_props(ClusterProps, given, at), network_model(network), at)
-        settle(self, at)
+        finish_checks(self, at)
         self._build(model, network, provider)
 
     @classmethod
@@ -167,7 +167,7 @@ class Cluster(Construct):
         check_provider(at["provider"], provider, "aws")
         props = read_props(ExistingClusterProps, given, at)
         model = existing_cluster(props, network_model(network) if network else None, at)
-        settle(self, at)
+        finish_checks(self, at)
         self._build(model, network, provider)
         return self
 

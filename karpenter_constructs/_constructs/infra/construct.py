@@ -10,10 +10,10 @@ from karpenter_constructs._constructs.arguments import (
     check_neighbour,
     check_provider,
     empty_construct,
+    finish_checks,
     ignored_codes,
     keywords_for,
     raise_errors,
-    settle,
 )
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster.construct import Cluster, cluster_model, lookups_of
@@ -130,7 +130,7 @@ class KarpenterInfra(Construct, Outputs):
             provider = near.provider
         at.scope.provider_alias = provider.alias if provider else None
         model = read_infra(given, cluster_model(cluster) if cluster else None, at)
-        settle(self, at)
+        finish_checks(self, at)
         self._build(model, cluster, provider)
 
     def _build(

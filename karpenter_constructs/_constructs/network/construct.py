@@ -10,8 +10,8 @@ from karpenter_constructs._constructs.arguments import (
     check_depends_on,
     check_provider,
     empty_construct,
+    finish_checks,
     keywords_for,
-    settle,
 )
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.framework.core import (
@@ -86,7 +86,7 @@ class ClusterNetwork(Construct):
         at = arguments_of(self)
         check_provider(at["provider"], provider, "aws")
         model = new_network(read_props(NetworkProps, given, at), at)
-        settle(self, at)
+        finish_checks(self, at)
         self._build(model, provider)
 
     @classmethod
@@ -119,7 +119,7 @@ class ClusterNetwork(Construct):
         check_provider(at["provider"], provider, "aws")
         check_depends_on(at["depends_on"], depends_on)
         model = existing_network(read_props(ExistingNetworkProps, given, at), at)
-        settle(self, at)
+        finish_checks(self, at)
         self._build(model, provider, depends_on)
         return self
 

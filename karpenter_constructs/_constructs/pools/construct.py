@@ -12,9 +12,9 @@ from karpenter_constructs._constructs.arguments import (
     check_depends_on,
     check_neighbour,
     empty_construct,
+    finish_checks,
     keywords_for,
     raise_errors,
-    settle,
 )
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster.construct import Cluster, cluster_model
@@ -135,7 +135,7 @@ class KarpenterNodePools(Construct):
         at.scope.ignore = [*props.ignore, *at.scope.ignore]
         installs_crds = in_same_stack(self, release) is not None
         model = new_pools(props, destination, at, installs_crds=installs_crds, earlier=earlier)
-        settle(self, at)
+        finish_checks(self, at)
         earlier |= {(doc.kind, doc.name): (at.scope.owner, doc) for doc in model.assembly.checked}
         self._build(model, release, cluster, chosen, depends_on)
 

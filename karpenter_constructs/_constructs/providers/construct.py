@@ -10,9 +10,9 @@ from karpenter_constructs._constructs.arguments import (
     arguments_of,
     check_neighbour,
     empty_construct,
+    finish_checks,
     keywords_for,
     raise_errors,
-    settle,
 )
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster import Cluster
@@ -85,7 +85,7 @@ class Providers(Construct):
         makes_roles = bool(near and near.controller_node_role_arn and not (alias or near.provider))
         self._props = read_providers(given, at, makes_roles=makes_roles)
         self._refuse_duplicate(at, "aws")
-        settle(self, at)
+        finish_checks(self, at)
         self._build(self._props, cluster)
 
     def connect(self, cluster: Cluster) -> None:

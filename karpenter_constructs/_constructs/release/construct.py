@@ -12,9 +12,9 @@ from karpenter_constructs._constructs.arguments import (
     check_neighbour,
     check_provider,
     empty_construct,
+    finish_checks,
     keywords_for,
     raise_errors,
-    settle,
 )
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster.construct import Cluster, cluster_model
@@ -109,7 +109,7 @@ class KarpenterRelease(Construct):
         )
         if not at.scope.has_errors:
             check_reaches(model.cluster_name, provider, self, at["provider"])
-        settle(self, at)
+        finish_checks(self, at)
         self._build(model, cluster, infra, provider, depends_on)
 
     def _build(

@@ -11,9 +11,9 @@ from karpenter_constructs._constructs.arguments import (
     check_neighbour,
     check_provider,
     empty_construct,
+    finish_checks,
     keywords_for,
     raise_errors,
-    settle,
 )
 from karpenter_constructs._constructs.builder import Builder
 from karpenter_constructs._constructs.cluster.construct import Cluster, cluster_model
@@ -85,7 +85,7 @@ class PodRole(Construct):
             provider = near.provider
         at.scope.provider_alias = provider.alias if provider else None
         model = new_pod_role(read_props(PodRoleProps, given, at), cluster_model(cluster), at)
-        settle(self, at)
+        finish_checks(self, at)
         self._build(model, cluster, provider)
 
     def _build(

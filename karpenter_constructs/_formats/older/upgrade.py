@@ -18,6 +18,7 @@ from karpenter_constructs._formats.older.changes import OLDER_API, Upgraded
 from karpenter_constructs._formats.source import copied
 from karpenter_constructs._model.documents import Document, Origin
 from karpenter_constructs._model.findings import ConfigurationError, FieldPath, Place
+from karpenter_constructs._model.plain_data import value_at
 
 _Upgrade = Callable[[dict[str, Any], Origin, ClusterFacts, Conversion], list[Upgraded]]
 _UPGRADES: dict[str, _Upgrade] = {
@@ -82,10 +83,8 @@ def move_kubelets(upgraded: list[Upgraded], conversion: Conversion) -> None:
 
 
 def _reference(document: Document) -> dict[str, Any]:
-    part: Any = document.body
-    for step in ("spec", "template", "spec", "nodeClassRef"):
-        part = part.get(step) if isinstance(part, dict) else None
-    return part if isinstance(part, dict) else {}
+    reference = value_at(document.body, "spec", "template", "spec", "nodeClassRef")
+    return reference if isinstance(reference, dict) else {}
 
 
 def _split(

@@ -8,7 +8,7 @@ from karpenter_constructs._formats.records.reading import validate
 from karpenter_constructs._formats.records.terraform_types import Flag, Record, Text
 from karpenter_constructs._formats.sak.pools import convert_provisioners
 from karpenter_constructs._formats.source import Source
-from karpenter_constructs._model.discovery import DISCOVERY_TAG
+from karpenter_constructs._model.discovery import by_discovery_tag
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.unknowns import is_token, variable
 
@@ -49,8 +49,8 @@ def read_module(source: Source, facts: ClusterFacts, *, by_argocd: bool) -> Conv
     facts = replace(
         facts,
         cluster_name=name,
-        private_subnets=[{"tags": {DISCOVERY_TAG: "true"}}],
-        security_groups=[{"tags": {DISCOVERY_TAG: name}}],
+        private_subnets=by_discovery_tag("true"),
+        security_groups=by_discovery_tag(name),
     )
     origin = source.child("provisioners")
     conversion = convert_provisioners(
