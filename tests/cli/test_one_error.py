@@ -75,6 +75,19 @@ def test_a_misspelt_key_is_not_missing_too(line, meant):
     assert findings_in(text)[0]["message"].endswith(f"Write {meant}.")
 
 
+@pytest.mark.parametrize(
+    ("line", "remedy"),
+    [
+        ("cidr: 10.0.0.0/16", "Move it under network."),
+        ("ip_family: ipv6", "Move it under network or cluster."),
+        ("network: {variables: {}}", "The keys here are cidr, zones, "),
+    ],
+)
+def test_a_key_in_the_wrong_place_gets_a_remedy_that_works(line, remedy):
+    assert errors(f"{START}{line}\n") == [("cluster.yaml", 5, "input/unknown-key")]
+    assert remedy in findings_in(f"{START}{line}\n")[0]["message"]
+
+
 def test_a_mistake_hides_none_in_a_later_section():
     text = f"{START}network: {{cdir: a}}\ncluster: {{node_ingress: {{a: {{source: nodes}}}}}}\n"
     assert [code for *_, code in errors(text)] == ["input/unknown-key", "argument/missing"]

@@ -1,7 +1,7 @@
 """The keys and types that an annotation allows, and what to say of those that do not fit."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
@@ -16,8 +16,9 @@ INVALID_VALUE = Code("input/invalid-value")
 _MOST_KEYS_LISTED = 12
 
 
-def remedy_for_key(key: str, annotation: Any, parent: FieldPath) -> str:
-    known = keys_at(annotation, parent)
+def remedy_for_key(key: str, annotation: Any, parent: FieldPath, refused: Collection[str]) -> str:
+    """`refused` are fields of the annotation itself that the user may not write here."""
+    known = [each for each in keys_at(annotation, parent) if parent or each not in refused]
     if guess := nearest(key, known, cutoff=0.8):
         return f"Write {guess}."
     for below in known:

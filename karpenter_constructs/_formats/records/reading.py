@@ -255,7 +255,8 @@ class _Reader:
         self.guesses += 1
         code = syntax.UNKNOWN_KEY if self.in_file else INVALID_ARGUMENT
         summary = f'the key "{syntax.excerpt(key)}" is unknown'
-        at[key].report(code, summary, "nothing reads it", remedy_for_key(key, self.root, at.path))
+        remedy = remedy_for_key(key, self.root, at.path, at.scope.given_elsewhere)
+        at[key].report(code, summary, "nothing reads it", remedy)
 
     def _not_known(self, at: Argument) -> _RefusedError:
         at.report(

@@ -25,6 +25,8 @@ class Scope:
     prefix: str
     """How its Terraform addresses begin."""
     ignore: Collection[str] = ()
+    given_elsewhere: Collection[str] = ()
+    """The arguments that come from another part of the file, so that no remedy offers them."""
     provider_alias: str | None = None
     taken: Mapping[object, str] = field(default_factory=dict)
     """The names that earlier constructs claimed, each with its owner."""

@@ -12,6 +12,7 @@ from karpenter_constructs._formats.records.reading import read_props
 from karpenter_constructs._formats.records.scope import REPORTED, Argument, Scope
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.substitution import values_of_variables
+from karpenter_constructs._formats.syntax import unknown_key
 from karpenter_constructs._formats.text import UNREADABLE
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding
@@ -23,7 +24,7 @@ from karpenter_constructs._stack.config.backends import check_backend
 from karpenter_constructs._stack.config.default_pool import default_pool
 from karpenter_constructs._stack.config.outputs import Output, read_outputs
 from karpenter_constructs._stack.config.references import References
-from karpenter_constructs._stack.config.sections import Sections
+from karpenter_constructs._stack.config.sections import Sections, sections_with
 from karpenter_constructs._stack.config.settings import POOL_KEYS, UNREAD_KEYS, Settings
 from karpenter_constructs._stack.config.stack_facts import Parts
 from karpenter_constructs._stack.config.variables import (
@@ -158,7 +159,13 @@ def _read_settings(data: dict[str, Any], types: Mapping[str, str], at: Argument)
         data |= with_types(typed, Settings, types, at)
         for key in (key for key in maps.MAP_KEYS if key in data):
             data[key] = with_types(data[key], maps.record_type_of(key), types, at[key])
-    return read_props(Settings, data, at)
+    own = Settings.__dataclass_fields__
+    misplaced = {key: found for key in data if key not in own and (found := sections_with(key))}
+    for key, sections in misplaced.items():
+        at.add([unknown_key(at[key].place, key, f"Move it under {' or '.join(sections)}.")])
+    settings = read_props(Settings, {k: v for k, v in data.items() if k not in misplaced}, at)
+    at.scope.is_guessing |= bool(misplaced)
+    return settings
 
 
 def _network(sections: Sections, settings: Settings, cluster_exists: bool) -> NetworkModel | None:

@@ -99,6 +99,7 @@ class Sections:
         keys: dict[FieldPath, FieldPath] = {(name,): (top,) for name, top in from_top.items()}
         keys |= self._add_shared_tags(given, kind)
         at = self.scope(key, {(): (key,), ("network",): ("network",), **keys})
+        at.scope.given_elsewhere = section.from_top
         if section.has_existing_key:
             given.pop("existing", None)
         for name in list(given):
@@ -147,6 +148,16 @@ class Sections:
         else:
             return False
         return True
+
+
+def sections_with(key: str) -> list[str]:
+    """The sections in which this key may be written."""
+    return [
+        name
+        for name, section in SECTIONS.items()
+        if key in _names_of(section.props) | _names_of(section.existing_props)
+        and key not in section.from_top
+    ]
 
 
 def _is_misspelt_flag(name: str) -> bool:
