@@ -13,6 +13,7 @@ def coverage_lines(inputs: Inputs) -> list[str]:
     unread = inputs.unread_files
     read = {document.place().file for document in inputs.documents} if unread else set()
     if read:
+        read |= {*(config.file for config in inputs.configs), *inputs.bases}
         counts = {
             "in full": len(read - unread),
             "only in part": len(read & unread),

@@ -8,7 +8,7 @@ import click
 
 from karpenter_constructs._formats.extends import PATH_KEYS, path_from
 from karpenter_constructs._formats.source import Source
-from karpenter_constructs._formats.yaml_writer import to_yaml
+from karpenter_constructs._formats.yaml_writer import Unquoted, to_yaml
 from karpenter_constructs._model.findings import FieldPath
 from karpenter_constructs._model.plain_data import map_scalars
 from karpenter_constructs._stack.stack_files import read_stack_file
@@ -30,12 +30,12 @@ def merge(config: str) -> None:
             return os.path.relpath(
                 path_from(source.locate(path), value), path_from(source.place(), ".")
             )
-        return value
+        # 1.30 and `on` are text or not, depending on where they stand.
+        typed = source.as_typed(*path) if isinstance(value, int | float) else None
+        return Unquoted(typed) if typed else value
 
     # Bytes, so that the file is UTF-8 whatever the locale.
-    sys.stdout.buffer.write(
-        to_yaml(map_scalars(source.with_numbers_as_typed(), as_written)).encode()
-    )
+    sys.stdout.buffer.write(to_yaml(map_scalars(source.data, as_written)).encode())
     sys.stdout.flush()
 
 

@@ -11,13 +11,17 @@ from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.text import STANDARD_INPUT
 from karpenter_constructs._formats.yaml_text import read_yaml, tag_findings
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Place
+from karpenter_constructs._model.suggestions import nearest
 
 INVALID_EXTENDS = Code("config/invalid-extends")
+NOTHING_TO_REMOVE = Code("config/nothing-to-remove")
 
 PATH_KEYS: tuple[FieldPath, ...] = (("manifests", "*"), ("roles", "*", "policy_file"))
 """The values that are paths, each relative to the file that holds it."""
 
 _MOST_FILES = 50
+_ADDONS = ("cluster", "addons")
+_NAMED_ENTRIES = {(key,) for key in ("pools", "classes", "roles", "charts", "outputs")} | {_ADDONS}
 
 
 class Layered(NamedTuple):
@@ -30,7 +34,7 @@ def with_bases(source: Source) -> Layered:
     """Mappings merge, lists replace, and null removes. A file that two bases share counts once.
 
     Raises:
-        ConfigurationError: A file cannot be read, or extends itself.
+        ConfigurationError: A file cannot be read, extends itself, or removes what is not there.
     """
     layers: dict[str, Source] = {}
     _collect(source, (), layers)
@@ -97,19 +101,40 @@ def _invalid(place: Place, cause: str, remedy: str) -> ConfigurationError:
 def _laid_over(base: Source, over: Source) -> Source:
     if not (isinstance(base.data, dict) and isinstance(over.data, dict)):
         return over
-    if any(key.startswith("$") and key != "$schema" for key in (*base.data, *over.data)):
-        return over  # A reference, such as {$stack: vpc_id}, is one value.
+    if {"$stack", "$tf"} & {*base.data, *over.data}:
+        return over  # A reference is one value.
     parts = {key: base.child(key) for key in base.data}
     for key, value in over.data.items():
-        # A top-level key stays, with no value: without `pools`, the default pool would appear.
-        if value is None and key in parts and over.prefix:
+        if key not in parts:
+            if value is None:
+                _check_removal(key, base, over)
+            parts[key] = over.child(key)
+        elif value is None and _is_removable(parts[key]):
             del parts[key]
         else:
-            parts[key] = (
-                _laid_over(parts[key], over.child(key)) if key in parts else over.child(key)
-            )
+            parts[key] = _laid_over(parts[key], over.child(key))
     positions: dict[str, Any] = {
         k: (*p.position[:2], p.file) for k, p in parts.items() if p.position
     }
     data = {key: part.data for key, part in parts.items()}
     return replace(over, data=data, position=(over.position[0] if over.position else 1, positions))
+
+
+def _is_removable(part: Source) -> bool:
+    """A top-level key stays, empty: without `pools`, the default pool would appear.
+
+    So does a null among Helm values, where it removes the chart's own default.
+    """
+    return len(part.prefix) > 1 and not (part.data is None and "values" in part.prefix[:-1])
+
+
+def _check_removal(name: str, base: Source, over: Source) -> None:
+    """A null for an entry that the base lacks would add one. An add-on may be meant that way."""
+    if over.prefix not in _NAMED_ENTRIES:
+        return
+    guess = nearest(name, base.data, cutoff=0.95 if over.prefix == _ADDONS else 0.7)
+    if guess or over.prefix != _ADDONS:
+        summary = f"there is no {name} to remove"
+        cause = "null removes an entry, and the files that this one extends have none of this name"
+        remedy = f"Write {guess}." if guess else "Delete it, or give it a value."
+        raise ConfigurationError([NOTHING_TO_REMOVE.at(over.place(name), summary, cause, remedy)])

@@ -31,8 +31,10 @@ _HCL_START = re.compile(
     r"""(?:\s*+=|(?:[ \t]++"[\w-]++")*+[ \t]++\{|[^\n:]*\{\s*\n)"""
 )
 POOL_MAPS = ("node_pools", "provisioners")
+# Other tools' settings have `extends` too, but not beside one of these.
 _LAYER_KEYS = frozenset(
-    {"name", "region", "kubernetes_version", "cluster", "network", "pools", "classes", *POOL_MAPS}
+    {"name", "region", "kubernetes_version", "cluster", "network", "karpenter", "windows"}
+    | {"pools", "classes", "roles", "charts", *POOL_MAPS}
 )
 
 
@@ -140,13 +142,18 @@ def _keep_for_rules(source: Source, inputs: Inputs) -> None:
 
 
 def is_config(data: Any) -> bool:
-    """The component's variables have a name and a region too, but no versions."""
+    """Whether it is a config file, or may be one by the files that it extends."""
     if not isinstance(data, dict):
         return False
+    return _has_config_keys(data) or isinstance(data.get("extends"), str | list)
+
+
+def _has_config_keys(data: Mapping[str, Any]) -> bool:
+    """The component's variables have a name and a region too, but no versions."""
     is_bare = data.keys() == {"name", "region"}
     has_versions = "karpenter_version" in data or {"region", "kubernetes_version"} <= data.keys()
-    # Other tools' settings have `extends` too.
-    is_layer = "extends" in data and (len(data) == 1 or not _LAYER_KEYS.isdisjoint(data))
+    # An Azure pipeline has a name, and a mapping under `extends`.
+    is_layer = not isinstance(data.get("extends", {}), dict) and not _LAYER_KEYS.isdisjoint(data)
     return is_bare or has_versions or is_layer
 
 
@@ -158,13 +165,14 @@ def _read_config(source: Source, reading: Reading) -> None:
     # A folder of manifests may hold the config file that lists it, and other tools' settings.
     if reading.is_deployed and not reading.is_named:
         return
+    is_ours = _has_config_keys(source.data) or (reading.is_named and len(source.data) == 1)
     try:
         config, bases = with_bases(source)
     except ConfigurationError:
-        if reading.is_named or len(source.data) > 1:
+        if is_ours:
             raise
         return
-    if reading.is_named or is_whole_config(config.data):
+    if (is_ours and reading.is_named) or is_whole_config(config.data):
         reading.inputs.configs.append(config)
         reading.inputs.bases += bases
 

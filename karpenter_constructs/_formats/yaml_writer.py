@@ -21,6 +21,16 @@ class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[mi
     """Our own subclass, so that its representer changes nobody else's YAML."""
 
 
+class Unquoted(str):
+    """A number or a boolean, to be written as its user typed it."""
+
+    __slots__ = ()
+
+
+def _represent_unquoted(dumper: Any, text: Unquoted) -> yaml.ScalarNode:
+    return yaml.ScalarNode(dumper.resolve(yaml.ScalarNode, text, (True, False)), str(text))
+
+
 def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, _style(text))
 
@@ -40,6 +50,7 @@ def _style(text: str) -> str | None:
 
 
 _Dumper.add_representer(str, _represent_text)
+_Dumper.add_representer(Unquoted, _represent_unquoted)
 
 
 def to_yaml(data: Any) -> str:

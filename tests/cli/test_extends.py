@@ -32,10 +32,10 @@ def errors(*paths):
 
 def test_mappings_merge_lists_replace_and_null_removes():
     base = "pools:\n  a: {zones: [x, y], weight: 1, labels: {k: v}}\n  b: {}\ntags: {a: b}\n"
-    top = "extends: base.yaml\npools:\n  a: {zones: [z], labels: }\n  b:\n  c:\ntags:\n"
+    top = "extends: base.yaml\npools:\n  a: {zones: [z], labels: }\n  b:\ntags:\n"
     save({"base.yaml": base, "top.yaml": top})
     assert merged("top.yaml") == {
-        "pools": {"a": {"zones": ["z"], "weight": 1}, "c": None},
+        "pools": {"a": {"zones": ["z"], "weight": 1}},
         "tags": None,
     }
 
@@ -77,7 +77,7 @@ def test_a_path_is_relative_to_its_file_and_the_merged_file_is_the_same_stack():
     config, _ = written("extends: shared/base.yaml\nname: dev\n")
     assert list(objects(config, "EC2NodeClass")) == ["c"]
     printed = invoke(["merge", "cluster.yaml"]).stdout
-    assert 'kubernetes_version: "1.30"' in printed
+    assert "kubernetes_version: 1.30" in printed
     assert written(printed)[0] == config
 
 
@@ -118,9 +118,62 @@ def test_other_tools_files_that_extend_are_left_alone():
         {
             "tsconfig.json": '{\n"extends": "./gone.json", "include": []}',
             "x.yaml": "extends: a.yaml",
+            "azure-pipelines.yml": "name: build\nextends:\n  template: ci.yml\n",
+            ".eslintrc.yml": "extends: rules.yml\nenv: {}\n",
+            "rules.yml": "rules: {}\n",
         }
     )
     assert invoke(["check", ".", "--strict"]).exit_code == 0
+    assert errors("tsconfig.json", "azure-pipelines.yml", ".eslintrc.yml") == []
+
+
+@pytest.mark.parametrize("key", ["charts", "roles", "outputs", "tags", "release", "misspelt"])
+@pytest.mark.parametrize("path", ["top.yaml", "."])
+def test_a_file_is_checked_whichever_keys_it_adds(key, path):
+    save({"base.yaml": POOLS_ONLY, "top.yaml": f"extends: base.yaml\n{key}: 1\n"})
+    assert [place for _, *place in errors(path)][:1] == [["top.yaml", 2]]
+
+
+@pytest.mark.parametrize(
+    ("base", "top", "remedy"),
+    [
+        ("pools: {spot: {}}", "pools: {spto: }", "Write spot."),
+        ("charts: {web: {}}", "charts: {balancer: }", "Delete it"),
+        (
+            "cluster: {addons: {metrics-server: }}",
+            "cluster: {addons: {metrics-sever: }}",
+            "Write metrics-server.",
+        ),
+    ],
+)
+def test_removing_an_entry_that_is_not_there(base, top, remedy):
+    save({"base.yaml": base})
+    result = run("check", f"extends: base.yaml\n{top}\n")
+    assert result.output.startswith("cluster.yaml:2: error [config/nothing-to-remove]")
+    assert remedy in result.output
+
+
+def test_an_add_on_with_no_value_is_added_unless_the_base_has_it():
+    top = "extends: base.yaml\ncluster: {addons: {aws-efs-csi-driver: , adot: }}"
+    save({"base.yaml": "cluster: {addons: {aws-ebs-csi-driver: , adot: }}", "top.yaml": top})
+    assert [*merged("top.yaml")["cluster"]["addons"]] == [
+        "aws-ebs-csi-driver",
+        "aws-efs-csi-driver",
+    ]
+
+
+def test_helm_values_keep_a_repeated_null_and_merge_around_dollar_keys():
+    values = "release: {{values: {{affinity: null, a: {{$patch: x, {}: 1}}}}}}\n"
+    save({"base.yaml": values.format("b"), "top.yaml": "extends: base.yaml\n" + values.format("c")})
+    expected = {"affinity": None, "a": {"$patch": "x", "b": 1, "c": 1}}
+    assert merged("top.yaml")["release"]["values"] == expected
+
+
+def test_merge_prints_numbers_and_booleans_as_they_were_typed():
+    """Quoted, 1.10 would be text to Helm. As `true`, the label `on` would replace nodes."""
+    lines = ["a: 1.10", "b: 0755", "c: 1e3", "d: on", "g: y", 'f: "1.10"']
+    printed = run("merge", f"tags: {{{', '.join(lines)}}}\n").stdout
+    assert [line.strip() for line in printed.splitlines()] == ["tags:", *lines]
 
 
 @pytest.mark.parametrize("paths", [["."], ["base.yaml", "dev.yaml", "prod.yaml", "staging.yaml"]])
