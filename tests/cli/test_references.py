@@ -86,6 +86,8 @@ def test_a_cluster_that_exists_looks_up_only_what_is_named():
     [
         ("outputs: {o: {$stack: vpcid}}", "Write vpc_id."),
         ("outputs: {o: {$stack: [a]}}", "no fact"),
+        ("outputs: {o: {$stack:vpc_id}}", "a space after the colon"),
+        ("release: {values: {o: {$tf:local.a}}}", "a space after the colon"),
         ("outputs: {o: {$stak: vpc_id}}", "Write $stack."),
         ("outputs: {o: {$stack: vpc_id, description: d}}", "other keys"),
         ("outputs: {o: [{$stack: private_subnet_ids}]}", "within a list"),
@@ -142,3 +144,18 @@ def test_other_keys_with_a_dollar_are_data():
 def test_an_output_that_is_a_fraction_stays_a_number():
     config, _ = written(POOLS_ONLY + "outputs: {share: 1.5}\n")
     assert config["output"]["share"]["value"] == 1.5
+
+
+@pytest.mark.parametrize("text", ["{$stack: vpc_id}", "https://{$tf: a.b}/", "${stack.vpc_id}"])
+def test_a_reference_within_text_is_a_warning(text):
+    config = f"{POOLS_ONLY}outputs: {{o: '{text}'}}\n"
+    assert "cluster.yaml:7: warning [config/reference-in-text]" in run("check", config).output
+    assert "in-text" not in run("check", config + "ignore: [config/reference-in-text]\n").output
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [("fargate: true", "Move it under cluster."), ("cluster: {windows: true}", "to the top")],
+)
+def test_a_key_at_the_wrong_level_is_told_where_it_belongs(text, remedy):
+    assert remedy in run("check", f"{FOUR_LINES}{text}\n").output

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.configs import FOUR_LINES, findings_in, written
+from tests.cli.configs import FOUR_LINES, findings_in, run, written
 from tests.manual import DOCS, block_of
 
 ROLE = "namespace: a, service_account: a"
@@ -43,6 +43,19 @@ def errors_in(text):
             "argument/conflict",
             "roles.a.service_account",
         ),
+        (
+            "roles: {a: {namespace: kube-system, service_account: karpenter}}",
+            "construct/name-taken",
+            "roles.a.service_account",
+        ),
+        *(
+            (
+                f"roles: {{a: {{{ROLE}, statements: [{s}]}}}}",
+                "argument/invalid",
+                "roles.a.statements",
+            )
+            for s in ("{actions: [s3], resources: ['*']}", "{actions: ['*'], resources: [logs]}")
+        ),
         (f"charts: {{karpenter: {{{CHART}}}}}", "construct/name-taken", "charts.karpenter.name"),
         (f"charts: {{a: {{{CHART}, after: [b]}}}}", "argument/invalid", "charts.a.after[0]"),
         (f"charts: {{a: {{{CHART}, after: [a]}}}}", "argument/conflict", "charts.a.after"),
@@ -65,6 +78,20 @@ def errors_in(text):
 )
 def test_one_mistake_is_one_error(text, code, path):
     assert errors_in(f"{text}\n") == [(code, path)]
+
+
+@pytest.mark.parametrize(
+    ("fargate", "keys", "warns"),
+    [
+        (True, "before_pools: true", True),
+        (True, "before_pools: true, wait: false", False),
+        (True, "wait: true", False),
+        (False, "before_pools: true", False),
+    ],
+)
+def test_on_fargate_no_node_is_there_for_a_chart_before_the_pools(fargate, keys, warns):
+    text = f"{FOUR_LINES}cluster: {{fargate: {fargate}}}\ncharts: {{a: {{{CHART}, {keys}}}}}\n"
+    assert ("warning [cluster/chart-before-any-node]" in run("check", text).output) == warns
 
 
 @pytest.mark.slow

@@ -81,7 +81,7 @@ class Chart(Construct):
         raise_errors(at)
         provider = choose_provider(self, provider, cluster)
         at.scope.provider_alias = provider.alias if provider else None
-        props = new_chart(read_props(ChartProps, given, at), id, at)
+        props = new_chart(read_props(ChartProps, given, at), id, cluster_model(cluster), at)
         check_after(props, {each.node.path: each._props for each in after}, at["after"])
         check_reaches(cluster.name, provider, self, at["provider"], what="the chart")
         finish_checks(self, at)

@@ -8,7 +8,7 @@ from karpenter_constructs._formats.records.scope import Argument
 from karpenter_constructs._model.argument_codes import MISSING_ARGUMENT
 from karpenter_constructs._model.discovery import SelectorTerms, by_discovery_tag, by_id
 from karpenter_constructs._model.releases.versions import parse_minor
-from karpenter_constructs._model.unknowns import fact, list_fact
+from karpenter_constructs._model.unknowns import fact, is_token, list_fact
 from karpenter_constructs._stack.arguments.formats import IpFamily
 from karpenter_constructs._stack.cluster.addons import Addon, all_addons
 from karpenter_constructs._stack.cluster.control_plane import check_control_plane
@@ -130,3 +130,11 @@ def existing_cluster(
         oidc_provider_arn=props.oidc_provider_arn or fact("oidc_provider_arn"),
         security_group_terms=by_id(groups) if groups else list_fact("security_group_terms"),
     )
+
+
+def claim_service_account(namespace: str, name: str, cluster: ClusterModel, at: Argument) -> None:
+    """EKS takes one Pod Identity association for a service account."""
+    if not is_token(namespace) and not is_token(name):
+        remedy = "A service account has one role: give all the permissions to one of the two."
+        kind = ("service account", cluster.name)
+        at["service_account"].claim(kind, f"{namespace}/{name}", remedy)

@@ -101,7 +101,8 @@ def read_stack(
     data = references.resolve({k: v for k, v in source.data.items() if not UNREAD_KEYS.match(k)})
     top.add([*references.findings, *check_backend(source.child("backend"))])
     settings = _read_settings(data, references.types, top)
-    sections = Sections(source, settings, references.types, [*ignore, *settings.ignore])
+    top.scope.ignore = [*ignore, *settings.ignore]
+    sections = Sections(source, settings, references.types, top.scope.ignore)
     at_variables = sections.scope("variables", {(): ("variables",)})
     variables = {
         name: variable_block(name, declared or Variable(), at_variables[name])
@@ -136,7 +137,7 @@ def read_stack(
     roles, charts = _workloads(sections, settings, cluster)
     outputs = read_outputs(settings.outputs, variables, sections.scope("outputs", {})["outputs"])
     top.add(references.missing_facts(Parts(cluster, infra)))
-    findings = [*top.scope.findings, *(found for each in sections.scopes for found in each.shown)]
+    findings = [found for each in (top.scope, *sections.scopes) for found in each.shown]
     findings = _in_order([_at_entry(each, source) for each in references.sift(findings)], source)
     return StackModel(
         source,
@@ -233,7 +234,7 @@ def _workloads(
         return {}, {}
     from karpenter_constructs._stack.config.workloads import read_charts, read_roles
 
-    return read_roles(sections, cluster), read_charts(sections)
+    return read_roles(sections, cluster), read_charts(sections, cluster)
 
 
 def _has_default_pool(source: Source) -> bool:

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from karpenter_constructs._formats.records.scope import REPORTED
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.syntax import excerpt
-from karpenter_constructs._model.findings import Code, FieldPath, Finding
+from karpenter_constructs._model.findings import Code, FieldPath, Finding, errors_in
 from karpenter_constructs._model.suggestions import nearest
 from karpenter_constructs._model.unknowns import TOKEN, VARIABLE, list_variable, variable
 from karpenter_constructs._stack.config import stack_facts
@@ -21,6 +21,7 @@ from karpenter_constructs._stack.pools.variable_types import ANY_TYPE, INVALID_V
 CDKTF_REFUSED = Code("setup/cdktf-refused")
 UNDECLARED_VARIABLE = Code("config/undeclared-variable")
 INVALID_REFERENCE = Code("config/invalid-reference")
+REFERENCE_IN_TEXT = Code("config/reference-in-text")
 
 _VARIABLE = re.compile(r"(?P<escape>\$?)\$\{var\.(?P<name>[\w-]+)\}", re.ASCII)
 # A name, then attributes and indexes. Nothing in it can end the expression or start another.
@@ -30,6 +31,7 @@ _TERRAFORM = re.compile(
     re.ASCII,
 )
 _KINDS = ("$stack", "$tf")
+_IN_TEXT = re.compile(r"\{ ?\$(?:stack|tf) ?:[^{}\n]{1,200}\}|(?<!\$)\$\{stack\.[\w.-]+\}")
 # Terraform reads these as they stand.
 _WITHOUT_REFERENCES = ("variables", "backend")
 # Every fact depends on these, so Terraform would find a cycle.
@@ -74,7 +76,7 @@ class References:
 
     def sift(self, findings: Iterable[Finding]) -> Iterator[Finding]:
         """Drop what others say of a reference that is broken, since its type is not known."""
-        broken = {(each.file, each.path) for each in self.findings}
+        broken = {(each.file, each.path) for each in errors_in(self.findings)}
         return (f for f in findings if f in self.findings or (f.file, f.path) not in broken)
 
     def _text(self, text: str, path: FieldPath) -> Any:
@@ -83,6 +85,10 @@ class References:
             cause = f"it takes {token[0]} for one of its tokens"
             remedy = "Remove it. A file refers to a variable as ${var.NAME}."
             self._report(CDKTF_REFUSED, path, "CDKTF cannot write this", cause, remedy)
+        if found := _IN_TEXT.search(text):
+            summary, cause = f"{found[0]} stays text", "a reference cannot stand within text"
+            remedy = "Make it the whole value, as in `key: {$stack: vpc_id}`, with no quotes."
+            self._report(REFERENCE_IN_TEXT, path, summary, cause, remedy)
         whole = _VARIABLE.fullmatch(text)
         if whole and not whole["escape"] and self._is_list(whole["name"]) and _is_value(path):
             return list_variable(whole["name"])
@@ -125,7 +131,8 @@ class References:
 
 
 def _meant_as_kind(key: str) -> str | None:
-    return "$tf" if key.lower() == "$terraform" else nearest(key.lower(), _KINDS, cutoff=0.8)
+    kind = key.lower().partition(":")[0]
+    return "$tf" if kind == "$terraform" else nearest(kind, _KINDS, cutoff=0.8)
 
 
 def _is_value(path: FieldPath) -> bool:
@@ -140,6 +147,8 @@ def _flaw_of(
     (kind, target), *others = given.items()
     if others:
         return "it has other keys beside it", "Write {$stack: NAME} or {$tf: REFERENCE} alone."
+    if ":" in kind:
+        return f"YAML reads {excerpt(kind)} as one key", "Put a space after the colon."
     if kind not in _KINDS:
         return f"{kind} is no kind of reference", f"Write {_meant_as_kind(kind)}."
     shown = excerpt(repr(target))

@@ -131,6 +131,8 @@ class Sections:
         if name in section.from_top:
             top = section.from_top[name]
             remedy = f"Remove it: {top} at the top of the file gives it." if top else "Remove it."
+            if top and top not in self._source.data:
+                remedy = f"Move it to the top of the file, as {top}."
             at.add([unknown_key(place, name, remedy)])
         elif section.has_existing_key and _is_misspelt_flag(name):
             at.add([unknown_key(place, name, "Write existing.")])

@@ -30,11 +30,12 @@ def read_roles(sections: Sections, cluster: ClusterModel) -> dict[str, PodRoleMo
     return roles
 
 
-def read_charts(sections: Sections) -> dict[str, ChartEntry]:
+def read_charts(sections: Sections, cluster: ClusterModel) -> dict[str, ChartEntry]:
     """Each comes after those that it waits for."""
     charts, places = {}, {}
     for key, given, at in sections.entries("charts", ChartEntry):
-        charts[key], places[key] = new_chart(read_props(ChartEntry, given, at), key, at), at
+        charts[key] = new_chart(read_props(ChartEntry, given, at), key, cluster, at)
+        places[key] = at
     _check_keys(charts, sections.scope("charts", {(): ("charts",)}))
     for key, chart in charts.items():
         charts[key] = replace(chart, after=_known(chart.after, charts, places[key]["after"]))

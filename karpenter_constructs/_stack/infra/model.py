@@ -11,7 +11,7 @@ from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.unknowns import fact, is_token
 from karpenter_constructs._stack.cluster import fargate
-from karpenter_constructs._stack.cluster.model import ClusterModel
+from karpenter_constructs._stack.cluster.model import ClusterModel, claim_service_account
 from karpenter_constructs._stack.infra import limits, rules
 from karpenter_constructs._stack.infra.policies import QUEUE_STATEMENTS
 from karpenter_constructs._stack.infra.props import InfraProps
@@ -149,3 +149,5 @@ def _check(model: InfraModel, at: Argument) -> None:
         rules.check_queue(props, model.queue_statements, at)
     if model.has_controller_role:
         rules.check_policies(props, model.release, model.controller_statements, at)
+        if model.cluster and props.create_pod_identity_association and not props.region:
+            claim_service_account(props.namespace, props.service_account, model.cluster, at)

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 from karpenter_constructs._formats.records.scope import REPORTED, Argument
 from karpenter_constructs._model.argument_codes import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT
 from karpenter_constructs._model.findings import Code
+from karpenter_constructs._model.plain_data import texts_in
 from karpenter_constructs._model.unknowns import is_token, variable, without_tokens
 from karpenter_constructs._stack.cluster.addons import ROLES
-from karpenter_constructs._stack.cluster.model import ClusterModel
+from karpenter_constructs._stack.cluster.model import ClusterModel, claim_service_account
 from karpenter_constructs._stack.infra import limits
 from karpenter_constructs._stack.roles.policy_file import read_policy_file
 from karpenter_constructs._stack.roles.props import PodRoleProps
@@ -29,7 +30,8 @@ def new_pod_role(props: PodRoleProps, cluster: ClusterModel, at: Argument) -> Po
     _check_name(props.name, at["name"])
     _check_policies(model, at)
     if not props.irsa:
-        _check_only_association(props, cluster, at["service_account"])
+        _check_against_addons(props, cluster, at["service_account"])
+        claim_service_account(props.namespace, props.service_account, cluster, at)
     elif not cluster.oidc_provider_arn:
         summary, cause = "IRSA has no identity provider to trust", "the cluster has no enable_irsa"
         remedy = "Set enable_irsa on the cluster, or leave irsa out to use Pod Identity."
@@ -63,6 +65,8 @@ def _check_policies(model: PodRoleModel, at: Argument) -> None:
     if not props.policies and not props.statements and props.policy_file is None:
         summary, cause = "the role has no permissions", "it has no policy"
         at.report(NO_PERMISSIONS, summary, cause, "Give it policies, statements or a policy_file.")
+    for argument, policy in inline.items():
+        _check_actions_and_resources(policy, at[argument])
     if (size := sum(map(size_of, inline.values()))) > limits.INLINE_POLICIES:
         at[max(inline, key=lambda key: size_of(inline[key]))].report(
             POLICY_TOO_LARGE,
@@ -79,7 +83,19 @@ def _check_policies(model: PodRoleModel, at: Argument) -> None:
         )
 
 
-def _check_only_association(props: PodRoleProps, cluster: ClusterModel, at: Argument) -> None:
+def _check_actions_and_resources(policy: dict[str, Any], at: Argument) -> None:
+    for path, text in texts_in(policy):
+        if text in ("*", path[-1]) or is_token(text) or "Condition" in path:
+            continue
+        if {"Action", "NotAction"} & {*path} and ":" not in text:
+            remedy = "Write its service and its name, such as s3:GetObject, or *."
+            at.report(INVALID_ARGUMENT, "IAM refuses an action", f"it is {text!r}", remedy)
+        elif {"Resource", "NotResource"} & {*path} and not text.startswith(("arn:", "${")):
+            remedy = "Write its ARN, such as arn:aws:s3:::bucket/*, or *."
+            at.report(INVALID_ARGUMENT, "IAM refuses a resource", f"it is {text!r}", remedy)
+
+
+def _check_against_addons(props: PodRoleProps, cluster: ClusterModel, at: Argument) -> None:
     """EKS takes one Pod Identity association for a service account."""
     namespace, account = props.namespace, props.service_account
     # A config file can name this very role in an add-on whose namespace is not known.
@@ -91,6 +107,3 @@ def _check_only_association(props: PodRoleProps, cluster: ClusterModel, at: Argu
             summary = f"{account} would have two Pod Identity associations"
             cause = f"this role makes one, and so does the add-on {name}"
             at.report(CONFLICTING_ARGUMENTS, summary, cause, "Remove one of the two.")
-    if not is_token(namespace) and not is_token(account):
-        remedy = "A service account has one role: give all the permissions to one of the two."
-        at.claim(("service account", cluster.name), f"{namespace}/{account}", remedy)
