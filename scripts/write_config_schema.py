@@ -91,19 +91,16 @@ def _record(
     without: Collection[str] = (),
     given: Mapping[str, list[Schema]] | None = None,
 ) -> Schema:
+    """No key is required, and any may be null: the file may extend another, or be extended."""
     fields = [field for field in dataclasses.fields(kind) if field.name not in without]
-    required = [f.name for f in fields if f.default is f.default_factory is dataclasses.MISSING]
     properties = {}
     for field in fields:
         choices = (given or {}).get(field.name) or _choices(field.type, definitions)
-        # A key with no value takes its default.
-        choices = choices if field.name in required else [*choices, _NULL]
-        properties[field.name] = _property(choices, attribute_docs(kind).get(field.name))
+        properties[field.name] = _property([*choices, _NULL], attribute_docs(kind).get(field.name))
     return {
         "description": (inspect.getdoc(kind) or "").partition("\n\n")[0],
         "type": "object",
         "properties": properties,
-        **({"required": required} if required else {}),
         "additionalProperties": False,
     }
 
@@ -124,10 +121,10 @@ def _choices_of(allowed: Alternative, definitions: dict[str, Schema]) -> list[Sc
         definitions[name] = _record(kind, definitions)
         return [{"$ref": f"#/$defs/{name}"}]
     if kind in (Sequence, Mapping):
-        item = _property(_choices(allowed.arguments[-1], definitions))
+        item = _choices(allowed.arguments[-1], definitions)
         if kind is Mapping:
-            return [{"type": "object", "additionalProperties": item}]
-        return [{"type": "array", "items": item}, _REFERENCE]
+            return [{"type": "object", "additionalProperties": _property([*item, _NULL])}]
+        return [{"type": "array", "items": _property(item)}, _REFERENCE]
     if kind is Literal:
         return [{"enum": list(allowed.arguments)}]
     if any(isinstance(note, Before) for note in allowed.notes):

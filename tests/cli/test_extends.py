@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+import jsonschema
 import pytest
 import yaml
 
-from tests.cli.configs import POOLS_ONLY, objects, run, written
+from tests.cli.configs import POOLS_ONLY, SCHEMA, objects, run, written
 from tests.formats.samples import write
 from tests.programs import check_findings, invoke
 from tests.reference import ROOT
@@ -192,3 +193,9 @@ def test_the_example_is_short_and_upgrades_dev_alone():
         for name in ("dev", "staging", "prod")
     }
     assert versions == {"dev": 1.36, "staging": 1.35, "prod": 1.35}
+
+
+def test_an_editor_finds_no_fault_in_a_base_or_in_a_file_that_extends():
+    removing = "extends: a.yaml\ntags: {a: }\noutputs: {a: }\ncharts: {a: {version: 1.0.1}, b: }"
+    for text in (removing, *(file.read_text() for file in ENVIRONMENTS.iterdir())):
+        jsonschema.validate(yaml.safe_load(text), SCHEMA)
