@@ -78,7 +78,8 @@ def is_token(value: object) -> bool:
         return len(value) == 1 and _is_whole_collection(value[0])
     if isinstance(value, Mapping):
         return len(value) == 1 and _is_whole_collection(next(iter(value)))
-    return hasattr(value, "__jsii_ref__")
+    # A construct is a jsii object too, and Terraform has no value for it.
+    return hasattr(value, "__jsii_ref__") and not hasattr(type(value), "node")
 
 
 def is_known_mapping(value: object) -> TypeGuard[Mapping[str, Any]]:

@@ -255,3 +255,8 @@ def test_the_order_is_the_same_whichever_is_made_first(cluster, makers):
     # A check that waits for a release is deferred when that release cannot be read.
     checks = stack.resources("terraform_data").values()
     assert {bool(each.get("depends_on")) for each in checks} == {False}
+
+
+def test_a_construct_among_the_values_is_named(cluster):
+    with pytest.raises(ConfigurationError, match=r"values\.role: it is a PodRole"):
+        make_chart(cluster, values={"role": make_role(cluster)})
