@@ -159,7 +159,9 @@ def test_version(from_wheel, tmp_path):
 
 
 def test_a_missing_node_is_one_line_that_says_what_to_install(from_wheel, tmp_path):
-    (tmp_path / "cluster.yaml").write_text(FOUR_LINES)
+    # With a supported version and a pool of its own, the file itself gets no message.
+    pools = "classes: {a: {ami_alias: al2023@v20260714}}\npools: {a: {node_class: a}}\n"
+    (tmp_path / "cluster.yaml").write_text(FOUR_LINES.replace("1.30", "1.35") + pools)
     call = ("karpenter-constructs", "synth", "cluster.yaml", "--out", "out")
     done = run(*call, cwd=tmp_path, check=False, PATH=str(from_wheel))
     (line,) = done.stderr.splitlines()

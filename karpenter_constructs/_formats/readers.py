@@ -304,7 +304,7 @@ def _refuse_near_misses(source: Source) -> None:
     if isinstance(source.data, str) and (found := syntax.hcl_in_yaml(source.place(), source.data)):
         raise ConfigurationError([found])
     for key in source.data if isinstance(source.data, dict) else ():
-        if guess := nearest(key, (*POOL_MAPS, "apiVersion"), cutoff=0.9):
+        if guess := nearest(key, (*POOL_MAPS, "apiVersion", "extends"), cutoff=0.9):
             place = source.place(key)
             raise ConfigurationError([syntax.unknown_key(place, key, f"Write {guess}.")])
 

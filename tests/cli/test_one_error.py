@@ -88,6 +88,16 @@ def test_a_key_in_the_wrong_place_gets_a_remedy_that_works(line, remedy):
     assert remedy in findings_in(f"{START}{line}\n")[0]["message"]
 
 
+def test_a_misspelt_extends_is_named():
+    assert errors("extend: base.yaml\nname: dev\n") == [("cluster.yaml", 1, "input/unknown-key")]
+
+
+@pytest.mark.parametrize(("number", "is_rounded"), [(2**53, False), (2**53 + 1, True)])
+def test_a_helm_value_that_would_lose_digits(number, is_rounded):
+    findings = findings_in(f"{START}release: {{values: {{podLabels: {{id: {number}}}}}}}\n")
+    assert ("argument/rounded-number" in [each["code"] for each in findings]) is is_rounded
+
+
 def test_a_mistake_hides_none_in_a_later_section():
     text = f"{START}network: {{cdir: a}}\ncluster: {{node_ingress: {{a: {{source: nodes}}}}}}\n"
     assert [code for *_, code in errors(text)] == ["input/unknown-key", "argument/missing"]
