@@ -22,7 +22,7 @@ test: lint tools
 
 quick: JOBS = auto
 quick: .venv/dev.stamp node
-	$(PYTEST) -m "not bed and not slow"
+	$(PYTEST) -m "not local_env and not slow"
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check
@@ -42,7 +42,7 @@ node: .venv/runtime.stamp
 	$(BIN)/python scripts/install_tools.py node
 
 tools: .venv/dev.stamp node
-	$(BIN)/python scripts/install_tools.py bed aws cdktf cdktn
+	$(BIN)/python scripts/install_tools.py local_env aws cdktf cdktn
 
 # Pin the versions that are in .venv now.
 constraints:

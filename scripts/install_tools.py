@@ -1,6 +1,6 @@
 """Install the programs that synthesis and the tests need into .tools/, with no conda or root.
 
-    python scripts/install_tools.py node bed aws cdktf cdktn
+    python scripts/install_tools.py node local_env aws cdktf cdktn
 
 A set is installed again only when its pins change.
 """
@@ -18,7 +18,7 @@ TOOLS = Path(__file__).resolve().parent.parent / ".tools"
 
 CONDA_SETS = {
     "node": ("nodejs=22",),
-    "bed": (
+    "local_env": (
         "etcd=3.4.16",
         "jq=1.8.2",
         "kubernetes-client=1.34.3",
@@ -31,7 +31,7 @@ CONDA_SETS = {
         "terraform-provider-kubernetes=3.1.0",
         "terraform-provider-local=2.9.0",
     ),
-    # Apart from the bed, whose PATH must have no Python.
+    # Apart from the local environment, whose PATH must have no Python.
     "aws": ("awscli=2.36.47",),
 }
 NPM_SETS = {"cdktf": ("cdktf-cli@0.21.0",), "cdktn": ("cdktn-cli@0.24.0",)}

@@ -1,4 +1,4 @@
-"""The fixtures that tests/bed/__init__.py describes, and the rules for a whole run."""
+"""The fixtures that tests/local_env/__init__.py describes, and the rules for a whole run."""
 
 import compileall
 import gc
@@ -7,12 +7,12 @@ import sys
 
 import pytest
 
-from tests.bed.tools import BED_BIN, NODE_BIN
+from tests.local_env.tools import LOCAL_ENV_BIN, NODE_BIN
 from tests.manual import ShellExampleCoverage
 from tests.reference import REFERENCE, ROOT
 
 # Node inherits these when it starts. CDKTF's `import_from` has it run `terraform version`.
-os.environ["PATH"] = os.pathsep.join([str(NODE_BIN), str(BED_BIN), os.environ["PATH"]])
+os.environ["PATH"] = os.pathsep.join([str(NODE_BIN), str(LOCAL_ENV_BIN), os.environ["PATH"]])
 os.environ["CHECKPOINT_DISABLE"] = "1"
 
 # The bindings and boto3 load millions of objects, which the collector would scan again and again.
@@ -48,8 +48,8 @@ def pytest_make_collect_report():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"bed", "workspace"} & set(item.fixturenames):
-            item.add_marker(pytest.mark.bed)
+        if {"local_env", "workspace"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.local_env)
 
 
 @pytest.fixture
@@ -57,39 +57,39 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-# The fixtures import the bed themselves, so that other tests do not wait for boto3 to load.
+# The fixtures import what they need, so that other tests do not wait for boto3 to load.
 
 
 @pytest.fixture(scope="session")
-def _shared_bed(tmp_path_factory):
-    from tests.bed.bed import Bed
+def _shared_local_env(tmp_path_factory):
+    from tests.local_env.environment import LocalEnvironment
 
-    with Bed(tmp_path_factory.mktemp("bed")) as running:
+    with LocalEnvironment(tmp_path_factory.mktemp("local_env")) as running:
         yield running
 
 
 @pytest.fixture(scope="module")
-def bed(_shared_bed):
-    yield _shared_bed
-    _shared_bed.reset()
+def local_env(_shared_local_env):
+    yield _shared_local_env
+    _shared_local_env.reset()
 
 
 @pytest.fixture(scope="module")
-def kube(bed):
-    return bed.kube
+def kube(local_env):
+    return local_env.kube
 
 
 @pytest.fixture
-def clean_bed(bed):
-    bed.reset()
-    return bed
+def clean_local_env(local_env):
+    local_env.reset()
+    return local_env
 
 
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
     """`workspace(folder, program="terraform")`, for commands that need no AWS and no cluster."""
-    from tests.bed.sandbox import sandbox_environment
-    from tests.bed.terraform import Workspace
+    from tests.local_env.sandbox import sandbox_environment
+    from tests.local_env.terraform import Workspace
 
     environment = sandbox_environment(tmp_path_factory.mktemp("home"))
     made = []

@@ -20,8 +20,8 @@ import pytest
 import yaml
 from syrupy.extensions.amber.serializer import AmberDataSerializer
 
-from tests.bed.sandbox import write_launcher
 from tests.cli.configs import FOUR_LINES
+from tests.local_env.sandbox import write_launcher
 from tests.manual import (
     BLOCK,
     CDKTF,

@@ -159,9 +159,9 @@ def test_version(from_wheel, tmp_path):
 
 
 def test_a_missing_node_is_one_line_that_says_what_to_install(from_wheel, tmp_path):
-    # With a supported version and a pool of its own, the file itself gets no message.
+    # With a pool of its own, the file itself gets no message.
     pools = "classes: {a: {ami_alias: al2023@v20260714}}\npools: {a: {node_class: a}}\n"
-    (tmp_path / "cluster.yaml").write_text(FOUR_LINES.replace("1.30", "1.35") + pools)
+    (tmp_path / "cluster.yaml").write_text(FOUR_LINES + pools)
     call = ("karpenter-constructs", "synth", "cluster.yaml", "--out", "out")
     done = run(*call, cwd=tmp_path, check=False, PATH=str(from_wheel))
     (line,) = done.stderr.splitlines()
@@ -171,7 +171,7 @@ def test_a_missing_node_is_one_line_that_says_what_to_install(from_wheel, tmp_pa
 
 
 @pytest.mark.parametrize(("architecture", "status"), [("arm64", 0), ("amd46", 1)])
-def test_the_hook_judges_a_repository_with_no_node(from_wheel, tmp_path, architecture, status):
+def test_the_hook_checks_a_repository_with_no_node(from_wheel, tmp_path, architecture, status):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     assert (hook["id"], hook["language"]) == ("karpenter-constructs-check", "python")
     assert re.search(hook["files"], "prod/pool.yaml")

@@ -1,4 +1,4 @@
-"""The terraform-aws-eks sub-module's recorded state, and the same resources on the bed."""
+"""The terraform-aws-eks sub-module's recorded state, and the same resources in the local AWS."""
 
 import json
 

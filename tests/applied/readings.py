@@ -1,13 +1,15 @@
-"""Questions to the bed's AWS and Kubernetes, asked the way Karpenter would ask them."""
+"""Questions to the local AWS and Kubernetes, asked the way Karpenter would ask them."""
 
 import re
 
-from tests.bed.aws.account import REGION
-from tests.bed.bed import Bed
+from tests.local_env.aws.account import REGION
+from tests.local_env.environment import LocalEnvironment
 
 
-def selected_subnets(bed: Bed, node_class: dict, region: str = REGION) -> list[dict]:
-    describe = bed.aws.client("ec2", region).describe_subnets
+def selected_subnets(
+    local_env: LocalEnvironment, node_class: dict, region: str = REGION
+) -> list[dict]:
+    describe = local_env.aws.client("ec2", region).describe_subnets
     return [
         subnet
         for term in node_class["spec"]["subnetSelectorTerms"]
@@ -15,8 +17,10 @@ def selected_subnets(bed: Bed, node_class: dict, region: str = REGION) -> list[d
     ]
 
 
-def selected_security_groups(bed: Bed, node_class: dict, region: str = REGION) -> list[dict]:
-    describe = bed.aws.client("ec2", region).describe_security_groups
+def selected_security_groups(
+    local_env: LocalEnvironment, node_class: dict, region: str = REGION
+) -> list[dict]:
+    describe = local_env.aws.client("ec2", region).describe_security_groups
     return [
         group
         for term in node_class["spec"]["securityGroupSelectorTerms"]
@@ -24,31 +28,35 @@ def selected_security_groups(bed: Bed, node_class: dict, region: str = REGION) -
     ]
 
 
-def node_access_type(bed: Bed, cluster: str, node_class: dict, region: str = REGION) -> str:
+def node_access_type(
+    local_env: LocalEnvironment, cluster: str, node_class: dict, region: str = REGION
+) -> str:
     """The type of the access entry by which the class's nodes join the cluster."""
-    role = bed.aws.client("iam").get_role(RoleName=node_class["spec"]["role"])["Role"]
-    eks = bed.aws.client("eks", region)
+    role = local_env.aws.client("iam").get_role(RoleName=node_class["spec"]["role"])["Role"]
+    eks = local_env.aws.client("eks", region)
     entry = eks.describe_access_entry(clusterName=cluster, principalArn=role["Arn"])
     return entry["accessEntry"]["type"]
 
 
-def controller_role(bed: Bed, cluster: str, region: str = REGION) -> str:
+def controller_role(local_env: LocalEnvironment, cluster: str, region: str = REGION) -> str:
     """The name of the role that Pod Identity gives the controller's service account."""
-    associations = bed.aws.client("eks", region).list_pod_identity_associations(clusterName=cluster)
+    associations = local_env.aws.client("eks", region).list_pod_identity_associations(
+        clusterName=cluster
+    )
     (summary,) = (
         association
         for association in associations["associations"]
         if (association["namespace"], association["serviceAccount"]) == ("kube-system", "karpenter")
     )
-    described = bed.aws.client("eks", region).describe_pod_identity_association(
+    described = local_env.aws.client("eks", region).describe_pod_identity_association(
         clusterName=cluster, associationId=summary["associationId"]
     )
     return described["association"]["roleArn"].rpartition("/")[2]
 
 
-def grants(bed: Bed, role: str) -> set[tuple[str, str]]:
+def permissions(local_env: LocalEnvironment, role: str) -> set[tuple[str, str]]:
     """Each action and resource that the role's attached policies allow."""
-    iam, allowed = bed.aws.client("iam"), set()
+    iam, allowed = local_env.aws.client("iam"), set()
     for attached in iam.list_attached_role_policies(RoleName=role)["AttachedPolicies"]:
         arn = attached["PolicyArn"]
         version = iam.get_policy(PolicyArn=arn)["Policy"]["DefaultVersionId"]

@@ -16,7 +16,7 @@ from tests.constructs.karpenter_kit import (
 from tests.manual import shell_example
 from tests.reference import needs_reference
 
-pytestmark = [pytest.mark.bed, needs_reference]
+pytestmark = [pytest.mark.local_env, needs_reference]
 
 VERSION = "1.6.0"
 CRD = "CustomResourceDefinition"
@@ -49,9 +49,9 @@ POOL = {
 
 
 @pytest.fixture(scope="module")
-def terraform(bed, tmp_path_factory):
+def terraform(local_env, tmp_path_factory):
     """Initialised once, for both providers. Each test writes the state that it starts from."""
-    shared = bed.workspace(tmp_path_factory.mktemp("adoption"))
+    shared = local_env.workspace(tmp_path_factory.mktemp("adoption"))
     write(shared, new_release_stack(adopting=False))
     shared.init()
     return shared
@@ -148,8 +148,8 @@ def test_the_plan_from_the_recorded_state_destroys_and_replaces_nothing(terrafor
     assert_adopts_everything(terraform.plan("-refresh=false"), state, NEW_POLICIES)
 
 
-def test_a_child_module_adopts_by_the_blocks_in_its_caller(bed, tmp_path):
-    terraform, state = bed.workspace(tmp_path), old_module.recorded_state()
+def test_a_child_module_adopts_by_the_blocks_in_its_caller(local_env, tmp_path):
+    terraform, state = local_env.workspace(tmp_path), old_module.recorded_state()
     vendor(infra_stack(adopt_from="module.karpenter"), tmp_path / "scratch")
     terraform.shell(shell_example("adopt into a module"))
     vendor(infra_stack(), tmp_path / "modules" / "karpenter", module=True)
@@ -159,17 +159,17 @@ def test_a_child_module_adopts_by_the_blocks_in_its_caller(bed, tmp_path):
     assert_adopts_everything(terraform.plan("-refresh=false"), state, created)
 
 
-def test_a_running_karpenter_is_adopted_with_no_lapse_of_its_permissions(bed, terraform):
-    state = old_module.recreate(bed.aws)
-    write(terraform, old_release_stack(bed.kube), {"version": 4})
+def test_a_running_karpenter_is_adopted_with_no_lapse_of_its_permissions(local_env, terraform):
+    state = old_module.recreate(local_env.aws)
+    write(terraform, old_release_stack(local_env.kube), {"version": 4})
     terraform.apply()
     state["resources"] += json.loads((terraform.directory / "terraform.tfstate").read_bytes())[
         "resources"
     ]
-    pool = bed.kube.create(POOL)
+    pool = local_env.kube.create(POOL)
 
     write(terraform, new_release_stack(adopting=True), state)
-    bed.aws.clear_calls()
+    local_env.aws.clear_calls()
     *planning, applying = shell_example("adopt").splitlines()
     assert "0 to destroy" in terraform.shell("\n".join(planning))
     plan = terraform.saved_plan("adopt.tfplan")
@@ -186,16 +186,19 @@ def test_a_running_karpenter_is_adopted_with_no_lapse_of_its_permissions(bed, te
         node_role_arn=f"arn:aws:iam::{ACCOUNT}:role/{CLUSTER}",
         queue_arn=f"arn:aws:sqs:eu-west-1:{ACCOUNT}:Karpenter-{CLUSTER}",
     )
-    at_first, *later = permissions_over_time(state, bed.aws.writes())
+    at_first, *later = permissions_over_time(state, local_env.aws.writes())
     # The sub-module passes the node role to EC2 under this partition's name only.
     assert {action for action, _, _ in needed - at_first} == {"iam:PassRole"}
     may_pass = {each for each in needed | at_first if each[0] == "iam:PassRole"}
     assert all(needed - may_pass <= now and may_pass & now for now in later)
     assert later[-1] == needed
 
-    assert bed.kube.get("NodePool", "running")["metadata"]["uid"] == pool["metadata"]["uid"]
-    assert bed.kube.controller_values()["settings"]["interruptionQueue"] == f"Karpenter-{CLUSTER}"
-    for crd in bed.kube.list(CRD):
+    assert local_env.kube.get("NodePool", "running")["metadata"]["uid"] == pool["metadata"]["uid"]
+    assert (
+        local_env.kube.controller_values()["settings"]["interruptionQueue"]
+        == f"Karpenter-{CLUSTER}"
+    )
+    for crd in local_env.kube.list(CRD):
         annotations = crd["metadata"]["annotations"]
         assert annotations["meta.helm.sh/release-name"] == "karpenter-crd"
         assert annotations["helm.sh/resource-policy"] == "keep"
@@ -204,5 +207,5 @@ def test_a_running_karpenter_is_adopted_with_no_lapse_of_its_permissions(bed, te
     assert terraform.plan_is_empty()
 
     terraform.destroy("-refresh=false", "-target=helm_release.release_crds")
-    assert bed.kube.helm_releases() == []
-    assert bed.kube.names("NodePool") == ["running"]
+    assert local_env.kube.helm_releases() == []
+    assert local_env.kube.names("NodePool") == ["running"]

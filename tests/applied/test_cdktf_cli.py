@@ -10,16 +10,16 @@ from pathlib import Path
 import pytest
 
 from tests import manual
-from tests.bed.aws.inventory import inventory
-from tests.bed.overrides import redirect_charts
-from tests.bed.sandbox import write_launcher
-from tests.bed.terraform import Run
-from tests.bed.tools import CDKTF, CDKTN, NODE_BIN, TOOLS
+from tests.local_env.aws.inventory import inventory
+from tests.local_env.overrides import redirect_charts
+from tests.local_env.sandbox import write_launcher
+from tests.local_env.terraform import Run
+from tests.local_env.tools import CDKTF, CDKTN, NODE_BIN, TOOLS
 from tests.manual import block_of, shell_example
 from tests.reference import ROOT
 from tests.under_cdktn import renamed
 
-pytestmark = pytest.mark.bed
+pytestmark = pytest.mark.local_env
 
 PROGRAM = Path(sys.executable).with_name("karpenter-constructs")
 JSII_CACHE = "JSII_RUNTIME_PACKAGE_CACHE_ROOT"
@@ -28,7 +28,7 @@ JSII_CACHE = "JSII_RUNTIME_PACKAGE_CACHE_ROOT"
 class Project:
     """A folder with a cdktf.json, and the CLI with no way to report, check versions or leave."""
 
-    def __init__(self, bed, folder: Path) -> None:
+    def __init__(self, local_env, folder: Path) -> None:
         assert json.loads((folder / "cdktf.json").read_bytes())["sendCrashReports"] == "false"
         self.folder = folder
         write_launcher(folder / "bin" / "karpenter-constructs", PROGRAM)
@@ -36,13 +36,13 @@ class Project:
         write_launcher(folder / "bin" / "python3", sys.executable)
         write_launcher(folder / "bin" / "pip", sys.executable, "-m", "pip")
         self.environment = {
-            **bed.environment,
-            "PATH": f"{folder / 'bin'}:{NODE_BIN}:{bed.environment['PATH']}",
+            **local_env.environment,
+            "PATH": f"{folder / 'bin'}:{NODE_BIN}:{local_env.environment['PATH']}",
             "CHECKPOINT_DISABLE": "1",
             "DISABLE_VERSION_CHECK": "1",
             "CI": "true",
             "NO_COLOR": "1",
-            # The bed has a home of its own, where jsii would unpack the bindings once more.
+            # In the sandbox's home, jsii would unpack the bindings once more.
             JSII_CACHE: os.environ.get(JSII_CACHE, f"{Path.home()}/.cache/aws/jsii/package-cache"),
         }
 
@@ -63,26 +63,31 @@ class Project:
             run.stop()
 
 
-def test_this_repositorys_app_is_synthesized_planned_deployed_and_destroyed(bed, tmp_path):
+def test_this_repositorys_app_is_synthesized_planned_deployed_and_destroyed(local_env, tmp_path):
     shutil.copy(ROOT / "cdktf.json", tmp_path)
     shutil.copytree(ROOT / "apps", tmp_path / "apps")
     write_launcher(tmp_path / ".venv" / "bin" / "python", sys.executable)
-    project, empty_account = Project(bed, tmp_path), inventory(bed.aws)
+    project, empty_account = Project(local_env, tmp_path), inventory(local_env.aws)
 
     assert "Generated Terraform code for the stacks: ex-karpenter" in project.cdktf("synth")
     # Each later command synthesizes again, and leaves the override file where it is.
-    redirect_charts(tmp_path / "cdktf.out", bed.registry.host)
+    redirect_charts(tmp_path / "cdktf.out", local_env.registry.host)
 
     assert "helm_release.pools" in project.cdktf("diff", "--skip-synth")
-    assert inventory(bed.aws) == empty_account
+    assert inventory(local_env.aws) == empty_account
 
     log = project.cdktf("deploy", "--auto-approve", "--outputs-file=outputs.json")
     # The CLI upgrades providers unasked if it cannot match our constraints to the lock file.
     assert "Reusing previous version of hashicorp/aws" in log
     outputs = json.loads((tmp_path / "outputs.json").read_bytes())["ex-karpenter"]
-    assert bed.kube.names("NodePool") == ["default"]
-    assert bed.kube.get("EC2NodeClass", "default")["spec"]["role"] == outputs["node_iam_role_name"]
-    assert bed.kube.controller_values()["settings"]["interruptionQueue"] == outputs["queue_name"]
+    assert local_env.kube.names("NodePool") == ["default"]
+    assert (
+        local_env.kube.get("EC2NodeClass", "default")["spec"]["role"]
+        == outputs["node_iam_role_name"]
+    )
+    assert (
+        local_env.kube.controller_values()["settings"]["interruptionQueue"] == outputs["queue_name"]
+    )
 
     app = tmp_path / "apps" / "complete.py"
     app.write_text(renamed(app.read_text()))
@@ -90,17 +95,21 @@ def test_this_repositorys_app_is_synthesized_planned_deployed_and_destroyed(bed,
     shutil.copy(ROOT / "apps" / app.name, app)
 
     project.cdktf("destroy", "--auto-approve")
-    assert bed.kube.helm_releases() == bed.kube.names("NodePool") == []
-    assert inventory(bed.aws) == empty_account
+    assert local_env.kube.helm_releases() == local_env.kube.names("NodePool") == []
+    assert inventory(local_env.aws) == empty_account
 
 
-def test_the_manuals_commands_in_a_project_whose_app_is_the_synth_command(clean_bed, tmp_path):
-    bed, empty_account = clean_bed, inventory(clean_bed.aws)
+def test_the_manuals_commands_in_a_project_whose_app_is_the_synth_command(
+    clean_local_env, tmp_path
+):
+    local_env, empty_account = clean_local_env, inventory(clean_local_env.aws)
     settings = {**json.loads(block_of(manual.CDKTF, "{")), "output": "elsewhere"}
     (tmp_path / "cdktf.json").write_text(json.dumps(settings))
     config = block_of(manual.README, "# cluster.yaml")
-    (tmp_path / "cluster.yaml").write_text(f"{config}release: {{repository: '{bed.registry.url}'}}")
-    project = Project(bed, tmp_path)
+    (tmp_path / "cluster.yaml").write_text(
+        f"{config}release: {{repository: '{local_env.registry.url}'}}"
+    )
+    project = Project(local_env, tmp_path)
 
     # `make tools` has run the first line, into a folder of its own.
     install, export, *commands = filter(None, shell_example("cdktf").splitlines())
@@ -119,8 +128,8 @@ def test_the_manuals_commands_in_a_project_whose_app_is_the_synth_command(clean_
 
     # The test above deploys and destroys with the cdktf CLI.
     project.cdktn(deploy, "--auto-approve")
-    assert bed.kube.names("NodePool") == ["default"]
+    assert local_env.kube.names("NodePool") == ["default"]
 
     project.cdktn(destroy, "--auto-approve", "--skip-synth")
-    assert bed.kube.helm_releases() == []
-    assert inventory(bed.aws) == empty_account
+    assert local_env.kube.helm_releases() == []
+    assert inventory(local_env.aws) == empty_account

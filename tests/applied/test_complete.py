@@ -12,14 +12,14 @@ import yaml
 from tests.applied import readings
 from tests.applied.synthesis import APPS, run_app
 from tests.applied.upstream_example import Comparison, documented_differences, matches
-from tests.bed.aws.inventory import inventory
-from tests.bed.crds import RELEASE_ANNOTATION
-from tests.bed.kube import CRD
-from tests.bed.sandbox import write_launcher
-from tests.bed.terraform import TerraformError
+from tests.local_env.aws.inventory import inventory
+from tests.local_env.crds import RELEASE_ANNOTATION
+from tests.local_env.kube import CRD
+from tests.local_env.sandbox import write_launcher
+from tests.local_env.terraform import TerraformError
 from tests.reference import needs_reference
 
-pytestmark = pytest.mark.bed
+pytestmark = pytest.mark.local_env
 
 NAME = "ex-karpenter"
 ADMIN_POLICY = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"
@@ -33,20 +33,20 @@ def stack(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def empty_account(bed):
-    return inventory(bed.aws)
+def empty_account(local_env):
+    return inventory(local_env.aws)
 
 
 @pytest.fixture(scope="module")
-def terraform(bed, stack, empty_account):
-    applied = bed.workspace(stack)
+def terraform(local_env, stack, empty_account):
+    applied = local_env.workspace(stack)
     applied.apply()
     return applied
 
 
 @pytest.fixture
-def node_class(bed, terraform):
-    (only,) = bed.kube.list("EC2NodeClass")
+def node_class(local_env, terraform):
+    (only,) = local_env.kube.list("EC2NodeClass")
     return only
 
 
@@ -56,24 +56,24 @@ def test_it_is_valid_with_no_warning(workspace, stack, tmp_path, program):
     assert workspace(copy, program=program).validate() == []
 
 
-def test_the_outputs_name_what_exists(bed, stack, terraform):
-    role = bed.aws.client("iam").get_role(RoleName=NAME)["Role"]
-    (queue_url,) = bed.aws.client("sqs").list_queues()["QueueUrls"]
+def test_the_outputs_name_what_exists(local_env, stack, terraform):
+    role = local_env.aws.client("iam").get_role(RoleName=NAME)["Role"]
+    (queue_url,) = local_env.aws.client("sqs").list_queues()["QueueUrls"]
     assert stack.name == NAME
     assert terraform.outputs() == {
         "cluster_name": NAME,
-        "cluster_endpoint": bed.kube.url,
+        "cluster_endpoint": local_env.kube.url,
         "queue_name": queue_url.rpartition("/")[2],
         "node_iam_role_name": role["RoleName"],
         "node_iam_role_arn": role["Arn"],
     }
 
 
-def test_the_controller_is_given_its_cluster_queue_and_nodes(bed, terraform):
-    values, eks = bed.kube.controller_values(), bed.aws.client("eks")
+def test_the_controller_is_given_its_cluster_queue_and_nodes(local_env, terraform):
+    values, eks = local_env.kube.controller_values(), local_env.aws.client("eks")
     assert values["settings"] == {
         "clusterName": NAME,
-        "clusterEndpoint": bed.kube.url,
+        "clusterEndpoint": local_env.kube.url,
         "interruptionQueue": terraform.outputs()["queue_name"],
     }
     (group,) = eks.list_nodegroups(clusterName=NAME)["nodegroups"]
@@ -81,21 +81,21 @@ def test_the_controller_is_given_its_cluster_queue_and_nodes(bed, terraform):
     assert values["nodeSelector"] == labels == {"karpenter.sh/controller": "true"}
 
 
-def test_the_server_holds_every_field_that_helm_sent(bed, terraform):
-    crds = bed.kube.list(CRD)
+def test_the_server_holds_every_field_that_helm_sent(local_env, terraform):
+    crds = local_env.kube.list(CRD)
     assert {crd["metadata"]["annotations"][RELEASE_ANNOTATION] for crd in crds} == {"1.6"}
-    sent = manifests_of(bed, terraform.resources()[POOLS])
+    sent = manifests_of(local_env, terraform.resources()[POOLS])
     assert sorted(manifest["kind"] for manifest in sent) == ["EC2NodeClass", "NodePool"]
     for manifest in sent:
         # Helm lets the server drop fields that it does not know. A strict dry run does not.
-        judged = bed.kube.dry_run({**manifest, "metadata": {"name": "copy"}})
-        assert judged.accepted, judged.message
-        stored = bed.kube.get(manifest["kind"], manifest["metadata"]["name"])
-        assert stored["spec"] == judged.body["spec"]
+        verdict = local_env.kube.dry_run({**manifest, "metadata": {"name": "copy"}})
+        assert verdict.accepted, verdict.message
+        stored = local_env.kube.get(manifest["kind"], manifest["metadata"]["name"])
+        assert stored["spec"] == verdict.body["spec"]
 
 
-def test_the_pool_uses_the_class(bed, node_class):
-    (pool,) = bed.kube.list("NodePool")
+def test_the_pool_uses_the_class(local_env, node_class):
+    (pool,) = local_env.kube.list("NodePool")
     assert pool["spec"]["template"]["spec"]["nodeClassRef"] == {
         "group": "karpenter.k8s.aws",
         "kind": "EC2NodeClass",
@@ -105,15 +105,15 @@ def test_the_pool_uses_the_class(bed, node_class):
     assert ami["alias"].startswith("bottlerocket@")
 
 
-def test_the_controller_may_pass_the_classs_role_and_its_nodes_may_join(bed, node_class):
-    role = bed.aws.client("iam").get_role(RoleName=node_class["spec"]["role"])["Role"]
-    controller = readings.controller_role(bed, NAME)
-    assert ("iam:PassRole", role["Arn"]) in readings.grants(bed, controller)
-    assert readings.node_access_type(bed, NAME, node_class) == "EC2_LINUX"
+def test_the_controller_may_pass_the_classs_role_and_its_nodes_may_join(local_env, node_class):
+    role = local_env.aws.client("iam").get_role(RoleName=node_class["spec"]["role"])["Role"]
+    controller = readings.controller_role(local_env, NAME)
+    assert ("iam:PassRole", role["Arn"]) in readings.permissions(local_env, controller)
+    assert readings.node_access_type(local_env, NAME, node_class) == "EC2_LINUX"
 
 
-def test_the_class_selects_the_private_subnets(bed, node_class):
-    subnets = readings.selected_subnets(bed, node_class)
+def test_the_class_selects_the_private_subnets(local_env, node_class):
+    subnets = readings.selected_subnets(local_env, node_class)
     assert sorted((subnet["AvailabilityZone"], subnet["CidrBlock"]) for subnet in subnets) == [
         ("eu-west-1a", "10.0.0.0/20"),
         ("eu-west-1b", "10.0.16.0/20"),
@@ -121,14 +121,18 @@ def test_the_class_selects_the_private_subnets(bed, node_class):
     ]
     for subnet in subnets:
         association = {"Name": "association.subnet-id", "Values": [subnet["SubnetId"]]}
-        (table,) = bed.aws.client("ec2").describe_route_tables(Filters=[association])["RouteTables"]
+        (table,) = local_env.aws.client("ec2").describe_route_tables(Filters=[association])[
+            "RouteTables"
+        ]
         assert any("NatGatewayId" in route for route in table["Routes"])
 
 
 def test_the_class_selects_only_the_group_that_the_controllers_nodes_have(
-    bed, terraform, node_class
+    local_env, terraform, node_class
 ):
-    selected = [group["GroupId"] for group in readings.selected_security_groups(bed, node_class)]
+    selected = [
+        group["GroupId"] for group in readings.selected_security_groups(local_env, node_class)
+    ]
     template = terraform.resources()["aws_launch_template.cluster_controller_nodes"]
     assert len(selected) == 1
     assert selected == template["vpc_security_group_ids"]
@@ -150,32 +154,34 @@ def test_a_second_plan_is_empty(terraform):
     assert terraform.plan_is_empty()
 
 
-def test_another_admins_plan_is_empty(bed, terraform):
-    colleague, eks = bed.aws.add_user("colleague"), bed.aws.client("eks")
+def test_another_admins_plan_is_empty(local_env, terraform):
+    colleague, eks = local_env.aws.add_user("colleague"), local_env.aws.client("eks")
     entry = {"clusterName": NAME, "principalArn": colleague.arn}
     eks.create_access_entry(**entry)
     eks.associate_access_policy(**entry, policyArn=ADMIN_POLICY, accessScope={"type": "cluster"})
-    bed.aws.clear_calls()
+    local_env.aws.clear_calls()
     assert terraform.plan_is_empty(env=colleague.environment)
-    assert {call.access_key for call in bed.aws.calls()} == {colleague.access_key}
+    assert {call.access_key for call in local_env.aws.calls()} == {colleague.access_key}
 
 
 @pytest.fixture
-def outsiders(bed, tmp_path):
+def outsiders(local_env, tmp_path):
     """The environments of callers who can use AWS, and cannot read Helm's releases."""
-    viewer = bed.aws.add_user("viewer")
-    bed.aws.client("eks").create_access_entry(clusterName=NAME, principalArn=viewer.arn)
+    viewer = local_env.aws.add_user("viewer")
+    local_env.aws.client("eks").create_access_entry(clusterName=NAME, principalArn=viewer.arn)
     write_launcher(tmp_path / "aws", "/bin/false")
     return {
-        "no access entry": bed.aws.add_user("stranger").environment,
+        "no access entry": local_env.aws.add_user("stranger").environment,
         "not an admin": viewer.environment,
-        "no working AWS CLI": {"PATH": f"{tmp_path}:{bed.environment['PATH']}"},
+        "no working AWS CLI": {"PATH": f"{tmp_path}:{local_env.environment['PATH']}"},
     }
 
 
-def test_a_caller_whom_helm_cannot_use_fails_plan_and_destroy(bed, terraform, stack, outsiders):
+def test_a_caller_whom_helm_cannot_use_fails_plan_and_destroy(
+    local_env, terraform, stack, outsiders
+):
     state_file = stack.parents[2] / f"terraform.{NAME}.tfstate"
-    state, account = state_file.read_bytes(), inventory(bed.aws)
+    state, account = state_file.read_bytes(), inventory(local_env.aws)
     # Terraform would defer the check if it depended directly on the cluster, which now changes.
     config = {"resource": {"aws_eks_cluster": {"cluster": {"tags": {"Pending": "change"}}}}}
     (pending := stack / "pending_override.tf.json").write_text(json.dumps(config))
@@ -187,7 +193,7 @@ def test_a_caller_whom_helm_cannot_use_fails_plan_and_destroy(bed, terraform, st
     finally:
         pending.unlink()
     assert state_file.read_bytes() == state
-    assert inventory(bed.aws) == account
+    assert inventory(local_env.aws) == account
 
 
 @pytest.fixture
@@ -238,51 +244,55 @@ def test_another_key_fails_the_plan_before_the_one_in_use_is_deleted(plan_with):
         plan_with({'"1.33"': f'"1.33", {key}'})
 
 
-def test_destroy_waits_for_the_nodes_then_leaves_nothing(bed, terraform, node_class, empty_account):
+def test_destroy_waits_for_the_nodes_then_leaves_nothing(
+    local_env, terraform, node_class, empty_account
+):
     """It ends the shared apply, so it comes last."""
     name = node_class["metadata"]["name"]
-    needs = controllers_needs(bed)
+    needs = controllers_needs(local_env)
     assert all(needs.values()), needs
-    assert len(inventory(bed.aws) - empty_account) > 30
+    assert len(inventory(local_env.aws) - empty_account) > 30
 
     # The controller holds this finalizer until the class's last node is gone.
     finalizers = ["karpenter.k8s.aws/termination"]
-    bed.kube.patch("EC2NodeClass", name, {"metadata": {"finalizers": finalizers}})
+    local_env.kube.patch("EC2NodeClass", name, {"metadata": {"finalizers": finalizers}})
     destroy = terraform.start_destroy()
     destroy.wait_until(
         lambda: readings.is_waiting_only_for(POOLS, destroy.output), "it met the finalizer"
     )
-    assert "deletionTimestamp" in bed.kube.get("EC2NodeClass", name)["metadata"]
-    assert bed.kube.names("NodePool") == []
-    assert controllers_needs(bed) == needs
+    assert "deletionTimestamp" in local_env.kube.get("EC2NodeClass", name)["metadata"]
+    assert local_env.kube.names("NodePool") == []
+    assert controllers_needs(local_env) == needs
 
-    bed.kube.patch("EC2NodeClass", name, {"metadata": {"finalizers": None}})
+    local_env.kube.patch("EC2NodeClass", name, {"metadata": {"finalizers": None}})
     destroy.finish()
     assert terraform.resources() == {}
-    assert inventory(bed.aws) == empty_account
-    assert bed.kube.helm_releases() == bed.kube.names("EC2NodeClass") == []
+    assert inventory(local_env.aws) == empty_account
+    assert local_env.kube.helm_releases() == local_env.kube.names("EC2NodeClass") == []
 
 
-def manifests_of(bed, release):
+def manifests_of(local_env, release):
     """What Helm rendered, from its own record of the release."""
     name = f"sh.helm.release.v1.{release['name']}.v1"
-    secret = bed.kube.get("Secret", name, release["namespace"])
+    secret = local_env.kube.get("Secret", name, release["namespace"])
     record = gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"])))
     documents = yaml.safe_load_all(json.loads(record)["manifest"])
     return [document for document in documents if document]
 
 
-def controllers_needs(bed):
+def controllers_needs(local_env):
     """All that it takes to drain and terminate a node, as AWS and Kubernetes report it."""
-    ec2, eks, iam = (bed.aws.client(service) for service in ("ec2", "eks", "iam"))
+    ec2, eks, iam = (local_env.aws.client(service) for service in ("ec2", "eks", "iam"))
     vpc_id = eks.describe_cluster(name=NAME)["cluster"]["resourcesVpcConfig"]["vpcId"]
     in_vpc = [{"Name": "vpc-id", "Values": [vpc_id]}]
     entries = eks.list_access_entries(clusterName=NAME)["accessEntries"]
-    (queue,) = bed.aws.client("sqs").list_queues()["QueueUrls"]
+    (queue,) = local_env.aws.client("sqs").list_queues()["QueueUrls"]
     return {
-        "controller": bed.kube.controller_values(),
-        "CRDs": bed.kube.names(CRD),
-        "controller's grants": readings.grants(bed, readings.controller_role(bed, NAME)),
+        "controller": local_env.kube.controller_values(),
+        "CRDs": local_env.kube.names(CRD),
+        "controller's permissions": readings.permissions(
+            local_env, readings.controller_role(local_env, NAME)
+        ),
         "every role's policies": {
             role["RoleName"]: iam.list_attached_role_policies(RoleName=role["RoleName"])[
                 "AttachedPolicies"

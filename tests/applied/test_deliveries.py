@@ -20,7 +20,7 @@ from tests.applied.pool_stacks import (
     stack_for,
     write_pools,
 )
-from tests.bed.terraform import TerraformError
+from tests.local_env.terraform import TerraformError
 from tests.reference import needs_reference
 
 UNKNOWN = 'a "quoted" ${value}\n: {x}'

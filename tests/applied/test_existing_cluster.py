@@ -7,11 +7,11 @@ import pytest
 
 from tests.applied import readings
 from tests.applied.synthesis import APPS, run_app
-from tests.bed.aws.inventory import inventory
-from tests.bed.crds import RELEASE_ANNOTATION
-from tests.bed.kube import CRD
+from tests.local_env.aws.inventory import inventory
+from tests.local_env.crds import RELEASE_ANNOTATION
+from tests.local_env.kube import CRD
 
-pytestmark = pytest.mark.bed
+pytestmark = pytest.mark.local_env
 
 NAME = "existing"
 
@@ -23,9 +23,9 @@ class Existing(NamedTuple):
 
 
 @pytest.fixture(scope="module")
-def existing(bed):
+def existing(local_env):
     """A cluster with no discovery tag, and its control plane in subnets that nodes must not use."""
-    ec2 = bed.aws.client("ec2")
+    ec2 = local_env.aws.client("ec2")
     vpc_id = ec2.create_vpc(CidrBlock="10.9.0.0/16")["Vpc"]["VpcId"]
     subnets = [
         ec2.create_subnet(
@@ -35,8 +35,8 @@ def existing(bed):
     ]
     internal = {"Key": "kubernetes.io/role/internal-elb", "Value": "1"}
     ec2.create_tags(Resources=subnets[:2], Tags=[internal])
-    role = bed.aws.client("iam").create_role(RoleName="eks", AssumeRolePolicyDocument="{}")
-    cluster = bed.aws.client("eks").create_cluster(
+    role = local_env.aws.client("iam").create_role(RoleName="eks", AssumeRolePolicyDocument="{}")
+    cluster = local_env.aws.client("eks").create_cluster(
         name=NAME,
         version="1.33",
         roleArn=role["Role"]["Arn"],
@@ -44,7 +44,7 @@ def existing(bed):
         accessConfig={"authenticationMode": "API"},
     )
     group = cluster["cluster"]["resourcesVpcConfig"]["clusterSecurityGroupId"]
-    return Existing(sorted(subnets[:2]), group, inventory(bed.aws))
+    return Existing(sorted(subnets[:2]), group, inventory(local_env.aws))
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +53,8 @@ def project(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def terraform(bed, existing, project):
-    applied = bed.workspace(synthesize(project, "1.6.0"))
+def terraform(local_env, existing, project):
+    applied = local_env.workspace(synthesize(project, "1.6.0"))
     applied.apply()
     return applied
 
@@ -71,68 +71,73 @@ def synthesize(project, karpenter_version):
     return run_app(project / "app.py", project)
 
 
-def crd_releases(bed):
-    return {crd["metadata"]["annotations"][RELEASE_ANNOTATION] for crd in bed.kube.list(CRD)}
+def crd_releases(local_env):
+    return {crd["metadata"]["annotations"][RELEASE_ANNOTATION] for crd in local_env.kube.list(CRD)}
 
 
-def pools_and_classes(bed):
-    objects = bed.kube.list("NodePool") + bed.kube.list("EC2NodeClass")
+def pools_and_classes(local_env):
+    objects = local_env.kube.list("NodePool") + local_env.kube.list("EC2NodeClass")
     return [(each["metadata"]["uid"], each["metadata"]["generation"]) for each in objects]
 
 
-def controllers_actions(bed):
-    return {action for action, _ in readings.grants(bed, readings.controller_role(bed, NAME))}
+def controllers_actions(local_env):
+    return {
+        action
+        for action, _ in readings.permissions(local_env, readings.controller_role(local_env, NAME))
+    }
 
 
-def test_karpenter_is_wired_to_what_was_looked_up(bed, existing, terraform):
-    assert bed.kube.controller_values()["settings"] == {
+def test_karpenter_is_wired_to_what_was_looked_up(local_env, existing, terraform):
+    assert local_env.kube.controller_values()["settings"] == {
         "clusterName": NAME,
-        "clusterEndpoint": bed.kube.url,
+        "clusterEndpoint": local_env.kube.url,
         "interruptionQueue": terraform.outputs()["queue_name"],
     }
-    (node_class,) = bed.kube.list("EC2NodeClass")
-    subnets = readings.selected_subnets(bed, node_class)
-    groups = readings.selected_security_groups(bed, node_class)
+    (node_class,) = local_env.kube.list("EC2NodeClass")
+    subnets = readings.selected_subnets(local_env, node_class)
+    groups = readings.selected_security_groups(local_env, node_class)
     assert sorted(subnet["SubnetId"] for subnet in subnets) == existing.private_subnets
     assert [group["GroupId"] for group in groups] == [existing.security_group]
     assert node_class["spec"]["role"] == terraform.outputs()["node_iam_role_name"]
-    assert readings.node_access_type(bed, NAME, node_class) == "EC2_LINUX"
+    assert readings.node_access_type(local_env, NAME, node_class) == "EC2_LINUX"
 
 
-def test_one_changed_line_upgrades_the_crds_and_grants_and_keeps_the_pools(bed, terraform, project):
-    objects, actions = pools_and_classes(bed), controllers_actions(bed)
+def test_one_changed_line_upgrades_the_crds_and_permissions_and_keeps_the_pools(
+    local_env, terraform, project
+):
+    objects, actions = pools_and_classes(local_env), controllers_actions(local_env)
     assert len(objects) == 2
-    assert crd_releases(bed) == {"1.6"}
-    assert "nodeoverlays.karpenter.sh" not in bed.kube.names(CRD)
+    assert crd_releases(local_env) == {"1.6"}
+    assert "nodeoverlays.karpenter.sh" not in local_env.kube.names(CRD)
 
     synthesize(project, "1.14.1")
     changes = terraform.plan().changes
     assert [address for address in changes if "delete" in changes[address]] == []
     log = terraform.apply_plan()
 
-    assert crd_releases(bed) == {"1.14"}
-    assert "nodeoverlays.karpenter.sh" in bed.kube.names(CRD)
-    assert bed.kube.get("ConfigMap", "karpenter-values")["data"]["version"] == "1.14.1"
-    assert controllers_actions(bed) >= actions
-    assert controllers_actions(bed) - actions >= {
+    assert crd_releases(local_env) == {"1.14"}
+    assert "nodeoverlays.karpenter.sh" in local_env.kube.names(CRD)
+    assert local_env.kube.get("ConfigMap", "karpenter-values")["data"]["version"] == "1.14.1"
+    assert controllers_actions(local_env) >= actions
+    assert controllers_actions(local_env) - actions >= {
         "ec2:DescribeInstanceStatus",
         "iam:ListInstanceProfiles",
     }
-    assert pools_and_classes(bed) == objects
-    # The new controller must find its grants and its CRDs there when it starts.
+    assert pools_and_classes(local_env) == objects
+    # The new controller must find its permissions and its CRDs there when it starts.
     earlier = log[: log.index("helm_release.release_controller: Modifying")]
     finished = set(re.findall(r"^(\S+): \w+ complete", earlier, re.MULTILINE))
     assert finished >= changes.keys() - {"helm_release.release_controller", "helm_release.pools"}
     assert terraform.plan_is_empty()
 
 
-def test_destroy_leaves_the_cluster_as_it_was_but_for_the_crds(bed, existing, terraform):
+def test_destroy_leaves_the_cluster_as_it_was_but_for_the_crds(local_env, existing, terraform):
     """It ends the shared apply, so it comes last."""
     terraform.destroy()
-    eks = bed.aws.client("eks")
-    assert inventory(bed.aws) == existing.inventory
-    assert eks.list_access_entries(clusterName=NAME)["accessEntries"] == [bed.aws.user.arn]
+    eks = local_env.aws.client("eks")
+    assert inventory(local_env.aws) == existing.inventory
+    assert eks.list_access_entries(clusterName=NAME)["accessEntries"] == [local_env.aws.user.arn]
     assert eks.list_pod_identity_associations(clusterName=NAME)["associations"] == []
-    assert bed.kube.helm_releases() == pools_and_classes(bed) == []
+    assert local_env.kube.helm_releases() == pools_and_classes(local_env) == []
     # Deleting a CRD would delete other stacks' pools too.
-    assert "nodepools.karpenter.sh" in bed.kube.names(CRD)
+    assert "nodepools.karpenter.sh" in local_env.kube.names(CRD)

@@ -6,34 +6,34 @@ from fnmatch import fnmatchcase
 import pytest
 
 from tests.applied import readings
-from tests.bed.aws.inventory import inventory
+from tests.local_env.aws.inventory import inventory
 from tests.manual import DOCS, block_of
 from tests.programs import run_cli
 
-pytestmark = pytest.mark.bed
+pytestmark = pytest.mark.local_env
 
 CONFIG = block_of(DOCS / "windows-and-fargate.md", "# fargate.yaml")
 NAME, EBS = "prod", "aws-ebs-csi-driver"
 
 
 @pytest.fixture(scope="module")
-def empty_account(bed):
-    return inventory(bed.aws)
+def empty_account(local_env):
+    return inventory(local_env.aws)
 
 
 @pytest.fixture(scope="module")
-def terraform(bed, empty_account, tmp_path_factory):
+def terraform(local_env, empty_account, tmp_path_factory):
     (folder := tmp_path_factory.mktemp("fargate")).joinpath("cluster.yaml").write_text(CONFIG)
     result = run_cli("synth", "cluster.yaml", "--out", "terraform", cwd=folder)
     assert result.returncode == 0, result.stderr
-    applied = bed.workspace(folder / "terraform")
+    applied = local_env.workspace(folder / "terraform")
     applied.apply()
     return applied
 
 
 @pytest.fixture
-def eks(bed, terraform):
-    return bed.aws.client("eks")
+def eks(local_env, terraform):
+    return local_env.aws.client("eks")
 
 
 @pytest.fixture
@@ -44,13 +44,13 @@ def profiles(eks):
     ]
 
 
-def trust_of(bed, arn):
-    role = bed.aws.client("iam").get_role(RoleName=arn.rpartition("/")[2])["Role"]
+def trust_of(local_env, arn):
+    role = local_env.aws.client("iam").get_role(RoleName=arn.rpartition("/")[2])["Role"]
     return role["AssumeRolePolicyDocument"]["Statement"]
 
 
-def test_the_controller_and_the_ebs_driver_run_on_fargate_with_irsa(bed, eks, profiles):
-    values = bed.kube.controller_values()
+def test_the_controller_and_the_ebs_driver_run_on_fargate_with_irsa(local_env, eks, profiles):
+    values = local_env.kube.controller_values()
     assert eks.list_nodegroups(clusterName=NAME)["nodegroups"] == []
     assert eks.list_pod_identity_associations(clusterName=NAME)["associations"] == []
     assert "nodeSelector" not in values
@@ -67,15 +67,15 @@ def test_the_controller_and_the_ebs_driver_run_on_fargate_with_irsa(bed, eks, pr
     ):
         assert {"namespace": "kube-system", "labels": labels} in selectors
         (wanted,) = (
-            s["Condition"]["StringEquals"] for s in trust_of(bed, role) if "Condition" in s
+            s["Condition"]["StringEquals"] for s in trust_of(local_env, role) if "Condition" in s
         )
         subject = wanted[f"{issuer.removeprefix('https://')}:sub"]
         assert subject == f"system:serviceaccount:kube-system:{account}"
 
 
-def test_only_this_clusters_profiles_may_use_the_execution_role(bed, profiles):
+def test_only_this_clusters_profiles_may_use_the_execution_role(local_env, profiles):
     for profile in profiles:
-        (statement,) = trust_of(bed, profile["podExecutionRoleArn"])
+        (statement,) = trust_of(local_env, profile["podExecutionRoleArn"])
         pattern, arn = (
             statement["Condition"]["ArnLike"]["aws:SourceArn"],
             profile["fargateProfileArn"],
@@ -84,13 +84,13 @@ def test_only_this_clusters_profiles_may_use_the_execution_role(bed, profiles):
         assert not fnmatchcase(arn.replace(f"/{NAME}/", f"/{NAME}2/"), pattern)
 
 
-def test_karpenters_nodes_reach_coredns(bed, eks):
+def test_karpenters_nodes_reach_coredns(local_env, eks):
     coredns = eks.describe_addon(clusterName=NAME, addonName="coredns")["addon"]
     assert json.loads(coredns["configurationValues"])["computeType"] == "Fargate"
-    (node_class,) = bed.kube.list("EC2NodeClass")
-    (nodes,) = readings.selected_security_groups(bed, node_class)
+    (node_class,) = local_env.kube.list("EC2NodeClass")
+    (nodes,) = readings.selected_security_groups(local_env, node_class)
     vpc = eks.describe_cluster(name=NAME)["cluster"]["resourcesVpcConfig"]
-    (of_pods,) = bed.aws.client("ec2").describe_security_groups(
+    (of_pods,) = local_env.aws.client("ec2").describe_security_groups(
         GroupIds=[vpc["clusterSecurityGroupId"]]
     )["SecurityGroups"]
     admitted = {
@@ -105,7 +105,7 @@ def test_a_second_plan_is_empty(terraform):
     assert terraform.plan_is_empty()
 
 
-def test_destroy_keeps_fargate_until_the_controller_is_gone(bed, terraform, empty_account):
+def test_destroy_keeps_fargate_until_the_controller_is_gone(local_env, terraform, empty_account):
     printed = terraform.destroy()
     gone = printed.index("helm_release.release_controller: Destruction complete")
     assert printed.index("helm_release.pools: Destruction complete") < gone
@@ -117,4 +117,4 @@ def test_destroy_keeps_fargate_until_the_controller_is_gone(bed, terraform, empt
         "aws_security_group_rule.cluster_fargate_dns_udp",
     ):
         assert printed.index(f"{needed}: Destroying...") > gone
-    assert inventory(bed.aws) == empty_account
+    assert inventory(local_env.aws) == empty_account

@@ -15,7 +15,7 @@ from tests.applied.pool_stacks import (
     stack_for,
     write_pools,
 )
-from tests.bed.terraform import TerraformError
+from tests.local_env.terraform import TerraformError
 from tests.programs import run_cli
 from tests.reference import needs_reference
 
@@ -59,7 +59,7 @@ def test_pools_that_exist_are_not_taken_unasked(server, step):
 
 def test_a_take_over_that_fails_half_way_deletes_nothing(server, step, terraform):
     before = create_by_hand(server, POOLS)
-    # `extra` is not judged, so only the API server refuses this, after Helm has claimed "a".
+    # `extra` is not checked, so only the API server refuses this, after Helm has claimed "a".
     refused = [POOLS[0], pool("b", extra={"metadata": {"labels": {"no key!": "x"}}}), POOLS[2]]
     with pytest.raises(TerraformError, match=r"metadata\.labels"):
         step(node_pools=refused, take_over=True)

@@ -9,12 +9,12 @@ from karpenter_constructs import KarpenterInfra, Providers
 from karpenter_constructs.testing import new_stack, synthesize
 from tests.applied import option_stacks
 from tests.applied.option_stacks import LONG_NAME
-from tests.bed.terraform import TerraformError
 from tests.constructs.cluster_support import ROLE as ROLES
 from tests.constructs.cluster_support import TEXT, aws_stack
 from tests.constructs.karpenter_kit import KEY, POLICY, ROLE
+from tests.local_env.terraform import TerraformError
 
-pytestmark = pytest.mark.bed
+pytestmark = pytest.mark.local_env
 
 
 class Account(NamedTuple):
@@ -24,14 +24,14 @@ class Account(NamedTuple):
 
 
 @pytest.fixture(scope="module")
-def account(bed):
+def account(local_env):
     """A key, and two clusters with a node group each. `old` takes no access entries."""
-    kms, eks = bed.aws.client("kms"), bed.aws.client("eks")
+    kms, eks = local_env.aws.client("kms"), local_env.aws.client("eks")
     key = kms.create_key()["KeyMetadata"]["Arn"]
     kms.create_alias(AliasName="alias/queue", TargetKeyId=key)
-    subnets = bed.aws.client("ec2").describe_subnets()["Subnets"]
+    subnets = local_env.aws.client("ec2").describe_subnets()["Subnets"]
     ids = [subnet["SubnetId"] for subnet in subnets]
-    made = bed.aws.client("iam").create_role(
+    made = local_env.aws.client("iam").create_role(
         RoleName="group", Path="/team/", AssumeRolePolicyDocument="{}"
     )
     role = made["Role"]["Arn"]
@@ -47,8 +47,8 @@ def account(bed):
 
 
 @pytest.fixture(scope="module")
-def terraform(bed, tmp_path_factory):
-    return bed.workspace(tmp_path_factory.mktemp("options"))
+def terraform(local_env, tmp_path_factory):
+    return local_env.workspace(tmp_path_factory.mktemp("options"))
 
 
 def plan_of(terraform, stack):
@@ -108,8 +108,10 @@ def test_the_options_of_clusters(planned):
     assert planned["aws_eks_addon.isolated_coredns"]["addon_version"].startswith("v")
 
 
-def test_the_creator_is_whoever_plans(bed, planned):
-    assert planned["aws_eks_access_entry.isolated_creator"]["principal_arn"] == bed.aws.user.arn
+def test_the_creator_is_whoever_plans(local_env, planned):
+    assert (
+        planned["aws_eks_access_entry.isolated_creator"]["principal_arn"] == local_env.aws.user.arn
+    )
 
 
 def test_a_flag_that_is_only_passed_on_may_be_a_token(planned):

@@ -19,7 +19,7 @@ from karpenter_constructs import (
 from karpenter_constructs.testing import new_stack
 from tests.applied import readings
 
-pytestmark = pytest.mark.bed
+pytestmark = pytest.mark.local_env
 
 VERSIONS = {"blue": "1.6.0", "green": "1.14.1"}
 
@@ -53,25 +53,25 @@ def add_cluster(stack, name, *, alias=None, role=None, ip_family="ipv4"):
 
 
 @pytest.fixture(scope="module")
-def servers(bed):
-    return {"blue": bed.kube, "green": bed.add_kube("green")}
+def servers(local_env):
+    return {"blue": local_env.kube, "green": local_env.add_kube("green")}
 
 
 @pytest.fixture(scope="module")
-def deployer(bed):
-    iam = bed.aws.client("iam")
+def deployer(local_env):
+    iam = local_env.aws.client("iam")
     made = iam.create_role(RoleName="deployer", Path="/ci/", AssumeRolePolicyDocument="{}")
     return made["Role"]["Arn"]
 
 
 @pytest.fixture(scope="module")
-def terraform(bed, servers, deployer, tmp_path_factory):
+def terraform(local_env, servers, deployer, tmp_path_factory):
     stack, directory = new_stack(), tmp_path_factory.mktemp("two")
     # Anything of green's that forgot its alias would silently land in blue.
     add_cluster(stack, "blue")
     add_cluster(stack, "green", alias="green", role=deployer, ip_family="ipv6")
     vendor(stack, directory)
-    applied = bed.workspace(directory)
+    applied = local_env.workspace(directory)
     applied.apply()
     return applied
 
@@ -90,15 +90,21 @@ def test_each_cluster_gets_its_own_releases_and_pools(servers, terraform, name):
 
 
 @pytest.mark.parametrize("name", VERSIONS)
-def test_each_class_and_controller_reaches_only_its_own_cluster(bed, servers, terraform, name):
+def test_each_class_and_controller_reaches_only_its_own_cluster(
+    local_env, servers, terraform, name
+):
     node_class, resources = servers[name].get("EC2NodeClass", "default"), terraform.resources()
-    subnets = readings.selected_subnets(bed, node_class)
-    groups = readings.selected_security_groups(bed, node_class)
+    subnets = readings.selected_subnets(local_env, node_class)
+    groups = readings.selected_security_groups(local_env, node_class)
     vpc_id = resources[f"aws_vpc.{name}_network"]["id"]
     assert [each["VpcId"] for each in subnets + groups] == [vpc_id] * 3
-    assert readings.node_access_type(bed, name, node_class) == "EC2_LINUX"
-    grants = readings.grants(bed, readings.controller_role(bed, name))
-    assert {grant for grant in grants if grant[0] in ("iam:PassRole", "sqs:ReceiveMessage")} == {
+    assert readings.node_access_type(local_env, name, node_class) == "EC2_LINUX"
+    permissions = readings.permissions(local_env, readings.controller_role(local_env, name))
+    assert {
+        permission
+        for permission in permissions
+        if permission[0] in ("iam:PassRole", "sqs:ReceiveMessage")
+    } == {
         ("iam:PassRole", resources[f"aws_iam_role.{name}_karpenter_node"]["arn"]),
         ("sqs:ReceiveMessage", resources[f"aws_sqs_queue.{name}_karpenter"]["arn"]),
     }
@@ -114,18 +120,18 @@ def test_each_aws_resource_is_made_by_its_own_clusters_provider(terraform):
     assert [address for address, via in made_via.items() if f".{via}" not in address] == []
 
 
-def test_the_creator_is_the_user_or_the_role_behind_the_session(bed, terraform, deployer):
+def test_the_creator_is_the_user_or_the_role_behind_the_session(local_env, terraform, deployer):
     entries = terraform.resources()
     creators = [entries[f"aws_eks_access_entry.{name}_creator"] for name in VERSIONS]
-    assert [each["principal_arn"] for each in creators] == [bed.aws.user.arn, deployer]
+    assert [each["principal_arn"] for each in creators] == [local_env.aws.user.arn, deployer]
 
 
-def test_ipv6_nodes_have_a_range_a_way_out_and_their_policy(bed, servers, terraform):
+def test_ipv6_nodes_have_a_range_a_way_out_and_their_policy(local_env, servers, terraform):
     node_class, resources = servers["green"].get("EC2NodeClass", "default"), terraform.resources()
-    subnets = readings.selected_subnets(bed, node_class)
+    subnets = readings.selected_subnets(local_env, node_class)
     assert len({each["Ipv6CidrBlockAssociationSet"][0]["Ipv6CidrBlock"] for each in subnets}) == 2
     assert resources["aws_route.green_network_private_0_ipv6"]["egress_only_gateway_id"]
-    policies = bed.aws.client("iam").list_role_policies(RoleName=node_class["spec"]["role"])
+    policies = local_env.aws.client("iam").list_role_policies(RoleName=node_class["spec"]["role"])
     assert policies["PolicyNames"] == ["CniIpv6"]
 
 

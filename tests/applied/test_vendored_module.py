@@ -12,7 +12,7 @@ from tests.applied import old_module
 from tests.programs import invoke
 from tests.reference import needs_reference
 
-pytestmark = pytest.mark.bed
+pytestmark = pytest.mark.local_env
 
 CONFIG = """
 name: ${var.name}
@@ -50,17 +50,17 @@ def module(tmp_path_factory):
 
 @pytest.mark.parametrize("program", ["terraform", "tofu"])
 def test_it_applies_with_no_python_or_node_and_a_second_plan_is_empty(
-    clean_bed, module, tmp_path, program
+    clean_local_env, module, tmp_path, program
 ):
     shutil.copytree(module, tmp_path / "modules" / "karpenter")
     shutil.copy(Path(__file__).with_name("calling_module.tf"), tmp_path / "main.tf")
-    terraform = clean_bed.workspace(tmp_path, program=program)
+    terraform = clean_local_env.workspace(tmp_path, program=program)
     for name in ("python", "python3", "node"):
         assert shutil.which(name, path=terraform.environment["PATH"]) is None
 
     terraform.apply()
 
-    kube, outputs = clean_bed.kube, terraform.outputs()
+    kube, outputs = clean_local_env.kube, terraform.outputs()
     node_class = kube.get("EC2NodeClass", "general")["spec"]
     assert node_class["role"] == outputs["node_role"]
     assert node_class["subnetSelectorTerms"] == [{"id": id} for id in outputs["subnet_ids"]]
@@ -83,7 +83,7 @@ def infra_stack(adopt_from):
 
 
 @needs_reference
-def test_the_remedy_for_adoption_in_a_module_destroys_nothing(bed, tmp_path):
+def test_the_remedy_for_adoption_in_a_module_destroys_nothing(local_env, tmp_path):
     from cdktf_cdktf_provider_aws.provider import AwsProvider
 
     root, adopting = tmp_path / "root", infra_stack("module.karpenter")
@@ -104,7 +104,7 @@ def test_the_remedy_for_adoption_in_a_module_destroys_nothing(bed, tmp_path):
     state = old_module.recorded_state()
     (root / "terraform.tfstate").write_text(json.dumps(state))
 
-    plan = bed.workspace(root).plan("-refresh=false")
+    plan = local_env.workspace(root).plan("-refresh=false")
 
     assert [address for address, actions in plan.changes.items() if "delete" in actions] == []
     moved = [each for each in plan.json["resource_changes"] if "previous_address" in each]

@@ -35,7 +35,7 @@ def test_limits(requirement, limits, expected):
     assert codes(pool(requirement, limits=limits), node_class()) == expected
 
 
-def test_storage_is_not_judged_without_the_class():
+def test_storage_is_not_checked_without_the_class():
     assert codes(pool(limits={"ephemeral-storage": "10Gi"})) == ""
 
 

@@ -199,7 +199,7 @@ def test_an_operator_of_a_later_release_gets_only_the_schemas_finding():
 
 
 @pytest.mark.parametrize("values", [[TOKEN], LIST_TOKEN, ["${ARCH}"], ["$ARCH"], ["arm", TOKEN]])
-def test_unknown_values_are_not_judged(values):
+def test_unknown_values_are_not_checked(values):
     unknown = {"key": "kubernetes.io/arch", "operator": "In", "values": values}
     assert codes(pool(unknown, "family In m5")) == ""
 

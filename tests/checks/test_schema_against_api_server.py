@@ -14,7 +14,7 @@ from tests.model.real_crds import rules_on_create, schema_path
 from tests.model.specimens import findings_of
 from tests.reference import needs_reference
 
-pytestmark = [pytest.mark.bed, needs_reference]
+pytestmark = [pytest.mark.local_env, needs_reference]
 
 SEED = os.environ.get("SCHEMA_SEED", "0")
 IN_FULL = list(RELEASES) if "SCHEMA_SEED" in os.environ else [OLDEST, Minor(1, 6), NEWEST]

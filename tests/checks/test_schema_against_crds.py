@@ -131,7 +131,7 @@ def test_labels_in_the_aws_domain(release):
 
 
 def test_our_verdicts_change_in_each_release_whose_cel_rules_do():
-    """The API server judges three releases. No change of a rule between them may go unheeded."""
+    """The API server checks three releases. No change of a rule between them may go unheeded."""
     mutator = Mutator(NEWEST, seed=0)
     changes = list(mutator.of_rules())
 

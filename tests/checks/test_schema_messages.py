@@ -139,7 +139,7 @@ def test_something_later_gets_its_release_named(name, path, value, since):
 
 @pytest.mark.parametrize("unknown", ["${TfToken[TOKEN.1]}", "${CLUSTER_NAME}", -1.8e289])
 @pytest.mark.parametrize("name", SPECIMENS)
-def test_an_unknown_value_is_judged_nowhere(name, unknown):
+def test_an_unknown_value_is_checked_nowhere(name, unknown):
     for path, _ in values_in(SPECIMENS[name]):
         if path != ("kind",):
             assert findings_of(changed(SPECIMENS[name], path, unknown)) == [], path

@@ -86,15 +86,17 @@ def upstream_release(release) -> dict:
 
 def upstream_permissions(release, **where: str) -> set[tuple[str, str, frozenset]]:
     """What Karpenter's own set-up grants."""
-    grants = upstream_release(release)["controller_grants"]
+    permissions = upstream_release(release)["controller_grants"]
     statements = [
         {
             "Effect": "Allow",
-            "Action": grant["actions"],
-            "Resource": grant["resources"],
-            "Condition": grant["conditions"],
+            "Action": permission["actions"],
+            "Resource": permission["resources"],
+            "Condition": permission["conditions"],
         }
-        for grant in substitute(grants, {f"{{{name}}}": value for name, value in where.items()})
+        for permission in substitute(
+            permissions, {f"{{{name}}}": value for name, value in where.items()}
+        )
     ]
     return permissions([{"Statement": statements}])
 

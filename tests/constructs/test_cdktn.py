@@ -40,7 +40,7 @@ def python(*arguments, cwd=ROOT, **environment):
 
 @pytest.mark.slow
 def test_the_quick_tests_of_the_constructs_pass_with_the_same_snapshots():
-    options = ("-q", "-m", "not slow and not bed", "-p", "no:cacheprovider")
+    options = ("-q", "-m", "not slow and not local_env", "-p", "no:cacheprovider")
     python("-m", "tests.under_cdktn", "pytest", "tests/constructs", *options)
 
 

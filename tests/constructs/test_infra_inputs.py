@@ -38,7 +38,7 @@ OUR_TRUST = ["${jsonencode(local.karpenter_controller_trust)}"]
 REGIONAL = (QUEUE, "aws_sqs_queue_policy/karpenter", RULE, IDENTITY, ENTRY)
 
 
-def grant(policy, sid, part="Resource"):
+def permission(policy, sid, part="Resource"):
     return f"aws_iam_policy/karpenter_controller_{policy}/policy/Statement/{sid}/{part}"
 
 
@@ -125,7 +125,7 @@ EFFECTS = [
         "iam_policy_statements",
         [{"sid": "Mine", "actions": ["s3:Get*"], "resources": ["arn:aws:s3:::&{aws:userid}"]}],
         {
-            grant("extra", "Mine"): ["arn:aws:s3:::${aws:userid}"],
+            permission("extra", "Mine"): ["arn:aws:s3:::${aws:userid}"],
             f"{ATTACHMENT}_controller_extra/role": "${aws_iam_role.karpenter_controller.name}",
         },
     ),
@@ -140,7 +140,7 @@ EFFECTS = [
     case(
         "ami_id_ssm_parameter_arns",
         ["arn:x"],
-        {grant("discovery", "ReadImageParameters"): ["arn:x"]},
+        {permission("discovery", "ReadImageParameters"): ["arn:x"]},
     ),
     case("create_pod_identity_association", False, {IDENTITY: ABSENT}),
     case("namespace", "mine", {f"{IDENTITY}/namespace": "mine"}),
@@ -148,7 +148,7 @@ EFFECTS = [
     case(
         "enable_spot_termination",
         False,
-        {QUEUE: ABSENT, RULE: ABSENT, grant("discovery", "ReadInterruptions"): ABSENT},
+        {QUEUE: ABSENT, RULE: ABSENT, permission("discovery", "ReadInterruptions"): ABSENT},
     ),
     case("queue_name", "events", {f"{QUEUE}/name": "events"}),
     case("queue_managed_sse_enabled", False, {f"{QUEUE}/sqs_managed_sse_enabled": ABSENT}),
@@ -158,7 +158,7 @@ EFFECTS = [
         {
             f"{QUEUE}/kms_master_key_id": "alias/mine",
             "data/aws_kms_key/karpenter_queue/key_id": "alias/mine",
-            grant("keys", "DecryptInterruptions"): ["${data.aws_kms_key.karpenter_queue.arn}"],
+            permission("keys", "DecryptInterruptions"): ["${data.aws_kms_key.karpenter_queue.arn}"],
         },
         **OWN_KEY,
     ),
@@ -206,7 +206,7 @@ EFFECTS = [
         {
             f"{ENTRY}/principal_arn": ROLE,
             f"{PROFILE}/role": "nodes",
-            grant("profiles", "PassNodeRole"): [ROLE],
+            permission("profiles", "PassNodeRole"): [ROLE],
         },
         create_node_iam_role=False,
         create_instance_profile=True,
@@ -243,13 +243,13 @@ EFFECTS = [
     case(
         "ebs_kms_key_arns",
         [KEY],
-        {grant("keys", "UseVolumeKeys"): [KEY], grant("keys", "LendVolumeKeys"): [KEY]},
+        {permission("keys", "UseVolumeKeys"): [KEY], permission("keys", "LendVolumeKeys"): [KEY]},
     ),
     case(
         "allow_spot_service_linked_role",
         True,
         {
-            grant("profiles", "CreateSpotRole", "Condition"): {
+            permission("profiles", "CreateSpotRole", "Condition"): {
                 "StringEquals": {"iam:AWSServiceName": "spot.amazonaws.com"}
             }
         },

@@ -261,7 +261,7 @@ def test_text_that_terraform_respells_is_a_warning():
     assert warned(alone(node_pools=[decomposed])) == ["delivery/text-normalized"]
 
 
-def test_extra_is_delivered_and_not_judged():
+def test_extra_is_delivered_and_not_checked():
     assert class_of(alone(node_pools=[pool(extra={"spec": {"future": 1}})]))["future"] == 1
 
 
@@ -340,7 +340,7 @@ def test_two_constructs_cannot_share_a_release_or_an_object(arguments, path):
     assert path in [at.removesuffix(".name") for _, at in refused(stack=stack, id="b", **arguments)]
 
 
-def test_a_pool_is_judged_with_the_class_of_an_earlier_construct():
+def test_a_pool_is_checked_with_the_class_of_an_earlier_construct():
     stack = bare_stack()
     alone(stack, node_pools=[EC2NodeClass(name="windows", ami_alias="windows2022@latest")])
     on_arm = NodePool(name="arm", node_class="windows", architectures=["arm64"])

@@ -166,7 +166,7 @@ def own_import():
     [
         (lambda: karpenter_stack(adopt_from="module.old"), "test/karpenter"),
         (lambda: pools_stack(delivery="kubernetes", take_over=True), "test/pools"),
-        pytest.param(own_import, "test", marks=pytest.mark.bed),
+        pytest.param(own_import, "test", marks=pytest.mark.local_env),
     ],
     ids=["adopt_from", "take_over", "import_from"],
 )

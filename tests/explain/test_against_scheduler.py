@@ -12,12 +12,12 @@ from collections import Counter
 import pytest
 
 from karpenter_constructs import explain
-from tests.bed.certificate import make_certificate
-from tests.bed.kube import Kube
-from tests.bed.processes import wait_until
-from tests.bed.scheduling import create, scheduling
 from tests.explain.builders import HOST
 from tests.explain.seeded_clusters import seeded_cluster
+from tests.local_env.certificate import make_certificate
+from tests.local_env.kube import Kube
+from tests.local_env.processes import wait_until
+from tests.local_env.scheduling import create, scheduling
 
 SEEDS = range(60)
 ONLY_HERE = "example.com/only-{}"  # a resource of one node, which holds a pod to it
@@ -68,7 +68,7 @@ class Case:
         return [self.pod_of(w.name, f"left-{w.name}") for w in self.answer.workloads if w.unplaced]
 
 
-class Judge:
+class Scheduler:
     def __init__(self, kube, processes):
         self._kube, self._processes = kube, processes
         self._pods = {}
@@ -129,39 +129,43 @@ class Judge:
 
 
 @pytest.fixture
-def judge(tmp_path):
+def scheduler(tmp_path):
     """On an API server of its own, since the shared one would be slow to empty afterwards."""
     kube = Kube(tmp_path, make_certificate(tmp_path))
     try:
         kube.start()
         with scheduling(kube, tmp_path) as processes:
-            yield Judge(kube, processes)
+            yield Scheduler(kube, processes)
     finally:
         kube.stop()
 
 
-@pytest.mark.bed
-def test_the_scheduler_binds_as_many_pods_as_explain_places(judge):
+@pytest.mark.local_env
+def test_the_scheduler_binds_as_many_pods_as_explain_places(scheduler):
     free = [Case(seed, "free") for seed in SEEDS]
     assert sum(bool(case.nodes) for case in free) >= 50
     kinds = {o.kind for case in free for w in case.answer.workloads for o in w.obstacles}
     assert kinds >= {"limits", "spread", "anti-affinity", "pool"}
 
-    judge.set_up(free)
-    judge.create(each for case in free for each in case.cluster.workloads)
-    judge.wait(free, lambda c: judge.has_decided(c, c.placed.total() + c.unplaced), "all pods")
-    differing = [case for case in free if judge.bound(judge.look_at(case)) != case.placed]
+    scheduler.set_up(free)
+    scheduler.create(each for case in free for each in case.cluster.workloads)
+    scheduler.wait(
+        free, lambda c: scheduler.has_decided(c, c.placed.total() + c.unplaced), "all pods"
+    )
+    differing = [case for case in free if scheduler.bound(scheduler.look_at(case)) != case.placed]
 
     held = [Case(c.seed, "held") for c in free if c in differing or (c.unplaced and c.nodes)]
-    judge.set_up(held)
-    judge.create(each for case in held for each in case.planned_pods())
-    judge.wait(held, lambda case: judge.bound(case) == case.placed, "the planned pods")
-    judge.create(each for case in held for each in case.left_pods())
-    judge.wait(
-        held, lambda c: judge.has_decided(c, c.placed.total() + len(c.left_pods())), "the rest"
+    scheduler.set_up(held)
+    scheduler.create(each for case in held for each in case.planned_pods())
+    scheduler.wait(held, lambda case: scheduler.bound(case) == case.placed, "the planned pods")
+    scheduler.create(each for case in held for each in case.left_pods())
+    scheduler.wait(
+        held, lambda c: scheduler.has_decided(c, c.placed.total() + len(c.left_pods())), "the rest"
     )
 
-    assert {case.name: judge.bound(case) for case in held} == {c.name: c.placed for c in held}
+    assert {case.name: scheduler.bound(case) for case in held} == {c.name: c.placed for c in held}
     every = [*free, *held]
-    assert {case.name: judge.agents(case) for case in every} == {c.name: c.agents for c in every}
+    assert {case.name: scheduler.agents(case) for case in every} == {
+        c.name: c.agents for c in every
+    }
     assert len(differing) < len(free) / 2

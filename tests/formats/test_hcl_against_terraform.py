@@ -14,8 +14,8 @@ from karpenter_constructs._formats.hcl.file_set import FileSet
 from karpenter_constructs._formats.hcl.parsing import parse_expression
 from karpenter_constructs._formats.hcl.project import Project
 from karpenter_constructs._formats.hcl.values import Line, plain
-from tests.bed.tools import tool
 from tests.formats.expressions import FILES, LATE_VALUES, LEAVES, choices, expression
+from tests.local_env.tools import tool
 
 FAILS, UNKNOWN = "<fails>", "<unknown>"
 
@@ -80,7 +80,7 @@ def _canonical(value):
     return json.dumps(value, sort_keys=True, default=repr)
 
 
-@pytest.mark.bed
+@pytest.mark.local_env
 def test_no_value_differs_from_terraforms(tmp_path):
     wrong, evaluated = differences(tmp_path, seed=1, count=1000)
     assert wrong == []

@@ -7,7 +7,7 @@ from karpenter_constructs._model.releases.versions import NEWEST
 from tests.programs import invoke
 from tests.reference import REFERENCE, needs_reference
 
-pytestmark = [pytest.mark.bed, needs_reference]
+pytestmark = [pytest.mark.local_env, needs_reference]
 
 REFUSED = {
     "v1alpha5/al2-custom-ami.yaml": '"ami456" is not',

@@ -15,7 +15,7 @@ from karpenter_constructs._model.releases.versions import NEWEST
 from tests.cli.configs import run, written
 from tests.reference import SOURCES, needs_reference
 
-pytestmark = [pytest.mark.bed, needs_reference, pytest.mark.usefixtures("in_empty_folder")]
+pytestmark = [pytest.mark.local_env, needs_reference, pytest.mark.usefixtures("in_empty_folder")]
 
 CLUSTER = "name: ex-karpenter\nregion: eu-west-1\nkarpenter_version: 1.14.1\n"
 # The last with AL2 images, which sak's examples and Cloud Posse's ask for.
@@ -62,12 +62,12 @@ def test_cloud_posse(server, index):
     assert re.findall(r"error \[(.*?)\]", said) == ["taints/duplicate"]
     assert "vars.node_pools.default.startup_taints[0]" in said
     as_printed, _ = written(example, *version, "--ignore", "taints/duplicate")
-    mended, _ = written(re.sub(r" +startup_taints:\n(.*\n){3}", "", example), *version)
-    for config in (as_printed, mended):
+    repaired, _ = written(re.sub(r" +startup_taints:\n(.*\n){3}", "", example), *version)
+    for config in (as_printed, repaired):
         assert accepted(server, config) == ["EC2NodeClass", "NodePool"]
 
 
-def mended(hcl):
+def fixed(hcl):
     hcl = hcl.replace("# matches all resources with the tag", "")
     hcl = re.sub("[\u201c\u201d]", '"', hcl)
     hcl = re.sub(r'"([\w.]+) =', r'"\1" =', hcl)
@@ -85,7 +85,7 @@ def test_sak(server):
         for example in examples:
             Path(name).write_text(example)
             assert "input/curly-quotes" in run("check", config).stdout
-            Path(name).write_text(mended(example))
+            Path(name).write_text(fixed(example))
             stack, said = written(config)
             assert accepted(server, stack) == ["EC2NodeClass", "NodePool"]
             assert ("convert/argocd" in said) == ("argocd_enabled = true" in example)
@@ -103,7 +103,7 @@ def test_saks_example_of_each_key(server):
     values["startup_taints"] = values["startup_taints"].replace("special", "startup")
     assert len(values) == 30
     entry = "\n".join(f"{key} = {value}" for key, value in values.items())
-    Path("all.tfvars").write_text(mended(f"provisioners = {{\nall = {{\n{entry}\n}}\n}}"))
+    Path("all.tfvars").write_text(fixed(f"provisioners = {{\nall = {{\n{entry}\n}}\n}}"))
     config, _ = written(ON_EXISTING + "manifests: [all.tfvars]\n")
     assert accepted(server, config) == ["EC2NodeClass", "NodePool"]
 

@@ -65,7 +65,7 @@ class Mutator:
             kind = SPECIMENS[name]["kind"]
             for path, value in values_in(SPECIMENS[name]):
                 general = schema_path(newest, kind, path) or (kind, *path)
-                # A second requirement is judged by other rules than the first.
+                # A second requirement is checked by other rules than the first.
                 place = (kind, *path) if "requirements" in path else general
                 if place not in seen and path != ("kind",):
                     seen.add(place)

@@ -116,7 +116,7 @@ def _interfaces(*slots):
 _PRIMARY = (0, 0, "interface")
 _ALIASES = [f"{family.lower()}@{at}" for family in crds.AMI_FAMILIES for at in ("latest", "v1")]
 
-# What the CEL rules judge, by specimen and path.
+# What the CEL rules check, by specimen and path.
 FOR_RULES = {
     ("general", "spec.template.spec.requirements"): list(_requirements()),
     ("general", "spec.template.metadata.labels"): _maps(_LABEL_KEYS, "a"),
@@ -184,7 +184,7 @@ FOR_RULES = {
 
 _OWNER = {"apiVersion": "v1", "kind": "ConfigMap", "name": "a", "uid": "1"}
 
-# What Kubernetes judges in every object.
+# What Kubernetes checks in every object.
 FOR_METADATA = {
     "metadata.name": [*NAMES, "a" * 253, "a" * 254],
     "metadata.labels": [*_maps(_METADATA_KEYS, "a"), *({"a": "b" * size} for size in (0, 63, 64))],

@@ -3,7 +3,7 @@
 from functools import cache
 
 from karpenter_constructs._model.releases.crds import KINDS
-from tests.bed.crds import karpenter_crds
+from tests.local_env.crds import karpenter_crds
 
 # The step of a path that stands for any item of a list, or any entry of a map.
 ANY = "*"

@@ -1,4 +1,4 @@
-"""Valid manifests to start from, and the means to change and judge them."""
+"""Valid manifests to start from, and the means to change and check them."""
 
 import json
 from pathlib import Path

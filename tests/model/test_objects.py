@@ -108,7 +108,7 @@ def test_a_mapping_stands_for_a_part():
     ]
 
 
-def test_tokens_pass_untouched_and_unjudged():
+def test_tokens_pass_untouched_and_unchecked():
     class Resolvable:
         __jsii_ref__ = "cdktf.Intrinsic@1"
 
@@ -139,7 +139,7 @@ def test_a_manifest_shares_nothing_with_its_object():
     assert node_spec(pool())["requirements"] == []
 
 
-def test_extra_is_merged_and_not_judged():
+def test_extra_is_merged_and_not_checked():
     written = pool(weight=3, taints=[Taint("a", extra={"new": 1})], extra={"spec": {"newer": 2}})
 
     assert node_spec(written)["taints"] == [{"key": "a", "effect": "NoSchedule", "new": 1}]

@@ -10,7 +10,7 @@ from functools import cache
 
 import pytest
 
-from tests.bed.terraform import TerraformError
+from tests.local_env.terraform import TerraformError
 from tests.upgrade.cases import CASES, RELEASED, write_output
 
 pytestmark = pytest.mark.slow
@@ -68,44 +68,46 @@ def test_the_same_objects_are_delivered_in_the_same_way(case, upgraded):
     assert (new / POOL_CHART / "Chart.yaml").is_file()
 
 
-def live_objects(bed):
+def live_objects(local_env):
     """All of each object. Its resourceVersion changes with any write."""
-    return bed.kube.list("NodePool") + bed.kube.list("EC2NodeClass")
+    return local_env.kube.list("NodePool") + local_env.kube.list("EC2NodeClass")
 
 
 @pytest.fixture(scope="module")
-def terraform(bed, tmp_path_factory):
+def terraform(local_env, tmp_path_factory):
     """The first release's stack, applied. The tests below share it, in their order."""
     folder = shutil.copytree(RELEASED / APPLIED, tmp_path_factory.mktemp("applied") / "stack")
-    workspace = bed.workspace(folder)
+    workspace = local_env.workspace(folder)
     workspace.apply()
     return workspace
 
 
-def test_todays_output_destroys_nothing_and_changes_no_pool(bed, terraform, upgraded):
-    objects = live_objects(bed)
+def test_todays_output_destroys_nothing_and_changes_no_pool(local_env, terraform, upgraded):
+    objects = live_objects(local_env)
     assert len(objects) == 12
 
     shutil.copytree(upgraded(APPLIED), terraform.directory, dirs_exist_ok=True)
     changes = terraform.plan().changes
     assert {address for address, actions in changes.items() if actions != ["create"]} == set()
     terraform.apply_plan()
-    assert live_objects(bed) == objects
+    assert live_objects(local_env) == objects
 
 
-def test_a_caller_who_lost_access_gets_it_back_with_a_targeted_apply(bed, terraform):
-    bed.aws.client("eks").delete_access_entry(clusterName="prod", principalArn=bed.aws.user.arn)
+def test_a_caller_who_lost_access_gets_it_back_with_a_targeted_apply(local_env, terraform):
+    local_env.aws.client("eks").delete_access_entry(
+        clusterName="prod", principalArn=local_env.aws.user.arn
+    )
     with pytest.raises(TerraformError, match="release_cluster_access"):
         terraform.plan()
     terraform.apply("-target=aws_eks_access_policy_association.cluster_creator")
     assert terraform.plan_is_empty()
 
 
-def test_a_stack_whose_cluster_is_gone_can_be_destroyed(bed, terraform):
-    eks = bed.aws.client("eks")
+def test_a_stack_whose_cluster_is_gone_can_be_destroyed(local_env, terraform):
+    eks = local_env.aws.client("eks")
     for group in eks.list_nodegroups(clusterName="prod")["nodegroups"]:
         eks.delete_nodegroup(clusterName="prod", nodegroupName=group)
     eks.delete_cluster(name="prod")
     terraform.destroy()
     assert terraform.resources() == {}
-    assert bed.aws.client("iam").list_roles()["Roles"] == []
+    assert local_env.aws.client("iam").list_roles()["Roles"] == []

@@ -4,7 +4,7 @@ Every Terraform command first starts each provider only to ask for its schema. F
 that costs 2 s, most of it spent on WAF and QuickSight. This server answers that first start with
 the provider's own reply. Each later start, which validates, plans or applies, is the real provider.
 
-Run as `python -m tests.bed.schemas FOLDER`. It listens on a socket there for each provider.
+Run as `python -m tests.local_env.schemas FOLDER`. It listens on a socket there for each provider.
 """
 
 import functools
@@ -18,7 +18,7 @@ from pathlib import Path
 
 import grpc
 
-from tests.bed.tools import PLUGIN_PROTOCOLS, PROVIDERS
+from tests.local_env.tools import PLUGIN_PROTOCOLS, PROVIDERS
 
 # The largest type that we use, aws_launch_template, has 6 KB.
 _LARGEST_TYPE = 20_000

@@ -11,14 +11,14 @@ from pathlib import Path
 import requests
 
 from karpenter_constructs._model.releases.versions import Minor
-from tests.bed.certificate import Certificate
-from tests.bed.crds import karpenter_crds
-from tests.bed.etcd import Etcd
-from tests.bed.processes import LOOPBACK, Process, reserve_port, wait_until
-from tests.bed.tools import tool
+from tests.local_env.certificate import Certificate
+from tests.local_env.crds import karpenter_crds
+from tests.local_env.etcd import Etcd
+from tests.local_env.processes import LOOPBACK, Process, reserve_port, wait_until
+from tests.local_env.tools import tool
 
 CRD = "CustomResourceDefinition"
-_TOKEN = "bed-admin"
+_TOKEN = "local_env-admin"
 _COLLECTIONS = {
     "ConfigMap": "/api/v1/namespaces/{namespace}/configmaps",
     "DaemonSet": "/apis/apps/v1/namespaces/{namespace}/daemonsets",
@@ -252,10 +252,12 @@ def _write_kubeconfig(path: Path, cluster: Mapping, user: Mapping) -> Path:
     config = {
         "apiVersion": "v1",
         "kind": "Config",
-        "clusters": [{"name": "bed", "cluster": cluster}],
-        "users": [{"name": "bed", "user": user}],
-        "contexts": [{"name": "bed", "context": {"cluster": "bed", "user": "bed"}}],
-        "current-context": "bed",
+        "clusters": [{"name": "local_env", "cluster": cluster}],
+        "users": [{"name": "local_env", "user": user}],
+        "contexts": [
+            {"name": "local_env", "context": {"cluster": "local_env", "user": "local_env"}}
+        ],
+        "current-context": "local_env",
     }
     path.write_text(json.dumps(config))
     path.chmod(0o600)

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.bed.overrides import redirect_charts
-from tests.bed.processes import Process
-from tests.bed.tools import tool
+from tests.local_env.overrides import redirect_charts
+from tests.local_env.processes import Process
+from tests.local_env.tools import tool
 
 _TIMEOUT = 900
 _UNATTENDED = ("-auto-approve", "-parallelism=30")
@@ -54,7 +54,7 @@ class Run(Process):
 class Workspace:
     """A root module. It is initialised on first use; call `init` again after adding a provider.
 
-    Before each command, charts named in `*.tf.json` files are redirected to the bed's registry.
+    Before each command, charts named in `*.tf.json` files are redirected to the local registry.
     Every method passes extra arguments on to the command, and `env` adds to its environment:
     `plan("-refresh=false", env=other_user.environment)`.
     """
@@ -84,8 +84,8 @@ class Workspace:
 
     def plan(self, *args: str, env: Mapping[str, str] | None = None) -> Plan:
         """Plan, and save the plan for `apply_plan`."""
-        text = self.run("plan", "-out=bed.tfplan", "-parallelism=30", *args, env=env)
-        return self.saved_plan("bed.tfplan", text)
+        text = self.run("plan", "-out=local_env.tfplan", "-parallelism=30", *args, env=env)
+        return self.saved_plan("local_env.tfplan", text)
 
     def saved_plan(self, file: str, text: str = "") -> Plan:
         return Plan(json.loads(self.run("show", "-json", file)), text)
@@ -102,7 +102,7 @@ class Workspace:
         return self.run("apply", *_UNATTENDED, *args, env=env)
 
     def apply_plan(self) -> str:
-        return self.apply("bed.tfplan")
+        return self.apply("local_env.tfplan")
 
     def destroy(self, *args: str, env: Mapping[str, str] | None = None) -> str:
         return self.start_destroy(*args, env=env).finish()

@@ -11,7 +11,7 @@ import json
 import tarfile
 
 from karpenter_constructs._model.releases.versions import Minor, parse_minor
-from tests.bed.crds import karpenter_crds
+from tests.local_env.crds import karpenter_crds
 
 _CRD_TEMPLATE = """\
 {{- range $path, $_ := .Files.Glob "definitions/*" }}

@@ -19,7 +19,7 @@ _reserved: list[socket.socket] = []
 
 
 def reserve_port() -> int:
-    """A free port that no other bed is given while this process lives.
+    """A free port that no other local environment is given while this process lives.
 
     On Linux, a socket that is bound but not listening keeps the kernel from handing the port out
     again, and still lets a server that sets SO_REUSEADDR listen there.
@@ -103,7 +103,7 @@ class Process:
             self.stop()
 
     def stop(self) -> None:
-        """End it and its children. Nothing that the bed runs has state worth a clean shutdown."""
+        """End it and its children. Nothing that runs here has state worth a clean shutdown."""
         if self.running:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self._child.pid, signal.SIGKILL)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from botocore import xform_name
 
-from tests.bed.aws import backends
-from tests.bed.aws.calls import AwsError, Call
-from tests.bed.aws.eks_cluster import Cluster, invalid, merge, not_found, require_role
+from tests.local_env.aws import backends
+from tests.local_env.aws.calls import AwsError, Call
+from tests.local_env.aws.eks_cluster import Cluster, invalid, merge, not_found, require_role
 
 _ADDON_VERSION = "v1.0.0-eksbuild.1"
 _ADDON_NAMESPACES = {"amazon-cloudwatch-observability": "amazon-cloudwatch"}
@@ -72,7 +72,7 @@ class Eks:
             }
             if call.action in verbs:
                 return verbs[call.action](call, kind)
-        raise invalid(f"the bed does not implement {call.name}")
+        raise invalid(f"the local environment does not implement {call.name}")
 
     def _cluster(self, call: Call) -> Cluster:
         name = call.parameters.get("clusterName") or call.parameters["name"]

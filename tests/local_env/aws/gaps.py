@@ -6,8 +6,8 @@ import time
 
 from moto.ec2.models.subnets import Subnet
 
-from tests.bed.aws import backends
-from tests.bed.aws.calls import AwsError, Call
+from tests.local_env.aws import backends
+from tests.local_env.aws.calls import AwsError, Call
 
 _MANAGED_POLICY_LIMIT = 6144
 _INLINE_POLICIES_LIMIT = 10240

@@ -1,10 +1,10 @@
-"""Point synthesized Terraform at the bed's registry, without touching the files under test."""
+"""Point synthesized Terraform at the local registry, without touching the files under test."""
 
 import json
 import re
 from pathlib import Path
 
-OVERRIDE_FILE = "bed_override.tf.json"
+OVERRIDE_FILE = "local_env_override.tf.json"
 _OCI_HOST = re.compile(r"^oci://[^/]+")
 
 

@@ -2,7 +2,7 @@
 
 import jmespath
 
-from tests.bed.aws.account import REGION, Account
+from tests.local_env.aws.account import REGION, Account
 
 # Service, operation, its arguments, and where the reply has the names.
 _LISTINGS = (

@@ -1,25 +1,25 @@
-"""The whole bed: AWS, Kubernetes and a chart registry, wired together."""
+"""The local test environment: AWS, Kubernetes and a chart registry, wired together."""
 
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.bed.aws.account import Account
-from tests.bed.certificate import make_certificate
-from tests.bed.kube import Kube
-from tests.bed.registry import Registry
-from tests.bed.sandbox import sandbox_environment, write_launcher
-from tests.bed.terraform import Workspace
+from tests.local_env.aws.account import Account
+from tests.local_env.certificate import make_certificate
+from tests.local_env.kube import Kube
+from tests.local_env.registry import Registry
+from tests.local_env.sandbox import sandbox_environment, write_launcher
+from tests.local_env.terraform import Workspace
 
 
-class Bed:
+class LocalEnvironment:
     """Use it as a context manager. Any number can run at once.
 
     Attributes:
         aws: The AWS account: boto3 clients, users, the log of calls.
         kube: The API server behind every EKS cluster that has none from `add_kube`.
         registry: Serves the stand-in charts at `registry.url`.
-        environment: All that a program needs to use the bed, as the IAM user `bed`.
+        environment: All that a program needs to use it, as the IAM user `local_env`.
     """
 
     def __init__(self, directory: Path) -> None:
@@ -30,7 +30,7 @@ class Bed:
         self.aws = Account(directory, self._certificate)
         self.kube = self._make_kube("kube")
 
-    def __enter__(self) -> "Bed":
+    def __enter__(self) -> "LocalEnvironment":
         with ExitStack() as servers:
             servers.callback(self.aws.stop)
             self.aws.start()

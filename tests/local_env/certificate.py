@@ -1,4 +1,4 @@
-"""The one self-signed certificate that serves every TLS port of a bed."""
+"""The one self-signed certificate that serves every TLS port of a local environment."""
 
 import datetime
 import ipaddress
@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tests.bed.processes import LOOPBACK
+from tests.local_env.processes import LOOPBACK
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Certificate:
 
 def make_certificate(directory: Path) -> Certificate:
     key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "test bed")])
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "local test environment")])
     address = x509.IPAddress(ipaddress.ip_address(LOOPBACK))
     now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
     signed = (

@@ -11,19 +11,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bed.processes import LOOPBACK, Process, reserve_port
-from tests.bed.tools import BED_BIN, PLUGIN_PROTOCOLS, PROVIDERS, tool
+from tests.local_env.processes import LOOPBACK, Process, reserve_port
+from tests.local_env.tools import LOCAL_ENV_BIN, PLUGIN_PROTOCOLS, PROVIDERS, tool
 from tests.reference import ROOT
 
-# Add this to a command's environment to bypass tests/bed/schemas.py.
-FULL_SCHEMAS = {"BED_FULL_SCHEMAS": "1"}
+# Add this to a command's environment to bypass tests/local_env/schemas.py.
+FULL_SCHEMAS = {"LOCAL_ENV_FULL_SCHEMAS": "1"}
 
 # A command's first start of a provider only reads the schema, so point it at the schema server.
 # That serves one launcher at a time, and ends the one in `pid_file` when Terraform has finished.
 _PROVIDER_LAUNCHER = """\
 #!/bin/sh
 started={markers}/$PPID
-if [ -z "$BED_FULL_SCHEMAS" ] && [ ! -e "$started" ]; then
+if [ -z "$LOCAL_ENV_FULL_SCHEMAS" ] && [ ! -e "$started" ]; then
   : >"$started"
   if (set -C; echo $$ >{pid_file}) 2>/dev/null; then
     echo {handshake}
@@ -46,7 +46,7 @@ def sandbox_environment(home: Path) -> dict[str, str]:
     dead_end = f"http://{LOOPBACK}:{reserve_port()}"
     return {
         "HOME": str(home),
-        "PATH": f"{home / 'bin'}:{BED_BIN}",
+        "PATH": f"{home / 'bin'}:{LOCAL_ENV_BIN}",
         "LANG": "C.UTF-8",
         "HTTP_PROXY": dead_end,
         "HTTPS_PROXY": dead_end,
@@ -107,7 +107,7 @@ def _schema_sockets() -> Path:
     # Not under pytest's folder, whose path can be too long for a socket.
     folder = Path(tempfile.mkdtemp(prefix="schemas-"))
     atexit.register(shutil.rmtree, folder)
-    command = [sys.executable, "-m", "tests.bed.schemas", folder]
+    command = [sys.executable, "-m", "tests.local_env.schemas", folder]
     server = Process(command, folder / "log", env={}, cwd=ROOT)
     atexit.register(server.stop)
     server.wait_until(lambda: "Listening" in server.output, "the schema server was ready")

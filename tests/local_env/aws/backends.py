@@ -9,7 +9,7 @@ from moto.iam.models import iam_backends
 from moto.sts.models import sts_backends
 from moto.utilities.utils import get_partition
 
-from tests.bed.aws.calls import ACCOUNT
+from tests.local_env.aws.calls import ACCOUNT
 
 _LIKELY_POLICY = re.compile(r"EKS|EC2|SSM|EBS|EFS|S3|SQS|CloudWatchAgent|Xray|AdministratorAccess")
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tests.bed.kube import Kube
-from tests.bed.processes import Process
-from tests.bed.tools import tool
+from tests.local_env.kube import Kube
+from tests.local_env.processes import Process
+from tests.local_env.tools import tool
 
 _REQUESTS_A_SECOND = 2000
 _CLUSTER_WIDE = ("Namespace", "Node", "PersistentVolume")

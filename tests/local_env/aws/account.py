@@ -9,9 +9,9 @@ import boto3
 import requests
 from botocore.config import Config
 
-from tests.bed.aws.calls import ACCOUNT, Call
-from tests.bed.certificate import Certificate
-from tests.bed.processes import LOOPBACK, Process, reserve_port
+from tests.local_env.aws.calls import ACCOUNT, Call
+from tests.local_env.certificate import Certificate
+from tests.local_env.processes import LOOPBACK, Process, reserve_port
 from tests.reference import ROOT
 
 REGION = "eu-west-1"
@@ -33,7 +33,7 @@ class Account:
 
     Attributes:
         url: The endpoint of every service.
-        user: The IAM user `bed`, as whom Terraform and the clients act.
+        user: The IAM user `local_env`, as whom Terraform and the clients act.
     """
 
     def __init__(self, directory: Path, certificate: Certificate) -> None:
@@ -43,12 +43,12 @@ class Account:
         self._session = requests.Session()
         self._session.trust_env = False
         self.url = f"http://{LOOPBACK}:{self._port}"
-        self.token_reviewer = f"{self.url}/bed/token-review"
-        self.user = _user("bed")
+        self.token_reviewer = f"{self.url}/local_env/token-review"
+        self.user = _user("local_env")
         self._boto = boto3.Session(self.user.access_key, "unchecked")
 
     def start(self) -> None:
-        command = [sys.executable, "-m", "tests.bed.aws.server"]
+        command = [sys.executable, "-m", "tests.local_env.aws.server"]
         self._server = Process(
             [*command, str(self._port), self._certificate.path],
             self._directory / "aws.log",
@@ -65,7 +65,7 @@ class Account:
         """Forget everything. EKS clusters are given `endpoint` as their API server."""
         self._server.wait_until(self._is_listening, "the AWS server was ready")
         self._control("reset", endpoint=endpoint)
-        self.add_user("bed")
+        self.add_user("local_env")
 
     def client(self, service: str, region: str = REGION):
         """A boto3 client."""
@@ -93,7 +93,9 @@ class Account:
         self._control("clear-calls")
 
     def _control(self, command: str, **arguments: str):
-        response = self._session.post(f"{self.url}/bed/{command}", json=arguments, timeout=180)
+        response = self._session.post(
+            f"{self.url}/local_env/{command}", json=arguments, timeout=180
+        )
         response.raise_for_status()
         return response.json()
 

@@ -7,16 +7,16 @@ import pytest
 from botocore.exceptions import ClientError
 
 from karpenter_constructs._model.releases.versions import Minor
-from tests.bed.aws.inventory import inventory
-from tests.bed.crds import RELEASE_ANNOTATION
-from tests.bed.kube import CRD
-from tests.bed.overrides import OVERRIDE_FILE
-from tests.bed.sandbox import FULL_SCHEMAS
-from tests.bed.terraform import TerraformError
-from tests.bed.tools import tool
+from tests.local_env.aws.inventory import inventory
+from tests.local_env.crds import RELEASE_ANNOTATION
+from tests.local_env.kube import CRD
+from tests.local_env.overrides import OVERRIDE_FILE
+from tests.local_env.sandbox import FULL_SCHEMAS
+from tests.local_env.terraform import TerraformError
+from tests.local_env.tools import tool
 from tests.reference import needs_reference
 
-pytestmark = pytest.mark.bed
+pytestmark = pytest.mark.local_env
 
 ADMIN = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"
 NODE_CLASS = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}
@@ -35,9 +35,9 @@ def policy(size):
     return json.dumps(document, indent=2)
 
 
-def cluster_request(bed, name):
-    subnets = bed.aws.client("ec2").describe_subnets()["Subnets"]
-    role = bed.aws.client("iam").create_role(RoleName=name, AssumeRolePolicyDocument="{}")
+def cluster_request(local_env, name):
+    subnets = local_env.aws.client("ec2").describe_subnets()["Subnets"]
+    role = local_env.aws.client("iam").create_role(RoleName=name, AssumeRolePolicyDocument="{}")
     return {
         "name": name,
         "roleArn": role["Role"]["Arn"],
@@ -49,26 +49,29 @@ def cluster_request(bed, name):
     }
 
 
-def test_iam_refuses_a_policy_one_character_too_long(bed):
-    iam = bed.aws.client("iam")
+def test_iam_refuses_a_policy_one_character_too_long(local_env):
+    iam = local_env.aws.client("iam")
     iam.create_policy(PolicyName="fits", PolicyDocument=policy(6144))
     with pytest.raises(ClientError, match="LimitExceeded"):
         iam.create_policy(PolicyName="too-long", PolicyDocument=policy(6145))
-    assert [call.status for call in bed.aws.calls() if call.action == "CreatePolicy"] == [200, 409]
+    assert [call.status for call in local_env.aws.calls() if call.action == "CreatePolicy"] == [
+        200,
+        409,
+    ]
 
 
-def test_a_request_that_the_sdk_repeats_takes_effect_once(bed):
-    iam = bed.aws.client("iam")
+def test_a_request_that_the_sdk_repeats_takes_effect_once(local_env):
+    iam = local_env.aws.client("iam")
     iam.meta.events.register(
         "needs-retry.iam.CreateRole", lambda attempts, **_: 0 if attempts == 1 else None
     )
     created = iam.create_role(RoleName="once", AssumeRolePolicyDocument="{}")
     assert created["ResponseMetadata"]["RetryAttempts"] == 1
-    assert [call.parameters.get("RoleName") for call in bed.aws.calls()].count("once") == 1
+    assert [call.parameters.get("RoleName") for call in local_env.aws.calls()].count("once") == 1
 
 
-def test_eks_refuses_wrong_references(bed):
-    eks, request = bed.aws.client("eks"), cluster_request(bed, "references")
+def test_eks_refuses_wrong_references(local_env):
+    eks, request = local_env.aws.client("eks"), cluster_request(local_env, "references")
     with pytest.raises(ClientError, match="No such role"):
         eks.create_cluster(**request | {"roleArn": request["roleArn"] + "-typo"})
     with pytest.raises(ClientError, match="subnet-typo"):
@@ -86,19 +89,25 @@ def test_eks_refuses_wrong_references(bed):
         eks.delete_cluster(name="references")
 
 
-def test_the_api_server_admits_a_caller_only_by_its_access_entry(bed):
-    eks = bed.aws.client("eks")
+def test_the_api_server_admits_a_caller_only_by_its_access_entry(local_env):
+    eks = local_env.aws.client("eks")
     for name in ("mine", "other"):
-        eks.create_cluster(**cluster_request(bed, name))
+        eks.create_cluster(**cluster_request(local_env, name))
 
     def list_secrets(cluster):
         get_token = ["aws", "eks", "get-token", "--cluster-name", cluster]
-        token = json.loads(subprocess.check_output(get_token, env=bed.environment))["status"]
-        kubectl = [tool("kubectl"), "--kubeconfig", bed.kube.kubeconfig, "--token", token["token"]]
+        token = json.loads(subprocess.check_output(get_token, env=local_env.environment))["status"]
+        kubectl = [
+            tool("kubectl"),
+            "--kubeconfig",
+            local_env.kube.kubeconfig,
+            "--token",
+            token["token"],
+        ]
         command = [*kubectl, "get", "--raw", "/api/v1/secrets"]
-        return subprocess.run(command, env=bed.environment, capture_output=True, text=True)
+        return subprocess.run(command, env=local_env.environment, capture_output=True, text=True)
 
-    entry = {"clusterName": "mine", "principalArn": bed.aws.user.arn}
+    entry = {"clusterName": "mine", "principalArn": local_env.aws.user.arn}
     assert "logged in" in list_secrets("mine").stderr
     eks.create_access_entry(**entry)
     assert "Forbidden" in list_secrets("mine").stderr
@@ -107,33 +116,39 @@ def test_the_api_server_admits_a_caller_only_by_its_access_entry(bed):
     assert "logged in" in list_secrets("other").stderr
 
 
-def test_a_reset_forgets_everything(bed):
-    queue = bed.aws.client("sqs").create_queue(QueueName="left-over")["QueueUrl"]
-    bed.kube.install_crds(Minor(1, 6))
+def test_a_reset_forgets_everything(local_env):
+    queue = local_env.aws.client("sqs").create_queue(QueueName="left-over")["QueueUrl"]
+    local_env.kube.install_crds(Minor(1, 6))
     held = {"name": "held", "finalizers": ["example.com/hold"]}
-    bed.kube.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": held})
-    bed.kube.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "left-over"}})
-    bed.kube.create(POOL)
-    assert queue in inventory(bed.aws)
-    bed.reset()
-    assert bed.aws.calls() == []
-    assert queue not in inventory(bed.aws)
-    assert bed.kube.names(CRD) == []
-    assert bed.aws.client("sts").get_caller_identity()["Arn"] == bed.aws.user.arn
-    assert bed.kube.get("ConfigMap", "held") is bed.kube.get("Namespace", "left-over") is None
-    bed.kube.install_crds(Minor(1, 6))
-    assert bed.kube.names("NodePool") == []
+    local_env.kube.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": held})
+    local_env.kube.create(
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "left-over"}}
+    )
+    local_env.kube.create(POOL)
+    assert queue in inventory(local_env.aws)
+    local_env.reset()
+    assert local_env.aws.calls() == []
+    assert queue not in inventory(local_env.aws)
+    assert local_env.kube.names(CRD) == []
+    assert local_env.aws.client("sts").get_caller_identity()["Arn"] == local_env.aws.user.arn
+    assert (
+        local_env.kube.get("ConfigMap", "held")
+        is local_env.kube.get("Namespace", "left-over")
+        is None
+    )
+    local_env.kube.install_crds(Minor(1, 6))
+    assert local_env.kube.names("NodePool") == []
 
-    bed.kube.patch("Namespace", "default", {"metadata": {"labels": {"colour": "blue"}}})
-    bed.reset()
-    assert "colour" not in bed.kube.get("Namespace", "default")["metadata"]["labels"]
+    local_env.kube.patch("Namespace", "default", {"metadata": {"labels": {"colour": "blue"}}})
+    local_env.reset()
+    assert "colour" not in local_env.kube.get("Namespace", "default")["metadata"]["labels"]
 
 
-def test_helm_installs_the_stand_in_charts_from_the_beds_registry(bed, tmp_path):
+def test_helm_installs_the_stand_in_charts_from_the_local_registry(local_env, tmp_path):
     chart = {"repository": "oci://127.0.0.1/elsewhere", "version": "1.7.3", "namespace": "default"}
     crd_values = {"additionalAnnotations": {"colour": "blue"}}
     config = {
-        "provider": {"helm": [{"kubernetes": {"config_path": str(bed.kube.kubeconfig)}}]},
+        "provider": {"helm": [{"kubernetes": {"config_path": str(local_env.kube.kubeconfig)}}]},
         "resource": {
             "helm_release": {
                 "crds": {"name": "crds", "chart": "karpenter-crd", **chart}
@@ -144,23 +159,23 @@ def test_helm_installs_the_stand_in_charts_from_the_beds_registry(bed, tmp_path)
         },
     }
     (tmp_path / "main.tf.json").write_text(json.dumps(config))
-    terraform = bed.workspace(tmp_path, program="tofu")
+    terraform = local_env.workspace(tmp_path, program="tofu")
     terraform.apply()
-    assert bed.registry.host in (tmp_path / OVERRIDE_FILE).read_text()
-    assert bed.kube.controller_values(namespace="default") == {"replicas": 3}
-    annotations = bed.kube.get(CRD, "nodeoverlays.karpenter.sh")["metadata"]["annotations"]
+    assert local_env.registry.host in (tmp_path / OVERRIDE_FILE).read_text()
+    assert local_env.kube.controller_values(namespace="default") == {"replicas": 3}
+    annotations = local_env.kube.get(CRD, "nodeoverlays.karpenter.sh")["metadata"]["annotations"]
     assert (annotations["colour"], annotations[RELEASE_ANNOTATION]) == ("blue", "1.7")
     assert terraform.plan_is_empty()
     assert not terraform.plan_is_empty("-replace=helm_release.controller")
 
 
 @needs_reference
-def test_a_dry_run_judges_by_the_release_installed_last(bed):
+def test_a_dry_run_checks_by_the_release_installed_last(local_env):
     pool = {**POOL, "spec": {**POOL["spec"], "replicas": 2}}
-    bed.kube.install_crds(Minor(1, 14))
-    assert bed.kube.dry_run(pool).accepted
-    bed.kube.install_crds(Minor(1, 6))
-    assert 'unknown field "spec.replicas"' in bed.kube.dry_run(pool).message
+    local_env.kube.install_crds(Minor(1, 14))
+    assert local_env.kube.dry_run(pool).accepted
+    local_env.kube.install_crds(Minor(1, 6))
+    assert 'unknown field "spec.replicas"' in local_env.kube.dry_run(pool).message
 
 
 def test_validate_fails_on_an_unknown_argument(workspace, tmp_path):

@@ -1,4 +1,4 @@
-"""The controller's policies: what they grant, release by release, and whether they fit."""
+"""The controller's policies: what they allow, release by release, and whether they fit."""
 
 import json
 import re
@@ -60,7 +60,7 @@ def test_a_release_is_granted_exactly_what_its_own_set_up_grants(release):
 
 
 @needs_reference
-def test_with_no_version_the_grants_are_those_of_all_releases():
+def test_with_no_version_the_permissions_are_those_of_all_releases():
     each = (upstream_permissions(release, cluster="prod", **WHERE) for release in RELEASES)
     assert granted(synthesized(None)) == set().union(*each)
 

@@ -7,9 +7,9 @@ import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.bed.certificate import Certificate
-from tests.bed.charts import chart_archive, chart_metadata
-from tests.bed.processes import LOOPBACK
+from tests.local_env.certificate import Certificate
+from tests.local_env.charts import chart_archive, chart_metadata
+from tests.local_env.processes import LOOPBACK
 
 _MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 _CONFIG = "application/vnd.cncf.helm.config.v1+json"

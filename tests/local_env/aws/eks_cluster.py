@@ -9,9 +9,9 @@ from collections import defaultdict
 
 from moto.ec2.exceptions import EC2ClientError
 
-from tests.bed.aws import backends
-from tests.bed.aws.calls import AwsError, Call
-from tests.bed.processes import LOOPBACK
+from tests.local_env.aws import backends
+from tests.local_env.aws.calls import AwsError, Call
+from tests.local_env.processes import LOOPBACK
 
 ADMIN_POLICY = "AmazonEKSClusterAdminPolicy"
 _NODE_IDENTITY = {

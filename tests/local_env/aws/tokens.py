@@ -3,9 +3,9 @@
 import base64
 from urllib.parse import parse_qsl, urlsplit
 
-from tests.bed.aws import backends
-from tests.bed.aws.eks import Eks
-from tests.bed.aws.eks_cluster import ADMIN_POLICY
+from tests.local_env.aws import backends
+from tests.local_env.aws.eks import Eks
+from tests.local_env.aws.eks_cluster import ADMIN_POLICY
 
 _PREFIX = "k8s-aws-v1."
 

@@ -6,7 +6,7 @@ from karpenter_constructs._model.releases.versions import NEWEST, OLDEST, Minor
 from tests.reference import REFERENCE
 
 # Tells a test which release's CRDs are on the server.
-RELEASE_ANNOTATION = "bed.test/release"
+RELEASE_ANNOTATION = "local.test/release"
 
 # Kind, group, version, plural, and the first release that has it.
 _KINDS = (

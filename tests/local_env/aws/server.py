@@ -1,6 +1,6 @@
 """The AWS endpoint: logs each call, answers what moto cannot, and passes the rest on to it.
 
-Run as `python -m tests.bed.aws.server PORT CERTIFICATE`. Paths under /bed/ control it.
+Run as `python -m tests.local_env.aws.server PORT CERTIFICATE`. Paths under /local_env/ control it.
 """
 
 import dataclasses
@@ -19,11 +19,11 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
-from tests.bed.aws import backends, eks_routes, gaps
-from tests.bed.aws.calls import AwsError, Call
-from tests.bed.aws.eks import Eks
-from tests.bed.aws.tokens import review_token
-from tests.bed.processes import LOOPBACK
+from tests.local_env.aws import backends, eks_routes, gaps
+from tests.local_env.aws.calls import AwsError, Call
+from tests.local_env.aws.eks import Eks
+from tests.local_env.aws.tokens import review_token
+from tests.local_env.processes import LOOPBACK
 
 _SCOPE = re.compile(r"Credential=(?P<key>[^/]+)/\d+/(?P<region>[^/]+)/(?P<service>[^/]+)/")
 
@@ -42,7 +42,7 @@ class Server:
         body = request.get_data()
         environ["wsgi.input"] = io.BytesIO(body)
         with self._one_at_a_time:
-            if request.path.startswith("/bed/"):
+            if request.path.startswith("/local_env/"):
                 response = _json(self._control(request.path.split("/")[2:], json.loads(body)))
             else:
                 response = self._serve(request)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 TOOLS = Path(__file__).resolve().parents[2] / ".tools"
 NODE_BIN = TOOLS / "node" / "bin"
-BED_BIN = TOOLS / "bed" / "bin"
-PROVIDERS = TOOLS / "bed" / "plugins"
+LOCAL_ENV_BIN = TOOLS / "local_env" / "bin"
+PROVIDERS = TOOLS / "local_env" / "plugins"
 AWS_CLI = TOOLS / "aws" / "bin" / "aws"
 CDKTF = TOOLS / "cdktf" / "bin" / "cdktf"
 CDKTN = TOOLS / "cdktn" / "bin" / "cdktn"
@@ -15,7 +15,7 @@ PLUGIN_PROTOCOLS = {"aws": 5, "kubernetes": 6}
 
 
 def tool(name: str) -> Path:
-    path = BED_BIN / name
+    path = LOCAL_ENV_BIN / name
     if not path.exists():
         raise FileNotFoundError(f"{path} is missing: run `make tools`")
     return path
