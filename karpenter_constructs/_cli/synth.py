@@ -101,10 +101,10 @@ def _stop_at(findings: list[Finding], *, strict: bool) -> None:
 
 
 def _write(stack: "TerraformStack", out: Path | None, *, module: bool, check: bool) -> None:
-    from karpenter_constructs._constructs.rendering import CONFIG_FILE
     from karpenter_constructs._constructs.vendoring.app_folder import publish_app
     from karpenter_constructs._constructs.vendoring.files import vendored_files
     from karpenter_constructs._constructs.vendoring.folder import folder_diff, write_folder
+    from karpenter_constructs._formats.terraform_json import CONFIG_FILE
 
     if out is None:
         click.echo(f"Wrote {publish_app(stack)}.", err=True)

@@ -21,8 +21,7 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformStack,
 )
 from karpenter_constructs._constructs.stacks import read_record
-
-CONFIG_FILE = "cdk.tf.json"
+from karpenter_constructs._formats.terraform_json import CONFIG_FILE
 
 
 @dataclass(frozen=True)

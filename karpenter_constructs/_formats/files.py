@@ -20,7 +20,6 @@ _COPIES = (".tfstate", ".tfstate.backup", "cdk.tf.json")
 # Past this size, a file of another type is taken for an archive or a program and is not opened.
 _LARGEST_SCRIPT = 4 * 2**20
 
-_COMMENT = re.compile(r"^[ \t]*+(?:#|//).*", re.MULTILINE)
 # What a checkout can leave in place of a file's text: a pattern, the cause and the remedy.
 _UNREADABLE_FORMS = (
     (re.compile("\0"), "it is binary or encrypted", "Restore it, unpack it or decrypt it."),
@@ -176,7 +175,9 @@ def _read(content: str, file: str, reading: Reading) -> None:
     if not inputs.unread_files:
         inputs.findings += misplaced_pools(content, file)
     is_deployed_hcl = reading.is_deployed and readers.is_hcl(content, file)
-    if is_deployed_hcl and mentions.declares_an_object(code := _COMMENT.sub("", content)):
+    if is_deployed_hcl and mentions.declares_an_object(
+        code := mentions.without_comment_lines(content)
+    ):
         cause = "Terraform applies the objects in this file itself"
         remedy = "To deploy them from here, list the output of `karpenter-constructs convert`."
         _report(file, cause, remedy, reading, _line_of_header(code))
@@ -203,7 +204,7 @@ def _account_for(content: str, file: str, reading: Reading) -> None:
     names_one = mentions.declares_an_object if is_hcl else mentions.names_a_kind
     if not names_one(content) or any(each.data.get("status") for each in inputs.others.parsed):
         return
-    code = _COMMENT.sub("", content)
+    code = mentions.without_comment_lines(content)
     if not names_one(code):
         inputs.left_out.append(LeftOut(file, "commented-out file"))
     elif inputs.others.parsed and not is_hcl:

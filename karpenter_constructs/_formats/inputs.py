@@ -6,11 +6,12 @@ from pathlib import Path
 
 from karpenter_constructs._formats import files, folders, manifests, readers, text
 from karpenter_constructs._formats.conversion import ClusterFacts
-from karpenter_constructs._formats.hcl.file_set import FileSet, identity
+from karpenter_constructs._formats.hcl.file_set import FileSet
 from karpenter_constructs._formats.hcl.local_modules import files_of_called_modules
 from karpenter_constructs._formats.readers import Inputs, Reading
 from karpenter_constructs._formats.source import Source
 from karpenter_constructs._formats.terraform_json import CONFIG_FILE
+from karpenter_constructs._formats.text import absolute_path
 from karpenter_constructs._formats.unread import IGNORE_FILE, NOT_READ, unread_as_errors
 from karpenter_constructs._model.findings import Code, Finding
 
@@ -46,7 +47,7 @@ def read_inputs(
         Reading(facts=facts, substitute=substitute or {}, is_compared=is_compared),
         skips_empty_defaults=skips_empty_defaults,
     )
-    for base in {identity(base) for each in by_file.values() for base in each.bases}:
+    for base in {absolute_path(base) for each in by_file.values() for base in each.bases}:
         # It is read as a part of the file that extends it, unless it is a cluster's own too.
         if base in by_file and not any(
             readers.is_whole_config(c.data) for c in by_file[base].configs
@@ -85,7 +86,7 @@ def _read_files(
 ) -> dict[Path | None, Inputs]:
     """Each file once. One that is named is read even if a folder's walk would not read it."""
     is_folder = {path: path != text.STANDARD_INPUT and text.is_folder(path) for path in paths}
-    named = {identity(path) for path in paths if not is_folder[path]}
+    named = {absolute_path(path) for path in paths if not is_folder[path]}
     in_folder = {path: folders.files_in(path) for path in paths if is_folder[path]}
     walked = [each.path for found in in_folder.values() for each in found if not each.is_ignored]
     called = [] if reading.is_deployed else list(files_of_called_modules(walked, in_folder))
@@ -96,11 +97,11 @@ def _read_files(
     )
     reading = replace(reading, terraform=terraform)
     if not reading.is_deployed:
-        named |= {identity(f"{path}/{CONFIG_FILE}") for path in paths if is_folder[path]}
+        named |= {absolute_path(f"{path}/{CONFIG_FILE}") for path in paths if is_folder[path]}
     by_file: dict[Path | None, Inputs] = {}
     for path in (*paths, *called):
         for found in in_folder.get(path, [folders.Found(path)]):
-            if (key := identity(found.path)) in by_file:
+            if (key := absolute_path(found.path)) in by_file:
                 continue
             inputs = by_file[key] = Inputs()
             if key in named:

@@ -27,7 +27,12 @@ _EXTENDS = re.compile(
 _CONDITION = re.compile(r"^[ \t#]*+(?:\{\{-?|\{%-?|%\{~?)[ \t]*+(?:if|with)\b", re.MULTILINE)
 _POOL_VALUES = re.compile(r"^[ \t]*+node[pP]ools?:[ \t]*+$", re.MULTILINE)
 _REQUIREMENTS = re.compile(r"^[ \t]*+requirements:[ \t]*+$", re.MULTILINE)
+_COMMENT_LINE = re.compile(r"^[ \t]*+(?:#|//).*", re.MULTILINE)
 _APP = re.compile(r"^[ \t]*+(?:from|import) karpenter_constructs\b", re.MULTILINE)
+
+
+def without_comment_lines(text: str) -> str:
+    return _COMMENT_LINE.sub("", text)
 
 
 def names_a_kind(text: str) -> bool:

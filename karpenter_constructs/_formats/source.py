@@ -100,12 +100,12 @@ class Layers:
                 self.data = deep_merge(self.data, source.data)
 
     def locate(self, path: FieldPath) -> Place:
-        return self._giver(path).locate(path)
+        return self._source_of(path).locate(path)
 
     def as_typed(self, *path: str | int) -> str | None:
-        return self._giver(path).as_typed(*path)
+        return self._source_of(path).as_typed(*path)
 
-    def _giver(self, path: FieldPath) -> Source:
+    def _source_of(self, path: FieldPath) -> Source:
         for length in range(len(path), 0, -1):
             for source in reversed(self._sources):
                 if source.child(*path[:length]).data is not None:

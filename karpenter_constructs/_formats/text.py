@@ -26,6 +26,11 @@ def display_name(path: str) -> str:
     return "<stdin>" if path == STANDARD_INPUT else path
 
 
+def absolute_path(path: str | Path) -> Path:
+    """The same for every spelling of a path. Links are not followed."""
+    return Path(os.path.normpath(Path(path).absolute()))
+
+
 def is_folder(path: str) -> bool:
     # Unlike pathlib, this answers for any path, even one too long or not ours to see.
     return os.path.isdir(path)  # noqa: PTH112

@@ -23,6 +23,7 @@ KUBECTL_MANIFEST = "its kubectl_manifest"
 HELM_KEEP, ARGO_CD_KEEP = "helm.sh/resource-policy", "argocd.argoproj.io/sync-options"
 RETAINING_ANNOTATIONS = (HELM_KEEP, ARGO_CD_KEEP)
 
+POOL_CHART = "karpenter-node-pools"
 # The end of the name of a construct's marker resource, which has an instance for each pool.
 MARKER_NAME = "nodes"
 

@@ -14,6 +14,7 @@ ZONE_ID = "topology.k8s.aws/zone-id"
 NODE_POOL = "karpenter.sh/nodepool"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
 NODE_CLASS = AWS + "ec2nodeclass"
+CONTROLLER = "karpenter.sh/controller"  # Ours, on what the controller runs on.
 UNREGISTERED = "karpenter.sh/unregistered"  # The taint that a new node starts with.
 
 FAMILY = AWS + "instance-family"

@@ -42,7 +42,7 @@ def terraform_values(folder, expressions):
 def our_values(folder, expressions):
     """Each value, and whether a part that it does not use was left to Terraform."""
     _, (module,) = Project(FileSet()).modules_of(FILES["main.tf"], str(folder / "main.tf"))
-    module.evaluator.run.budget.allow_for(" ".join(expressions) * 8)
+    module.evaluator.run.steps.allow_for(" ".join(expressions) * 8)
     for each in expressions:
         module.evaluator.run.unknowns.clear()
         parsed = parse_expression(f'try({each}, "{FAILS}")', Line(1, "console"))

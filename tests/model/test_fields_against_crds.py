@@ -4,6 +4,7 @@ from typing import Literal, get_args, get_origin, get_type_hints
 
 import pytest
 
+from karpenter_constructs._formats.hcl.provider_types import _NUMBER_FIELDS
 from karpenter_constructs._model import objects
 from karpenter_constructs._model.objects.layout import layout_of
 from karpenter_constructs._model.releases.crds import KINDS
@@ -49,6 +50,13 @@ def literals(hint):
 @pytest.mark.parametrize("release", RELEASES, ids=str)
 def test_every_field_of_a_release_has_an_argument(release):
     assert leaves(release).keys() <= MODEL.keys()
+
+
+def test_the_kubernetes_provider_is_known_to_convert_every_number():
+    numbers = {path[-1] for path, each in leaves(NEWEST).items() if each.get("type") == "integer"}
+
+    assert "weight" in numbers
+    assert numbers <= _NUMBER_FIELDS
 
 
 def test_every_argument_is_a_field():

@@ -12,7 +12,7 @@ from karpenter_constructs._constructs.framework.core import (
 )
 from karpenter_constructs._constructs.framework.helm import Release
 from karpenter_constructs._constructs.helm_releases import MAX_HISTORY, local_chart
-from karpenter_constructs._stack.pools.helm import CHART_NAME
+from karpenter_constructs._model.deployment import POOL_CHART
 from karpenter_constructs._stack.pools.props import PoolsProps
 
 _CHART = Path(__file__).with_name("chart")
@@ -44,4 +44,4 @@ def deliver(
         provider=provider,
         depends_on=list(depends_on) or None,
     )
-    release.chart = local_chart(builder.record.stack, CHART_NAME, _CHART)
+    release.chart = local_chart(builder.record.stack, POOL_CHART, _CHART)

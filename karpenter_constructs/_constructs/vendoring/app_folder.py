@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 
 from karpenter_constructs._constructs.framework.core import App, TerraformStack
-from karpenter_constructs._constructs.rendering import CONFIG_FILE, files_under, write_app
+from karpenter_constructs._constructs.rendering import files_under, write_app
 from karpenter_constructs._constructs.vendoring.replacing import replace_files, writing_to
+from karpenter_constructs._formats.terraform_json import CONFIG_FILE
 
 _REMEDY = "Set CDKTF_OUTDIR to a folder that you can write to, or pass --out."
 

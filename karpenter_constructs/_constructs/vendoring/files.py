@@ -7,19 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from karpenter_constructs._constructs.framework.core import TerraformStack
-from karpenter_constructs._constructs.rendering import (
-    CONFIG_FILE,
-    File,
-    as_json,
-    is_default_state,
-    render,
-)
+from karpenter_constructs._constructs.rendering import File, as_json, is_default_state, render
 from karpenter_constructs._constructs.stacks import read_record
 from karpenter_constructs._constructs.vendoring.child_module import render_module
 from karpenter_constructs._constructs.vendoring.folder import (
     VERSIONS_FILE,
     write_folder,
 )
+from karpenter_constructs._formats.terraform_json import CONFIG_FILE
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
 
 LOCAL_STATE_REFERENCE = Code("vendor/local-state-reference")

@@ -4,12 +4,13 @@ import difflib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from karpenter_constructs._constructs.rendering import CONFIG_FILE, File
+from karpenter_constructs._constructs.rendering import File
 from karpenter_constructs._constructs.vendoring.replacing import (
     reading_from,
     replace_files,
     writing_to,
 )
+from karpenter_constructs._formats.terraform_json import CONFIG_FILE
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 
 FOREIGN_FILE = Code("vendor/foreign-file")

@@ -69,7 +69,7 @@ class PodFiles:
         return is_of_use
 
     def _read_file(self, file: str, *, is_named: bool = True) -> bool:
-        identity = Path(os.path.normpath(Path(file).absolute()))
+        identity = text.absolute_path(file)
         if identity not in self._was_of_use:
             try:
                 documents = (

@@ -9,7 +9,6 @@ from functools import partial
 from karpenter_constructs._formats import mentions, syntax
 from karpenter_constructs._formats.hcl.configuration import Block, Configuration
 from karpenter_constructs._formats.hcl.evaluator import Evaluator, LimitError
-from karpenter_constructs._formats.hcl.file_set import identity
 from karpenter_constructs._formats.hcl.manifest_arguments import (
     header_of,
     manifest_argument,
@@ -26,6 +25,7 @@ from karpenter_constructs._formats.hcl.values import (
     to_source,
 )
 from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.text import absolute_path
 from karpenter_constructs._formats.unread import LeftOut, not_read
 from karpenter_constructs._model.findings import ConfigurationError, Finding
 
@@ -53,7 +53,9 @@ class EmbeddedObjects:
         modules: list[Module],
         project: Project,
     ) -> None:
-        self._own_names = {name for name in configuration.texts if identity(name) == identity(file)}
+        self._own_names = {
+            name for name in configuration.texts if absolute_path(name) == absolute_path(file)
+        }
         self._configuration = configuration
         self._modules = modules
         self._project = project

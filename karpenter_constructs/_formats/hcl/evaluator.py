@@ -80,7 +80,7 @@ class Run:
     """What the evaluators of one root module share."""
 
     def __init__(self) -> None:
-        self.budget = StepLimit()
+        self.steps = StepLimit()
         self.depth = 0
         # The tfvars files that have given a value so far.
         self.variable_files: set[str] = set()
@@ -118,10 +118,10 @@ class Evaluator:
         run, outer, self._operands = self.run, self._operands, []
         run.depth += 1
         try:
-            run.budget.spend(1)
+            run.steps.spend(1)
             if run.depth > MAX_DEPTH or (value := compute()).depth > MAX_DEPTH:
                 raise LimitError([too_deep(expression.line.place)])
-            run.budget.check_size(value.size)
+            run.steps.check_size(value.size)
         except UnknownError as error:
             # The first operand that could not be evaluated is the root cause.
             causes = (p for each in self._operands if not each.is_known for p in each.problems())
@@ -145,7 +145,7 @@ class Evaluator:
     def charge(self, place: Written, steps: int) -> None:
         """Count work that is done outside any expression."""
         try:
-            self.run.budget.spend(steps)
+            self.run.steps.spend(steps)
         except TooLargeError as error:
             raise LimitError([_finding(place, error)]) from None
 
@@ -169,11 +169,11 @@ class Evaluator:
         written, line = expression.written, expression.line
         if "{" not in written and "\\" not in written:
             return Value(written[1:-1], line)
-        self.run.budget.spend(_parsing_work(written))
+        self.run.steps.spend(_parsing_work(written))
         return render(templates.parse_string(written, line), line, self)
 
     def _on_heredoc_template(self, expression: Expression) -> Value:
-        self.run.budget.spend(_parsing_work(expression.written))
+        self.run.steps.spend(_parsing_work(expression.written))
         parts = templates.parse_heredoc(expression.written, expression.line)
         return render(parts, expression.line, self)
 
@@ -194,7 +194,7 @@ class Evaluator:
             except ConfigurationError as error:
                 errors.append(error)
                 continue
-            self.run.budget.spend(_shallow_work(value))
+            self.run.steps.spend(_shallow_work(value))
             text = as_text(key)
             if text in data:
                 value = replace(
@@ -237,7 +237,7 @@ class Evaluator:
         if whole.unwrapped().rule.endswith("splat_expr_term"):
             raise UnknownError("a splat of a splat is left to Terraform")
         items = self.value(whole)
-        self.run.budget.spend(items.size)
+        self.run.steps.spend(items.size)
         return splat(items, steps, self.value)
 
     _on_attr_splat_expr_term = _on_full_splat_expr_term
@@ -248,7 +248,7 @@ class Evaluator:
         value = self.value(taken)
         if value.is_unknown:
             return value
-        self.run.budget.spend(value.size // 4)
+        self.run.steps.spend(value.size // 4)
         # The result has the type that both branches share: `true ? 1 : "a"` is "1".
         try:
             alternative = self.value(other)
@@ -256,7 +256,7 @@ class Evaluator:
             if other.unwrapped().rule in _TRAVERSALS or _is_all_text(value):
                 return value
             raise UnknownError("its type depends on a branch that fails") from None
-        self.run.budget.spend(alternative.size // 4)
+        self.run.steps.spend(alternative.size // 4)
         if not alternative.is_known and _is_all_text(value):
             return value
         if alternative.is_unknown:
@@ -277,7 +277,7 @@ class Evaluator:
         if sign.written in ("&&", "||"):
             return Value(self._logic(left, right, decisive=sign.written == "||"), expression.line)
         first, second = self.value(left), self.value(right)
-        self.run.budget.spend((first.size + second.size) // 2)
+        self.run.steps.spend((first.size + second.size) // 2)
         return Value(OPERATORS[sign.written](first, second), expression.line)
 
     def _logic(self, left: Expression, right: Expression, *, decisive: bool) -> bool:
@@ -320,7 +320,7 @@ class Evaluator:
     def iterations(self, names: list[str], items: Value) -> Iterator["Evaluator"]:
         """An evaluator for each item, with the `for`'s one or two names."""
         for entry in entries(items):
-            self.run.budget.spend(1)
+            self.run.steps.spend(1)
             yield self.with_names(dict(zip(reversed(names), reversed(entry), strict=False)))
 
     def _on_function_call(self, expression: Expression) -> Value:
@@ -342,11 +342,11 @@ class Evaluator:
             arguments += as_list(arguments.pop())
         if not _takes(function, len(arguments) + 1):
             raise UnknownError(f"this form of {name} is left to Terraform")
-        self.run.budget.spend(sum(_work(name, argument) for argument in arguments))
+        self.run.steps.spend(sum(_work(name, argument) for argument in arguments))
         if name == "replace" and arguments[1].is_known and str(arguments[1].data).startswith("/"):
-            self.run.budget.spend(min(len(as_text(arguments[0])), 16_384) * 2)
+            self.run.steps.spend(min(len(as_text(arguments[0])), 16_384) * 2)
         result = function(expression.line, *arguments)
-        self.run.budget.spend(_work(name, result))
+        self.run.steps.spend(_work(name, result))
         return result
 
     def _first_valid(self, candidates: list[Expression]) -> Value | None:
@@ -363,7 +363,7 @@ class Evaluator:
 
     def template(self, text: Value, variables: Value) -> Value:
         """What `templatefile` makes of a file's text."""
-        self.run.budget.spend(_parsing_work(as_text(text)))
+        self.run.steps.spend(_parsing_work(as_text(text)))
         parts = templates.parse_template(as_text(text), text.line)
         return render(parts, text.line, Evaluator(self._scope, self.run, as_dict(variables)))
 

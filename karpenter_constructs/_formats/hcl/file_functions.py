@@ -61,7 +61,7 @@ class Files:
                 why = "is blank" if error.findings[0].code == EMPTY.name else "cannot be read"
                 raise UnknownError(f"{file} {why}") from None
             check_count(text.count("\n"))
-            self.run.budget.spend(_STEPS_A_FILE)
+            self.run.steps.spend(_STEPS_A_FILE)
             self.texts[file] = file_text(text, file)
         self.last_read.add(file)
         return self.texts[file]
@@ -78,9 +78,9 @@ class Files:
         names = glob.iglob(pattern, root_dir=start, include_hidden=True)  # noqa: PTH207
         found = []
         for name in names:
-            self.run.budget.spend(_STEPS_A_FILE)
+            self.run.steps.spend(_STEPS_A_FILE)
             found += [Path(name).as_posix()] if (start / name).is_file() else []
-        self.run.budget.spend(_STEPS_A_FILE)
+        self.run.steps.spend(_STEPS_A_FILE)
         return sorted(found)
 
     def _located(self, path: Value) -> Path:
@@ -97,5 +97,5 @@ class Files:
 
     def _templatefile(self, evaluator: Evaluator, _: Line, path: Value, variables: Value) -> Value:
         text = self.read(path)
-        self.run.budget.spend(text.size)
+        self.run.steps.spend(text.size)
         return evaluator.template(text, variables)

@@ -1,6 +1,5 @@
 """The Terraform files among one command's inputs. Importing this loads no parser."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,11 +9,6 @@ if TYPE_CHECKING:
 
 CONFIGURATION_SUFFIXES = (".tf", ".tofu")
 VARIABLE_FILE_SUFFIXES = (".tfvars", ".tfvars.json")
-
-
-def identity(path: str | Path) -> Path:
-    """The same for every spelling of a path."""
-    return Path(os.path.normpath(Path(path).absolute()))
 
 
 class FileSet:

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from karpenter_constructs._formats.hcl.file_set import CONFIGURATION_SUFFIXES, identity
-from karpenter_constructs._formats.text import is_folder, read_text
+from karpenter_constructs._formats import mentions
+from karpenter_constructs._formats.hcl.file_set import CONFIGURATION_SUFFIXES
+from karpenter_constructs._formats.text import absolute_path, is_folder, read_text
 from karpenter_constructs._model.findings import ConfigurationError
 
 _LOCAL_SOURCE = re.compile(r'\bsource"?\s*[=:]\s*"(\.\.?(?:/[^"\n]*)?)"')
-_COMMENT = re.compile(r"^[ \t]*+(?:#|//).*", re.MULTILINE)
 # The calls of Cloud Posse's and sak's modules are converted, which needs none of their files.
 _CONVERTED = re.compile(r"sak-karpenter|karpenter-node-pool")
 
@@ -19,7 +19,7 @@ def called_folders(file: str) -> list[Path]:
     if not file.removesuffix(".json").endswith(CONFIGURATION_SUFFIXES):
         return []
     try:
-        sources = _LOCAL_SOURCE.findall(_COMMENT.sub("", read_text(file)))
+        sources = _LOCAL_SOURCE.findall(mentions.without_comment_lines(read_text(file)))
     except ConfigurationError:
         return []
     return [Path(os.path.normpath(Path(file).parent / source)) for source in sources]
@@ -27,10 +27,10 @@ def called_folders(file: str) -> list[Path]:
 
 def files_of_called_modules(files: Iterable[str], walked: Iterable[str]) -> Iterator[str]:
     """The files of each module that `files` lead to, and that is outside the `walked` folders."""
-    roots, pending, seen = list(map(identity, walked)), list(files), set[Path]()
+    roots, pending, seen = list(map(absolute_path, walked)), list(files), set[Path]()
     while pending:
         for folder in called_folders(pending.pop()):
-            key = identity(folder)
+            key = absolute_path(folder)
             if key in seen or any(map(key.is_relative_to, roots)) or _CONVERTED.search(key.name):
                 continue
             seen.add(key)

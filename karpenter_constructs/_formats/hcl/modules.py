@@ -13,7 +13,6 @@ from karpenter_constructs._formats.hcl.evaluator import (
     Run,
 )
 from karpenter_constructs._formats.hcl.file_functions import Files
-from karpenter_constructs._formats.hcl.file_set import identity
 from karpenter_constructs._formats.hcl.functions import Function
 from karpenter_constructs._formats.hcl.limits import check_count
 from karpenter_constructs._formats.hcl.parsing import Expression
@@ -31,6 +30,7 @@ from karpenter_constructs._formats.hcl.values import (
     known,
     not_evaluable,
 )
+from karpenter_constructs._formats.text import absolute_path
 from karpenter_constructs._model.findings import ConfigurationError
 
 # A variable's value is worked out only when something asks for it.
@@ -46,7 +46,7 @@ class Module:
         self.configuration = configuration
         self.files = files
         # The root module's folder, and then the calls that lead here.
-        self.address = identity(files.root).parts if files.root else ()
+        self.address = absolute_path(files.root).parts if files.root else ()
         self.evaluator = Evaluator(self, run)
         self._given = given
         self._variables: dict[str, Block] = {}
@@ -63,7 +63,7 @@ class Module:
         # None stands for a value that is being evaluated.
         self._values: dict[str, Value | None] = {}
         for text in configuration.texts.values():
-            run.budget.allow_for(text)
+            run.steps.allow_for(text)
 
     def resolve(self, root: str, name: str, line: Line) -> Value | None:
         written = f"{root}.{name}"
@@ -150,7 +150,7 @@ class Module:
         elif is_refused:
             raise InvalidError("it is null, and is not nullable")
         if value is not None:
-            self.evaluator.run.budget.spend(value.size // 4)
+            self.evaluator.run.steps.spend(value.size // 4)
             return convert(value, wanted)
         if wanted.kind in ("any", "string"):
             return reference(name, line)

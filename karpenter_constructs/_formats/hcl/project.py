@@ -15,10 +15,11 @@ from karpenter_constructs._formats.hcl.configuration import (
 )
 from karpenter_constructs._formats.hcl.evaluator import Evaluator, Run
 from karpenter_constructs._formats.hcl.file_functions import Files
-from karpenter_constructs._formats.hcl.file_set import CONFIGURATION_SUFFIXES, FileSet, identity
+from karpenter_constructs._formats.hcl.file_set import CONFIGURATION_SUFFIXES, FileSet
 from karpenter_constructs._formats.hcl.local_modules import called_folders
 from karpenter_constructs._formats.hcl.modules import Module, reference
 from karpenter_constructs._formats.hcl.values import Value
+from karpenter_constructs._formats.text import absolute_path
 from karpenter_constructs._model.findings import ConfigurationError
 
 _EMPTY = re.compile(r'""|null|\[\s*\]|\{\s*\}')
@@ -44,29 +45,29 @@ class Project:
             alone.add(text, file)
             return alone, [self.root(alone)]
         configuration = self._configuration(path.parent, is_tofu=path.suffix == ".tofu")
-        if not any(identity(other) == identity(file) for other in configuration.texts):
+        if not any(absolute_path(other) == absolute_path(file) for other in configuration.texts):
             configuration.add(text, str(path))
-            self._instances.pop(identity(path.parent), None)
+            self._instances.pop(absolute_path(path.parent), None)
         return configuration, self._modules_in(path.parent)
 
     def absorb(self, *files: str | Path) -> None:
         """These were read through a module, and so do not count on their own."""
-        self._file_set.absorbed.update(map(identity, files))
+        self._file_set.absorbed.update(map(absolute_path, files))
 
     def is_input(self, file: str) -> bool:
-        return identity(file) in self._inputs
+        return absolute_path(file) in self._inputs
 
     @cached_property
     def _inputs(self) -> set[Path]:
-        return set(map(identity, self._file_set.paths))
+        return set(map(absolute_path, self._file_set.paths))
 
     def _configuration(self, folder: Path, *, is_tofu: bool = False) -> Configuration:
-        if (key := identity(folder)) not in self._configurations:
+        if (key := absolute_path(folder)) not in self._configurations:
             self._configurations[key] = read_folder(folder, is_tofu=is_tofu)
         return self._configurations[key]
 
     def _modules_in(self, folder: Path) -> list[Module]:
-        if (key := identity(folder)) not in self._instances:
+        if (key := absolute_path(folder)) not in self._instances:
             self._instances[key] = []  # This ends a cycle of calls.
             try:
                 calls = list(self._calls_of(key))
@@ -84,14 +85,16 @@ class Project:
         callers: dict[Path, dict[Path, None]] = {}
         for file in self._file_set.paths:
             for called in called_folders(file):
-                callers.setdefault(identity(called), {})[Path(file).parent] = None
+                callers.setdefault(absolute_path(called), {})[Path(file).parent] = None
         return callers
 
     def _calls_of(self, target: Path) -> Iterator[tuple[Block, list[Module]]]:
         for folder in self._callers.get(target, ()):
             for block in self._configuration(folder).of_kind("module"):
                 is_local = block.source.startswith(".")
-                if is_local and identity(folder / block.source) == target != identity(folder):
+                if is_local and absolute_path(folder / block.source) == target != absolute_path(
+                    folder
+                ):
                     yield block, self._modules_in(folder)
 
     def root(self, configuration: Configuration) -> Module:
@@ -101,7 +104,7 @@ class Project:
         is_variable_file = any(not block.address for block in configuration.blocks)
         for file in () if is_variable_file else self._variable_files(folder):
             for name, definition in read_variable_file(file).items():
-                run.budget.allow_for(getattr(definition, "written", ""))
+                run.steps.allow_for(getattr(definition, "written", ""))
                 given[name] = partial(_from_file, module.evaluator, definition, file)
         for block in configuration.of_kind("variable"):
             name = block.address[-1]
@@ -122,8 +125,8 @@ class Project:
             return False
         if folder is None:
             return True
-        parents = identity(variable_file).parents
-        others = (parent for parent in parents if not identity(folder).is_relative_to(parent))
+        parents = absolute_path(variable_file).parents
+        others = (parent for parent in parents if not absolute_path(folder).is_relative_to(parent))
         return not any(map(self._is_module, others))
 
     def _is_module(self, folder: Path) -> bool:

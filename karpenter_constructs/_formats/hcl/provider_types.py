@@ -12,6 +12,7 @@ _NUMBER_FIELDS = frozenset(
     {"weight", "minValues", "replicas", "iops", "throughput", "volumeInitializationRate"}
     | {"httpPutResponseHopLimit", "maxPods", "podsPerCore", "evictionMaxPodGracePeriod"}
     | {"imageGCHighThresholdPercent", "imageGCLowThresholdPercent", "partition"}
+    | {"ipPrefixCount", "tcpEstablishedTimeout", "udpStreamTimeout", "udpTimeout"}
     | {"networkCardIndex", "deviceIndex", "ttlSecondsAfterEmpty", "ttlSecondsUntilExpired"}
 )
 _TEXT_FIELDS = frozenset(

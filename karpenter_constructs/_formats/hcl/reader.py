@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterator
 
 from karpenter_constructs._formats.hcl import module_calls
 from karpenter_constructs._formats.hcl.embedded import EmbeddedObjects, Result
-from karpenter_constructs._formats.hcl.file_set import FileSet, identity
+from karpenter_constructs._formats.hcl.file_set import FileSet
 from karpenter_constructs._formats.hcl.project import Project, loaded_variable_files
 from karpenter_constructs._formats.source import Source
+from karpenter_constructs._formats.text import absolute_path
 
 
 class TerraformFile:
@@ -16,8 +17,8 @@ class TerraformFile:
         self._text, self._file = text, file
         self._project = file_set.project = file_set.project or Project(file_set)
         self._configuration, self._modules = self._project.modules_of(text, file)
-        own = identity(file)
-        self._blocks = [b for b in self._configuration.blocks if identity(b.line.file) == own]
+        own = absolute_path(file)
+        self._blocks = [b for b in self._configuration.blocks if absolute_path(b.line.file) == own]
 
     def variables(self, key: str, wanted: Collection[str]) -> Iterator[Source]:
         """The `wanted` values of a tfvars file, if `key` is among them."""

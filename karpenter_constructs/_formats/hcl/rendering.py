@@ -24,7 +24,7 @@ def render(parts: list[TemplatePart], line: Line, evaluator: "Evaluator") -> Val
 
 
 def _pieces(parts: list[TemplatePart], evaluator: "Evaluator") -> Iterator[Value]:
-    evaluator.run.budget.spend(len(parts) // 2)
+    evaluator.run.steps.spend(len(parts) // 2)
     for part in parts:
         if isinstance(part, Literal):
             yield Value(part.text, part.line)
@@ -32,7 +32,7 @@ def _pieces(parts: list[TemplatePart], evaluator: "Evaluator") -> Iterator[Value
             yield from _directive(part, part.expression, evaluator)
         elif part.expression:
             value = _interpolated(part.expression, evaluator)
-            evaluator.run.budget.spend(value.size // 2)
+            evaluator.run.steps.spend(value.size // 2)
             is_one_line = not value.lines[1:]
             yield replace(value, line=part.line, lines=()) if is_one_line else value
 

@@ -26,7 +26,6 @@ from karpenter_constructs._model.plain_data import texts_in
 from karpenter_constructs._model.releases.crds import API_VERSIONS
 from karpenter_constructs._model.unknowns import is_token, without_tokens
 
-_POOL_CHART = "karpenter-node-pools"
 _NAMES_A_KIND = re.compile(r"node[_-]?(?:pool|class|overlay)", re.IGNORECASE)
 _NAMES_KARPENTER = re.compile(rf"karpenter|{_NAMES_A_KIND.pattern}", re.IGNORECASE)
 PASS_A_PLAN = "Pass the output of `terraform show -json` for a plan."
@@ -188,7 +187,7 @@ def _in_helm_release(resource: Resource) -> _Held | None:
     owner = model.helm_release(values.get("namespace") or "default", values.get("name"))
     layers = values.get("values") or []
     decoded = [_decoded(layer) for layer in ([layers] if isinstance(layers, str) else layers)]
-    if _POOL_CHART not in str(values.get("chart")):
+    if model.POOL_CHART not in str(values.get("chart")):
         if mentions.declares_an_object(json.dumps(decoded)):
             cause = "they are in the values of another chart, which may change them"
             raise _UnreadableError(cause, "Pass the output of `helm template`.")

@@ -13,6 +13,7 @@ from karpenter_constructs._model.deployment import (
 )
 from karpenter_constructs._model.discovery import DISCOVERY_TAG
 from karpenter_constructs._model.findings import Code, Finding, Place
+from karpenter_constructs._model.node_labels import CONTROLLER
 from karpenter_constructs._model.releases.versions import parse_minor
 from karpenter_constructs._model.unknowns import is_token
 
@@ -27,7 +28,6 @@ STACK_TYPES = (
     "aws_vpc",
 )
 
-_CONTROLLER_LABEL = "karpenter.sh/controller"
 _ROLLING_ARGUMENTS = (
     "version",
     "ami_type",
@@ -111,11 +111,11 @@ def _has_plain_version(release: Resource) -> bool:
 
 
 def _runs_controller(group: Mapping[str, Any]) -> bool:
-    return _CONTROLLER_LABEL in (group.get("labels") or ())
+    return CONTROLLER in (group.get("labels") or ())
 
 
 def _selects_controller(profile: Resource) -> bool:
-    return _CONTROLLER_LABEL in str(profile.values.get("selector"))
+    return CONTROLLER in str(profile.values.get("selector"))
 
 
 def _setting(resources: Sequence[Resource], attribute: str) -> Setting | None:

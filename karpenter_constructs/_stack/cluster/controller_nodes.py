@@ -37,7 +37,7 @@ NOT_IN_CATALOGUE = Code("cluster/not-in-catalogue")
 UNSUITABLE_INSTANCE_TYPE = Code("cluster/unsuitable-instance-type")
 RETIRED_AMI = Code("cluster/retired-ami")
 
-CONTROLLER_LABEL = {"karpenter.sh/controller": "true"}
+CONTROLLER_LABEL = {node_labels.CONTROLLER: "true"}
 
 _LARGEST_GROUP = 449  # EKS's quota is 450, and an update takes one more.
 _DEFAULT_AMI_TYPES = {"amd64": "BOTTLEROCKET_x86_64", "arm64": "BOTTLEROCKET_ARM_64"}
@@ -63,7 +63,7 @@ def _check_labels(at: Argument, labels: Mapping[str, str]) -> None:
     for key, value in labels.items():
         is_key(at[key], key)
         check_kubelet_label(at[key], key)
-        if key == "karpenter.sh/nodepool" or CONTROLLER_LABEL.get(key, value) != value:
+        if key == node_labels.NODE_POOL or CONTROLLER_LABEL.get(key, value) != value:
             summary = "the controller would not run on its own nodes"
             cause = "it chooses them by this label"
             at[key].report(CONFLICTING_ARGUMENTS, summary, cause, "Remove it.")

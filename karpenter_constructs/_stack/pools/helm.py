@@ -4,6 +4,7 @@ import json
 import zlib
 
 from karpenter_constructs._formats.records.scope import Argument
+from karpenter_constructs._model.deployment import POOL_CHART
 from karpenter_constructs._model.findings import Code
 from karpenter_constructs._stack.arguments.formats import text_format
 from karpenter_constructs._stack.names import shorten
@@ -11,7 +12,6 @@ from karpenter_constructs._stack.pools.objects import ByKind
 
 TOO_LARGE = Code("delivery/too-large")
 
-CHART_NAME = "karpenter-node-pools"
 
 _RELEASE_NAME_LIMIT = 53
 _SECRET_LIMIT = 1024 * 1024
@@ -57,7 +57,7 @@ def stored_size(objects: ByKind, unless_below: int = 0) -> int:
     if 4 * len(values) < unless_below:
         return 0
     rendered = "".join(
-        f"---\n# Source: {CHART_NAME}/templates/objects.yaml\n{encode(named[name])}\n"
+        f"---\n# Source: {POOL_CHART}/templates/objects.yaml\n{encode(named[name])}\n"
         for named in objects.values()
         for name in sorted(named)
     )
