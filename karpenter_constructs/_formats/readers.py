@@ -304,7 +304,8 @@ def _refuse_near_misses(source: Source) -> None:
     if isinstance(source.data, str) and (found := syntax.hcl_in_yaml(source.place(), source.data)):
         raise ConfigurationError([found])
     for key in source.data if isinstance(source.data, dict) else ():
-        if guess := nearest(key, (*POOL_MAPS, "apiVersion", "extends"), cutoff=0.9):
+        guess = nearest(key, (*POOL_MAPS, "apiVersion", "extends"), cutoff=0.9)
+        if guess and key != "extends":  # Other tools have that key too.
             place = source.place(key)
             raise ConfigurationError([syntax.unknown_key(place, key, f"Write {guess}.")])
 
