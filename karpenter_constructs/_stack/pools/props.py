@@ -32,6 +32,12 @@ def _has_text_keys(at: Argument, tags: Mapping[object, str]) -> None:
         at.report(INVALID_ARGUMENT, "a key is not text", f"it is {key!r}", "Put it in quotes.")
 
 
+def _is_not_a_number(at: Argument, code: object) -> None:
+    if not isinstance(code, str):
+        remedy = "Copy the code from the brackets in the finding."
+        at.report(INVALID_ARGUMENT, "a finding code is not text", f"it is {code!r}", remedy)
+
+
 _Text = Annotated[str, _is_not_empty]
 
 
@@ -88,7 +94,7 @@ class PoolSettings:
     tell a retained pool from a deleted one, nor whether a newly pinned image is the one in use."""
     argocd: ArgoCd | None = None
     """Where delivery by `argocd` writes."""
-    ignore: Sequence[str] = ()
+    ignore: Sequence[Annotated[str, _is_not_a_number]] = ()
     """Finding codes to silence."""
 
 
