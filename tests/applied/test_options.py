@@ -185,7 +185,7 @@ def test_a_role_that_no_node_group_has_gets_its_access_entry(planned):
 def test_what_only_aws_knows_of_a_cluster_fails_the_plan_with_its_remedy(terraform, account):
     stack = aws_stack()
     cluster = option_stacks.add_reused_role(stack, "old", account.group_role, ip_family="ipv6")
-    KarpenterInfra(stack, "own_role", cluster=cluster, create_access_entry=False)
+    KarpenterInfra(stack, "own_role", cluster=cluster, create_access_entry=False, namespace="own")
     with pytest.raises(TerraformError) as raised:
         plan_of(terraform, stack)
     said = " ".join(str(raised.value).split())

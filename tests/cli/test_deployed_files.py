@@ -80,7 +80,11 @@ def test_a_folder_drops_no_pool():
         ("pools/typo.yaml", "10", "input/syntax"),
     ]
     write(Path(), IGNORE, "patch.yaml\nt*.yaml\n")
-    config, _ = written(Path("cluster.yaml").read_text())
+    config_file = Path("cluster.yaml").read_text()
+    assert "pools/kustomization.yaml: error" in run("synth", config_file, "--out", "out").stderr
+
+    write(Path(), IGNORE, "patch.yaml\nt*.yaml\nkustomization.yaml\n")
+    config, _ = written(config_file)
     assert list(objects(config, "NodePool")) == ["kept"]
 
 

@@ -86,7 +86,7 @@ def upstream_release(release) -> dict:
 
 def upstream_permissions(release, **where: str) -> set[tuple[str, str, frozenset]]:
     """What Karpenter's own set-up grants."""
-    permissions = upstream_release(release)["controller_grants"]
+    grants = upstream_release(release)["controller_grants"]
     statements = [
         {
             "Effect": "Allow",
@@ -95,7 +95,7 @@ def upstream_permissions(release, **where: str) -> set[tuple[str, str, frozenset
             "Condition": permission["conditions"],
         }
         for permission in substitute(
-            permissions, {f"{{{name}}}": value for name, value in where.items()}
+            grants, {f"{{{name}}}": value for name, value in where.items()}
         )
     ]
     return permissions([{"Statement": statements}])

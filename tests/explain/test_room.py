@@ -108,8 +108,9 @@ def test_a_daemon_set_behind_a_startup_taint(taint, tolerations, waits):
 )
 def test_a_device_plugin_that_cannot_run_on_the_pool(spec, alias, words):
     gpus = pool(rule(AWS + "instance-family", "In", "g5"), template={"taints": [TAINT]})
-    objects = gpus, node_class(f"{alias}@latest"), daemon_set("nvidia-device-plugin", **spec)
-    notes = placed(pod({"nvidia.com/gpu": 1}, tolerations=[TAINT]), *objects).notes
+    objects = [gpus, node_class(f"{alias}@latest"), daemon_set("nvidia-device-plugin", **spec)]
+    answer = explain(objects, pod=pod({"nvidia.com/gpu": 1}, tolerations=[TAINT]))
+    notes = answer.pools[0].placements[0].notes
     assert [words in note for note in notes] == [True] * bool(words)
 
 

@@ -15,6 +15,8 @@ from tests.local_env.processes import LOOPBACK, Process, reserve_port
 from tests.reference import ROOT
 
 REGION = "eu-west-1"
+# The user as whom the reference state of the upstream example was recorded.
+_CREATOR = "bed"
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Account:
         self._session.trust_env = False
         self.url = f"http://{LOOPBACK}:{self._port}"
         self.token_reviewer = f"{self.url}/local_env/token-review"
-        self.user = _user("local_env")
+        self.user = _user(_CREATOR)
         self._boto = boto3.Session(self.user.access_key, "unchecked")
 
     def start(self) -> None:
@@ -65,7 +67,7 @@ class Account:
         """Forget everything. EKS clusters are given `endpoint` as their API server."""
         self._server.wait_until(self._is_listening, "the AWS server was ready")
         self._control("reset", endpoint=endpoint)
-        self.add_user("local_env")
+        self.add_user(_CREATOR)
 
     def client(self, service: str, region: str = REGION):
         """A boto3 client."""
