@@ -10,6 +10,7 @@ from karpenter_constructs._constructs.framework.aws import (
     IamRolePolicyAttachment,
 )
 from karpenter_constructs._constructs.framework.core import Fn, TerraformResource
+from karpenter_constructs._constructs.iam import allow_ipv6_cni
 from karpenter_constructs._constructs.raw import TerraformData
 from karpenter_constructs._constructs.tags import ResourceTags
 from karpenter_constructs._model.unknowns import is_token
@@ -76,6 +77,10 @@ class ClusterContext:
         return self.builder.add(
             IamRolePolicyAttachment, name, role=role.name, policy_arn=policy_arn
         )
+
+    def attach_ipv6_cni(self, name: str, role: IamRole) -> TerraformResource:
+        label = f"{name}_cni_ipv6"
+        return allow_ipv6_cni(self.builder, label, role=role.name, partition=self.partition)
 
     def aws_policy(self, name: str) -> str:
         return f"arn:{self.partition}:iam::aws:policy/{name}"

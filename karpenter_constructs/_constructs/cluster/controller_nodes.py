@@ -17,7 +17,6 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformResourceLifecycle,
     Token,
 )
-from karpenter_constructs._constructs.iam import allow_ipv6_cni
 from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.cluster.controller_nodes import (
     CONTROLLER_LABEL,
@@ -48,10 +47,7 @@ def add_node_role(context: ClusterContext) -> tuple[IamRole, list[TerraformResou
     }
     attached = [context.attach(f"{_NAME}_{name}", role, arn) for name, arn in policies.items()]
     if ipv6:
-        name = f"{_NAME}_cni_ipv6"
-        attached.append(
-            allow_ipv6_cni(context.builder, name, role=role.name, partition=context.partition)
-        )
+        attached.append(context.attach_ipv6_cni(_NAME, role))
     return role, attached
 
 

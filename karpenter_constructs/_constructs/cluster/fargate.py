@@ -10,7 +10,6 @@ from karpenter_constructs._constructs.framework.core import (
     TerraformResource,
     TerraformResourceLifecycle,
 )
-from karpenter_constructs._constructs.iam import allow_ipv6_cni
 from karpenter_constructs._stack.cluster.fargate import Profile
 
 _NAME = "fargate"
@@ -30,10 +29,7 @@ def add_execution_role(
     policy = context.aws_policy("AmazonEKSFargatePodExecutionRolePolicy")
     attached = [context.attach(_NAME, role, policy)]
     if context.props.ip_family == "ipv6":
-        name = f"{_NAME}_cni_ipv6"
-        attached.append(
-            allow_ipv6_cni(context.builder, name, role=role.name, partition=context.partition)
-        )
+        attached.append(context.attach_ipv6_cni(_NAME, role))
     return role, attached
 
 
