@@ -14,6 +14,7 @@ from karpenter_constructs._model.releases.versions import RELEASES, Minor
 from tests.checks import manifests as m
 from tests.checks.manifests import codes, findings, node_class, overlay, pool, silencing
 from tests.model.typed import documents_of
+from tests.nested_data import slots
 from tests.programs import listed_codes
 from tests.reference import CASES, REFERENCE, needs_reference
 
@@ -167,17 +168,10 @@ _ODD_VALUES = [
 ]
 
 
-def _slots(container):
-    for key in list(container) if isinstance(container, dict) else range(len(container)):
-        yield container, key
-        if isinstance(container[key], dict | list):
-            yield from _slots(container[key])
-
-
 def mutated_findings(seed):
     chance, manifests = random.Random(seed), _rich_set()
     for _ in range(chance.randint(1, 4)):
-        container, key = chance.choice(list(_slots(chance.choice(manifests))))
+        container, key = chance.choice(list(slots(chance.choice(manifests))))
         if chance.random() < 0.15:
             del container[key]
         else:

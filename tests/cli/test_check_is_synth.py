@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from tests.cli.configs import FOUR_LINES, POOLS_ONLY, run
+from tests.nested_data import slots
 from tests.programs import check_findings, invoke
 from tests.reference import REFERENCE, needs_reference
 
@@ -73,13 +74,6 @@ VALUES = [
     *("${var.s}", "${var.n}", "${var.l}", ["${var.s}"], "${var.x}"),
     *({"$tf": "local.a"}, {"$stack": "vpc_id"}, {"$stack": "private_subnet_ids"}),
 ]
-
-
-def slots(data):
-    for key in list(data) if isinstance(data, dict) else range(len(data)):
-        yield data, key
-        if isinstance(data[key], dict | list):
-            yield from slots(data[key])
 
 
 def mutated(seed):
