@@ -1,6 +1,7 @@
 """Runs the schema and every rule on one cluster's documents, less the codes that are silenced."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from karpenter_constructs._checks import rules
 from karpenter_constructs._checks.parsed import CLASS_KIND, IGNORE_ANNOTATION, ParsedSet, Target
@@ -38,14 +39,36 @@ def check_documents(
     own = {each.name for each in documents if each.kind == CLASS_KIND}
     borrowed = (each for each in other_sets if each.kind == CLASS_KIND and each.name not in own)
     documents += (Document(each.body, _OtherSet()) for each in borrowed)
-    parsed = ParsedSet(documents, Target(max(karpenter, OLDEST), kubernetes, deploying))
+    target = Target(max(karpenter, OLDEST), kubernetes, deploying)
+    set_rules = (*rules.SET_RULES, *extra_rules)
+    findings = _findings(ParsedSet(documents, target), set_rules, ignore)
+    if not any(each.clear_body for each in documents):
+        return findings
+    # Hidden text is checked too. A finding that is the same without that text cannot quote it.
+    clear = [Document(each.clear_body or each.body, each.origin) for each in documents]
+    in_full, harmless = _findings(ParsedSet(clear, target), set_rules, ignore), set(findings)
+    return list(dict.fromkeys(e if e in harmless else _without_details(e) for e in in_full))
+
+
+def _without_details(finding: Finding) -> Finding:
+    return replace(
+        finding,
+        summary="an object has a fault whose details are not shown",
+        cause="Terraform marks the manifest as sensitive, and the details may quote a secret",
+        remedy=f"Run check on its source, or see `karpenter-constructs code {finding.code}`.",
+    )
+
+
+def _findings(
+    parsed: ParsedSet, set_rules: Sequence[rules.SetRule], ignore: Collection[str]
+) -> list[Finding]:
     found = {each: list(each.schema_findings) for each in parsed.objects}
     for each in parsed.objects:
         if each.silenced:
             annotation = each.metadata["annotations"][IGNORE_ANNOTATION]
             found[each] += check_codes(each.silenced, annotation.place)
         found[each] += (finding for rule in rules.rules_for(each) for finding in rule(each))
-    for set_rule in (*rules.SET_RULES, *extra_rules):
+    for set_rule in set_rules:
         for each, finding in set_rule(parsed):
             found[each].append(finding)
 

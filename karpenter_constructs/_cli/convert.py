@@ -75,7 +75,7 @@ def convert(
         raise click.exceptions.Exit(1)
 
     placeholders: set[str] = set()
-    bodies = [document.body for document in inputs.documents]
+    bodies = [document.clear_body or document.body for document in inputs.documents]
     if loaded.stack:
         bodies = with_facts(bodies, _by_discovery(loaded.stack.settings.name, role))
     if any(HELD_VERSION in text for _, text in texts_in(bodies)):

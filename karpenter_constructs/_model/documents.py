@@ -1,6 +1,6 @@
 """A v1 manifest as plain data, with the way back to where its user wrote it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from karpenter_constructs._model.findings import FieldPath, Place
@@ -19,6 +19,8 @@ class Document:
 
     body: dict[str, Any]
     origin: Origin
+    clear_body: dict[str, Any] | None = field(default=None, repr=False)
+    """If `body` hides text that may be secret: the body with that text. No message may quote it."""
 
     @property
     def kind(self) -> str:

@@ -140,8 +140,8 @@ def fullest_shapes() -> dict[str, ObjectOf]:
     return shapes_of(NEWEST) | {"EC2NodeClass": _object(CLASS_SPEC, needs_spec=False)}
 
 
-def variable_types_at(kind: str, path: FieldPath) -> tuple[str, ...]:
-    """The Terraform types that a variable may have at a field; none for an unknown field."""
+def shape_at(kind: str, path: FieldPath) -> Shape | None:
+    """The shape of a field; None for an unknown field."""
     shape: Shape | None = fullest_shapes().get(kind)
     for step in path:
         match shape:
@@ -152,8 +152,13 @@ def variable_types_at(kind: str, path: FieldPath) -> tuple[str, ...]:
             case ListOf():
                 shape = shape.item
             case _:
-                return ()
-    match shape:
+                return None
+    return shape
+
+
+def variable_types_at(kind: str, path: FieldPath) -> tuple[str, ...]:
+    """The Terraform types that a variable may have at a field; none for an unknown field."""
+    match shape_at(kind, path):
         case Text(or_whole_number=True):
             return ("string", "number")
         case Text() | Choice():
