@@ -15,7 +15,13 @@ from karpenter_constructs._constructs.framework.core import (
 from karpenter_constructs._constructs.stacks import record_of
 from karpenter_constructs._migration.conversion import LookupVariable
 from karpenter_constructs._model.plain_data import map_texts
-from karpenter_constructs._model.unknowns import FACT, TOKEN, VARIABLE
+from karpenter_constructs._model.unknowns import (
+    TOKEN,
+    VARIABLE,
+    fact_named_by,
+    is_list_marker,
+    map_around_tokens,
+)
 from karpenter_constructs._stack.markers import NO_FACTS, Facts, replace_markers
 
 T = TypeVar("T")
@@ -23,7 +29,6 @@ T = TypeVar("T")
 _OPENER = re.compile(r"([$%]+)\{")
 # Next to a token, a last `$` would escape it, and CDKTF takes `$${` for an open expression.
 _OPENER_BESIDE_TOKEN = re.compile(r"[$%]+(?=\{)|\$+\Z")
-_AROUND_TOKENS = re.compile(f"({TOKEN.pattern})")
 _ESCAPED = re.compile(r'\$(\$\{)|%(%\{)|\$\{"([$%]+)"\}')
 _NULL = "${null}"
 
@@ -58,11 +63,9 @@ def _escape(value: Any, null: str | None) -> Any:
 
 
 def _escape_text(text: str) -> str:
-    parts = _AROUND_TOKENS.split(text)
-    if len(parts) == 1:
+    if not TOKEN.search(text):
         return _OPENER.sub(_double_or_quote, text)
-    parts[::2] = [_OPENER_BESIDE_TOKEN.sub(_quote, part) for part in parts[::2]]
-    return "".join(parts)
+    return map_around_tokens(text, lambda part: _OPENER_BESIDE_TOKEN.sub(_quote, part))
 
 
 def _double_or_quote(opener: re.Match[str]) -> str:
@@ -141,10 +144,10 @@ def with_tokens(
         return token_of(declared.value, as_type)
 
     def token(marker: re.Match[str]) -> object:
-        if (fact := FACT.fullmatch(marker[0])) and fact["name"] in facts:
-            return value_of(fact["name"])
+        if (fact := fact_named_by(marker[0])) in facts:
+            return value_of(fact)
         name, as_type = marker["name"], marker["as_type"] if marker[0] == marker.string else None
-        if marker[0].startswith("#"):
+        if is_list_marker(marker):
             as_type = "list"
         if "." in name and (reference := record_of(stack).references):
             return reference(name, as_type)

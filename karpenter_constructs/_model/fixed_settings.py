@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from karpenter_constructs._model.findings import Code, Finding, Place
 from karpenter_constructs._model.plain_data import attribute_at
 from karpenter_constructs._model.releases.versions import CONTROLLER_CHART
+from karpenter_constructs._model.unknowns import is_literal_text
 
 WOULD_REPLACE = Code("vendor/would-replace")
 
@@ -155,8 +156,7 @@ def _replacements_of(kind: str, old: _Json, new: _Json) -> Iterator[tuple[str, t
 def _change(setting: FixedSetting, before: object, after: object) -> str | None:
     if setting.can_be_turned_on:
         return f"{setting.attribute} cannot be turned off" if before and not after else None
-    are_known = all(isinstance(each, str) and "${" not in each for each in (before, after))
-    if are_known and before != after:
+    if is_literal_text(before) and is_literal_text(after) and before != after:
         return f"{setting.attribute} is {before}, and would be {after}"
     return None
 

@@ -9,7 +9,7 @@ Asking starts no Node process.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, Literal, TypeGuard
 from urllib.parse import unquote
@@ -34,6 +34,13 @@ PLACEHOLDER = re.compile(
     """,
     re.VERBOSE | re.ASCII,
 )
+# Terraform's and Jinja's directives, ERB, the variables of Kustomize and Azure Pipelines, and
+# envsubst's $name. Rules check a value that has one of these, but none may be deployed.
+_OTHER_PLACEHOLDER = re.compile(
+    r"%\{~?\s*+(?:if|for)\s[^{}]*+\}|\{%[^%]++%\}|<%[^%]++%>|\$\([A-Za-z_][\w.]*+\)"
+    r"|\$(?P<bare>[a-z]\w++)"
+)
+_AROUND_TOKENS = re.compile(f"({TOKEN.pattern})")
 
 # CDKTF hides a number token in a double whose top 16 bits are 0xFDFF, or 0xFBFF for a list.
 _NUMBER_TOKENS_BELOW = -1e289
@@ -50,6 +57,11 @@ def variable(name: str, as_type: Literal["text", "number", "bool"] | None = None
 def list_variable(name: str) -> list[str]:
     """Stand for a Terraform variable that is a whole list of strings."""
     return [f"#{{TfVariable[{name}]}}"]
+
+
+def is_list_marker(marker: re.Match[str]) -> bool:
+    """Whether a marker is the one item of a `list_variable`."""
+    return marker[0].startswith("#")
 
 
 def expression_of_variable(name: str) -> str:
@@ -91,6 +103,12 @@ def list_fact(name: str) -> list[Any]:
     return list_variable(f"stack.{name}")
 
 
+def fact_named_by(value: object) -> str:
+    """The name of the stack's fact that is this whole value; empty if it is none."""
+    marker = FACT.fullmatch(value) if isinstance(value, str) else None
+    return marker["name"] if marker else ""
+
+
 def reference(expression: str) -> str:
     """A token that is the same wherever this Terraform expression stands."""
     return f"${{TfToken[{expression.replace('[', '(').replace(']', ')') or 'nothing'}]}}"
@@ -119,6 +137,18 @@ def generated_name(prefix: str) -> str:
 def without_tokens(text: str) -> str:
     """The part of a text that is known offline."""
     return VARIABLE.sub("", TOKEN.sub("", text))
+
+
+def map_around_tokens(text: str, change: Callable[[str], str]) -> str:
+    """Text in which each part before, between and after tokens has been through `change`."""
+    parts = _AROUND_TOKENS.split(text)
+    parts[::2] = map(change, parts[::2])
+    return "".join(parts)
+
+
+def is_literal_text(value: object) -> bool:
+    """Whether a value of Terraform's JSON is text in which Terraform has nothing to fill in."""
+    return isinstance(value, str) and "${" not in value
 
 
 def is_token(value: object) -> bool:
@@ -152,6 +182,11 @@ def has_placeholder(value: object) -> bool:
         return False
     may_have_one = "$" in value or "{{" in value or "__" in value or "<" in value
     return may_have_one and bool(PLACEHOLDER.search(value))
+
+
+def first_placeholder(text: str) -> re.Match[str] | None:
+    """The first placeholder of any syntax. Its group `name` or `bare`, if any, is its name."""
+    return PLACEHOLDER.search(text) if has_placeholder(text) else _OTHER_PLACEHOLDER.search(text)
 
 
 def is_free_text(path: tuple[str | int, ...]) -> bool:

@@ -15,7 +15,14 @@ from karpenter_constructs._checks.schema.kinds import variable_types_at
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, FieldPath, Finding, Place
 from karpenter_constructs._model.plain_data import map_scalars
-from karpenter_constructs._model.unknowns import FACT, VARIABLE, is_token, list_variable, variable
+from karpenter_constructs._model.unknowns import (
+    FACT,
+    VARIABLE,
+    is_list_marker,
+    is_token,
+    list_variable,
+    variable,
+)
 
 INVALID_VARIABLE = Code("config/invalid-variable")
 
@@ -49,7 +56,7 @@ def replace_markers(
 
     def replaced(data: Any) -> Any:
         if isinstance(data, str):
-            if "{Tf" not in data:
+            if not is_token(data):
                 return data
             whole = pattern.fullmatch(data)
             return value_of(whole) if whole else pattern.sub(value_of, data)
@@ -71,7 +78,7 @@ def with_facts(data: T, facts: Facts) -> T:
     def value_of(marker: re.Match[str]) -> Any:
         if marker["name"] in facts:
             return facts[marker["name"]]()
-        return [marker[0]] if marker[0].startswith("#") else marker[0]
+        return [marker[0]] if is_list_marker(marker) else marker[0]
 
     return replace_markers(data, FACT, value_of)
 

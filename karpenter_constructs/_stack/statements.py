@@ -1,7 +1,6 @@
 """Users' IAM statements, in the shape of the `aws_iam_policy_document` data source."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,13 +12,11 @@ from karpenter_constructs._model.findings import (
     INVALID_ARGUMENT,
     MISSING_ARGUMENT,
 )
-from karpenter_constructs._model.unknowns import is_token, without_tokens
+from karpenter_constructs._model.unknowns import is_token, map_around_tokens, without_tokens
 from karpenter_constructs._stack.argument_checks import text_format
 
 Statement = dict[str, Any]
 
-# The data source's spelling of an IAM policy variable, such as &{aws:username}.
-_POLICY_VARIABLE = re.compile(r"&\{(?!TfToken\[)")
 _is_sid = text_format("a sid that IAM accepts", "[A-Za-z0-9]*", "Use letters and digits only.")
 _is_principal_type = text_format(
     "a type of principal",
@@ -141,8 +138,12 @@ def _require(key: str, statement: Statement, at: Argument) -> None:
 
 
 def _texts(given: Sequence[str] | None) -> list[str]:
-    texts = given or ()
-    return [_POLICY_VARIABLE.sub("${", text) if isinstance(text, str) else text for text in texts]
+    """The texts, with IAM's spelling of a policy variable for the data source's `&{aws:userid}`."""
+
+    def respelt(text: str) -> str:
+        return map_around_tokens(text, lambda part: part.replace("&{", "${"))
+
+    return [respelt(each) if isinstance(each, str) else each for each in given or ()]
 
 
 def _principals(given: object, at: Argument) -> str | dict[str, list[str]]:

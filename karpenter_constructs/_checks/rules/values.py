@@ -8,7 +8,10 @@ from karpenter_constructs._checks.parsed import ParsedClass, ParsedObject, Parse
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.plain_data import texts_in
 from karpenter_constructs._model.units import parse_duration
-from karpenter_constructs._model.unknowns import PLACEHOLDER, has_placeholder, is_free_text
+from karpenter_constructs._model.unknowns import (
+    first_placeholder,
+    is_free_text,
+)
 
 UNREADABLE = Code("fields/unreadable")
 LEFT_IN = Code("placeholders/left-in")
@@ -18,13 +21,6 @@ _MOST_DIGITS = 19
 _FRACTION_IN_EXPONENT = re.compile(r"[eE][+-]?\d*\.")
 _KUBELET_COUNTS = ("maxPods", "podsPerCore", "evictionMaxPodGracePeriod")
 _KUBELET_AMOUNTS = ("kubeReserved", "systemReserved", "evictionHard", "evictionSoft")
-
-# Terraform's and Jinja's directives, ERB, the variables of Kustomize and Azure Pipelines, and
-# envsubst's $name.
-_OTHER_SYNTAX = re.compile(
-    r"%\{~?\s*+(?:if|for)\s[^{}]*+\}|\{%[^%]++%\}|<%[^%]++%>|\$\([A-Za-z_][\w.]*+\)"
-    r"|\$(?P<bare>[a-z]\w++)"
-)
 
 
 def in_pool(pool: ParsedPool) -> Iterator[Finding]:
@@ -80,7 +76,7 @@ def left_in(parsed: ParsedObject) -> Iterator[Finding]:
     if not parsed.target.deploying:
         return
     for path, text in texts_in(parsed.document.body):
-        found = PLACEHOLDER.search(text) if has_placeholder(text) else _OTHER_SYNTAX.search(text)
+        found = first_placeholder(text)
         if found and not is_free_text(path):
             yield LEFT_IN.at(
                 parsed.document.place(*path),

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from karpenter_constructs._arguments.scope import REPORTED
-from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool, ParsedSet, SetFindings
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.node_labels import OS
-from karpenter_constructs._model.unknowns import FACT, fact, is_unknown
+from karpenter_constructs._model.unknowns import fact, fact_named_by, is_unknown
 from karpenter_constructs._stack.infra.model import InfraModel
 from karpenter_constructs._stack.release.model import Destination
 
@@ -39,21 +38,16 @@ def roles(stack: Destination, node_class: ParsedClass) -> Iterator[Finding]:
         yield from _role(stack, node_class, role)
 
 
-def _fact_in(field: Field) -> str:
-    """The name of the stack's fact that is a field's whole value; empty if it is none."""
-    named = FACT.fullmatch(field.raw) if isinstance(field.raw, str) else None
-    return named["name"] if named else ""
-
-
 def _not_for_nodes(node_class: ParsedClass) -> Iterator[Finding]:
     role, profile = node_class.spec["role"], node_class.spec["instanceProfile"]
     summary = f"{node_class.title} launches no node"
     for start, whose in _OTHER_ROLES.items():
-        if _fact_in(role).startswith(start):
+        if fact_named_by(role.raw).startswith(start):
             cause = f"this is {whose}, which EC2 cannot assume and EKS does not admit as a node"
             remedy = "Leave the role out, so that the class gets the nodes' role."
             yield ROLE_NOT_FOR_NODES.at(role.place, summary, cause, remedy)
-    if (name := _fact_in(profile)) and not name.endswith(("profile_name", "cluster_name")):
+    name = fact_named_by(profile.raw)
+    if name and not name.endswith(("profile_name", "cluster_name")):
         cause = f"the stack's {name} is not the name of an instance profile"
         remedy = "Leave instanceProfile out, or name the stack's instance_profile_name."
         yield ROLE_NOT_FOR_NODES.at(profile.place, summary, cause, remedy)
