@@ -220,22 +220,23 @@ def read_config_file(path: str) -> Source:
 
 def _one_mapping(path: str) -> Source:
     if path.lower().endswith(HCL_SUFFIXES):
-        cause = "it is HCL"
-    else:
-        documents = read_yaml(path, keep_tags=True)
-        data = documents[0].data if documents else None
-        if isinstance(data, dict) and "kind" in data:
-            cause = "it holds Kubernetes manifests"
-        elif len(documents) != 1 or not isinstance(data, dict):
-            cause = "it is not one YAML mapping"
-        else:
-            return documents[0]
+        raise _not_a_config(path, "it is HCL")
+    documents = read_yaml(path, keep_tags=True)
+    data = documents[0].data if documents else None
+    if isinstance(data, dict) and "kind" in data:
+        raise _not_a_config(path, "it holds Kubernetes manifests")
+    if len(documents) != 1 or not isinstance(data, dict):
+        raise _not_a_config(path, "it is not one YAML mapping")
+    return documents[0]
+
+
+def _not_a_config(path: str, cause: str) -> ConfigurationError:
     remedy = (
         "Write a config file with name, region, kubernetes_version and karpenter_version, "
         "and list this one under manifests."
     )
     place = Place(file=display_name(path))
-    raise ConfigurationError([NOT_A_CONFIG.at(place, "this is not a config file", cause, remedy)])
+    return ConfigurationError([NOT_A_CONFIG.at(place, "this is not a config file", cause, remedy)])
 
 
 def pools_of_component(
