@@ -14,6 +14,7 @@ from karpenter_constructs._cli.report import echo_coloured, json_row, report
 from karpenter_constructs._diff.answers import Diff, PoolDiff, Reason, pool_diff
 from karpenter_constructs._diff.comparison import NOT_COMPARED, compare
 from karpenter_constructs._diff.sides import Side, read_sides
+from karpenter_constructs._diff.values import SENSITIVE_IN_WORDS
 from karpenter_constructs._documents.text import STANDARD_INPUT
 from karpenter_constructs._model.findings import ConfigurationError, errors_in, printable
 from karpenter_constructs._model.secrets import HIDDEN
@@ -235,7 +236,8 @@ def _footnotes(answer: Diff) -> Iterator[str]:
     if unchanged := sum(not (pool.reasons or pool.harmless) for pool in answer.pools):
         yield "1 pool is unchanged." if unchanged == 1 else f"{unchanged:,} pools are unchanged."
     shown = (r for pool in answer.pools for r in pool.reasons)
-    if any(HIDDEN in (each.before, each.after) for each in (*shown, *answer.stack)):
+    values = (value for each in (*shown, *answer.stack) for value in (each.before, each.after))
+    if any(value in (HIDDEN, SENSITIVE_IN_WORDS) for value in values):
         yield "Values that may be secret are not shown. --show-values prints them."
     if any(pool.pace for pool in answer.pools):
         yield _HELD_BACK

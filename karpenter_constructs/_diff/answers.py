@@ -184,12 +184,20 @@ class Pair(NamedTuple):
         path, before, after = ("spec", *difference.path), difference.before, difference.after
         hidden = [_hidden_part(each, path) for each in self if each.clear_spec is not None]
         if shortest := min(filter(None, hidden), key=len, default=None):
-            path, before, after, message = shortest, SENSITIVE, SENSITIVE, "A sensitive value."
+            before, after = (
+                None if value is None and shortest == path else SENSITIVE
+                for value in (before, after)
+            )
+            path, message = shortest, "A sensitive value."
         document, outcome = (
             self.new.document,
             Outcome(effect, message, certain and difference.certain),
         )
         return _reason(document.title, dotted(path), before, after, document.place(*path), outcome)
+
+    def unmasked(self) -> "Pair":
+        """The pair with no value hidden."""
+        return Pair(*(each.with_spec(each.spec) for each in self))
 
     def changed(self, *path: str) -> Difference | None:
         """The whole values at a path of the spec, unless they are equal."""
@@ -200,13 +208,18 @@ class Pair(NamedTuple):
 def _hidden_part(each: DeployedObject, path: FieldPath) -> FieldPath | None:
     """How far the path may be shown, if a sensitive value is on it or under it."""
     data: Any = each.document.body
-    for depth, step in enumerate(path):
-        # A list's items may have moved, so one sensitive item hides them all.
-        if not isinstance(data, Mapping):
-            path = path[:depth]
-            break
-        data = data.get(step)
-    return path if any(SENSITIVE in text for _, text in texts_in(data)) else None
+    shown = 0
+    while shown < len(path) and isinstance(data, Mapping):
+        data, shown = data.get(path[shown]), shown + 1
+    # A list's items may have moved, so a field that is sensitive in one is hidden in them all.
+    rest = _without_indexes(path[shown:])
+    sensitive = (_without_indexes(at) for at, text in texts_in(data) if SENSITIVE in text)
+    is_hidden = any(at[: len(rest)] == rest[: len(at)] for at in sensitive)
+    return path[:shown] if is_hidden else None
+
+
+def _without_indexes(path: FieldPath) -> list[str]:
+    return [step for step in path if isinstance(step, str)]
 
 
 def stack_reason(

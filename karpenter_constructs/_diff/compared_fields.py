@@ -13,11 +13,12 @@ from karpenter_constructs._diff.values import Difference, may_be_equal, only_in
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.ami_families import family_of, runnable_types
 from karpenter_constructs._model.catalogue import TypeSet, types_by_value
-from karpenter_constructs._model.cluster_contents import StackResource
+from karpenter_constructs._model.cluster_contents import DeployedObject, StackResource
 from karpenter_constructs._model.drift import alias_of
 from karpenter_constructs._model.plain_data import field_at
 from karpenter_constructs._model.selection import Constraint, LabelRequirement, allowed_by, select
 from karpenter_constructs._model.unknowns import (
+    SENSITIVE,
     has_unknown,
     is_known_mapping,
     is_reference_to,
@@ -49,9 +50,9 @@ def requirement_changes(pair: Pair, old_class: Mapping[str, Any] | None) -> Iter
             continue
         path = (*_PATH, change.after.index(new[0])) if new else _PATH
         difference = Difference(path, _as_text(old), _as_text(new))
-        constraints = [Constraint.read(each) for each in added]
-        if None in constraints:
-            yield pair.reason(difference, "some", UNKNOWN_VALUE, certain=False)
+        shown = pair if any(_hides(each, key) for each in pair) else pair.unmasked()
+        if None in map(Constraint.read, added):
+            yield shown.reason(difference, "some", UNKNOWN_VALUE, certain=False)
             continue
         allowed = allowed_by(filter(None, map(Constraint.read, new))).get(key, LabelRequirement())
         loss = nodes.failing(key, allowed) if added else None
@@ -60,7 +61,14 @@ def requirement_changes(pair: Pair, old_class: Mapping[str, Any] | None) -> Iter
             loss = loss._replace(message="Nodes that do not meet this are replaced.")
         if loss and has_unknown(old):
             loss = Outcome(loss.effect, f"{loss.message} {UNKNOWN_VALUE}", certain=False)
-        yield pair.reason(difference, *(loss or _STILL_MET))
+        yield shown.reason(difference, *(loss or _STILL_MET))
+
+
+def _hides(pool: DeployedObject, key: str) -> bool:
+    """Whether a part of the pool's requirements on this label is sensitive."""
+    written = field_at(pool.document.body, "spec", *_PATH)
+    by_key = _by_key(written if isinstance(written, list) else [written])
+    return SENSITIVE in by_key or SENSITIVE in str(by_key.get(key))
 
 
 def _by_key(requirements: list[Any]) -> dict[str, list[Any]]:

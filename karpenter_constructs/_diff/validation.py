@@ -154,7 +154,8 @@ def _name_errors(side: ClusterContents) -> Iterator[Finding]:
 def _errors(each: DeployedObject, release: Minor) -> list[Finding]:
     """Why the API server would refuse the object."""
     document = each.document
-    findings = schema_findings(document, release) if each.is_shown else []
+    shown = schema_findings(document, release) if each.is_shown else []
+    findings = list(shown)
     if each.clear_spec is not None:
         clear = each.with_spec(each.clear_spec).document
         findings += (
@@ -167,6 +168,7 @@ def _errors(each: DeployedObject, release: Minor) -> list[Finding]:
                 path=document.place("spec").path,
             )
             for finding in schema_findings(clear, release)
+            if finding not in shown
         )
     # A construct passes on the fields of `extra`, which may be newer than this library.
     return [

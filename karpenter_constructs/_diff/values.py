@@ -31,7 +31,8 @@ from karpenter_constructs._model.unknowns import (
     reference,
 )
 
-_WORDS = {KNOWN_AFTER_APPLY: "(known after apply)", SENSITIVE: "(sensitive)"}
+SENSITIVE_IN_WORDS = "(sensitive)"
+_WORDS = {KNOWN_AFTER_APPLY: "(known after apply)", SENSITIVE: SENSITIVE_IN_WORDS}
 
 _ADDRESS = re.compile(r"(?:data\.)?\w++\.[\w-]++")
 # Tells apart two values of one expression, as in two modules. People need not see it.
@@ -107,7 +108,7 @@ def for_people(data: Any) -> Any:
     def readable(marker: re.Match[str]) -> str:
         prefix = "var." if marker["kind"] == "Variable" else ""
         if is_reference_to(marker[0], "sensitive"):
-            return _WORDS[SENSITIVE]
+            return SENSITIVE_IN_WORDS
         return _WORDS.get(marker[0], f"${{{prefix}{_DIGEST.sub('', marker['name'])}}}")
 
     if is_token(data) and not isinstance(data, str | list | Mapping):

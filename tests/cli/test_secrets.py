@@ -366,9 +366,13 @@ def test_what_a_function_made_from_a_secret_is_not_printed(way):
 
 
 @pytest.mark.parametrize("way", MADE_FROM_NO_SECRET)
-def test_what_no_secret_reaches_is_printed(way):
+def test_what_no_secret_reaches_is_checked_and_compared_by_field(way):
     Path("plan.json").write_text(json.dumps(MADE_FROM_NO_SECRET[way]))
-    assert f"+ {MARKER.upper()}X1" in invoke(["diff", "plan.json"]).output
+    assert "input/not-read" not in invoke(["check", "plan.json"]).output
+    output = invoke(["diff", "plan.json"]).output
+    assert "spec.tags.a" in output
+    # The free text of a kubectl_manifest is hidden all the same.
+    assert (f"+ {MARKER.upper()}X1" in output) is (way == "local in a file")
 
 
 @pytest.mark.parametrize(
@@ -385,11 +389,12 @@ def test_each_line_and_item_of_a_plans_sensitive_variable_is_hidden(value):
     )
     planned["variables"] = {"key": {"value": value}}
     Path("plan.json").write_text(json.dumps(planned))
-    assert MARKER in invoke(["diff", "plan.json"]).stdout
+    assert "input/not-read" not in invoke(["check", "plan.json"]).stdout
 
     planned["configuration"] = {"root_module": {"variables": {"key": {"sensitive": True}}}}
     Path("plan.json").write_text(json.dumps(planned))
     assert "every node" in assert_no_marker("diff", "plan.json").stdout
+    assert "input/not-read" in assert_no_marker("check", "plan.json").stdout
 
 
 @pytest.mark.parametrize("expression", [{"constant_value": "a"}, _uses("terraform_data.a.output")])
@@ -401,3 +406,4 @@ def test_a_secret_that_no_reference_leads_to_is_found_by_its_value(expression):
     for form in ("json", "markdown", "text"):
         result = assert_no_marker("diff", "plan.json", "--format", form)
     assert "replaces every node" in result.output
+    assert "spec.tags" not in result.output  # The object is hidden whole.

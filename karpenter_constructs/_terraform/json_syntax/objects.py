@@ -23,6 +23,7 @@ from karpenter_constructs._model.unknowns import (
     sensitive_name,
     without_tokens,
 )
+from karpenter_constructs._terraform.json_syntax.free_text import without_free_text
 from karpenter_constructs._terraform.json_syntax.resources import (
     InResource,
     Resource,
@@ -98,14 +99,16 @@ def _objects(resource: Resource, held: _Held) -> Iterator[DeployedObject]:
     marks = held.marks if any_marked(held.marks) else resource.may_hold_secret
     for path, manifest in held.manifests or ():
         for found in manifests.karpenter_objects(Source(manifest)):
-            body, clear_spec = _without_nulls(found.data), None
-            if marks:
-                body, clear_spec = _masked(body, marks), body.get("spec")
+            written = _without_nulls(found.data)
+            origin = InResource(resource, (held.attribute, *path))
+            document = Document(_masked(written, marks) if marks else written, origin)
+            if resource.hides_free_text:
+                document = without_free_text(document)
             yield DeployedObject(
-                Document(body, InResource(resource, (held.attribute, *path))),
+                document,
                 owner=held.owner,
                 delete_pools=held.delete_pools,
-                clear_spec=clear_spec,
+                clear_spec=written.get("spec") if marks or document.clear_body else None,
                 may_have_extra=True,
                 # A file is written anew for every change, which deletes nothing in the cluster.
                 is_destroyed=resource.fate not in (None, "forgotten")

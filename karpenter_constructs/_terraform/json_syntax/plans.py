@@ -98,6 +98,10 @@ class _Secrets:
         block = self._blocks.get(address)
         if block is None:
             return replace(holder, may_hold_secret=is_kubectl and self._has_any(prefix))
+        # Only a constant is surely plain: a plan does not show a call of `sensitive("text")`.
+        constant = value_at(block, "expressions", "yaml_body", "constant_value")
+        if is_kubectl and constant == holder.values.get("yaml_body"):
+            return replace(holder, hides_free_text=False)
         content = [value_at(block, "expressions", name) for name in _CONTENT]
         # For the other types, Terraform's marks do follow a secret through locals.
         return replace(holder, may_hold_secret=self._reaches(content, block, prefix, is_kubectl))
@@ -218,5 +222,7 @@ def _resource(entry: Mapping[str, Any], values: Any, sensitive: Any, place: Plac
         index=entry.get("index"),
         values=values,
         sensitive=sensitive,
+        # This provider marks every manifest as sensitive, so its marks do not tell a secret.
+        hides_free_text=entry["type"] == "kubectl_manifest",
         file=place,
     )

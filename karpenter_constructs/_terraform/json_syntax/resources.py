@@ -125,6 +125,7 @@ class Resource:
     index: Any = None
     sensitive: Any = None  # shaped like `values`, with True for each sensitive part
     may_hold_secret: bool = False  # even where `sensitive` shows none
+    hides_free_text: bool = False  # of its objects, since any of it may be a secret
     fate: Fate | None = None
     places: Mapping[str, Place] = field(default_factory=dict)  # of attributes, where known
     unproven: Settings = field(default_factory=dict)  # as in `StackResource`
