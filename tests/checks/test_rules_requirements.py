@@ -110,7 +110,7 @@ def test_requirements(requirements, expected):
         ("memory Lt 17", "The label counts MiB: for 17 GiB, write 17408."),
         ("memory In 16Gi", "Write 16384: the label counts MiB, with no unit."),
         ("memory Gt 8589934592", "Write it in MiB, not in bytes."),
-        ("arch In aarch64", "Write arm64."),
+        ("arch In aarch64", "Did you mean arm64?"),
         ("family In m5.large", "Put m5.large under node.kubernetes.io/instance-type"),
         ("type In m5.lage", "Did you mean m5.large?"),
         ("type In m5.large m5.xlarge; cpu Gt 8", "it is 2 or 4 vCPUs"),

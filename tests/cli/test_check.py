@@ -58,7 +58,7 @@ def test_findings_go_to_standard_output_and_the_tally_to_standard_error():
     assert result.stdout == (
         'error.yaml:15: error [requirements/impossible-value] NodePool "pool" can launch nothing\n'
         "  spec.template.spec.requirements[0].values: kubernetes.io/arch is never arm\n"
-        "  Write arm64.\n"
+        "  Did you mean arm64?\n"
     )
     assert result.stderr == "Checked 1 object for Karpenter 1.15: 1 error, 0 warnings.\n"
 
@@ -78,7 +78,7 @@ def test_json():
             "line": 15,
             "path": "spec.template.spec.requirements[0].values",
             "message": 'NodePool "pool" can launch nothing: kubernetes.io/arch is never arm. '
-            "Write arm64.",
+            "Did you mean arm64?",
         }
     ]
 

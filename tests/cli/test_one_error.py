@@ -88,6 +88,18 @@ def test_a_key_in_the_wrong_place_gets_a_remedy_that_works(line, remedy):
     assert remedy in findings_in(f"{START}{line}\n")[0]["message"]
 
 
+@pytest.mark.parametrize(
+    ("line", "meant"),
+    [
+        ("cluster: {addons: {core-dns: {}}}", "coredns"),
+        ("pools: {a: {node_class: a, limits: {memroy: 9Gi}}}", "memory"),
+    ],
+)
+def test_a_guess_is_put_as_a_question(line, meant):
+    findings = findings_in(f"{START}{line}\n")
+    assert any(each["message"].endswith(f"Did you mean {meant}?") for each in findings)
+
+
 def test_a_misspelt_extends_is_named():
     assert errors("extend: base.yaml\nname: dev\n") == [("cluster.yaml", 1, "input/unknown-key")]
 

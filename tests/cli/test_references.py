@@ -123,7 +123,7 @@ def test_a_cluster_that_exists_looks_up_only_what_is_named():
         ("outputs: {o: {$stack: [a]}}", "no fact"),
         ("outputs: {o: {$stack:vpc_id}}", "a space after the colon"),
         ("release: {values: {o: {$tf:local.a}}}", "a space after the colon"),
-        ("outputs: {o: {$stak: vpc_id}}", "Write $stack."),
+        ("outputs: {o: {$stak: vpc_id}}", "Did you mean $stack?"),
         ("outputs: {o: {$stack: vpc_id, description: d}}", "other keys"),
         ("outputs: {o: [{$stack: private_subnet_ids}]}", "within a list"),
         ("outputs: {o: {$stack: node_security_group_id}}", "exists already"),

@@ -25,7 +25,7 @@ from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.selection import LabelRequirement, types_allowing
 from karpenter_constructs._model.units import MI, parse_quantity
-from karpenter_constructs._model.wording import did_you_mean, in_words, listed, nearest
+from karpenter_constructs._model.wording import did_you_mean, in_words, listed, nearest, suggestion
 
 INVALID = Code("labels/invalid")
 WRONG_DOMAIN = Code("requirements/wrong-domain")
@@ -83,7 +83,7 @@ def wrong_domain(pool: ParsedPool) -> Iterator[Finding]:
                 field["key"].place,
                 f"a requirement of {pool.title} filters nothing",
                 f"Karpenter treats {constraint.key} as a custom label, and only sets it on nodes",
-                f"Write {meant}.",
+                suggestion(meant),
             )
 
 
@@ -146,7 +146,7 @@ def _remedy(key: str, value: str, release: Minor) -> str:
     if key in known.CLOSED_VALUES:
         values = closed_values(key, release)
         guess = _SYNONYMS.get(value.lower()) or nearest(value, values)
-        return f"Write {guess if guess in values else listed(values, 'or')}."
+        return suggestion(guess) if guess and guess in values else f"Write {listed(values, 'or')}."
     if key in known.UNITS:
         return _number_remedy(key, value)
     if is_possible(key, value.lower(), release):

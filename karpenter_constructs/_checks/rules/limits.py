@@ -12,7 +12,7 @@ from karpenter_constructs._model.allocatable import NodeSettings, amount, share_
 from karpenter_constructs._model.catalogue import TypeSet, iter_types
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.units import MI, format_bytes
-from karpenter_constructs._model.wording import listed, nearest
+from karpenter_constructs._model.wording import listed, nearest, suggestion
 
 BELOW_ONE_NODE = Code("limits/below-one-node")
 ZERO = Code("limits/zero")
@@ -121,7 +121,7 @@ def _resource_remedy(name: str) -> str:
     is_extended = "/" in name or name.startswith("hugepages-")
     guess = _SYNONYMS.get(name.lower()) or nearest(name, _KNOWN, 0.95 if is_extended else 0.7)
     if guess:
-        return f"Write {guess}."
+        return suggestion(guess)
     return "" if is_extended else "Write cpu, memory, or an extended resource with its domain."
 
 

@@ -9,7 +9,7 @@ from karpenter_constructs._arguments.scope import Argument
 from karpenter_constructs._model.findings import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Code
 from karpenter_constructs._model.plain_data import deep_merge, mapping_at
 from karpenter_constructs._model.unknowns import is_known_mapping, is_token
-from karpenter_constructs._model.wording import did_you_mean, listed, nearest
+from karpenter_constructs._model.wording import did_you_mean, listed, nearest, suggestion
 from karpenter_constructs._stack.argument_checks import (
     IpFamily,
     RoleArn,
@@ -146,7 +146,7 @@ def all_addons(
 def _check(name: str, addon: Addon, at: Argument) -> None:
     if name not in CORE and (meant := nearest(name, CORE, cutoff=0.85)):
         summary, cause = f"there is no add-on {name}", f"EKS calls it {meant}"
-        at.report(MISSPELT_ADDON, summary, cause, f"Write {meant}.")
+        at.report(MISSPELT_ADDON, summary, cause, suggestion(meant))
     else:
         _is_name(at, name)
     check_values(at["configuration"], addon.configuration, f"{name} cannot be configured")

@@ -17,7 +17,7 @@ from karpenter_constructs._model.findings import Code, FieldPath, Finding, Place
 from karpenter_constructs._model.objects.base import Part
 from karpenter_constructs._model.plain_data import map_scalars
 from karpenter_constructs._model.unknowns import TOKEN, VARIABLE, list_variable, variable
-from karpenter_constructs._model.wording import did_you_mean, nearest
+from karpenter_constructs._model.wording import did_you_mean, nearest, suggestion
 from karpenter_constructs._stack.config import stack_facts
 from karpenter_constructs._stack.config.stack_facts import Parts, StackFact
 from karpenter_constructs._stack.markers import ANY_TYPE, INVALID_VARIABLE
@@ -203,9 +203,10 @@ def _is_reference(data: Any, path: FieldPath) -> bool:
     return any(str(key).startswith("$") and _meant_as_kind(key) for key in keys)
 
 
-def _meant_as_kind(key: str) -> str | None:
+def _meant_as_kind(key: str) -> str:
+    """The kind of reference that a key is, or is a misspelling of; empty if it is neither."""
     kind = key.lower().partition(":")[0]
-    return "$tf" if kind == "$terraform" else nearest(kind, _KINDS, cutoff=0.8)
+    return "$tf" if kind == "$terraform" else nearest(kind, _KINDS, cutoff=0.8) or ""
 
 
 def _is_value(path: FieldPath) -> bool:
@@ -223,7 +224,7 @@ def _flaw_of(
     if ":" in kind:
         return f"YAML reads {excerpt(kind)} as one key", "Put a space after the colon."
     if kind not in _KINDS:
-        return f"{kind} is not a kind of reference", f"Write {_meant_as_kind(kind)}."
+        return f"{kind} is not a kind of reference", suggestion(_meant_as_kind(kind))
     shown = excerpt(repr(target))
     if kind == "$tf":
         if isinstance(target, str) and _TERRAFORM.fullmatch(target):
