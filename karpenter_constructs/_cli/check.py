@@ -30,7 +30,8 @@ from karpenter_constructs._documents.manifests import is_karpenters
 from karpenter_constructs._documents.source import Source
 from karpenter_constructs._documents.text import STANDARD_INPUT, absolute_path
 from karpenter_constructs._inputs.cluster_sets import cluster_sets
-from karpenter_constructs._inputs.inputs import Inputs, Trait, read_inputs
+from karpenter_constructs._inputs.inputs import Inputs, read_inputs
+from karpenter_constructs._inputs.readers import Trait
 from karpenter_constructs._model.codes import entry_of
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Finding, errors_in, printable
@@ -124,7 +125,7 @@ def _outcome(
         return f"Checked nothing, and did not read {unread}: {tally(findings)}."
     if stacks:
         return f"Checked {counted(stacks, 'config file')} with no pool or class: {tally(findings)}."
-    if findings or any(each.data.get("kind") == "NodeClaim" for each in inputs.others.parsed):
+    if findings or any(each.data.get("kind") == "NodeClaim" for each in inputs.of(Source)):
         return f"Found no pool or class, and checked the other objects: {tally(findings)}."
     nothing = "Found nothing to check: no NodePool, EC2NodeClass or NodeOverlay was read."
     return nothing + hint_for(files)
@@ -139,7 +140,7 @@ def _check_clusters(
     """
     inputs = loaded.loose
     deployed = loaded.stacks[0].pools.assembly.checked if len(loaded.stacks) == 1 else []
-    sets, notices = cluster_sets(inputs, named_files)
+    sets, notices = cluster_sets(inputs.documents, named_files)
     findings = [
         finding
         for documents in sets
@@ -187,16 +188,16 @@ def _identity(finding: Finding) -> tuple[object, ...]:
 
 def _check_other_objects(inputs: Inputs, versions: Versions) -> list[Finding]:
     findings = []
-    parsed = _documents(each for each in inputs.others.parsed if not is_karpenters(each.data))
-    if live := _documents(inputs.others.live) + [
+    parsed = _documents(each for each in inputs.of(Source) if not is_karpenters(each.data))
+    if live := _documents(inputs.live_objects) + [
         each for each in parsed if each.kind == "NodeClaim"
     ]:
         from karpenter_constructs._checks.status import status_findings  # Most runs have none.
 
         findings += status_findings(live, Target(versions.karpenter, versions.kubernetes))
     findings += workloads.annotation_findings(parsed, versions.karpenter)
-    if budgets := _documents(inputs.others.of_kind(workloads.BUDGET_KIND)):
-        replicated = _documents(inputs.others.of_kind(*workloads.REPLICA_KINDS))
+    if budgets := _documents(inputs.objects_of_kind(workloads.BUDGET_KIND)):
+        replicated = _documents(inputs.objects_of_kind(*workloads.REPLICA_KINDS))
         findings += workloads.budget_findings(budgets, replicated)
     return findings
 

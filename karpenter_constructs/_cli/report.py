@@ -9,7 +9,9 @@ from pathlib import Path
 
 import click
 
+from karpenter_constructs._documents.unread import LeftOut
 from karpenter_constructs._inputs.inputs import Inputs
+from karpenter_constructs._inputs.readers import BaseFile, ConfigFile
 from karpenter_constructs._migration.conversion import with_placeholders
 from karpenter_constructs._model.codes import entry_of
 from karpenter_constructs._model.documents import Document
@@ -140,7 +142,8 @@ def coverage_lines(inputs: Inputs) -> list[str]:
     unread = inputs.unread_files
     read = {document.place().file for document in inputs.documents} if unread else set()
     if read:
-        read |= {*(config.file for config in inputs.configs), *inputs.bases}
+        read |= {each.source.file for each in inputs.of(ConfigFile)}
+        read |= {each.name for each in inputs.of(BaseFile)}
         counts = {
             "in full": len(read - unread),
             "only in part": len(read & unread),
@@ -148,7 +151,7 @@ def coverage_lines(inputs: Inputs) -> list[str]:
         }
         parts = (f"{counted(number, 'file')} {how}" for how, number in counts.items() if number)
         lines.append(f"Read {listed(parts)}.")
-    if left_out := Counter(each.what for each in inputs.left_out):
+    if left_out := Counter(each.what for each in inputs.of(LeftOut)):
         kinds = ", ".join(counted(number, what) for what, number in sorted(left_out.items()))
         lines.append(f"Left out on purpose: {kinds}.")
     return lines

@@ -24,7 +24,8 @@ from karpenter_constructs._documents.unread import (
     without_comment_lines,
 )
 from karpenter_constructs._inputs.folders import YAML_SUFFIXES
-from karpenter_constructs._inputs.inputs import Inputs, Trait
+from karpenter_constructs._inputs.inputs import Inputs
+from karpenter_constructs._inputs.readers import BaseFile, ConfigFile, Trait
 from karpenter_constructs._model.cluster_contents import (
     KUSTOMIZATION,
     ClusterContents,
@@ -38,13 +39,13 @@ from karpenter_constructs._model.objects.node_pool import NodeOverlay, NodePool
 from karpenter_constructs._model.plain_data import field_at
 from karpenter_constructs._model.unknowns import expressions_in
 from karpenter_constructs._stack.inputs import Loaded, items_of, load_argument
-from karpenter_constructs._terraform import json_syntax
 from karpenter_constructs._terraform.hcl.file_set import (
     CONFIGURATION_SUFFIXES,
     VARIABLE_FILE_SUFFIXES,
     automatic_variable_files,
     files_of_called_modules,
 )
+from karpenter_constructs._terraform.json_syntax import TerraformJson
 from karpenter_constructs._terraform.json_syntax.resources import STACK_TYPES, VERSIONS_NOT_READ
 
 if TYPE_CHECKING:
@@ -105,7 +106,9 @@ def read_side(
     side, inputs = reader.side(), reader.loaded.loose
     has_content = any(each.objects or each.cluster.resources for each in side.parts)
     has_empty_list = inputs.files_with(Trait.EMPTY_LIST)
-    says_none = not reader.items or inputs.configs or inputs.terraform or has_empty_list
+    says_none = (
+        not reader.items or inputs.has(ConfigFile) or inputs.has(TerraformJson) or has_empty_list
+    )
     if not (has_content or reader.has_deployers or side.findings or says_none or may_be_empty):
         cause = "it holds no NodePool, EC2NodeClass, config file or Terraform JSON"
         remedy = (
@@ -120,8 +123,8 @@ def read_side(
 def _read_plan(given: Input | Iterable[Input]) -> tuple[Side, Side]:
     """Read both sides from a plan. Raises ConfigurationError for anything but one plan."""
     reader = _SideReader(given, "old", show_values=False)
-    match reader.loaded.loose.terraform:
-        case [json_syntax.TerraformJson(before=ClusterContents() as before)]:
+    match reader.loaded.loose.of(TerraformJson):
+        case [TerraformJson(before=ClusterContents() as before)]:
             new = reader.side()
             return Side.of(before), replace(new, parts=[replace(e, key=()) for e in new.parts])
     cause = "one input alone has to be the output of `terraform show -json` for a saved plan"
@@ -150,9 +153,10 @@ class _SideReader:
 
     def side(self) -> Side:
         inputs = self.loaded.everything()
-        side = Side(files={*inputs.files, *map(Path, self.loaded.loose.bases)})
+        bases = (Path(each.name) for each in self.loaded.loose.of(BaseFile))
+        side = Side(files={*inputs.files, *bases})
         # These are compared all the same: by their hidden values, or as unknown.
-        not_shown = [f for each in inputs.terraform for f in each.after.not_shown]
+        not_shown = [f for each in inputs.of(TerraformJson) for f in each.after.not_shown]
         side.findings = unread_as_errors(f for f in inputs.findings if f not in not_shown)
         for stack in self.loaded.stacks:
             from karpenter_constructs._diff import config_files
@@ -162,7 +166,7 @@ class _SideReader:
             part = Part(self._key(stack.source.file), objects, cluster)
             side.parts.append(_with_neighbours(part, stack.source.file))
             side.findings += config_files.argument_errors(stack)
-        for each in inputs.terraform:
+        for each in inputs.of(TerraformJson):
             file = next((e.place.file for e in each.after.cluster.resources.values()), None)
             part = Part(self._key(file)[:-1], each.after.objects, each.after.cluster)
             is_configuration = part.cluster.form == "Terraform JSON"
@@ -215,7 +219,7 @@ class _SideReader:
         self, inputs: Inputs, variable_files: list[str]
     ) -> "tuple[RootModules | None, list[Part], list[DeployedObject]]":
         """The root modules, their parts, and the objects that are in none of them."""
-        in_json = {id(e.document) for each in inputs.terraform for e in each.after.objects}
+        in_json = {id(e.document) for each in inputs.of(TerraformJson) for e in each.after.objects}
         objects = [each for each in _plain_objects(inputs) if id(each.document) not in in_json]
         paths = sorted(inputs.files)
         files = [os.path.relpath(e) for e in paths if e.name.endswith(CONFIGURATION_SUFFIXES)]
@@ -372,7 +376,7 @@ def _uses_of(document: Document) -> Any:
 
 def _plain_objects(inputs: Inputs) -> Iterator[DeployedObject]:
     """One with a status is from a dump. Its document lacks what Karpenter wrote on it."""
-    dumped = (Document(each.data, each) for each in inputs.others.live)
+    dumped = (Document(each.data, each) for each in inputs.live_objects)
     live = {each.title: field_at(each.body, "metadata", "annotations") for each in dumped}
     for document in inputs.documents:
         version = field_at(live.get(document.title), _HASH_VERSION)

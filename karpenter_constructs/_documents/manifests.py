@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from karpenter_constructs._documents import unread
@@ -189,47 +189,21 @@ def embedded_objects(source: Source) -> Iterator[FieldPath]:
 
 
 @dataclass
-class OtherObjects:
-    """The input's objects of other kinds, and Karpenter's own whole where they have a `status`.
+class UnparsedFile:
+    """A file of unrelated manifests. A folder may hold thousands, so each is parsed on request."""
 
-    A folder may hold thousands of unrelated manifests, so those are parsed only on request.
-    """
+    name: str
+    kinds: set[str]
 
-    parsed: list[Source] = field(default_factory=list)
-    """The objects of the files that were named, or that mention Karpenter, NodeClaims included."""
-    _kinds_by_file: dict[str, set[str]] = field(default_factory=dict)
-    _parsed_later: list[Source] = field(default_factory=list)
+    @cached_property
+    def objects(self) -> list[Source]:
+        """Its objects. There are none if it does not parse."""
+        try:
+            documents = [each for each in read_yaml(self.name) if is_manifest(each.data)]
+        except ConfigurationError:
+            return []
+        return [found for each in documents for found in objects_in(each)]
 
-    @property
-    def live(self) -> list[Source]:
-        """The pools, classes and overlays that have a `status`, as those of a cluster's dump do."""
-        return [
-            each for each in self.parsed if each.data.get("status") and is_karpenters(each.data)
-        ]
 
-    def of_kind(self, *kinds: str) -> list[Source]:
-        """Every object of these kinds. An unrelated file that does not parse gives none."""
-        for file, held in list(self._kinds_by_file.items()):
-            if not held.isdisjoint(kinds):
-                del self._kinds_by_file[file]
-                with suppress(ConfigurationError):
-                    documents = (each for each in read_yaml(file) if is_manifest(each.data))
-                    self._parsed_later += (found for d in documents for found in objects_in(d))
-        every = (*self.parsed, *self._parsed_later)
-        return [source for source in every if source.data.get("kind") in kinds]
-
-    def has_kind(self, *kinds: str) -> bool:
-        """Like `of_kind`, but it parses no file."""
-        every = (*self.parsed, *self._parsed_later)
-        return any(source.data.get("kind") in kinds for source in every) or any(
-            not held.isdisjoint(kinds) for held in self._kinds_by_file.values()
-        )
-
-    def defer(self, file: str, text: str) -> None:
-        if kinds := set(_KIND.findall(text)):
-            self._kinds_by_file[file] = kinds
-
-    def extend(self, other: "OtherObjects") -> None:
-        self.parsed += other.parsed
-        self._kinds_by_file |= other._kinds_by_file
-        self._parsed_later += other._parsed_later
+def kinds_named_in(text: str) -> set[str]:
+    return set(_KIND.findall(text))

@@ -80,8 +80,8 @@ def parse_yaml(
         if not (masked := mask_dollars(text)).originals:
             raise ConfigurationError([_diagnose(error, masked, file, first_line)]) from None
         sources = parse_masked(masked, file, first_line, aliases)
-    if not keep_tags and (findings := [f for source in sources for f in tag_findings(source)]):
-        raise ConfigurationError(findings)
+    if not keep_tags:
+        refuse_tags(*sources)
     return sources
 
 
@@ -93,17 +93,12 @@ def parse_masked(masked: Masked, file: str, first_line: int, aliases: AliasCount
         raise ConfigurationError([_diagnose(error, masked, file, first_line)]) from None
 
 
-def tag_findings(source: Source) -> list[Finding]:
-    """Refuse the tags of a document in which none has a meaning."""
-    return [
-        TAG.at(
-            Place(file=source.file, line=tagged.line),
-            "a YAML tag means nothing here",
-            "only plain data is read",
-            "Write the value itself, in quotes if it starts with an exclamation mark.",
-        )
-        for tagged in source.tags
-    ]
+def refuse_tags(*sources: Source) -> None:
+    """Refuse the tags of documents in which none has a meaning."""
+    summary, cause = "a YAML tag means nothing here", "only plain data is read"
+    remedy = "Write the value itself, in quotes if it starts with an exclamation mark."
+    if places := [Place(file=each.file, line=tag.line) for each in sources for tag in each.tags]:
+        raise ConfigurationError(TAG.at(place, summary, cause, remedy) for place in places)
 
 
 def _yaml_escape(match: re.Match[str]) -> str:

@@ -129,7 +129,7 @@ def read_inputs(
     findings += pods.workloads.findings
     workloads = pods.workloads.read
     if any(workload.claims for workload in workloads):
-        storage = Storage([*inputs.others.of_kind(*STORAGE_KINDS), *pods.storage])
+        storage = Storage([*inputs.objects_of_kind(*STORAGE_KINDS), *pods.storage])
         workloads = list(map(storage.attach, workloads))
 
     background = _background_daemon_sets(inputs, setup, workloads)
@@ -155,7 +155,7 @@ def read_inputs(
             f"These charts are not rendered: {', '.join(setup.charts)}. To count their pods, give "
             "what helm template prints with --pod."
         )
-    if parsed.pools and not pod and inputs.others.has_kind(*(POD_SPECS.keys() - {"DaemonSet"})):
+    if parsed.pools and not pod and inputs.has_kind(*(POD_SPECS.keys() - {"DaemonSet"})):
         notes.append("The input has workloads. To place them, give their files with --pod.")
     if errors:
         notes.append("These answers leave out what could not be read, which may change them.")
@@ -217,7 +217,7 @@ def _background_daemon_sets(
 ) -> Workloads:
     """The DaemonSets of the pools' files and the add-ons, which take room but get no answer."""
     found = Workloads()
-    found.add(list(inputs.others.of_kind("DaemonSet")))
+    found.add(inputs.objects_of_kind("DaemonSet"))
     # A rendered chart often lacks its namespace, so the name alone replaces an add-on's DaemonSet.
     given = {each.name for each in (*found.read, *workloads) if each.is_daemon_set}
     found.add([each for each in addon_daemon_sets(setup.addons) if name_of(each) not in given])

@@ -1,19 +1,27 @@
-"""Decide what a file is, and what each of its documents is. Nothing here opens a file."""
+"""Decide what a file is, and what each of its documents is. Nothing here opens a file.
+
+`classify` says how to read a file, and `shape_of` how to read each YAML document in it.
+`classify_unused` accounts for a file in which the readers found nothing.
+"""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from pathlib import PurePath
 from typing import Any
 
-from karpenter_constructs._documents import manifests, unread
+from karpenter_constructs._documents import manifests, syntax, unread
+from karpenter_constructs._documents.source import Source
+from karpenter_constructs._documents.text import STANDARD_INPUT, display_name
 from karpenter_constructs._documents.unread import LeftOut, not_read
 from karpenter_constructs._documents.yaml_text import parse_yaml
 from karpenter_constructs._inputs.folders import HCL_SUFFIXES, KUSTOMIZATIONS, YAML_SUFFIXES, Found
-from karpenter_constructs._model.findings import ConfigurationError, FieldPath, Finding, Place
-from karpenter_constructs._model.wording import nearest, suggestion
+from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding, Place
+from karpenter_constructs._model.wording import did_you_mean, nearest, suggestion
 from karpenter_constructs._terraform import json_syntax
+
+UNUSED_FILE = Code("input/unused-file")
 
 POOL_MAPS = ("node_pools", "provisioners")
 REQUIRED_CONFIG_KEYS = frozenset({"name", "region", "karpenter_version"})
@@ -28,6 +36,8 @@ _LAYER_KEYS = frozenset(
     {"name", "region", "kubernetes_version", "cluster", "network", "karpenter", "windows"}
     | {"pools", "classes", "roles", "charts", *POOL_MAPS}
 )
+# A file that an Atmos stack imports may have no other key than these.
+_ATMOS_SECTIONS = frozenset({"overrides", "terraform", "settings", "env"})
 
 # What a checkout can leave in place of a file's text: a pattern, the cause and the remedy.
 _UNREADABLE_FORMS = (
@@ -85,8 +95,14 @@ class Syntax(Enum):
     TEMPLATE = auto()
     """YAML that is a template by its name or its folder, so it need not parse as it stands."""
     HCL = auto()
+    TERRAFORM_JSON = auto()
+    """A plan, a state or a configuration, by the look of it. If it is none, it is YAML."""
+    RELATED_YAML = auto()
+    """It holds no pool or class, but bears on them, as an annotated workload does."""
+    OTHER_YAML = auto()
+    """It may hold objects of other kinds, and is parsed only if those are asked for."""
     UNRELATED_DATA = auto()
-    """YAML or HCL that names no Karpenter kind. It is searched, and parsed only on request."""
+    """YAML or HCL that is only searched, for pools that no reader would find."""
 
 
 def classify(file: Found, purpose: Purpose, text: str = "") -> Syntax | LeftOut | Finding | None:
@@ -101,7 +117,7 @@ def classify(file: Found, purpose: Purpose, text: str = "") -> Syntax | LeftOut 
         # A shell's *.yaml names it with the files that it lists.
         if PurePath(path).name in KUSTOMIZATIONS and purpose is Purpose.CHECK:
             return Syntax.YAML if unread.names_a_kind(text) else LeftOut(path, "kustomization")
-        return Syntax.HCL if is_hcl(text, path) else Syntax.YAML
+        return _syntax_of(file, text, is_deployed)
 
     left_out = _why_left_out(file, text, purpose)
     if file.problem:
@@ -115,14 +131,26 @@ def classify(file: Found, purpose: Purpose, text: str = "") -> Syntax | LeftOut 
     if left_out:
         is_counted = may_be_ours and not (file.is_ignored and _only_applies(text))
         return LeftOut(path, left_out) if is_counted else None
-    if obstacle := _obstacle(file, text, is_deployed) if may_be_ours else None:
-        return not_read(Place(file=path, line=line_of_header(text)), *obstacle)
     if may_be_ours:
-        is_template = file.chart or name.endswith(TEMPLATE_SUFFIXES)
-        return Syntax.HCL if is_hcl(text, path) else Syntax.TEMPLATE if is_template else Syntax.YAML
+        if obstacle := _obstacle(file, text, is_deployed):
+            return not_read(Place(file=path, line=_line_of_header(text)), *obstacle)
+        return _syntax_of(file, text, is_deployed)
     if not name.endswith(DATA_SUFFIXES):
         return None
-    return _classify_deployed_data(file, text) if is_deployed else Syntax.UNRELATED_DATA
+    if is_deployed:
+        return _classify_deployed_data(file, text)
+    if file.kustomization or name.endswith(HCL_SUFFIXES):
+        return Syntax.UNRELATED_DATA
+    return Syntax.RELATED_YAML if unread.is_related(text) else Syntax.OTHER_YAML
+
+
+def _syntax_of(file: Found, text: str, is_deployed: bool) -> Syntax:
+    if not is_deployed and json_syntax.may_be_terraform(text, file.path):
+        return Syntax.TERRAFORM_JSON
+    if _is_hcl(text, file.path):
+        return Syntax.HCL
+    is_template = file.chart or file.path.lower().endswith(TEMPLATE_SUFFIXES)
+    return Syntax.TEMPLATE if is_template and not file.is_named else Syntax.YAML
 
 
 def _classify_for_pods(file: Found) -> Syntax | LeftOut | Finding | None:
@@ -135,7 +163,7 @@ def _classify_for_pods(file: Found) -> Syntax | LeftOut | Finding | None:
         return _broken(file.path, file.problem)
     if folder := file.chart or file.kustomization:
         return LeftOut(folder, "chart" if file.chart else "kustomization")
-    return Syntax.UNRELATED_DATA if file.path.lower().endswith(YAML_SUFFIXES) else None
+    return Syntax.OTHER_YAML if file.path.lower().endswith(YAML_SUFFIXES) else None
 
 
 def _broken(path: str, problem: str) -> Finding:
@@ -154,7 +182,7 @@ def _classify_deployed_data(file: Found, text: str) -> Syntax | Finding:
         if pattern.search(text):
             return not_read(place, cause, remedy)
     is_another_tools = name in _OTHER_TOOLS_FILES or name.endswith(".tfvars.json")
-    return Syntax.UNRELATED_DATA if is_another_tools or is_hcl(text, name) else Syntax.YAML
+    return Syntax.UNRELATED_DATA if is_another_tools or _is_hcl(text, name) else Syntax.YAML
 
 
 def _why_left_out(file: Found, text: str, purpose: Purpose) -> str | None:
@@ -221,16 +249,75 @@ def _run_kustomize(file: Found) -> str:
     return f"Pass the output of `kustomize build {file.kustomization}`."
 
 
-def is_hcl(text: str, file: str) -> bool:
+def _is_hcl(text: str, file: str) -> bool:
     name = file.lower().removesuffix(".tpl").removesuffix(".tftpl")
     if name.endswith(DATA_SUFFIXES):
         return name.endswith(HCL_SUFFIXES)
     return bool(_HCL_START.match(text))
 
 
-def line_of_header(text: str) -> int | None:
+def _line_of_header(text: str) -> int | None:
     numbered = enumerate(text.split("\n"), 1)
     return next((number for number, line in numbered if unread.names_a_kind(line)), None)
+
+
+def classify_unused(
+    file: str, kind: Syntax, text: str, others: Sequence[Source]
+) -> LeftOut | Finding | None:
+    """What a file is that gave no object and no finding, if it names a Karpenter kind all the same.
+
+    `others` are its objects of other kinds.
+    """
+    is_hcl = kind is Syntax.HCL
+    names_one = unread.declares_an_object if is_hcl else unread.names_a_kind
+    if not names_one(text) or any(each.data.get("status") for each in others):
+        return None
+    if not names_one(code := unread.without_comment_lines(text)):
+        return LeftOut(file, "commented-out file")
+    if is_hcl:  # Terraform's reader accounts for each line that names a kind.
+        return None
+    if others:
+        return LeftOut(file, "CRD or policy file")
+    return not_read(
+        Place(file=file, line=_line_of_header(code)),
+        "it names a Karpenter kind, and is neither a manifest nor an input that we know",
+        "Pass the manifests that are made from it, such as the output of `helm template`.",
+    )
+
+
+def named_in_vain(file: Found, kind: Syntax) -> Iterator[Finding]:
+    """The finding for a named file that no reader took. A module's file may serve the others."""
+    is_module = {".tf", ".tofu"} & set(PurePath(file.path).suffixes) or file.path == STANDARD_INPUT
+    if file.is_named and not (kind is Syntax.HCL and is_module):
+        yield UNUSED_FILE.at(
+            Place(file=display_name(file.path)),
+            "this file is not used",
+            "it holds no manifest, config or pools, and no Terraform module here takes it as "
+            "variables",
+            "Leave it out. A variables file ends in .tfvars or .tfvars.json, and goes with its "
+            "module.",
+        )
+
+
+def applied_by_terraform(text: str, file: str) -> Iterator[Finding]:
+    """The finding for HCL that is to be deployed, and that holds objects."""
+    if unread.declares_an_object(code := unread.without_comment_lines(text)):
+        yield not_read(
+            Place(file=file, line=_line_of_header(code)),
+            "Terraform applies the objects in this file itself",
+            "To deploy them from here, list the output of `karpenter-constructs convert`.",
+        )
+
+
+def chart_values(text: str, file: str) -> Iterator[Finding]:
+    """The finding for a Helm chart's values that hold pools."""
+    may_be_values = file.endswith(HCL_SUFFIXES) or "values" in PurePath(file).name
+    if may_be_values and (line := unread.line_of_pool_values(text)):
+        yield not_read(
+            Place(file=file, line=line),
+            "these look like the values from which a Helm chart makes pools",
+            "Pass the output of `helm template` with them.",
+        )
 
 
 class Shape(Enum):
@@ -240,6 +327,8 @@ class Shape(Enum):
     CONFIG = auto()
     """A config file, or what may be one by the files that it extends."""
     ATMOS_STACK = auto()
+    ATMOS_FRAGMENT = auto()
+    """What a stack may import. It has no components."""
     POOL_MAP = auto()
     """The variables of Cloud Posse's component or of sak's module."""
 
@@ -253,7 +342,29 @@ def shape_of(data: Any) -> Shape | None:
         return Shape.CONFIG
     if data.keys() & {"components", "import", "vars"}:
         return Shape.ATMOS_STACK
-    return Shape.POOL_MAP if data.keys() & POOL_MAPS else None
+    if data.keys() & POOL_MAPS:
+        return Shape.POOL_MAP
+    return Shape.ATMOS_FRAGMENT if data and data.keys() <= _ATMOS_SECTIONS else None
+
+
+def refuse_near_misses(source: Source) -> None:
+    """Report a document that would be ours but for one mistake, and name the mistake."""
+    if isinstance(source.data, str) and (found := syntax.hcl_in_yaml(source.place(), source.data)):
+        raise ConfigurationError([found])
+    for key in source.data if isinstance(source.data, dict) else ():
+        hint = did_you_mean(key, (*POOL_MAPS, "apiVersion", "extends"), cutoff=0.9)
+        if hint and key != "extends":  # Other tools have that key too.
+            raise ConfigurationError([syntax.unknown_key(source.place(key), key, hint)])
+
+
+def why_not_a_config(documents: Sequence[Source]) -> str | None:
+    """Why these are not the documents of a config file, or of a file that one extends."""
+    match documents:
+        case [Source(data={"kind": _}), *_]:
+            return "it holds Kubernetes manifests"
+        case [Source(data=dict())]:
+            return None
+    return "it is not one YAML mapping"
 
 
 def has_config_keys(data: Mapping[str, Any]) -> bool:
@@ -277,7 +388,7 @@ def misplaced_pools(text: str, file: str) -> Iterator[Finding]:
     cause = "it looks like a map of pools, but pools are not read from this key"
     if not _POOL_SETTING.search(text):
         return
-    if is_hcl(text, file):
+    if _is_hcl(text, file):
         for found in _TOP_LEVEL_MAP.finditer(text) if file.endswith(".tfvars") else ():
             if found[1] not in POOL_MAPS and _meant_map(found[1]):
                 place = Place(file=file, line=text.count("\n", 0, found.start()) + 1)

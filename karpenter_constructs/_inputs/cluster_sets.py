@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterator
 from itertools import takewhile
 
 from karpenter_constructs._documents.text import absolute_path
-from karpenter_constructs._inputs.folders import HCL_SUFFIXES, YAML_SUFFIXES
-from karpenter_constructs._inputs.readers import Inputs
+from karpenter_constructs._inputs.classify import DATA_SUFFIXES
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.plain_data import shared_start, value_at
@@ -19,7 +18,7 @@ _Folder = tuple[str, ...]
 
 
 def cluster_sets(
-    inputs: Inputs, named_files: Collection[str]
+    documents: list[Document], named_files: Collection[str]
 ) -> tuple[list[list[Document]], list[Finding]]:
     """Each cluster's documents, and a finding if the split is a guess.
 
@@ -27,7 +26,6 @@ def cluster_sets(
     Then each folder is a set, with the classes that its pools take from other folders. Files that
     the user named are one set, wherever they are.
     """
-    documents = inputs.documents
     by_folder: dict[_Folder, list[Document]] = defaultdict(list)
     for document in documents:
         by_folder[_set_of(document, named_files)].append(document)
@@ -66,7 +64,7 @@ def _set_of(document: Document, named_files: Collection[str]) -> _Folder:
     if not file or file in named_files:
         return ()
     folder = absolute_path(file).parent.parts
-    is_template = not file.lower().endswith(HCL_SUFFIXES + YAML_SUFFIXES)
+    is_template = not file.lower().endswith(DATA_SUFFIXES)
     return (*folder, file) if is_template else folder
 
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from karpenter_constructs._documents.source import Source
 from karpenter_constructs._documents.text import STANDARD_INPUT
-from karpenter_constructs._documents.yaml_text import read_yaml, tag_findings
+from karpenter_constructs._documents.yaml_text import read_yaml, refuse_tags
+from karpenter_constructs._inputs.classify import why_not_a_config
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Place
 from karpenter_constructs._model.secrets import is_in_helm_values
 from karpenter_constructs._model.wording import did_you_mean
@@ -65,8 +66,7 @@ def path_from(place: Place, path: str) -> str:
 
 def _collect(source: Source, above: tuple[str, ...], layers: dict[str, Source]) -> None:
     """Add a file's bases to `layers`, lowest first, and then the file."""
-    if source.tags:
-        raise ConfigurationError(tag_findings(source))
+    refuse_tags(source)
     chain = (*above, os.path.realpath(source.file or ""))
     for place, file in _base_files(source):
         if (real := os.path.realpath(file)) in chain:
@@ -99,9 +99,8 @@ def _read_base(file: str, place: Place) -> Source:
     # The shorter name, unless a link along the way makes it another file.
     short = os.path.normpath(file)
     file = short if os.path.realpath(short) == os.path.realpath(file) else file
-    match read_yaml(file, keep_tags=True):
-        case [Source(data=dict()) as base] if "kind" not in base.data:
-            return base
+    if not why_not_a_config(documents := read_yaml(file, keep_tags=True)):
+        return documents[0]
     remedy = "Extend a config file. Files of manifests go under manifests."
     raise _invalid(place, f"{file} is not one mapping of config keys", remedy)
 

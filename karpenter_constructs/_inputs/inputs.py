@@ -2,18 +2,21 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from karpenter_constructs._documents import manifests, text
+from karpenter_constructs._documents.manifests import UnparsedFile
 from karpenter_constructs._documents.source import Source
 from karpenter_constructs._documents.syntax import NOT_EVALUABLE
 from karpenter_constructs._documents.text import absolute_path
 from karpenter_constructs._documents.unread import IGNORE_FILE, NOT_READ, unread_as_errors
 from karpenter_constructs._inputs import folders, readers
-from karpenter_constructs._inputs.classify import REQUIRED_CONFIG_KEYS, Purpose
-from karpenter_constructs._inputs.readers import Inputs, Options, Trait
-from karpenter_constructs._migration.conversion import ClusterFacts
+from karpenter_constructs._inputs.classify import REQUIRED_CONFIG_KEYS, UNUSED_FILE, Purpose
+from karpenter_constructs._inputs.readers import BaseFile, ConfigFile, Content, Options, Part, Trait
+from karpenter_constructs._migration.conversion import ClusterFacts, Conversion, LookupVariable
+from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, Finding, Place, errors_in
 from karpenter_constructs._model.plain_data import deep_merge
 from karpenter_constructs._terraform.hcl.file_set import (
@@ -22,13 +25,73 @@ from karpenter_constructs._terraform.hcl.file_set import (
     TerraformOptions,
     files_of_called_modules,
 )
-from karpenter_constructs._terraform.json_syntax import CONFIG_FILE
-
-__all__ = ["Inputs", "Trait", "another_cluster", "read_for_deploying", "read_inputs"]
+from karpenter_constructs._terraform.json_syntax import CONFIG_FILE, TerraformJson
 
 SEVERAL_CONFIGS = Code("config/several")
 
-_OF_AN_UNUSED_FILE = (readers.NO_OBJECT.name, readers.UNUSED_FILE.name)
+_OF_AN_UNUSED_FILE = (readers.NO_OBJECT.name, UNUSED_FILE.name)
+
+_Content = TypeVar("_Content", bound=Content)
+
+
+@dataclass
+class Inputs(Conversion):
+    """The pools, classes and overlays of some files as a `Conversion`, and what else they hold."""
+
+    files: dict[Path, set[Trait]] = field(default_factory=dict)
+    contents: list[Content] = field(default_factory=list)
+
+    def add(self, parts: Iterable[Part], file: Path | None = None) -> None:
+        """Add what a reader found. Data from Python has no `file`."""
+        traits = self.files.setdefault(file, set()) if file else set()
+        for part in parts:
+            match part:
+                case Document():
+                    self.documents.append(part)
+                case Finding():
+                    self.findings.append(part)
+                case LookupVariable():
+                    self.variables.append(part)
+                case Trait():
+                    traits.add(part)
+                case _:
+                    self.contents.append(part)
+
+    def include(self, other: "Inputs") -> None:
+        self.extend(other)
+        self.files |= other.files
+        self.contents += other.contents
+
+    def of(self, kind: type[_Content]) -> list[_Content]:
+        return [each for each in self.contents if isinstance(each, kind)]
+
+    def has(self, kind: type[Content]) -> bool:
+        return any(isinstance(each, kind) for each in self.contents)
+
+    def files_with(self, trait: Trait) -> set[Path]:
+        return {file for file, traits in self.files.items() if trait in traits}
+
+    @property
+    def unread_files(self) -> set[str | None]:
+        return readers.unread_files(self.findings)
+
+    @property
+    def live_objects(self) -> list[Source]:
+        """The pools, classes and overlays that have a `status`, as those of a cluster's dump do."""
+        with_status = (each for each in self.of(Source) if each.data.get("status"))
+        return [each for each in with_status if manifests.is_karpenters(each.data)]
+
+    def objects_of_kind(self, *kinds: str) -> list[Source]:
+        """Every object of these kinds, also from files that have nothing to do with Karpenter."""
+        files = (each for each in self.of(UnparsedFile) if not each.kinds.isdisjoint(kinds))
+        every = (*self.of(Source), *(found for each in files for found in each.objects))
+        return [each for each in every if each.data.get("kind") in kinds]
+
+    def has_kind(self, *kinds: str) -> bool:
+        """Like `objects_of_kind`, but it parses no file."""
+        return any(each.data.get("kind") in kinds for each in self.of(Source)) or any(
+            not each.kinds.isdisjoint(kinds) for each in self.of(UnparsedFile)
+        )
 
 
 def read_inputs(
@@ -61,13 +124,14 @@ def read_inputs(
         Options(purpose=purpose, facts=facts, substitute=substitute or {}),
         TerraformOptions(skips_empty_defaults, shows_sensitive=shows_values),
     )
-    configs = [config for each in by_file.values() for config in each.configs]
+    configs = [config.source for each in by_file.values() for config in each.of(ConfigFile)]
     deployed = {file for config in configs for file in deployed_by(config)}
     loose = (
         each
         for file, each in by_file.items()
-        if each.configs or file not in deployed
-        if not (configs and each.terraform)  # Terraform's JSON beside a config file is its copy.
+        if each.has(ConfigFile) or file not in deployed
+        # Terraform's JSON beside a config file is its copy.
+        if not (configs and each.has(TerraformJson))
     )
     return _joined(loose, facts)
 
@@ -99,9 +163,9 @@ def read_for_deploying(
     from_python = Inputs()
     for source in given:
         if isinstance(source, Source):
-            readers.add_object(source, options, from_python)
+            from_python.add(readers.read_object(source, options))
     inputs = _joined([*by_file.values(), from_python], facts)
-    inputs.findings += map(another_cluster, inputs.configs)
+    inputs.findings += (another_cluster(each.source) for each in inputs.of(ConfigFile))
     return inputs
 
 
@@ -131,7 +195,7 @@ def _refused_as_sensitive(file: Path) -> Inputs:
         "If it is no secret, do not mark it as sensitive. Otherwise list the output of "
         "`karpenter-constructs convert`, with a sensitive variable of the stack in its place.",
     )
-    return Inputs(files={file: Trait.NONE}, findings=unread_as_errors([finding]))
+    return Inputs(files={file: set()}, findings=unread_as_errors([finding]))
 
 
 def _read_files(
@@ -159,7 +223,9 @@ def _read_files(
             if (key := absolute_path(found.path)) in by_file:
                 continue
             file = folders.Found(found.path, is_named=True) if key in named else found
-            inputs = by_file[key] = readers.read_file(file, options, terraform)
+            inputs = by_file[key] = Inputs()
+            parts = readers.read_file(file, options, terraform)
+            inputs.add(parts, absolute_path(text.display_name(file.path)))
             if is_deployed:
                 inputs.findings = [
                     _with_way_out(f, file) for f in unread_as_errors(inputs.findings)
@@ -168,10 +234,11 @@ def _read_files(
         by_file[key].findings = [
             f for f in by_file[key].findings if f.code not in _OF_AN_UNUSED_FILE
         ]
-    for base in {absolute_path(base) for each in by_file.values() for base in each.bases}:
+    bases = (base.name for each in by_file.values() for base in each.of(BaseFile))
+    for base in set(map(absolute_path, bases)):
         # It is read as a part of the file that extends it, unless it is a cluster's own too.
-        configs = by_file[base].configs if base in by_file else []
-        if not any(each.data.keys() >= REQUIRED_CONFIG_KEYS for each in configs):
+        configs = by_file[base].of(ConfigFile) if base in by_file else []
+        if not any(each.source.data.keys() >= REQUIRED_CONFIG_KEYS for each in configs):
             by_file.pop(base, None)
     return {path: each for path, each in by_file.items() if path not in terraform.absorbed}
 

@@ -12,10 +12,11 @@ from karpenter_constructs._documents.manifests import karpenter_objects, objects
 from karpenter_constructs._documents.source import Source, copied
 from karpenter_constructs._documents.text import display_name
 from karpenter_constructs._documents.yaml_text import read_yaml
-from karpenter_constructs._inputs.classify import Shape, shape_of
+from karpenter_constructs._inputs.classify import Shape, shape_of, why_not_a_config
 from karpenter_constructs._inputs.extends import with_bases
 from karpenter_constructs._inputs.folders import HCL_SUFFIXES
 from karpenter_constructs._inputs.inputs import Inputs, another_cluster, read_inputs
+from karpenter_constructs._inputs.readers import terraform_parts
 from karpenter_constructs._migration.conversion import ClusterFacts
 from karpenter_constructs._model.cluster_contents import Setting
 from karpenter_constructs._model.codes import entry_of
@@ -41,6 +42,7 @@ from karpenter_constructs._terraform.hcl.file_set import (
     FileSet,
     text_or_nothing,
 )
+from karpenter_constructs._terraform.json_syntax import TerraformJson
 
 if TYPE_CHECKING:
     from karpenter_constructs._migration.cloudposse.component import Component
@@ -69,7 +71,9 @@ class Loaded(NamedTuple):
         """The `karpenter_version` or `kubernetes_version` of a config file, else of Terraform."""
         if self.stack:
             return Setting(getattr(self.stack.settings, key), self.stack.source.place(key))
-        return next((getattr(each.after.cluster, key) for each in self.loose.terraform), None)
+        return next(
+            (getattr(each.after.cluster, key) for each in self.loose.of(TerraformJson)), None
+        )
 
     def for_installed_release(
         self, versions: Versions, versions_for: Callable[[Setting], Versions]
@@ -93,7 +97,7 @@ class Loaded(NamedTuple):
 
     def _releases(self) -> Iterator[Setting]:
         """Karpenter's versions in Terraform. A file that is named alone belongs to its module."""
-        clusters = (each.after.cluster for each in self.loose.terraform)
+        clusters = (each.after.cluster for each in self.loose.of(TerraformJson))
         yield from filter(None, (e.unusable_release or e.karpenter_version for e in clusters))
         folders = {e.parent for e in self.loose.files if e.suffix in CONFIGURATION_SUFFIXES}
         entries = sorted(each for folder in folders for each in folder.glob("[!.#]*"))
@@ -115,7 +119,7 @@ class Loaded(NamedTuple):
             inputs.include(
                 replace(assembly.read or Inputs(), documents=assembly.checked, findings=findings)
             )
-            inputs.others.parsed += stack.objects.sources
+            inputs.contents += stack.objects.sources
         inputs.include(self.loose)
         return inputs
 
@@ -200,10 +204,10 @@ def type_of(given: object) -> str:
 
 def _read_data(source: Source, inputs: Inputs) -> None:
     if terraform := json_syntax.read_data(source.data, Place(construct=source.construct)):
-        inputs.add_terraform(terraform)
+        inputs.add(terraform_parts(terraform))
     found = (replace(each, prefix=source.prefix) for each in karpenter_objects(source))
     inputs.documents += (Document(each.data, each) for each in found)
-    inputs.others.parsed += (replace(each, prefix=source.prefix) for each in objects_in(source))
+    inputs.contents += (replace(each, prefix=source.prefix) for each in objects_in(source))
 
 
 def read_stack_file(path: str, component_name: str | None) -> "Source | Component":
@@ -222,11 +226,8 @@ def _one_mapping(path: str) -> Source:
     if path.lower().endswith(HCL_SUFFIXES):
         raise _not_a_config(path, "it is HCL")
     documents = read_yaml(path, keep_tags=True)
-    data = documents[0].data if documents else None
-    if isinstance(data, dict) and "kind" in data:
-        raise _not_a_config(path, "it holds Kubernetes manifests")
-    if len(documents) != 1 or not isinstance(data, dict):
-        raise _not_a_config(path, "it is not one YAML mapping")
+    if cause := why_not_a_config(documents):
+        raise _not_a_config(path, cause)
     return documents[0]
 
 

@@ -31,7 +31,7 @@ from karpenter_constructs._stack.pools.props import PoolsProps
 from karpenter_constructs._stack.release.model import Destination
 
 if TYPE_CHECKING:
-    from karpenter_constructs._inputs.readers import Inputs
+    from karpenter_constructs._inputs.inputs import Inputs
 
 UNUSED_TAGS = Code("pools/unused-tags")
 

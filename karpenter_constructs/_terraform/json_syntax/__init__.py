@@ -41,11 +41,15 @@ def is_output(text: str) -> bool:
     return bool(_OBJECT_START.match(text) and _OUTPUT_KEY.search(text))
 
 
+def may_be_terraform(text: str, file: str) -> bool:
+    """Whether this looks like a plan, a state or a configuration. Only parsing it can tell."""
+    may_be_configuration = _OBJECT_START.match(text) and _RESOURCE_BLOCK.search(text)
+    return bool(file.endswith(".tf.json") or may_be_configuration or is_output(text))
+
+
 def read_text(text: str, file: str) -> TerraformJson | None:
     """Read text as Terraform's JSON; None for any other text. Raises ConfigurationError."""
-    is_named_so = file.endswith(".tf.json")
-    may_be_configuration = _OBJECT_START.match(text) and _RESOURCE_BLOCK.search(text)
-    if not (is_named_so or may_be_configuration or is_output(text)):
+    if not may_be_terraform(text, file):
         return None
     remedy = "Write it again, with nothing but Terraform's standard output in it."
     try:
