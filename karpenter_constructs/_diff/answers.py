@@ -5,17 +5,23 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from karpenter_constructs._diff.values import Difference, for_people
-from karpenter_constructs._model.cluster_contents import DeployedObject, Setting, Settings
+from karpenter_constructs._model.cluster_contents import (
+    DeployedObject,
+    ResourceKind,
+    Setting,
+    Settings,
+)
 from karpenter_constructs._model.findings import FieldPath, Finding, Place, dotted
 from karpenter_constructs._model.plain_data import field_at, texts_in
 from karpenter_constructs._model.unknowns import SENSITIVE, has_unknown
 
 PoolEffect = Literal["none", "some", "all", "deleted", "added"]
+Category = Literal["field", "unproven", "replaced", "destroyed", "retired", "other"]
 
 # From the worst to the least.
 EFFECT_ORDER: tuple[PoolEffect, ...] = ("deleted", "all", "some", "added", "none")
 
-UNPROVEN = "What this does to nodes cannot be worked out offline."
+_UNPROVEN = "What this does to nodes cannot be worked out offline."
 UNKNOWN_VALUE = "It depends on a value that is not known until apply."
 
 
@@ -48,6 +54,11 @@ class Reason:
     """The value's line in `file`."""
     environment: str = ""
     """Where the input holds several clusters: the folder, file or module call of this one."""
+    category: Category = "other"
+    """A `field` of a pool or a class; a setting whose effect is `unproven`; a resource that is
+    `replaced` or `destroyed`; a `retired` pool that goes only once it is drained; or `other`."""
+    resource: ResourceKind | None = None
+    """The kind of the resource that is replaced or destroyed, such as `cluster` or `subnet`."""
 
     @property
     def change(self) -> tuple[Any, ...]:
@@ -147,7 +158,15 @@ class Outcome(NamedTuple):
     certain: bool = True
 
 
-def _reason(title: str, path: str, before: Any, after: Any, at: Place, outcome: Outcome) -> Reason:
+def _reason(
+    title: str,
+    path: str,
+    before: Any,
+    after: Any,
+    at: Place,
+    outcome: Outcome,
+    category: Category = "other",
+) -> Reason:
     return Reason(
         object=for_people(title),
         path=for_people(path),
@@ -158,6 +177,7 @@ def _reason(title: str, path: str, before: Any, after: Any, at: Place, outcome: 
         certain=outcome.certain,
         file=at.file,
         line=at.line,
+        category=category,
     )
 
 
@@ -193,7 +213,8 @@ class Pair(NamedTuple):
             self.new.document,
             Outcome(effect, message, certain and difference.certain),
         )
-        return _reason(document.title, dotted(path), before, after, document.place(*path), outcome)
+        at = document.place(*path)
+        return _reason(document.title, dotted(path), before, after, at, outcome, "field")
 
     def unmasked(self) -> "Pair":
         """The pair with no value hidden."""
@@ -243,7 +264,8 @@ def unproven_reasons(old: Settings, new: Settings, of: str = "") -> Iterator[Rea
     for name in {**old, **new}:
         before, after = setting_pair(old, new, name)
         if before.value != after.value:
-            yield stack_reason(name, before, after, "all", UNPROVEN, of=of)
+            reason = stack_reason(name, before, after, "all", _UNPROVEN, of=of)
+            yield replace(reason, category="unproven")
 
 
 def setting_pair(old: Settings, new: Settings, name: str) -> tuple[Setting, Setting]:

@@ -7,7 +7,6 @@ from typing import Any
 
 from karpenter_constructs._diff import stack, validation
 from karpenter_constructs._diff.answers import (
-    UNPROVEN,
     Diff,
     PoolDiff,
     Reason,
@@ -15,7 +14,7 @@ from karpenter_constructs._diff.answers import (
     worst_first,
 )
 from karpenter_constructs._diff.environments import Environment, environments
-from karpenter_constructs._diff.pools import GUARDED_REMOVALS, PoolComparison
+from karpenter_constructs._diff.pools import PoolComparison
 from karpenter_constructs._diff.sides import Input, Side, read_sides
 from karpenter_constructs._diff.stack import StackComparison
 from karpenter_constructs._diff.values import REDEFINED, Redefinitions, for_people
@@ -206,9 +205,12 @@ def _without_secrets(reason: Reason) -> Reason:
     """Say where a secret changes, and not what it is."""
     before, after, message = reason.before, reason.after, reason.message
     path = reason.path.split(".")
-    is_of_a_spec = path[0] == "spec" and reason.object.startswith(("NodePool", "EC2NodeClass"))
-    may_be_anything = UNPROVEN in message and not is_plain_argument(reason.path, [before, after])
-    hides_all = _is_secret_key(path[-1]) if is_of_a_spec else is_secret(path) or may_be_anything
+    if reason.category == "field":
+        hides_all = _is_secret_key(path[-1])
+    elif reason.category == "unproven":
+        hides_all = is_secret(path) or not is_plain_argument(reason.path, [before, after])
+    else:
+        hides_all = is_secret(path)
     if hides_all and isinstance(before, str) and isinstance(after, str) and "\n" in before + after:
         message = f"{message} {_lines_that_differ(before, after)}"
 
@@ -300,22 +302,21 @@ def _verdict_of(answer: Diff) -> str:
 
 
 def _is_guarded_removal(pool: PoolDiff) -> bool:
-    reasons = (*pool.reasons, *pool.harmless)
-    return any(each.message.startswith(GUARDED_REMOVALS) for each in reasons)
+    return any(each.category == "retired" for each in (*pool.reasons, *pool.harmless))
 
 
 def _stack_clauses(changes: Sequence[Reason]) -> Iterator[str]:
     for each in changes:
         if each.effect == "deleted":
-            verb = "replace" if each.message.startswith(stack.REPLACES) else "destroy"
-            noun = "cluster" if each.object.startswith("cluster") else "CRDs"
+            verb = "replace" if each.category == "replaced" else "destroy"
+            noun = "cluster" if each.resource == "cluster" else "CRDs"
             where = f" of {each.environment}" if each.environment else ""
             verb = f"{verb}s" if each.certain else f"may {verb}"
             yield f"{verb} the {noun}{where}, and with it every node"
     gone = {each.environment for each in changes if each.effect == "deleted" and each.certain}
-    subnets = [e for e in changes if e.object.startswith("subnet ") and e.environment not in gone]
+    subnets = {e.change: e for e in changes if e.resource == "subnet" and e.environment not in gone}
     if subnets:
-        are_replaced = all(each.message.startswith(stack.REPLACES) for each in subnets)
+        are_replaced = all(each.category == "replaced" for each in subnets.values())
         verb = "replaces" if are_replaced else "destroys"
         count = "a subnet" if len(subnets) == 1 else f"{len(subnets)} subnets"
         yield f"{verb} {count} that nodes may be in"

@@ -28,7 +28,7 @@ from karpenter_constructs._diff.objects import (
     unknown_spec,
 )
 from karpenter_constructs._diff.stack import StackComparison
-from karpenter_constructs._diff.values import may_be_equal
+from karpenter_constructs._diff.values import REDEFINED, may_be_equal
 from karpenter_constructs._explain.answers import BudgetChart
 from karpenter_constructs._explain.budgets import BLOCKED, DAY_NAMES, UNLIMITED, Week, budget_charts
 from karpenter_constructs._model.ami_families import HELD_VERSION
@@ -71,7 +71,6 @@ _STATIC_GOES_ONLY_IF_TAINTED = (
     "It was retired. The nodes that have its retirement taint are deleted. If it has any other "
     "node, the apply fails and changes no pool."
 )
-GUARDED_REMOVALS = (_GOES_ONLY_IF_EMPTY, _STATIC_GOES_ONLY_IF_TAINTED)
 _STRAY = "Nothing in the folder deploys its file, so this holds only if something else does."
 
 _REASON = "Drifted"
@@ -187,8 +186,10 @@ class PoolComparison:
             return object_reason(pool, "deleted", _WAS_RETIRED, before=name)
         if field_at(pool.spec, "replicas"):
             message = _STATIC_GOES_ONLY_IF_TAINTED
-            return object_reason(pool, "some", message, before=name, certain=False)
-        return object_reason(pool, "none", _GOES_ONLY_IF_EMPTY, before=name)
+            reason = object_reason(pool, "some", message, before=name, certain=False)
+        else:
+            reason = object_reason(pool, "none", _GOES_ONLY_IF_EMPTY, before=name)
+        return replace(reason, category="retired")
 
     def _changes(self, pair: Pair) -> Iterator[Reason]:
         old, new = pair
@@ -214,6 +215,8 @@ class PoolComparison:
         name, now = old.document.name, self._new_cluster.address_now(old.address or "")
         if _is_retained(old) or now is None:
             return
+        # Another resource may have been taken out of the state, which only a plan shows.
+        certain = old.is_destroyed
         if old.is_destroyed:
             cause = f"The plan destroys {old.owner}"
         elif new.is_remade_on_edit and old.document.body != new.document.body:
@@ -221,8 +224,8 @@ class PoolComparison:
         elif {old.owner, new.owner} == {ARGO_CD, KUSTOMIZATION}:
             return
         elif old.owner and new.owner and not may_be_equal(old.owner, new.owner):
-            cause = f"It leaves {old.owner}"
-        elif old.owner != new.owner and "redefined" in str(new.owner):
+            cause, certain = f"It leaves {old.owner}", old.owner.startswith(HELM_RELEASE)
+        elif old.owner != new.owner and REDEFINED.search(str(new.owner)):
             cause = f"It may leave {old.owner}"
         elif old.address and new.address and now != new.address:
             cause = "Its resource gets another address with no moved block"
@@ -230,8 +233,6 @@ class PoolComparison:
             return
         remedy = "Retain it, or take it out of the state, in an apply of its own first."
         message = f"{cause}, which deletes it before it is made again. {_DRAINED} {remedy}"
-        # Another resource may have been taken out of the state, which only a plan shows.
-        certain = old.is_destroyed or cause.startswith(f"It leaves {HELM_RELEASE}")
         yield object_reason(new, "deleted", message, before=name, after=name, certain=certain)
 
     def _as_far_as_known(self, pair: Pair, changes: Iterable[Reason]) -> Iterator[Reason]:

@@ -48,7 +48,6 @@ KUBERNETES_ROLLBACK = Code("diff/kubernetes-rollback")
 CONTROLLER_NODES_ROLL = Code("diff/controller-nodes-roll")
 
 CONTROLLER_GROUP = "controller"
-REPLACES = "Terraform replaces"
 
 _SHRINKS = "It shrinks."
 _UNINSTALLED = (
@@ -220,19 +219,30 @@ class StackComparison:
     ) -> Reason:
         effect, consequence = _CONSEQUENCES[old.kind]
         certain = cause.certain
-        message = f"{REPLACES if new else 'Terraform destroys'} the {old.kind}. {consequence}"
+        message = f"Terraform {'replaces' if new else 'destroys'} the {old.kind}. {consequence}"
         if address == EXISTING_CLUSTER:
             message, certain = "That is another cluster, and the old one loses Karpenter.", False
         elif old.kind == "cluster" and not (new or certain):
             message = "Terraform destroys the cluster, unless you take it out of the state first."
-        elif _is_group(old) and new and (new.creates_first or "first" in str(old.fate)):
+        elif (
+            _is_group(old)
+            and new
+            and (new.creates_first or old.fate == "replaced by creating first")
+        ):
             effect, message = "all", "Terraform makes another group, and then drains this one."
         elif old.kind in ("role", "instance profile"):
             certain &= bool(new) and generated_name("") in str(old.name)
         elif old.kind in ("subnet", "access entry", "tag"):
             certain = False  # No node may be in that subnet, or need it.
-        name = f"{old.kind} {address}"
-        return replace(cause, object=name, effect=effect, certain=certain, message=message)
+        return replace(
+            cause,
+            object=f"{old.kind} {address}",
+            effect=effect,
+            certain=certain,
+            message=message,
+            category="replaced" if new and address != EXISTING_CLUSTER else "destroyed",
+            resource=old.kind,
+        )
 
     def _changed(self, old: Settings, new: Settings, ignored: Iterable[str]) -> Iterator[Reason]:
         """A reason for each setting that differs, which is `certain` if the values surely do."""
@@ -274,7 +284,10 @@ class StackComparison:
         if not changes and not self._is_plan:
             changes += filter(None, [self._inherited(new.rolling, new.ignored)])
         message = "EKS replaces its nodes, a few at a time."
-        yield from (replace(each, object=name, effect="all", message=message) for each in changes)
+        for each in changes:
+            yield replace(
+                each, object=name, effect="all", message=message, category="other", resource=None
+            )
         if self._is_same_form:
             yield from unproven_reasons(old.unproven, new.unproven, of=name)
 
@@ -325,7 +338,7 @@ def controller_findings(groups: Iterable[PoolDiff]) -> Iterator[Finding]:
     """A warning if the nodes that run Karpenter and CoreDNS go, but their cluster stays."""
     for group in groups:
         reason = group.reasons[0]
-        if group.name != CONTROLLER_GROUP or reason.object.startswith("cluster "):
+        if group.name != CONTROLLER_GROUP or reason.resource == "cluster":
             continue
         verb = "are" if group.certain else "may be"
         fields = listed(dict.fromkeys(each.path for each in group.reasons if each.path))

@@ -360,6 +360,16 @@ def test_the_headline_names_the_worst_thing_first():
     )
 
 
+def test_with_no_pool_in_the_input_the_headline_counts_only_lost_subnets_and_each_once():
+    classes = change("helm_release.pools", *[release(node_class())] * 2, ["no-op"])
+    replaced = diff(plan(classes, change("aws_subnet.a", SUBNET, SUBNET, REPLACE)))
+    assert replaced.verdict.startswith("This change replaces a subnet that")
+    assert {(each.category, each.resource) for each in replaced.stack} == {("replaced", "subnet")}
+    untagged = diff(plan(classes, change("aws_subnet.a", SUBNET, SUBNET | {"tags": {}})))
+    assert untagged.replaces_nodes
+    assert "subnet" not in untagged.verdict
+
+
 def configuration(*manifests, **blocks):
     values = {"name": "pools", "chart": CHART, "values": ["${jsonencode(local.objects)}"]}
     resources = {"helm_release": {"pools": values}} | blocks.pop("resource", {})
