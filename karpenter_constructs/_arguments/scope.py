@@ -20,6 +20,9 @@ NAME_TAKEN = Code("construct/name-taken")
 REPORTED = variable("reported")
 """Stands for a refused value: its fault has been reported, so no rule checks it again."""
 
+Claims = Mapping[object, str]
+"""The names that constructs have taken, each with its owner."""
+
 
 @dataclass(kw_only=True, eq=False)
 class Scope:
@@ -39,8 +42,8 @@ class Scope:
     neighbours: Collection["Scope"] = ()
     """The scopes of all the constructs of the same config file, if there is one."""
     provider_alias: str | None = None
-    taken: Mapping[object, str] = field(default_factory=dict)
-    """The names that earlier constructs claimed, each with its owner."""
+    taken: Claims = field(default_factory=dict)
+    """The claims of earlier constructs."""
     resolve: Callable[[str], str] = with_expressions
     """Replaces each token in a text with the Terraform expression that it stands for."""
     convert: Callable[[Any, Any], Any] = lambda token, _: token
@@ -49,6 +52,8 @@ class Scope:
 
     findings: list[Finding] = field(default_factory=list)
     claims: dict[object, str] = field(default_factory=dict)
+    late_rules: list[Callable[["Argument"], None]] = field(default_factory=list)
+    """The rules that wait for the claims of later constructs too. They may only warn."""
     refused: set[FieldPath] = field(default_factory=set)
     """The arguments that could not be read. Nothing more is reported at or below them.
 
@@ -64,10 +69,12 @@ class Scope:
     def has_errors(self) -> bool:
         return bool(errors_in(self.findings))
 
-    @property
-    def shown(self) -> list[Finding]:
-        """The findings, less the warnings that the user silenced."""
-        return [f for f in self.findings if f.severity == "error" or f.code not in self.ignore]
+    def shown(self, claims: Claims) -> list[Finding]:
+        """The findings in a whole stack with these claims, less the warnings that are silenced."""
+        whole = replace(self, taken=claims, findings=list(self.findings))
+        for rule in self.late_rules:
+            rule(Argument(whole))
+        return [f for f in whole.findings if f.severity == "error" or f.code not in self.ignore]
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,13 +128,16 @@ class Argument:
         """Add findings that have their places already."""
         self.scope.findings += findings
 
+    def owner_of(self, kind: object, name: str) -> str | None:
+        """The other construct that uses this name for this kind of thing, if any."""
+        return self.scope.taken.get((self.scope.provider_alias, kind, name))
+
     def claim(self, kind: object, name: str, remedy: str) -> None:
         """Refuse a name that another construct uses for this kind of thing."""
-        key = (self.scope.provider_alias, kind, name)
-        if owner := self.scope.taken.get(key):
+        if owner := self.owner_of(kind, name):
             cause = f"{owner} has it, with the same provider"
             self.report(NAME_TAKEN, f"the name {name} is taken", cause, remedy)
-        self.scope.claims[key] = self.scope.owner
+        self.scope.claims[self.scope.provider_alias, kind, name] = self.scope.owner
 
     def agreed(self, given: str | None, neighbour: str, theirs: str | None) -> str | None:
         """A value that another construct may supply too. Refuses two that are known to differ."""

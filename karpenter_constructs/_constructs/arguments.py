@@ -23,7 +23,6 @@ from karpenter_constructs._documents.source import Source
 from karpenter_constructs._model.findings import (
     INVALID_ARGUMENT,
     ConfigurationError,
-    Finding,
     errors_in,
 )
 from karpenter_constructs._model.unknowns import with_expressions
@@ -104,9 +103,9 @@ class Call:
     def finish(self, child: Construct | None = None) -> None:
         """Raise every error together. With none, claim the names and pass the warnings on."""
         self.raise_errors()
-        if claims := self.at.scope.claims:
-            record_of(stack_of(self.construct)).owners |= claims
-        warn(child or self.construct, self.at.scope.shown)
+        record = record_of(stack_of(self.construct))
+        record.owners |= self.at.scope.claims
+        record.add_check(child or self.construct, self.at.scope.shown)
 
 
 def _convert(token: Any, kind: Any) -> Any:
@@ -124,12 +123,6 @@ def _convert(token: Any, kind: Any) -> Any:
 def ignored_codes(construct: Construct) -> list[str]:
     """The codes that the app's context silences."""
     return list(construct.node.try_get_context(IGNORE_CONTEXT) or ())
-
-
-def warn(construct: Construct, warnings: list[Finding]) -> None:
-    if warnings:
-        by_construct = record_of(stack_of(construct)).warnings_by_construct
-        by_construct.setdefault(construct, []).extend(warnings)
 
 
 def _check_class(at: Argument, given: object, kind: Any) -> None:

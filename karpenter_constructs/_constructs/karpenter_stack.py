@@ -11,7 +11,6 @@ from karpenter_constructs._constructs.arguments import (
     IGNORE_CONTEXT,
     from_model,
     ignored_codes,
-    warn,
 )
 from karpenter_constructs._constructs.charts import Chart, KubernetesObjects, LoadBalancerController
 from karpenter_constructs._constructs.cluster import Cluster
@@ -137,7 +136,7 @@ class KarpenterStack(TerraformStack):
         self._references.finish()
         self._add_outputs(model)
         if _model is None:
-            warn(self, model.findings)
+            record_of(self).add_check(self, model.findings_with)
 
     @classmethod
     def from_file(cls, scope: Construct, path: Path, id: str | None = None) -> Self:
@@ -147,7 +146,7 @@ class KarpenterStack(TerraformStack):
         refuse_other_framework(scope)
         model = _without_errors(read_stack(read_config_file(os.fspath(path)), ignored_codes(scope)))
         stack = cls(scope, id or stack_id(model), _model=model)
-        warn(stack, model.findings)
+        record_of(stack).add_check(stack, model.findings_with)
         return stack
 
     def fact(self, name: str) -> Any:

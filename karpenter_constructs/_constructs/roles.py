@@ -25,7 +25,6 @@ from karpenter_constructs._stack.names import identifier
 from karpenter_constructs._stack.roles import (
     PodRoleModel,
     PodRoleProps,
-    is_answered_by,
     new_pod_role,
 )
 from karpenter_constructs._stack.statements import PolicyStatement, document
@@ -97,11 +96,6 @@ class PodRole(Construct):
                 tags=props.tags or None,
             )
         add_to_stage(builder, cluster._model.name, Stage.ROLES)
-        # A KarpenterStack has the warnings of its own cluster.
-        stack = builder.record.stack
-        warned = stack if getattr(stack, "cluster", None) is cluster else cluster
-        if warnings := builder.record.warnings_by_construct.get(warned):
-            warnings[:] = [each for each in warnings if not is_answered_by(model, each)]
 
     def _add_role(
         self, builder: Builder, props: PodRoleProps, cluster: Cluster, purpose: str

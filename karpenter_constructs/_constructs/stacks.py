@@ -10,6 +10,7 @@ from typing import Any
 import jsii
 from constructs import Construct, IConstruct
 
+from karpenter_constructs._arguments.scope import Claims
 from karpenter_constructs._constructs.framework.choice import FRAMEWORK, refuse_other_framework
 from karpenter_constructs._constructs.framework.core import (
     Annotations,
@@ -34,6 +35,9 @@ _PREBUILT = {
 _REQUIREMENTS_ID = "karpenter-constructs-requirements"
 _SET_BY_CDKTF_CLI = "CDKTF_CONTINUE_SYNTH_ON_ERROR_ANNOTATIONS"
 
+Check = Callable[[Claims], list[Finding]]
+"""Gives a construct's warnings, in a stack with these claims."""
+
 
 @dataclass
 class StackRecord:
@@ -42,8 +46,8 @@ class StackRecord:
     stack: TerraformStack
     owners: dict[object, str] = field(default_factory=dict)
     """The construct behind each Terraform address, and each other name that must be unique."""
-    warnings_by_construct: dict[Construct, list[Finding]] = field(default_factory=dict)
-    """They are shown only at synth, since a later construct may answer one."""
+    checks: dict[Construct, list[Check]] = field(default_factory=dict)
+    """They wait for synth, since some of their rules need the whole stack."""
     annotated: set[Construct] = field(default_factory=set)
     """The constructs whose warnings an earlier synth has passed to CDKTF."""
     warnings_handled: bool = False
@@ -65,9 +69,15 @@ class StackRecord:
     unconfigured_providers: dict[str, dict[str, str]] = field(default_factory=dict)
     """Requirements of the providers that we use with no provider block."""
 
+    def add_check(self, construct: Construct, check: Check) -> None:
+        self.checks.setdefault(construct, []).append(check)
+
+    def warnings_of(self, construct: Construct) -> list[Finding]:
+        return [each for check in self.checks[construct] for each in check(self.owners)]
+
     @property
     def warnings(self) -> list[Finding]:
-        return [each for warnings in self.warnings_by_construct.values() for each in warnings]
+        return [each for construct in self.checks for each in self.warnings_of(construct)]
 
 
 class RawBlocks(TerraformElement):
@@ -109,15 +119,17 @@ class _AtSynth:
 
         Only the cdktf CLI shows annotations, so a plain `python app.py` would lose them.
         """
-        for construct, warnings in self._record.warnings_by_construct.items():
-            if warnings and construct not in self._record.annotated:
-                self._record.annotated.add(construct)
+        record = self._record
+        is_printed = not record.warnings_handled and _SET_BY_CDKTF_CLI not in os.environ
+        for construct in record.checks:
+            text = "\n".join(map(str, record.warnings_of(construct)))
+            if text and construct not in record.annotated:
+                record.annotated.add(construct)
                 # One annotation for all: each is a trip to Node, and there may be thousands.
-                Annotations.of(construct).add_warning("\n".join(map(str, warnings)))
-        if not self._record.warnings_handled and _SET_BY_CDKTF_CLI not in os.environ:
-            for warning in self._record.warnings:
-                print(warning, file=sys.stderr)
-        self._record.warnings_handled = True
+                Annotations.of(construct).add_warning(text)
+            if text and is_printed:
+                print(text, file=sys.stderr)
+        record.warnings_handled = True
 
 
 def _is_prebuilt(provider: TerraformProvider) -> bool:

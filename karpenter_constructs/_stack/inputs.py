@@ -249,7 +249,7 @@ def pools_of_component(
     origin, from_file = Source(None, construct="pools"), FromFile(component.conversion)
     at = Argument(Scope(origin=origin, owner="pools", prefix="pools", ignore=ignore))
     pools = new_pools(props, Destination(), at, installs_crds=False, from_file=from_file)
-    return pools, at.scope.shown
+    return pools, at.scope.shown(at.scope.claims)
 
 
 def _read_component(source: Source, name: str | None) -> "Component":

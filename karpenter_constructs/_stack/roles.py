@@ -16,7 +16,6 @@ from karpenter_constructs._model.findings import (
     INVALID_ARGUMENT,
     Code,
     ConfigurationError,
-    Finding,
     Place,
 )
 from karpenter_constructs._model.plain_data import texts_in
@@ -31,7 +30,7 @@ from karpenter_constructs._stack.argument_checks import (
     PolicyArn,
     ServiceAccount,
 )
-from karpenter_constructs._stack.cluster.addons import ADDON_WITHOUT_ROLE, ROLES
+from karpenter_constructs._stack.cluster.addons import ROLES
 from karpenter_constructs._stack.cluster.model import ClusterModel, claim_service_account
 from karpenter_constructs._stack.providers import claim_roles
 from karpenter_constructs._stack.statements import (
@@ -126,15 +125,6 @@ def new_pod_role(
         remedy = "Set enable_irsa on the cluster, or leave irsa out to use Pod Identity."
         at["irsa"].report(CONFLICTING_ARGUMENTS, summary, cause, remedy)
     return model
-
-
-def is_answered_by(role: PodRoleModel, finding: Finding) -> bool:
-    """Whether the finding says that an add-on has no role, and this role is for its pods."""
-    needs = ROLES.get(finding.path.rpartition("addons.")[2])
-    if finding.code != ADDON_WITHOUT_ROLE.name or not needs or not role.has_association:
-        return False
-    props = role.props
-    return (props.namespace, props.service_account) == (needs.namespace, needs.service_account)
 
 
 def _inline_policies(props: PodRoleProps, at: Argument) -> dict[str, dict[str, Any]]:

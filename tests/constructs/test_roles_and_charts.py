@@ -15,6 +15,7 @@ from karpenter_constructs import (
     KarpenterStack,
     PodRole,
     Providers,
+    vendor,
 )
 from karpenter_constructs.testing import new_stack, synthesize
 from tests.constructs.cluster_support import (
@@ -299,6 +300,31 @@ def test_a_pod_role_for_an_addons_service_account_is_its_role(role, is_warned):
     make_role(cluster := make_cluster(stack, addons={EBS: {}}), **role)
     assert ((NO_ROLE, f"addons.{EBS}") in warnings_of(synthesize(stack))) == is_warned
     assert any(NO_ROLE in str(each.data) for each in cluster.node.metadata) == is_warned
+
+
+@pytest.mark.parametrize("account", ["ebs-csi-controller-sa", "other"])
+@pytest.mark.parametrize("role_is_in_file", [True, False])
+def test_a_files_addon_takes_its_role_from_the_file_or_from_python(
+    tmp_path, account, role_is_in_file
+):
+    role = FOR_EBS | {"service_account": account}
+    config = {"name": "prod", "region": "eu-west-1", "cluster": {"addons": {EBS: {}}}}
+    config |= {"kubernetes_version": "1.35", "karpenter_version": "1.14.1"}
+    config |= {"roles": {"ebs": role | {"statements": [READ]}}} if role_is_in_file else {}
+    (file := tmp_path / "cluster.yaml").write_text(json.dumps(config))
+    stack = KarpenterStack.from_file(App(outdir=str(tmp_path)), file)
+    if not role_is_in_file:
+        make_role(stack.cluster, **role)
+    warned = [each.path for each in synthesize(stack).warnings if each.code == NO_ROLE]
+    assert warned == ([f"cluster.addons.{EBS}"] if account == "other" else [])
+
+
+def test_vendoring_warns_only_of_an_addon_that_is_left_without_a_role(tmp_path, capsys):
+    stack = aws_stack()
+    make_role(make_cluster(stack, addons={EBS: {}, "aws-efs-csi-driver": {}}), **FOR_EBS)
+    vendor(stack, tmp_path)
+    (warning,) = (line for line in capsys.readouterr().err.splitlines() if NO_ROLE in line)
+    assert "aws-efs-csi-driver" in warning
 
 
 def test_a_pod_role_answers_only_the_warning_of_its_own_cluster(tmp_path):

@@ -22,7 +22,6 @@ from karpenter_constructs._stack.network import NetworkModel
 MISSPELT_ADDON = Code("cluster/misspelt-addon")
 ADDON_WITHOUT_ENDPOINT = Code("cluster/addon-without-endpoint")
 NO_ENI_CONFIGS = Code("cluster/custom-networking-without-eni-configs")
-ADDON_WITHOUT_ROLE = Code("cluster/addon-without-role")
 NEEDS_SETUP = Code("cluster/windows-needs-setup")
 
 # The core add-ons, each with whether it comes before the nodes. A node is not ready without its
@@ -150,23 +149,18 @@ def _check(name: str, addon: Addon, at: Argument) -> None:
     else:
         _is_name(at, name)
     check_values(at["configuration"], addon.configuration, f"{name} cannot be configured")
-    _check_role(name, addon, at)
+    if addon.create_role:
+        _check_create_role(name, addon, at["create_role"])
     if name in CORE and addon.before_compute not in (None, CORE[name]):
         cause = f"it must come {'before' if CORE[name] else 'after'} the nodes"
         summary = f"the cluster would never be ready with {name} in that order"
         at["before_compute"].report(CONFLICTING_ARGUMENTS, summary, cause, "Remove it.")
 
 
-def _check_role(name: str, addon: Addon, at: Argument) -> None:
+def _check_create_role(name: str, addon: Addon, at: Argument) -> None:
     own_roles = addon.pod_identity or {}
-    if not addon.create_role:
-        if name in ROLES and not own_roles and not addon.service_account_role_arn:
-            outcome = "never become ready" if name == EBS_DRIVER else "be refused by AWS"
-            summary = f"{name} would {outcome}"
-            cause = "it has no role, and pods cannot borrow that of their node"
-            at.report(ADDON_WITHOUT_ROLE, summary, cause, "Set create_role to true.")
-    elif name not in ROLES:
-        at["create_role"].report(
+    if name not in ROLES:
+        at.report(
             INVALID_ARGUMENT,
             f"no role can be made for {name}",
             f"policies are known only for {', '.join(ROLES)}",
@@ -176,7 +170,7 @@ def _check_role(name: str, addon: Addon, at: Argument) -> None:
         other = "service_account_role_arn" if addon.service_account_role_arn else "pod_identity"
         summary = f"{ROLES[name].service_account} would have two roles"
         cause = f"{other} gives it one"
-        at["create_role"].report(CONFLICTING_ARGUMENTS, summary, cause, "Remove one of the two.")
+        at.report(CONFLICTING_ARGUMENTS, summary, cause, "Remove one of the two.")
 
 
 def check_endpoints(who: str, services: Sequence[str], network: NetworkModel, at: Argument) -> None:

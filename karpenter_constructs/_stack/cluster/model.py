@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from ipaddress import IPv4Network, ip_network
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ from karpenter_constructs._model.unknowns import fact, is_token, list_fact
 from karpenter_constructs._stack.argument_checks import IpFamily, known_block, known_items
 from karpenter_constructs._stack.cluster.access import check_access
 from karpenter_constructs._stack.cluster.addons import (
+    EBS_DRIVER,
+    ROLES,
     Addon,
     all_addons,
     check_windows,
@@ -43,10 +46,12 @@ from karpenter_constructs._stack.network import (
 )
 from karpenter_constructs._stack.providers import claim_roles
 
+ADDON_WITHOUT_ROLE = Code("cluster/addon-without-role")
 UNREACHABLE = Code("cluster/endpoint-unreachable")
 TOO_FEW_SUBNETS = Code("cluster/too-few-subnets")
 ZONAL_SHIFT_NOT_FOLLOWED = Code("cluster/zonal-shift-not-followed")
 
+_SERVICE_ACCOUNT = "service account"
 _ZONAL_SHIFT_SERVICE = "arc-zonal-shift"
 
 
@@ -121,6 +126,7 @@ def new_cluster(
         tolerations = tolerations_of(nodes.taints)
         placement = ControllerPlacement(dict(CONTROLLER_LABEL), tolerations, nodes.size)
     addons = _addons(props, placement, network, at)
+    at.scope.late_rules.append(partial(_check_addons_have_roles, addons, props.name))
     role = "fargate" if props.fargate else "controller_nodes"
     return ClusterModel(
         props=props,
@@ -191,8 +197,24 @@ def claim_service_account(namespace: str, name: str, cluster: ClusterModel, at: 
     """Claim a service account, since EKS takes only one Pod Identity association for each."""
     if not is_token(namespace) and not is_token(name):
         remedy = "A service account has one role: give all the permissions to one of the two."
-        kind = ("service account", cluster.name)
-        at["service_account"].claim(kind, f"{namespace}/{name}", remedy)
+        at["service_account"].claim((_SERVICE_ACCOUNT, cluster.name), f"{namespace}/{name}", remedy)
+
+
+def _check_addons_have_roles(addons: Mapping[str, Addon], cluster_name: str, at: Argument) -> None:
+    """Warn of each add-on that has no role of its own, and whose service account has no PodRole."""
+    for name, addon in addons.items():
+        has_own = addon.create_role or addon.pod_identity or addon.service_account_role_arn
+        if has_own or not (needs := ROLES.get(name)):
+            continue
+        account = f"{needs.namespace}/{needs.service_account}"
+        if not at.owner_of((_SERVICE_ACCOUNT, cluster_name), account):
+            outcome = "never become ready" if name == EBS_DRIVER else "be refused by AWS"
+            at["addons"][name].report(
+                ADDON_WITHOUT_ROLE,
+                f"{name} would {outcome}",
+                "it has no role, and pods cannot borrow that of their node",
+                "Set create_role to true.",
+            )
 
 
 def _check_control_plane(props: ClusterProps, network: NetworkModel, at: Argument) -> None:

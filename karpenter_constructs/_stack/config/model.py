@@ -2,11 +2,11 @@
 
 import dataclasses
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 from karpenter_constructs._arguments.reading import read_props
-from karpenter_constructs._arguments.scope import REPORTED, Argument, Scope
+from karpenter_constructs._arguments.scope import REPORTED, Argument, Claims, Scope
 from karpenter_constructs._checks.versions import check_versions
 from karpenter_constructs._documents.source import Source
 from karpenter_constructs._documents.substitution import values_of_variables
@@ -74,7 +74,7 @@ from karpenter_constructs._stack.pools.props import (
 from karpenter_constructs._stack.providers import ProvidersProps, read_providers
 from karpenter_constructs._stack.release.model import ReleaseModel, new_release
 from karpenter_constructs._stack.release.props import ReleaseProps
-from karpenter_constructs._stack.roles import PodRoleModel, is_answered_by
+from karpenter_constructs._stack.roles import PodRoleModel
 
 MISSING_VERSION = Code("config/missing-kubernetes-version")
 
@@ -112,11 +112,13 @@ class StackModel(NamedTuple):
     objects: ObjectsModel
     outputs: dict[str, Output]
     """The outputs that the file asks for."""
-    claims: dict[object, str]
+    claims: Claims
     """The names that the stack's parts have taken, which a construct added later may not use."""
     findings: list[Finding]
     """The findings that are not silenced. With an error among them, the models are only a best
     guess."""
+    findings_with: Callable[[Claims], list[Finding]]
+    """Gives the findings once Python has added constructs, with their claims, to the stack."""
 
     @property
     def infra(self) -> InfraModel | None:
@@ -185,9 +187,12 @@ def read_stack(
     )
     outputs = read_outputs(settings.outputs, variables, sections.scope("outputs"))
     top.add([*references.findings, *references.missing_facts(Parts(cluster, infra))])
-    findings = [found for each in (top.scope, *sections.scopes) for found in each.shown]
-    findings = [f for f in findings if not any(is_answered_by(role, f) for role in roles.values())]
-    findings = _in_order([_at_entry(each, source) for each in references.sift(findings)], source)
+    claims = {key: owner for each in sections.scopes for key, owner in each.claims.items()}
+
+    def findings_with(claims: Claims) -> list[Finding]:
+        found = (f for each in (top.scope, *sections.scopes) for f in each.shown(claims))
+        return _in_order([_at_entry(each, source) for each in references.sift(found)], source)
+
     return StackModel(
         source,
         settings,
@@ -201,8 +206,9 @@ def read_stack(
         load_balancer,
         other_objects,
         outputs,
-        {key: owner for each in sections.scopes for key, owner in each.claims.items()},
-        findings,
+        claims,
+        findings_with(claims),
+        findings_with,
     )
 
 
