@@ -122,7 +122,11 @@ if __name__ == "__main__":
 '''
 
 _TEST = '''\
-"""After a change that you meant, run `pytest --snapshot-update` and review the snapshot's diff."""
+"""After a change that you meant, run `pytest --snapshot-update` and review the snapshot's diff.
+
+The snapshot is all of the Terraform, so a pull request shows all that an edit or an upgrade of the
+library changes, IAM policies included. Commit it; only its diffs need reading.
+"""
 
 from karpenter_constructs.testing import synthesize
 
@@ -182,11 +186,16 @@ _STEPS_IN_PYTHON = """\
       - run: python3 -m pytest
       # diff cannot read Python, so it compares what the two versions of the app synthesize.
       - run: git worktree add --detach base "origin/$GITHUB_BASE_REF"
-      - if: hashFiles('base/main.py') != ''
-        run: |
+      - run: |
           python3 main.py
-          (cd base; python3 main.py)
-          karpenter-constructs diff base/cdktf.out/stacks/<name> cdktf.out/stacks/<name> \\
+          if [ -e base/main.py ] || [ -e base/cdktf.json ]; then
+            (cd base; python3 main.py)
+            old=base/cdktf.out/stacks/<name>
+          else # This pull request adds the project, so everything is new.
+            old=base/nothing.json
+            echo '{"apiVersion": "v1", "kind": "List", "items": []}' > "$old"
+          fi
+          karpenter-constructs diff "$old" cdktf.out/stacks/<name> \\
             --format markdown --fail-on delete > nodes.md"""
 
 _NEXT_WITH_CONFIG = """\

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from karpenter_constructs._diff.sides import Side, read_side
+from karpenter_constructs._documents.text import peek
 from karpenter_constructs._inputs.classify import DATA_SUFFIXES, TEMPLATE_SUFFIXES
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
 from karpenter_constructs._model.wording import listed
@@ -23,6 +24,8 @@ BEHIND_BASE = Code("diff/behind-base")
 _MOST_OTHER_BYTES = 2**18
 _OTHER_INPUTS = (".sh", ".ps1", ".toml", ".mime", ".txt", ".tgz")
 _SYMLINK, _SUBMODULE = "120000", "160000"
+# A config file may have all its pools from the file that it extends.
+_MAY_HAVE_POOLS = re.compile("karpenter|pool|provisioner|extends", re.IGNORECASE)
 
 
 class _TreeEntry(NamedTuple):
@@ -52,7 +55,9 @@ def read_against_base(revision: str, path: str, *, show_values: bool = False) ->
             raise git.error("git ignores this path, so no revision has it", remedy)
         else:
             new = read(path, "new")
-            new.findings.append(_on_one_side(git, f"{revision} lacks it", "added"))
+            if origins := _possible_origins(git, root):
+                cause = f"{revision} lacks it, but it may have come from {listed(origins, 'or', 3)}"
+                new.findings.append(_on_one_side(git, cause, "added"))
             return Side(), new
         old = _with_git_names(read(old_path, "old", may_be_empty=True), root, git)
     if os.path.lexists(given):
@@ -73,6 +78,13 @@ def _moved(path: Path, renames: Mapping[Path, Path]) -> Path | None:
         if one.is_relative_to(path):
             folders.add(Path(*other.parts[: -len(one.relative_to(path).parts)]))
     return folders.pop() if len(folders) == 1 else None
+
+
+def _possible_origins(git: "_Git", root: Path) -> list[str]:
+    """The files, exported to `root`, that may have had pools and are now gone or changed."""
+    names = (each for each in git.removed_or_edited() if each.lower().endswith(DATA_SUFFIXES))
+    files = (each for each in names if (root / each).is_file())
+    return [each for each in files if _MAY_HAVE_POOLS.search(peek(str(root / each)))]
 
 
 def _if_behind(git: "_Git", paths: Iterable[Path]) -> Iterator[Finding]:
@@ -125,6 +137,12 @@ class _Git:
         listing = self.run("diff", *options, "--end-of-options", self.revision, "--")
         fields = os.fsdecode(listing).split("\0")
         return dict(zip(map(Path, fields[1::3]), map(Path, fields[2::3]), strict=True))
+
+    def removed_or_edited(self) -> list[str]:
+        """The revision's files that are not the same now."""
+        options = ("--name-only", "-z", "--no-renames", "--diff-filter=DMT")
+        listing = self.run("diff", *options, "--end-of-options", self.revision, "--")
+        return os.fsdecode(listing).split("\0")[:-1]
 
     def changed_only_at_revision(self) -> list[str]:
         """The files changed at the revision since HEAD left it; none with no shared history."""

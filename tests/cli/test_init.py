@@ -17,6 +17,7 @@ from tests.programs import invoke
 from tests.reference import ROOT
 
 REGIONS = (ROOT / "karpenter_constructs/_model/regions.csv").read_text().splitlines()[1:]
+FIRST_COMMENT = '### This change replaces no node; adds pool "default".\n\n#### `default`: added\n'
 
 
 def init(*options, name="prod", region="eu-west-1"):
@@ -95,11 +96,15 @@ def test_the_workflows_commands_pass_a_new_project_and_stop_a_deleted_pool():
     lines = list(workflow_commands())
     ours = [line for line in lines if line.startswith("karpenter-constructs")]
 
-    def statuses():
+    def results():
         typed = (each.partition(">")[0].replace("origin/$GITHUB_BASE_REF", "HEAD") for each in ours)
-        return [invoke(shlex.split(line)[1:]).exit_code for line in typed]
+        return [invoke(shlex.split(line)[1:]) for line in typed]
+
+    def statuses():
+        return [each.exit_code for each in results()]
 
     assert statuses() == [0, 0]
+    assert results()[1].output == FIRST_COMMENT
     git("add", ".")
     git("commit", "--message", "Add the cluster")
     config = Path("cluster.yaml")
@@ -138,11 +143,32 @@ def test_the_workflow_fails_while_the_committed_terraform_is_stale():
     assert invoke(step).exit_code == 1
 
 
+def python_workflow_statuses():
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    variables = os.environ | {"PATH": path, "GITHUB_BASE_REF": "main"}
+    return [
+        subprocess.run(["/bin/sh", "-ec", line], env=variables, check=False).returncode
+        for line in workflow_commands()
+        # tests/test_packaging.py installs the package, and runs the snapshot test.
+        if not re.match("pip|python3 -m pytest|gh", line)
+    ]
+
+
+@pytest.mark.slow
+def test_the_python_workflow_says_that_a_new_project_only_adds():
+    git("init")
+    git("commit", "--allow-empty", "--message", "Start")
+    git("update-ref", "refs/remotes/origin/main", "HEAD")
+    init("--python")
+    assert python_workflow_statuses() == [0, 0]
+    assert Path("nodes.md").read_text() == FIRST_COMMENT
+    assert invoke(["check", "cdktf.out/stacks/prod", "--strict"]).exit_code == 0
+
+
 @pytest.mark.slow
 def test_the_python_workflow_passes_only_the_retired_one_of_two_removed_pools():
     git("init")
     init("--python", name="A_b-c")
-    assert not any(" diff " in line for line in workflow_commands())
     app = Path("main.py")
     text = app.read_text()
     others = (
@@ -154,16 +180,7 @@ def test_the_python_workflow_passes_only_the_retired_one_of_two_removed_pools():
     git("commit", "--message", "Add the cluster")
     git("update-ref", "refs/remotes/origin/main", "HEAD")
     app.write_text(text)
-
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    variables = os.environ | {"PATH": path, "GITHUB_BASE_REF": "main"}
-    statuses = [
-        subprocess.run(["/bin/sh", "-ec", line], env=variables, check=False).returncode
-        for line in workflow_commands()
-        # tests/test_packaging.py installs the package, and runs the snapshot test.
-        if not re.match("pip|python3 -m pytest|gh", line)
-    ]
-    assert statuses == [0, 1]
+    assert python_workflow_statuses() == [0, 1]
     assert Path("nodes.md").read_text().splitlines()[0] == (
         '### This change deletes pool "busy" and drains all its nodes; removes retired pool "old".'
     )

@@ -190,6 +190,18 @@ def test_base_reads_the_files_that_the_path_refers_to_as_they_were():
     assert error_codes("--base", "--help", "new") == {"diff/unreadable-revision"}
 
 
+@pytest.mark.parametrize(("edited", "is_doubted"), [("other.yaml", False), ("pools.yaml", True)])
+def test_a_new_path_gets_a_warning_only_if_its_pools_may_have_moved_there(edited, is_doubted):
+    save("pools.yaml", pool(), pool("moved"), node_class())
+    save("other.yaml", {"unrelated": 1})
+    commit()
+    save("new.yaml", pool("moved"), node_class())
+    save(edited, pool(), node_class())
+    assert effects("--base", "HEAD", "new.yaml") == {"moved": "added"}
+    warnings = invoke(["diff", "--base", "HEAD", "new.yaml"]).stderr
+    assert ("may have come from pools.yaml" in warnings) if is_doubted else warnings == ""
+
+
 def test_a_branch_that_lacks_the_base_s_changes_to_the_path_is_told_so():
     for folder in ("prod", "staging"):
         save(f"{folder}/pools.yaml", pool(), node_class())
