@@ -16,7 +16,6 @@ from karpenter_constructs._cli.options import (
     ignore_option,
     karpenter_version_option,
     kubernetes_version_option,
-    versions_of,
 )
 from karpenter_constructs._cli.report import (
     FORMATS,
@@ -74,7 +73,7 @@ def check(
     """
     loaded = load(files, ignore=ignore, karpenter=karpenter_version, kubernetes=kubernetes_version)
     inputs = loaded.everything()
-    versions = versions_of(loaded, karpenter_version, kubernetes_version)
+    versions = loaded.versions(karpenter_version, kubernetes_version)
     ignore += loaded.ignored_codes
     loose = _loose_findings(loaded, files, versions, ignore)
     if (

@@ -11,7 +11,6 @@ from karpenter_constructs._cli.options import (
     files_argument,
     karpenter_version_option,
     kubernetes_version_option,
-    versions_of,
 )
 from karpenter_constructs._cli.report import counted, coverage_lines, report, tally
 from karpenter_constructs._documents.unread import not_read, unread_as_errors
@@ -63,7 +62,7 @@ def convert(
     inputs.findings += unread_as_errors(_left_to_templates(inputs.documents))
     if loaded.stack and any(map(_has_refused_value, inputs.documents)):
         inputs.findings += (f for f in errors_in(loaded.stack.findings) if f not in inputs.findings)
-    versions = versions_of(loaded, karpenter_version, kubernetes_version)
+    versions = loaded.versions(karpenter_version, kubernetes_version)
     checked = check_documents(
         inputs.documents, karpenter=versions.karpenter, kubernetes=versions.kubernetes
     )

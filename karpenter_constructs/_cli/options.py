@@ -4,11 +4,7 @@ import click
 
 from karpenter_constructs._checks.engine import why_not_silenceable
 from karpenter_constructs._checks.parsed import split_codes
-from karpenter_constructs._checks.versions import Versions, check_versions
-from karpenter_constructs._model.cluster_contents import Setting
-from karpenter_constructs._model.findings import Place
 from karpenter_constructs._model.releases.versions import NEWEST, parse_minor
-from karpenter_constructs._stack.inputs import Loaded
 
 
 def _version(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
@@ -52,25 +48,3 @@ ignore_option = click.option(
     callback=_codes,
     help="Silence a code for every object. May be repeated.",
 )
-
-
-def versions_of(loaded: Loaded, karpenter: str | None, kubernetes: str | None) -> Versions:
-    """The versions that the options give, else the config file's, else those in Terraform."""
-    cluster = _chosen(loaded, "kubernetes_version", kubernetes)
-
-    def versions_for(release: Setting) -> Versions:
-        return check_versions(
-            release.value,
-            cluster.value,
-            karpenter_place=release.place,
-            kubernetes_place=cluster.place,
-        )
-
-    versions = versions_for(_chosen(loaded, "karpenter_version", karpenter))
-    return versions if karpenter else loaded.for_installed_release(versions, versions_for)
-
-
-def _chosen(loaded: Loaded, key: str, option: str | None) -> Setting:
-    if not option and (setting := loaded.version(key)):
-        return setting
-    return Setting(option, Place(path=f"--{key.replace('_', '-')}"))

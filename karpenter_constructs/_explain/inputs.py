@@ -18,7 +18,6 @@ from karpenter_constructs._checks.parsed import (
     ParsedSet,
     Target,
 )
-from karpenter_constructs._checks.versions import Versions, check_versions
 from karpenter_constructs._documents import text
 from karpenter_constructs._documents.manifests import objects_in
 from karpenter_constructs._documents.source import Source, copied
@@ -36,7 +35,6 @@ from karpenter_constructs._inputs.classify import Purpose, Syntax, classify
 from karpenter_constructs._inputs.folders import Found, files_in
 from karpenter_constructs._inputs.inputs import Inputs
 from karpenter_constructs._model.catalogue import region_named
-from karpenter_constructs._model.cluster_contents import Setting
 from karpenter_constructs._model.findings import (
     Code,
     ConfigurationError,
@@ -50,11 +48,9 @@ from karpenter_constructs._model.node_labels import REGION_PATTERN
 from karpenter_constructs._model.objects.node_class import EC2NodeClass
 from karpenter_constructs._model.objects.node_pool import NodeOverlay, NodePool
 from karpenter_constructs._model.plain_data import refuse_endless
-from karpenter_constructs._model.releases.versions import parse_minor
 from karpenter_constructs._model.unknowns import is_token, is_unknown
 from karpenter_constructs._model.wording import nearest, suggestion
 from karpenter_constructs._stack.inputs import (
-    Loaded,
     argument_error,
     bad_argument,
     items_of,
@@ -114,7 +110,9 @@ def read_inputs(
     """
     check_region(region)
     loaded = load_argument(pools, Place(construct=CALL, path="pools"), extra=False)
-    inputs, versions = loaded.one_cluster(), _versions(loaded, karpenter_version)
+    inputs = loaded.one_cluster()
+    # Only `check` reports that the two versions do not go together.
+    versions = loaded.versions(karpenter_version, karpenter_place=Place(), checks_kubernetes=False)
     setup = _setup(loaded.stack)
     config_errors = errors_in(loaded.stack.findings) if loaded.stack else []
     if errors_in(versions.findings):
@@ -195,21 +193,6 @@ def _addresses(stack: "StackModel", pools: Iterable[ParsedPool]) -> AddressUse:
     destination = stack.pools.destination
     needed = {pool.name: count for pool, count in addresses_by_pool(destination, pools).items()}
     return AddressUse(needed=needed, available=subnet_addresses(destination))
-
-
-def _versions(loaded: Loaded, karpenter: str | None) -> Versions:
-    """The Karpenter and Kubernetes versions. Only `check` reports that they do not go together."""
-    kubernetes = loaded.version("kubernetes_version")
-    minor = parse_minor(kubernetes.value or "") if kubernetes else None
-
-    def versions_for(release: Setting) -> Versions:
-        checked = check_versions(release.value, karpenter_place=release.place)
-        return checked._replace(kubernetes=minor)
-
-    if karpenter is not None:
-        return versions_for(Setting(karpenter, Place()))
-    stated = loaded.version("karpenter_version") or Setting(None, Place())
-    return loaded.for_installed_release(versions_for(stated), versions_for)
 
 
 def _background_daemon_sets(

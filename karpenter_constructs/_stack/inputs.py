@@ -1,13 +1,13 @@
 """What `check`, `convert`, `explain` and `diff` are given, with each config file as its stack."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from karpenter_constructs._arguments.scope import Argument, Scope
-from karpenter_constructs._checks.versions import Versions
+from karpenter_constructs._checks.versions import Versions, check_versions
 from karpenter_constructs._documents.manifests import karpenter_objects, objects_in
 from karpenter_constructs._documents.source import Source, copied
 from karpenter_constructs._documents.text import display_name
@@ -51,6 +51,9 @@ if TYPE_CHECKING:
 NOT_A_CONFIG = Code("config/not-a-config")
 WHICH_COMPONENT = Code("config/which-component")
 
+_KARPENTER_OPTION = Place(path="--karpenter-version")
+_KUBERNETES_OPTION = Place(path="--kubernetes-version")
+
 
 class Loaded(NamedTuple):
     loose: Inputs
@@ -67,33 +70,46 @@ class Loaded(NamedTuple):
     def ignored_codes(self) -> list[str]:
         return list(self.stack.settings.ignore) if self.stack else []
 
-    def version(self, key: str) -> Setting | None:
-        """The `karpenter_version` or `kubernetes_version` of a config file, else of Terraform."""
+    def versions(
+        self,
+        karpenter: str | None,
+        kubernetes: str | None = None,
+        *,
+        karpenter_place: Place = _KARPENTER_OPTION,
+        checks_kubernetes: bool = True,
+    ) -> Versions:
+        """The versions that are given, else a config file's, else those in Terraform.
+
+        Of several releases that Terraform installs the newest counts, with a warning for others.
+        """
+        release = self._setting("karpenter_version", Setting(karpenter, karpenter_place))
+        cluster = self._setting("kubernetes_version", Setting(kubernetes, _KUBERNETES_OPTION))
+        is_open = karpenter is None and not self.stacks and self.loose.documents
+        installed = [(parse_minor(str(e.value)), e) for e in (self._releases() if is_open else ())]
+        if usable := {minor: each for minor, each in installed if minor and minor >= OLDEST}:
+            release = usable[max(usable)]
+        versions = check_versions(
+            release.value,
+            cluster.value if checks_kubernetes else None,
+            karpenter_place=release.place,
+            kubernetes_place=cluster.place,
+        )
+        for each in (each for minor, each in installed if minor != versions.karpenter):
+            from karpenter_constructs._terraform.json_syntax.resources import release_not_used
+
+            cause = f"this chart's version is {each.value}, and the input has another too"
+            versions.findings.append(release_not_used(each, versions.karpenter, cause))
+        if checks_kubernetes:
+            return versions
+        return versions._replace(kubernetes=parse_minor(cluster.value or ""))
+
+    def _setting(self, key: str, given: Setting) -> Setting:
+        if given.value is not None:
+            return given
         if self.stack:
             return Setting(getattr(self.stack.settings, key), self.stack.source.place(key))
-        return next(
-            (getattr(each.after.cluster, key) for each in self.loose.of(TerraformJson)), None
-        )
-
-    def for_installed_release(
-        self, versions: Versions, versions_for: Callable[[Setting], Versions]
-    ) -> Versions:
-        """The versions for the newest release that Terraform installs, with a warning for others.
-
-        `versions` hold for a config file, and where Terraform installs no release that we know.
-        """
-        if self.stacks or not self.loose.documents or not (stated := list(self._releases())):
-            return versions
-        from karpenter_constructs._terraform.json_syntax.resources import release_not_used
-
-        minors = [(parse_minor(str(each.value)), each) for each in stated]
-        if usable := {minor: each for minor, each in minors if minor and minor >= OLDEST}:
-            versions = versions_for(usable[max(usable)])
-        for minor, each in minors:
-            if minor != versions.karpenter:
-                cause = f"this chart's version is {each.value}, and the input has another too"
-                versions.findings.append(release_not_used(each, versions.karpenter, cause))
-        return versions
+        clusters = (each.after.cluster for each in self.loose.of(TerraformJson))
+        return next((getattr(each, key) for each in clusters), None) or given
 
     def _releases(self) -> Iterator[Setting]:
         """Karpenter's versions in Terraform. A file that is named alone belongs to its module."""
