@@ -20,6 +20,7 @@ from karpenter_constructs._inputs.folders import HCL_SUFFIXES, KUSTOMIZATIONS, Y
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding, Place
 from karpenter_constructs._model.wording import did_you_mean, nearest, suggestion
 from karpenter_constructs._terraform import json_syntax
+from karpenter_constructs._terraform.hcl.file_set import CONFIGURATION_SUFFIXES
 
 UNUSED_FILE = Code("input/unused-file")
 
@@ -259,6 +260,12 @@ def _is_hcl(text: str, file: str) -> bool:
 def _line_of_header(text: str) -> int | None:
     numbered = enumerate(text.split("\n"), 1)
     return next((number for number, line in numbered if unread.names_a_kind(line)), None)
+
+
+def may_install_karpenter(file: Found, text: str) -> bool:
+    """Whether a file may have a Helm release of Karpenter, whatever else it is."""
+    is_source = file.path.endswith(CONFIGURATION_SUFFIXES)
+    return is_source and "helm_release" in text and "karpenter" in text
 
 
 def classify_unused(

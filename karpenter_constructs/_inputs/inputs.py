@@ -24,6 +24,8 @@ from karpenter_constructs._terraform.hcl.file_set import (
     FileSet,
     TerraformOptions,
     files_of_called_modules,
+    files_of_module,
+    text_or_nothing,
 )
 from karpenter_constructs._terraform.json_syntax import CONFIG_FILE, TerraformJson
 
@@ -230,6 +232,8 @@ def _read_files(
                 inputs.findings = [
                     _with_way_out(f, file) for f in unread_as_errors(inputs.findings)
                 ]
+    if options.purpose is Purpose.CHECK:
+        _add_neighbours_releases(named_files, by_file, terraform)
     for key in terraform.loaded & by_file.keys():
         by_file[key].findings = [
             f for f in by_file[key].findings if f.code not in _OF_AN_UNUSED_FILE
@@ -241,6 +245,18 @@ def _read_files(
         if not any(each.source.data.keys() >= REQUIRED_CONFIG_KEYS for each in configs):
             by_file.pop(base, None)
     return {path: each for path, each in by_file.items() if path not in terraform.absorbed}
+
+
+def _add_neighbours_releases(
+    named_files: Iterable[str], by_file: Mapping[Path, Inputs], terraform: FileSet
+) -> None:
+    """A file that is named alone still belongs to its module, which may install Karpenter."""
+    sources = (each for each in named_files if each.endswith(CONFIGURATION_SUFFIXES))
+    for named in {absolute_path(each).parent: each for each in sources}.values():
+        for file in files_of_module(Path(named).parent):
+            if absolute_path(file) not in by_file:
+                found = readers.release_in(folders.Found(file), text_or_nothing(file), terraform)
+                by_file[absolute_path(named)].add(found)
 
 
 def _with_way_out(finding: Finding, file: folders.Found) -> Finding:

@@ -35,6 +35,7 @@ from karpenter_constructs._inputs.classify import (
     classify_unused,
     has_config_keys,
     is_like_extends,
+    may_install_karpenter,
     misplaced_pools,
     named_in_vain,
     refuse_near_misses,
@@ -43,6 +44,7 @@ from karpenter_constructs._inputs.classify import (
 from karpenter_constructs._inputs.extends import with_bases
 from karpenter_constructs._inputs.folders import Found
 from karpenter_constructs._migration.conversion import ClusterFacts, Conversion, LookupVariable
+from karpenter_constructs._model.cluster_contents import Setting
 from karpenter_constructs._model.codes import entry_of
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
@@ -80,7 +82,21 @@ class BaseFile(NamedTuple):
     name: str
 
 
-Content = ConfigFile | BaseFile | TerraformJson | Source | UnparsedFile | LeftOut
+class ReleaseFile(NamedTuple):
+    """A Terraform file that may install Karpenter. Parsing is slow, so it is done on request."""
+
+    name: str
+    text: str
+    terraform: FileSet
+
+    def versions(self) -> Iterator[Setting]:
+        from karpenter_constructs._terraform.hcl.reader import TerraformFile
+
+        with suppress(ConfigurationError):
+            yield from TerraformFile(self.text, self.name, self.terraform).karpenter_versions()
+
+
+Content = ConfigFile | BaseFile | ReleaseFile | TerraformJson | Source | UnparsedFile | LeftOut
 """What a file holds that is no pool, class or overlay. A `Source` is an object of another kind."""
 Part = Document | Finding | LookupVariable | Trait | Content
 
@@ -115,6 +131,10 @@ def read_object(source: Source, options: Options) -> Iterator[Part]:
     yield Document(filled_in.data, filled_in)
 
 
+def release_in(file: Found, text: str, terraform: FileSet) -> list[ReleaseFile]:
+    return [ReleaseFile(file.path, text, terraform)] if may_install_karpenter(file, text) else []
+
+
 def terraform_parts(read: TerraformJson) -> list[Part]:
     shown = (each.document for each in read.after.objects if each.is_shown)
     return [read, *shown, *read.after.findings, *read.after.not_shown]
@@ -143,6 +163,7 @@ class _FileReader:
     def read(self) -> None:
         file = self._file
         text = read_text(file.path) if file.is_named else self._text_to_search()
+        self.parts += release_in(file, text, self._terraform)
         match kind := classify(file, self._options.purpose, text):
             case Finding() | LeftOut():
                 self.parts.append(kind)

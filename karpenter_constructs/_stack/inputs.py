@@ -16,7 +16,7 @@ from karpenter_constructs._inputs.classify import Shape, shape_of, why_not_a_con
 from karpenter_constructs._inputs.extends import with_bases
 from karpenter_constructs._inputs.folders import HCL_SUFFIXES
 from karpenter_constructs._inputs.inputs import Inputs, another_cluster, read_inputs
-from karpenter_constructs._inputs.readers import terraform_parts
+from karpenter_constructs._inputs.readers import ReleaseFile, terraform_parts
 from karpenter_constructs._migration.conversion import ClusterFacts
 from karpenter_constructs._model.cluster_contents import Setting
 from karpenter_constructs._model.codes import entry_of
@@ -37,11 +37,6 @@ from karpenter_constructs._stack.pools.model import PoolsModel, new_pools
 from karpenter_constructs._stack.pools.props import PoolsProps
 from karpenter_constructs._stack.release.model import Destination
 from karpenter_constructs._terraform import json_syntax
-from karpenter_constructs._terraform.hcl.file_set import (
-    CONFIGURATION_SUFFIXES,
-    FileSet,
-    text_or_nothing,
-)
 from karpenter_constructs._terraform.json_syntax import TerraformJson
 
 if TYPE_CHECKING:
@@ -59,8 +54,6 @@ class Loaded(NamedTuple):
     loose: Inputs
     """The inputs that no config file deploys."""
     stacks: "list[StackModel]"
-    paths: list[str]
-    """The files and folders that the user named."""
 
     @property
     def stack(self) -> "StackModel | None":
@@ -112,19 +105,11 @@ class Loaded(NamedTuple):
         return next((getattr(each, key) for each in clusters), None) or given
 
     def _releases(self) -> Iterator[Setting]:
-        """Karpenter's versions in Terraform. A file that is named alone belongs to its module."""
+        """Karpenter's versions in Terraform's JSON and in its source."""
         clusters = (each.after.cluster for each in self.loose.of(TerraformJson))
         yield from filter(None, (e.unusable_release or e.karpenter_version for e in clusters))
-        folders = {e.parent for e in self.loose.files if e.suffix in CONFIGURATION_SUFFIXES}
-        entries = sorted(each for folder in folders for each in folder.glob("[!.#]*"))
-        files = [os.path.relpath(each) for each in entries if each.suffix in CONFIGURATION_SUFFIXES]
-        texts = ((file, text_or_nothing(file)) for file in files)
-        if found := [
-            file for file, text in texts if "helm_release" in text and "karpenter" in text
-        ]:
-            from karpenter_constructs._terraform.hcl.reader import karpenter_versions
-
-            yield from karpenter_versions(found, FileSet(self.paths, files))
+        for each in self.loose.of(ReleaseFile):
+            yield from each.versions()
 
     def everything(self) -> Inputs:
         """The objects of the stacks and the others, with the findings of reading them."""
@@ -165,8 +150,7 @@ def load(
         read = stacks[-1].pools.assembly.read
         return {*(read.files if read else ()), *stacks[-1].objects.files}
 
-    named = list(paths)
-    return Loaded(read_inputs(named, deployed_by=deployed_by, **options), stacks, named)
+    return Loaded(read_inputs(list(paths), deployed_by=deployed_by, **options), stacks)
 
 
 def load_argument(given: object, place: Place, *, extra: bool, **options: Any) -> Loaded:

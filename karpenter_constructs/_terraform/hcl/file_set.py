@@ -97,6 +97,11 @@ def called_folders(file: str) -> list[Path]:
     return [Path(os.path.normpath(Path(file).parent / source)) for source in sources]
 
 
+def files_of_module(folder: Path) -> list[str]:
+    entries = sorted(folder.glob("[!.#]*")) if is_folder(str(folder)) else []
+    return [str(e) for e in entries if e.suffix in CONFIGURATION_SUFFIXES and e.is_file()]
+
+
 def files_of_called_modules(files: Iterable[str], walked: Iterable[str]) -> Iterator[str]:
     """The files of each module that `files` lead to, and that is outside the `walked` folders."""
     roots, pending, seen = list(map(absolute_path, walked)), list(files), set[Path]()
@@ -106,7 +111,6 @@ def files_of_called_modules(files: Iterable[str], walked: Iterable[str]) -> Iter
             if key in seen or any(map(key.is_relative_to, roots)) or _CONVERTED.search(key.name):
                 continue
             seen.add(key)
-            entries = sorted(folder.glob("[!.#]*")) if is_folder(str(folder)) else []
-            own = [str(e) for e in entries if e.suffix in CONFIGURATION_SUFFIXES and e.is_file()]
+            own = files_of_module(folder)
             pending += own
             yield from own

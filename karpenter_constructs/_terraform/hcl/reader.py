@@ -1,12 +1,11 @@
 """What one Terraform file holds for us: calls of the modules that we convert, and manifests."""
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import product
 
 from karpenter_constructs._documents import unread
 from karpenter_constructs._documents.source import Source
-from karpenter_constructs._documents.text import read_text
 from karpenter_constructs._documents.unread import not_read
 from karpenter_constructs._model.cluster_contents import Setting
 from karpenter_constructs._model.findings import ConfigurationError, Finding
@@ -69,16 +68,12 @@ class TerraformFile:
         arguments = (self._configuration, self._modules, self._project)
         return EmbeddedObjects(self._file, self._text, *arguments).results()
 
-
-def karpenter_versions(files: Sequence[str], file_set: FileSet) -> Iterator[Setting]:
-    """The version of each release of Karpenter's chart that these files make."""
-    project = Project(file_set)
-    for file in files:
-        with suppress(ConfigurationError):
-            for block, module in project.blocks_in(read_text(file), file):
-                is_release = block.address[:2] == ("resource", "helm_release")
-                if is_release and block.arguments.keys() >= {"chart", "version"}:
-                    yield from _karpenter_versions(block, module)
+    def karpenter_versions(self) -> Iterator[Setting]:
+        """The version of each release of Karpenter's chart that the file makes."""
+        for module, block in product(self._modules, self._blocks):
+            is_release = block.address[:2] == ("resource", "helm_release")
+            if is_release and block.arguments.keys() >= {"chart", "version"}:
+                yield from _karpenter_versions(block, module)
 
 
 def _karpenter_versions(release: Block, module: Module) -> Iterator[Setting]:
