@@ -263,7 +263,9 @@ def _line_of_header(text: str) -> int | None:
 
 
 def may_install_karpenter(file: Found, text: str) -> bool:
-    """Whether a file may have a Helm release of Karpenter, whatever else it is."""
+    """Whether a file may have a Helm release of Karpenter that counts, whatever else it is."""
+    if file.is_ignored or file.is_in_hidden_folder:
+        return False
     is_source = file.path.endswith(CONFIGURATION_SUFFIXES)
     return is_source and "helm_release" in text and "karpenter" in text
 

@@ -149,6 +149,16 @@ def test_of_several_releases_check_takes_the_newest_and_names_the_others():
     assert "for Karpenter 1.9: 0 errors" in printed
 
 
+@pytest.mark.parametrize("folder", ["examples", ".archive"])
+def test_a_release_in_a_folder_that_is_left_out_does_not_count(folder):
+    write_files(".", {**edited(FILES, NEWER_FIELD), ".karpenter-constructs-ignore": "examples/"})
+    write_files(folder, edited(FILES, {"karpenter.tf": ("1.6.4", "1.9.0")}))
+    printed = invoke(["check", "."]).output
+    assert "came with Karpenter 1.8, and this is for 1.6" in printed
+    assert NOT_USED not in printed
+    assert "for Karpenter 1.9: 0 errors" in invoke(["check", folder]).output
+
+
 def test_an_upgrade_from_a_release_older_than_we_know_shows_both_versions():
     files = edited(FILES, {"karpenter.tf": ("1.6.4", "1.0.2")})
     (pool,) = answer_for(files, {"karpenter.tf": ("1.0.2", "1.8.1")}).pools
