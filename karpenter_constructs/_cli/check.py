@@ -119,15 +119,15 @@ def _outcome(
         return f"Checked {objects} for Karpenter {version}: {tally(findings)}."
     if errors_in(inputs.findings):
         return f"Checked nothing, since the input cannot be read: {tally(findings)}."
+    hint = hint_for(files, inputs.findings)
     if inputs.unread_files:
         unread = counted(len(inputs.unread_files), "file")
-        return f"Checked nothing, and did not read {unread}: {tally(findings)}."
+        return f"Checked nothing, and did not read {unread}: {tally(findings)}.{hint}"
     if stacks:
         return f"Checked {counted(stacks, 'config file')} with no pool or class: {tally(findings)}."
     if findings or any(each.data.get("kind") == "NodeClaim" for each in inputs.of(Source)):
         return f"Found no pool or class, and checked the other objects: {tally(findings)}."
-    nothing = "Found nothing to check: no NodePool, EC2NodeClass or NodeOverlay was read."
-    return nothing + hint_for(files)
+    return f"Found nothing to check: no NodePool, EC2NodeClass or NodeOverlay was read.{hint}"
 
 
 def _check_clusters(

@@ -85,7 +85,7 @@ def explain(
         echo_coloured(text)
     if not answer.pools:
         outcome = "Found nothing to explain: no NodePool of an EC2NodeClass was read."
-        click.echo(outcome + hint_for(files), err=True)
+        click.echo(outcome + hint_for(files, answer.warnings), err=True)
     if inputs.errors:
         raise click.exceptions.Exit(1)
 

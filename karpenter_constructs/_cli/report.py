@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -157,9 +158,16 @@ def coverage_lines(inputs: Inputs) -> list[str]:
     return lines
 
 
-def hint_for(files: Iterable[str]) -> str:
-    """A line for whoever has named a folder of synthesized stacks, which are passed over."""
-    for file in files:
-        for stack in sorted(Path(file).glob("stacks/*/cdk.tf.json")):
-            return f"\nTo read a synthesized stack, name its own folder, such as {stack.parent}."
-    return ""
+def hint_for(files: Iterable[str], findings: Iterable[Finding] = ()) -> str:
+    """Lines with the command for each synthesized stack that was passed over.
+
+    Those are the stacks in a folder that was named, and those beside a Python app of the findings.
+    """
+    apps = (Path(each.file) for each in findings if each.file and each.file.endswith(".py"))
+    outputs = [*map(Path, files), *(app.parent / "cdktf.out" for app in apps)]
+    stacks = {str(e.parent) for output in outputs for e in output.glob("stacks/*/cdk.tf.json")}
+    command = f"karpenter-constructs {click.get_current_context().info_name}"
+    return "".join(
+        f"\nTo read a stack as it was last synthesized: {command} {printable(shlex.quote(each))}"
+        for each in sorted(stacks)
+    )

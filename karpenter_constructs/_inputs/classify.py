@@ -5,6 +5,7 @@
 """
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum, auto
@@ -50,10 +51,6 @@ _UNREADABLE_FORMS = (
         "it is a link that git checked out as text",
         "Set git's core.symlinks, and check it out again.",
     ),
-)
-_PYTHON_APP = (
-    "it is a Python program",
-    "Run the app, which applies the same checks, or pass the cdk.tf.json that it writes.",
 )
 _TEST_MODULE = re.compile(r"(?:test_.*|.*_test)\.py")
 _TEST_FUNCTION = re.compile(r"^[ \t]*+def test", re.MULTILINE)
@@ -114,7 +111,7 @@ def classify(file: Found, purpose: Purpose, text: str = "") -> Syntax | LeftOut 
     is_deployed = purpose is Purpose.DEPLOY
     if file.is_named:
         if name.endswith(".py"):
-            return not_read(Place(file=path), *_PYTHON_APP)
+            return not_read(Place(file=path), *_python_app(path, text))
         # A shell's *.yaml names it with the files that it lists.
         if PurePath(path).name in KUSTOMIZATIONS and purpose is Purpose.CHECK:
             return Syntax.YAML if unread.names_a_kind(text) else LeftOut(path, "kustomization")
@@ -231,7 +228,7 @@ def _obstacle(file: Found, text: str, is_deployed: bool) -> tuple[str, str] | No
     if file.kustomization and unread.names_a_kind(text):
         return "it patches objects, and only Kustomize applies patches", _run_kustomize(file)
     if name.endswith(".py") and unread.is_an_app(text):
-        return _PYTHON_APP
+        return _python_app(file.path, text)
     if not name.endswith(DATA_SUFFIXES + TEMPLATE_SUFFIXES):
         cause = "it is not a YAML, JSON or Terraform file"
         return cause, "Move its manifests to a .yaml file, or pass the YAML that it produces."
@@ -244,6 +241,15 @@ def _obstacle(file: Found, text: str, is_deployed: bool) -> tuple[str, str] | No
         what = "hidden" if file.is_hidden else "a template"
         return f"it is {what}", "To deploy it as it stands, name the file itself."
     return None
+
+
+def _python_app(file: str, text: str) -> tuple[str, str]:
+    """The cause and the remedy for Python, which is never run: it may do anything."""
+    path, run = PurePath(file), "Run the app, which applies the same checks"
+    if ".synth(" in text:
+        enter = f"cd {shlex.quote(str(path.parent))} && " if path.parent.parts else ""
+        run += f": `{enter}python3 {shlex.quote(path.name)}`"
+    return "it is a Python program", f"{run}. Then pass its stack's folder in cdktf.out/stacks."
 
 
 def _run_kustomize(file: Found) -> str:

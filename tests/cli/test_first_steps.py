@@ -32,7 +32,8 @@ def test_a_folder_of_synthesized_stacks_is_said_not_to_be_read(command):
     Path("cdktf.out/stacks/prod").mkdir(parents=True)
     Path("cdktf.out/stacks/prod/cdk.tf.json").write_text("{}")
     Path("pod.yaml").write_text(POD)
-    assert "such as cdktf.out/stacks/prod." in invoke([*command, "cdktf.out"]).stderr
+    hint = f"karpenter-constructs {command[0]} cdktf.out/stacks/prod\n"
+    assert hint in invoke([*command, "cdktf.out"]).stderr
     assert "synthesized" not in invoke([*command, "pod.yaml"]).stderr
 
 

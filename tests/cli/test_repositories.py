@@ -2,6 +2,9 @@
 
 import json
 import os
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -284,6 +287,33 @@ def test_of_a_new_python_project_only_the_app_is_reported_as_not_read():
     result = check({"__snapshots__/test_main.ambr": f"# name: test_stack\n{POOL}"})
     assert [(each["code"], each["file"]) for each in result.found] == [(NOT_READ, "main.py")]
     assert "Left out on purpose: 1 generated file, 1 test file." in result.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", [".", "my cluster"])
+def test_the_commands_that_check_gives_for_a_new_python_project_work(folder, monkeypatch):
+    Path(folder).mkdir(exist_ok=True)
+    with monkeypatch.context() as inside:
+        inside.chdir(folder)
+        invoke(["init", "prod", "--region", "eu-west-1", "--python"])
+    before = check({})
+    assert "synthesized" not in before.stderr
+    run_app = before.found[0]["message"].split("`")[1]
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    subprocess.run(["sh", "-c", run_app], check=True)
+
+    after = check({})
+    assert after.codes == [NOT_READ]  # What was synthesized may be stale.
+    (hint,) = (line for line in after.stderr.splitlines() if "last synthesized" in line)
+    result = invoke(shlex.split(hint.partition(": karpenter-constructs ")[2]))
+    assert result.exit_code == 0
+    assert "Checked 2 objects" in result.stderr
+
+
+def test_a_python_module_that_synthesizes_nothing_is_not_named_as_the_app_to_run():
+    (finding,) = check({"pools.py": "from karpenter_constructs import NodePool\n"}).found
+    assert "Run the app" in finding["message"]
+    assert "python3" not in finding["message"]
 
 
 @pytest.mark.parametrize(
