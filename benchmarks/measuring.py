@@ -16,7 +16,12 @@ COMPLETE_APP = ROOT / "apps" / "complete.py"
 
 _MEGABYTE = 1000 * 1000
 _FEWEST_ROUNDS, _MOST_ROUNDS, _ENOUGH_SECONDS = 3, 7, 12
-METHOD = f"Medians of {_FEWEST_ROUNDS} to {_MOST_ROUNDS} runs, the more for quicker commands"
+CLOSE_ROUNDS = 41
+"""For a target within a few percent of what is measured, which a few runs cannot resolve."""
+METHOD = (
+    f"Medians of {_FEWEST_ROUNDS} to {_MOST_ROUNDS} rounds, the more for quicker commands, "
+    f"and of {CLOSE_ROUNDS} for the apps"
+)
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,18 @@ def python(*arguments: str | Path, **environment: str) -> Command:
 
 @dataclass(frozen=True)
 class Cost:
-    seconds: float
+    seconds_by_round: Sequence[float]
     megabytes: float
     """The peak resident size of the largest process, Python or Node."""
+
+    @property
+    def seconds(self) -> float:
+        return median(self.seconds_by_round)
+
+    def times_the_time_of(self, base: "Cost") -> float:
+        """The median of each round's ratio, so that a slow minute counts on both sides."""
+        pairs = zip(self.seconds_by_round, base.seconds_by_round, strict=True)
+        return median(own / theirs for own, theirs in pairs)
 
 
 def run(command: Command) -> Cost:
@@ -57,21 +71,27 @@ def run(command: Command) -> Cost:
         if process.returncode != command.exit_status:
             output.seek(0)
             raise SystemExit(f"{command.arguments} failed:\n{output.read().decode()[-2000:]}")
-    return Cost(seconds, usage.ru_maxrss * 1024 / _MEGABYTE)
+    return Cost([seconds], usage.ru_maxrss * 1024 / _MEGABYTE)
 
 
-def measure(*commands: Command) -> list[Cost]:
-    """The median cost of each command.
+def measure(*commands: Command, fewest_rounds: int = _FEWEST_ROUNDS) -> list[Cost]:
+    """The cost of each command.
 
-    They run in turn, so that a busy moment falls on all. The median leaves out a cold first run.
+    They run in turn, so that a busy moment falls on all, and every other round runs backwards, so
+    that none gains by its place. The median leaves out a cold first run.
     """
-    rounds: list[list[Cost]] = []
+    runs: list[list[Cost]] = [[] for _ in commands]
+    turns = list(zip(commands, runs, strict=True))
     deadline = time.monotonic() + _ENOUGH_SECONDS
-    while len(rounds) < (_MOST_ROUNDS if time.monotonic() < deadline else _FEWEST_ROUNDS):
-        rounds.append([run(command) for command in commands])
+    for done in range(max(fewest_rounds, _MOST_ROUNDS)):
+        if done >= fewest_rounds and time.monotonic() > deadline:
+            break
+        for command, costs in turns:
+            costs.append(run(command))
+        turns.reverse()
     return [
-        Cost(median(cost.seconds for cost in costs), median(cost.megabytes for cost in costs))
-        for costs in zip(*rounds, strict=True)
+        Cost([cost.seconds for cost in costs], median(cost.megabytes for cost in costs))
+        for costs in runs
     ]
 
 

@@ -14,7 +14,7 @@ class Row(NamedTuple):
 
 
 def time_ratio(work: str, against: str, cost: Cost, base: Cost, *, at_most: float) -> Row:
-    ratio = cost.seconds / base.seconds
+    ratio = cost.times_the_time_of(base)
     measured = f"{ratio:.2f} times ({cost.seconds:.2f} s, {base.seconds:.2f} s)"
     return Row(work, against, f"at most {at_most} times the time", measured, ratio <= at_most)
 
