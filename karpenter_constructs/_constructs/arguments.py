@@ -51,7 +51,8 @@ class Call:
             origin=Source(None, construct=path),
             owner=path,
             prefix=address_prefix(stack, path),
-            ignore=ignored_codes(construct),
+            # A checked model brings no warning, and each question to Node takes time.
+            ignore=() if keywords.get("_model") else ignored_codes(construct),
             taken=read_record(stack).owners,
             resolve=lambda text: with_expressions(expression_of(construct, text)),
             convert=_convert,

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from constructs import Construct
@@ -16,6 +16,7 @@ from karpenter_constructs._constructs.charts import Chart, KubernetesObjects, Lo
 from karpenter_constructs._constructs.cluster import Cluster
 from karpenter_constructs._constructs.expressions import declare_variable, literal_data, with_tokens
 from karpenter_constructs._constructs.facts import References, facts_of
+from karpenter_constructs._constructs.framework.bindings import read_types_ahead
 from karpenter_constructs._constructs.framework.choice import refuse_other_framework
 from karpenter_constructs._constructs.framework.core import (
     TerraformBackend,
@@ -123,8 +124,7 @@ class KarpenterStack(TerraformStack):
         _model: StackModel | None = None,
     ) -> None:
         given = {k: v for k, v in locals().items() if k in Settings.__dataclass_fields__}
-        refuse_other_framework(scope)
-        model = _model or _without_errors(read_keywords(id, given, ignored_codes(scope)))
+        model = _model or _checked(scope, lambda ignore: read_keywords(id, given, ignore))
         super().__init__(scope, id)
         if model.settings.ignore:
             self.node.set_context(IGNORE_CONTEXT, [*ignored_codes(scope), *model.settings.ignore])
@@ -143,8 +143,9 @@ class KarpenterStack(TerraformStack):
         """The stack of a config file, as `synth` makes it. The id is its `name` by default."""
         from karpenter_constructs._stack.inputs import read_config_file
 
-        refuse_other_framework(scope)
-        model = _without_errors(read_stack(read_config_file(os.fspath(path)), ignored_codes(scope)))
+        model = _checked(
+            scope, lambda ignore: read_stack(read_config_file(os.fspath(path)), ignore)
+        )
         stack = cls(scope, id or stack_id(model), _model=model)
         record_of(stack).add_check(stack, model.findings_with)
         return stack
@@ -216,7 +217,12 @@ def stack_id(model: StackModel) -> str:
     return model.settings.name if re.fullmatch(r"\w[\w-]*", model.settings.name) else "karpenter"
 
 
-def _without_errors(model: StackModel) -> StackModel:
+def _checked(scope: Construct, read: Callable[[list[str]], StackModel]) -> StackModel:
+    """Read a model, given the codes that the app silences, and raise all its errors together."""
+    refuse_other_framework(scope)
+    ignore = ignored_codes(scope)
+    read_types_ahead()
+    model = read(ignore)
     if errors := errors_in(model.findings):
         raise ConfigurationError(errors)
     return model

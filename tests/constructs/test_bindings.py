@@ -37,10 +37,15 @@ loaded = sum(name.startswith("cdktf_cdktf_provider_aws.") for name in sys.module
 seen |= {"text": synthesize(stack).text, "loaded": loaded, "collector_after": collector()}
 print(json.dumps(seen))
 """
-# Preloaded into Node: which files it required, and how many of CDKTF's came with a source map.
+# Preloaded into Node: which files it required, how many of CDKTF's came with a source map, and how
+# many tokens recorded a stack trace.
 NODE_PROBE = """
 const Module = require("module"), compile = Module.prototype._compile;
-const seen = { required: [], maps: 0 };
+const seen = { required: [], maps: 0, stacks: 0 }, capture = Error.captureStackTrace;
+Error.captureStackTrace = function (...given) {
+  capture(...given);
+  if (/at new Intrinsic/.test(given[0].stack)) seen.stacks++;
+};
 Module.prototype._compile = function (source, file, ...rest) {
   seen.required.push(file);
   const hasMap = source.includes("\\n//# sourceMappingURL=");
@@ -112,8 +117,34 @@ def test_each_patch_acts(lazy):
     assert "@cdktf/provider-aws/lib/xray-group/index.js" not in required
     assert "cdktf/lib/private/fs.js" in required
     assert "cdktf/node_modules/archiver/index.js" not in required
-    assert lazy["node"]["maps"] == 0
+    assert lazy["node"]["maps"] == lazy["node"]["stacks"] == 0
     assert lazy["loading_in_background"]
+
+
+def test_node_reads_the_types_while_a_stack_checks_its_keywords():
+    source = """
+import json, threading
+from karpenter_constructs import KarpenterStack
+from cdktf import App, Fn, Token
+from jsii._kernel.providers import ProcessProvider
+
+answered, ask = [], ProcessProvider.sget
+def record(link, request):
+    answered.append([threading.current_thread().name, ask(link, request).value])
+    return ask(link, request)
+ProcessProvider.sget = record
+
+class AsksNode(dict):  # A keyword whose reading needs an answer from Node, as a token's may.
+    def items(self):
+        return {"team": Token.as_string(Fn.upper("shop"))}.items()
+
+versions = {"kubernetes_version": "1.35", "karpenter_version": "1.14.1"}
+KarpenterStack(App(), "prod", region="eu-west-1", tags=AsksNode(), **versions)
+print(json.dumps({"first": answered[0]}))
+"""
+    thread, answer = finish(start(source))["first"]
+    assert thread.startswith("jsii-load")
+    assert answer == "aws_vpc"
 
 
 def test_the_garbage_collector_is_left_alone(lazy):

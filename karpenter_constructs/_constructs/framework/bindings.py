@@ -15,11 +15,12 @@ import shutil
 import sys
 import tarfile
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 from karpenter_constructs._constructs.framework.choice import CDKTF, FRAMEWORK
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
@@ -57,6 +58,15 @@ def load_bindings() -> None:
         sys.modules[_PACKAGE] = _lazy_package(spec)
 
 
+def read_types_ahead() -> None:
+    """Let Node read the aws bindings' types now, while Python has work of its own.
+
+    Otherwise the first resource waits for that.
+    """
+    if loader := _BackgroundLoader.installed:
+        loader.prepare(_ask_for_a_type)
+
+
 def _require_node() -> None:
     node = os.environ.get("JSII_NODE", "node")
     if shutil.which(node) is None:
@@ -88,11 +98,13 @@ def _import_eagerly() -> None:
 
 
 class _BackgroundLoader:
-    """Stands in for jsii's link to Node until the first call that needs an answer.
+    """Stands in for jsii's link to Node until the next call that needs an answer.
 
     Importing a binding only tells Node to load it. Those requests go out from another thread, in
     their order, so that Node starts and loads while Python goes on importing.
     """
+
+    installed: ClassVar["_BackgroundLoader | None"] = None
 
     def __init__(self, kernel: Any) -> None:
         self._kernel, self._link = kernel, kernel.provider
@@ -106,13 +118,17 @@ class _BackgroundLoader:
         kernel: Any = jsii.kernel
         if type(getattr(kernel, "provider", None)).__name__ != "ProcessProvider":
             return False
-        loader = kernel.provider = cls(kernel)
-        # The hook only saves time, so nobody asks whether it failed.
-        loader._running_worker().submit(_hook_node, loader._link)
+        loader = cls.installed = cls(kernel)
+        loader.prepare(_hook_node)
         # A forked child has no such thread, and would wait for it for ever.
         if sys.platform != "win32":
             os.register_at_fork(before=loader._wait)
         return True
+
+    def prepare(self, step: Callable[[Any], object]) -> None:
+        """Run a step that only saves time later, so that nobody asks whether it failed."""
+        self._kernel.provider = self
+        self._running_worker().submit(step, self._link)
 
     def load(self, request: object) -> None:
         self._loads.append(self._running_worker().submit(self._load, request))
@@ -154,6 +170,12 @@ def _hook_node(link: Any) -> None:
         tarball = Path(folder, "hook.tgz")
         _write_tarball(tarball, files)
         link.load(LoadRequest(**identity, tarball=str(tarball)))
+
+
+def _ask_for_a_type(link: Any) -> None:
+    from jsii._kernel.types import StaticGetRequest
+
+    link.sget(StaticGetRequest(f"@{FRAMEWORK.name}/provider-aws.vpc.Vpc", "tfResourceType"))
 
 
 def _write_tarball(target: Path, files: dict[str, str]) -> None:

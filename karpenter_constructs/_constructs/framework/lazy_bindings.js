@@ -13,11 +13,17 @@ Module._resolveFilename = function (request, ...rest) {
   return fs.existsSync(lazy) ? lazy : file;
 };
 
-// CDKTF loads its whole zip library, which only an archive asset needs.
 const load = Module._load;
 Module._load = function (request, parent, ...rest) {
-  if (request === "archiver" && /[\\/]cdktf[\\/]lib[\\/]/.test(parent?.filename ?? "")) {
+  const framework = /[\\/](cdkt[fn])[\\/]lib[\\/]/.exec(parent?.filename ?? "")?.[1];
+  // CDKTF loads its whole zip library, which only an archive asset needs.
+  if (framework === "cdktf" && request === "archiver") {
     return (...given) => load.call(this, request, parent)(...given);
+  }
+  // Each token records the stack where it was made, which has no line of a Python app in it.
+  if (framework && request.endsWith("/stack-trace")) {
+    const exports = load.call(this, request, parent, ...rest);
+    return { ...exports, captureStackTrace: () => [], captureCreationStack: () => [] };
   }
   return load.call(this, request, parent, ...rest);
 };
