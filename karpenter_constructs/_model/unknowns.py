@@ -165,6 +165,15 @@ def is_token(value: object) -> bool:
     return hasattr(value, "__jsii_ref__") and not hasattr(type(value), "node")
 
 
+def has_token(data: object) -> bool:
+    """Whether Terraform supplies any part of plain data, keys included."""
+    if is_token(data):
+        return True
+    if isinstance(data, Mapping):
+        return any(map(has_token, (*data, *data.values())))
+    return isinstance(data, list | tuple) and any(map(has_token, data))
+
+
 def is_known_mapping(value: object) -> TypeGuard[Mapping[str, Any]]:
     """Whether this is a mapping whose keys are known offline. Its values may be tokens."""
     return isinstance(value, Mapping) and not is_token(value)

@@ -342,6 +342,26 @@ def test_pools_in_neither_form_are_refused(pools):
         KarpenterStack(app(), "dev", **VERSIONS, pools=pools)
 
 
+@pytest.mark.parametrize(
+    ("path", "keywords_with"),
+    [
+        ("backend", lambda v: {"backend": {"s3": {"bucket": f"state-{v.string_value}"}}}),
+        ("backend", lambda v: {"backend": {"s3": {"max_retries": v.number_value}}}),
+        ("variables.a.default", lambda v: {"variables": {"a": {"default": v.string_value}}}),
+        (
+            "variables.a.default",
+            lambda v: {"variables": {"a": {"type": "list(string)", "default": v.list_value}}},
+        ),
+    ],
+)
+def test_a_token_is_refused_where_terraform_would_take_it_for_text(path, keywords_with):
+    scope = app()
+    theirs = TerraformVariable(TerraformStack(scope, "other"), "v")
+    with pytest.raises(ConfigurationError) as raised:
+        KarpenterStack(scope, "prod", **VERSIONS, **keywords_with(theirs))
+    assert [(f.code, f.path) for f in raised.value.findings] == [("input/not-evaluable", path)]
+
+
 def test_values_pass_to_and_from_other_stacks_of_the_app():
     before, after = TerraformStack(scope := app(), "before"), TerraformStack(scope, "after")
     team = TerraformVariable(before, "team", default="a").string_value

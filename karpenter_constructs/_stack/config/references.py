@@ -12,11 +12,11 @@ from urllib.parse import quote
 from karpenter_constructs._arguments.reading import Known, read_value
 from karpenter_constructs._arguments.scope import REPORTED, Argument
 from karpenter_constructs._documents.source import Source
-from karpenter_constructs._documents.syntax import excerpt
+from karpenter_constructs._documents.syntax import NOT_EVALUABLE, excerpt
 from karpenter_constructs._model.findings import Code, FieldPath, Finding, Place, errors_in
 from karpenter_constructs._model.objects.base import Part
 from karpenter_constructs._model.plain_data import map_scalars
-from karpenter_constructs._model.unknowns import TOKEN, VARIABLE, list_variable, variable
+from karpenter_constructs._model.unknowns import TOKEN, VARIABLE, has_token, list_variable, variable
 from karpenter_constructs._model.wording import did_you_mean, nearest, suggestion
 from karpenter_constructs._stack.config import stack_facts
 from karpenter_constructs._stack.config.stack_facts import Parts, StackFact
@@ -267,6 +267,10 @@ def variable_block(name: str, declared: Variable, at: Argument) -> dict[str, Any
             "Choose another, of letters, digits and underscores.",
         )
     block = {key: value for key, value in vars(declared).items() if value is not None}
-    if "default" in block:
+    if has_token(declared.default):
+        summary = "a variable's default has to be known before Terraform runs"
+        cause = "Terraform takes no reference there"
+        at["default"].report(NOT_EVALUABLE, summary, cause, "Write the value itself.")
+    elif "default" in block:
         block["default"] = read_value(_TYPES[declared.type], declared.default, at["default"])
     return block

@@ -12,7 +12,7 @@ from karpenter_constructs._documents.syntax import NOT_EVALUABLE
 from karpenter_constructs._model.drift import on_nodes
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.plain_data import texts_in
-from karpenter_constructs._model.unknowns import VARIABLE
+from karpenter_constructs._model.unknowns import VARIABLE, has_token
 from karpenter_constructs._model.wording import did_you_mean
 from karpenter_constructs._stack.argument_checks import check_values, text_format
 from karpenter_constructs._stack.config.references import Variable
@@ -170,7 +170,7 @@ def check_backend(backend: Source) -> Iterator[Finding]:
     elif len(backend.data) > 1:
         cause = f"it names {', '.join(backend.data)}"
         yield INVALID_BACKEND.at(backend.place(), "a stack has one backend", cause, "Keep one.")
-    if re.search(r"\$\{(var|stack)\.|\$(stack|tf)'", str(backend.data)):
+    if has_token(backend.data) or re.search(r"\$\{(var|stack)\.|\$(stack|tf)'", str(backend.data)):
         summary = "a backend takes no variables or references"
         cause = "Terraform reads it before it has them"
         remedy = "Write the value, or leave it to `terraform init -backend-config`."
