@@ -7,6 +7,7 @@ fails is reported and replaced, so that one run finds every mistake.
 import dataclasses
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
+from datetime import date
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
@@ -393,7 +394,9 @@ def described(value: Any) -> str:
         return "it is a mapping" if isinstance(value, dict) else "it is a list"
     if isinstance(value, str):
         return f'it is "{syntax.excerpt(value)}"'
-    return "it is empty" if value is None else f"it is {syntax.excerpt(str(value).lower())}"
+    if isinstance(value, int | float | date):
+        return f"it is {syntax.excerpt(str(value).lower())}"
+    return "it is empty" if value is None else f"it is a {type(value).__name__}"
 
 
 def keys_at(annotation: Any, path: FieldPath) -> list[str]:

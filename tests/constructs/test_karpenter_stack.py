@@ -362,6 +362,12 @@ def test_a_token_is_refused_where_terraform_would_take_it_for_text(path, keyword
     assert [(f.code, f.path) for f in raised.value.findings] == [("input/not-evaluable", path)]
 
 
+def test_a_construct_in_place_of_keys_is_named_by_its_class():
+    scope = app()
+    with pytest.raises(ConfigurationError, match=r"roles\.a: it is a TerraformStack\n"):
+        KarpenterStack(scope, "prod", **VERSIONS, roles={"a": TerraformStack(scope, "other")})
+
+
 def test_values_pass_to_and_from_other_stacks_of_the_app():
     before, after = TerraformStack(scope := app(), "before"), TerraformStack(scope, "after")
     team = TerraformVariable(before, "team", default="a").string_value
