@@ -368,6 +368,19 @@ def test_a_construct_in_place_of_keys_is_named_by_its_class():
         KarpenterStack(scope, "prod", **VERSIONS, roles={"a": TerraformStack(scope, "other")})
 
 
+@pytest.mark.parametrize("has_open_pool", [False, True])
+def test_a_chart_finds_its_node_in_any_set_of_the_stack(has_open_pool):
+    node_class = EC2NodeClass(name="a", ami_alias=ALIAS)
+    tainted = NodePool(name="a", node_class=node_class, taints=[{"key": "team"}])
+    stack = KarpenterStack(app(), "prod", **VERSIONS, cluster={"fargate": True}, pools=[tainted])
+    Chart(stack, "shop", cluster=stack.cluster, **CHART)
+    if has_open_pool:
+        pools = [NodePool(name="b", node_class="a")]
+        KarpenterNodePools(stack, "more", release=stack.release, pools=pools)
+    warned = [f.path for f in synthesize(stack).warnings if f.code == "cluster/only-tainted-nodes"]
+    assert warned == ([] if has_open_pool else ["pools[0].taints"])
+
+
 def test_values_pass_to_and_from_other_stacks_of_the_app():
     before, after = TerraformStack(scope := app(), "before"), TerraformStack(scope, "after")
     team = TerraformVariable(before, "team", default="a").string_value

@@ -4,6 +4,7 @@ Charts are not downloaded, so only the tolerations in the user's own values are 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from karpenter_constructs._arguments.scope import Argument
@@ -24,11 +25,9 @@ PENDING_ON_FARGATE = Code("cluster/daemon-set-on-fargate")
 _BLOCKING = ("NoSchedule", "NoExecute")
 # AWS's add-ons commonly tolerate this taint.
 _CRITICAL = "CriticalAddonsOnly"
-_ALL_TAINTED = "the first apply may time out, with no node for the pods of {}"
-_OPEN_A_POOL = "Keep one Linux pool without taints, or give the pods tolerations."
 
-# What charts and pools leave among the claims, for whichever construct comes later.
-_WAITING_CHART, _ANY_POOL, _OPEN_POOL = "a chart that needs a node", "a pool", "an untainted pool"
+# What charts and pools leave among the claims, for the rule that sees the whole stack.
+_WAITING_CHART, _OPEN_POOL = "a chart that needs a node", "an untainted pool"
 
 
 def _controller_taints(cluster: ClusterModel) -> list[str]:
@@ -77,10 +76,6 @@ def check_chart(
         )
     elif not any(_tolerations_in(values)):
         at.scope.claims[cluster.name, _WAITING_CHART] = at.scope.owner
-        taken = at.scope.taken
-        if (cluster.name, _ANY_POOL) in taken and (cluster.name, _OPEN_POOL) not in taken:
-            summary = _ALL_TAINTED.format("this chart")
-            at.report(ONLY_TAINTED_NODES, summary, _why_no_node(cluster), _OPEN_A_POOL)
 
 
 def _check_daemon_sets(values: Mapping[str, Any], at: Argument) -> None:
@@ -105,30 +100,36 @@ def _tolerates_fargate(toleration: object) -> bool:
     return is_for_any_key and given.get("effect") in (None, "", "NoSchedule")
 
 
-def _why_no_node(cluster: ClusterModel) -> str:
-    others = "the controller's nodes have taints"
-    if cluster.controller.on_fargate:
-        others = "Fargate runs only Karpenter and CoreDNS"
-    return f"{others}, and every Linux pool so far has a taint"
-
-
 def check_pools(documents: Sequence[Document], cluster: ClusterModel | None, at: Argument) -> None:
-    """Warn if the pools leave no node for the add-ons, or for the charts that came before."""
+    """Warn if the pools leave no node for the add-ons, or for the charts."""
     pools = [each for each in documents if each.kind == "NodePool"]
     if not (cluster and pools and (cluster.controller.on_fargate or _controller_taints(cluster))):
         return
-    scope = at.scope
     classes = (each for each in documents if each.kind == "EC2NodeClass")
     windows = {each.name for each in classes if is_windows(mapping_at(each.body, "spec"))}
-    scope.claims[cluster.name, _ANY_POOL] = scope.owner
-    if any(_is_open(pool, windows) for pool in pools) or (cluster.name, _OPEN_POOL) in scope.taken:
-        scope.claims[cluster.name, _OPEN_POOL] = scope.owner
+    if any(_is_open(pool, windows) for pool in pools):
+        at.scope.claims[cluster.name, _OPEN_POOL] = at.scope.owner
+    else:
+        at.scope.late_rules.append(partial(_check_tainted_pools, pools[0], cluster))
+
+
+def _check_tainted_pools(first: Document, cluster: ClusterModel, at: Argument) -> None:
+    """For a set with no open pool. Another set may have one, and any construct may be a chart."""
+    claims = at.scope.taken
+    waiting = [*_addons_without_node(cluster), claims.get((cluster.name, _WAITING_CHART))]
+    if (cluster.name, _OPEN_POOL) in claims or not any(waiting):
         return
-    waiting = [*_addons_without_node(cluster), scope.taken.get((cluster.name, _WAITING_CHART))]
-    if names := listed(filter(None, waiting)):
-        place = pools[0].place("spec", "template", "spec", "taints")
-        summary = _ALL_TAINTED.format(names)
-        at.add([ONLY_TAINTED_NODES.at(place, summary, _why_no_node(cluster), _OPEN_A_POOL)])
+    others = "the controller's nodes have taints"
+    if cluster.controller.on_fargate:
+        others = "Fargate runs only Karpenter and CoreDNS"
+    names = listed(filter(None, waiting))
+    finding = ONLY_TAINTED_NODES.at(
+        first.place("spec", "template", "spec", "taints"),
+        f"the first apply may time out, with no node for the pods of {names}",
+        f"{others}, and every Linux pool has a taint",
+        "Keep one Linux pool without taints, or give the pods tolerations.",
+    )
+    at.add([finding])
 
 
 def _is_open(pool: Document, windows_classes: set[str]) -> bool:
