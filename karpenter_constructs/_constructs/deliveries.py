@@ -24,7 +24,6 @@ from karpenter_constructs._model.plain_data import deep_merge
 from karpenter_constructs._model.unknowns import is_token
 from karpenter_constructs._stack.pools.delivery import (
     FILE_ENDINGS,
-    KINDS,
     ByKind,
     Manifest,
     source_path,
@@ -40,14 +39,16 @@ _RESOURCE_NAMES = {
 
 _CHART = Path(__file__).with_name("helm_charts") / "pools"
 
-_REQUIREMENT = {"source": "hashicorp/local", "version": ">= 2.2.3, < 3"}
+_LOCAL_REQUIREMENT = {"source": "hashicorp/local", "version": ">= 2.2.3, < 3"}
 _PERMISSIONS = {"file_permission": "0644", "directory_permission": "0755"}
 
 
 def declare(builder: Builder, objects: ByKind) -> TerraformLocal:
     selectors = _SelectorsById(builder)
-    classes = {name: selectors.expand(body) for name, body in objects.get(KINDS[0], {}).items()}
-    local = builder.local("objects", {**objects, KINDS[0]: classes} if classes else objects)
+    classes = {
+        name: selectors.expand(body) for name, body in objects.get("EC2NodeClass", {}).items()
+    }
+    local = builder.local("objects", {**objects, "EC2NodeClass": classes} if classes else objects)
     builder.record.manifest_locals.append(local.friendly_unique_id)
     return local
 
@@ -170,7 +171,7 @@ def by_argocd(
     argocd: ArgoCd,
     depends_on: Sequence[ITerraformDependable],
 ) -> None:
-    builder.record.unconfigured_providers["local"] = _REQUIREMENT
+    builder.record.unconfigured_providers["local"] = _LOCAL_REQUIREMENT
     base = posixpath.join(argocd.path, argocd.application_name)
     for kind in objects:
         name, ending = _RESOURCE_NAMES[kind], FILE_ENDINGS[kind]

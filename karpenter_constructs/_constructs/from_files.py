@@ -10,11 +10,7 @@ from jsii.errors import JSIIError
 
 from karpenter_constructs._constructs.arguments import IGNORE_CONTEXT, from_model
 from karpenter_constructs._constructs.builder import Builder
-from karpenter_constructs._constructs.expressions import (
-    declare_variable,
-    literal,
-    with_tokens,
-)
+from karpenter_constructs._constructs.expressions import declare_variable, literal, with_tokens
 from karpenter_constructs._constructs.framework import aws
 from karpenter_constructs._constructs.framework.bindings import (
     first_sentence,
@@ -22,11 +18,7 @@ from karpenter_constructs._constructs.framework.bindings import (
     javascript_stack,
     load_failure,
 )
-from karpenter_constructs._constructs.framework.core import (
-    App,
-    TerraformStack,
-    Token,
-)
+from karpenter_constructs._constructs.framework.core import App, TerraformStack, Token
 from karpenter_constructs._constructs.guards import GuardedSet, guard_pools
 from karpenter_constructs._constructs.karpenter_stack import KarpenterStack, add_outputs, stack_id
 from karpenter_constructs._constructs.pools import KarpenterNodePools

@@ -26,15 +26,14 @@ from karpenter_constructs._constructs.framework.choice import CDKTF, FRAMEWORK
 from karpenter_constructs._model.findings import Code, ConfigurationError, Place
 
 NO_NODE = Code("setup/no-node")
+NODE_FAILED = Code("setup/node-failed")
+JSII_CACHE = Code("setup/jsii-cache")
 
 _PACKAGE = FRAMEWORK.provider_package("aws")
 _FIRST_RUN = "karpenter-constructs: unpacking the AWS bindings. This is a one-time wait."
 _HOOK_NAME = "karpenter-constructs-lazy-aws"
 _HOOK_VERSION = "1.0.0"
 _HOOK_SCRIPT = Path(__file__).with_name("lazy_bindings.js")
-
-JSII_CACHE = Code("setup/jsii-cache")
-NODE_FAILED = Code("setup/node-failed")
 
 # What Node and jsii say of a package's file that is missing, cut short or empty.
 _DAMAGED_FILE = re.compile(

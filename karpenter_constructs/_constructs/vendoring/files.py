@@ -26,7 +26,6 @@ from karpenter_constructs._model.findings import Code, ConfigurationError, Findi
 from karpenter_constructs._terraform.json_syntax import CONFIG_FILE
 
 LOCAL_STATE_REFERENCE = Code("vendor/local-state-reference")
-
 ADOPTION_IN_MODULE = Code("vendor/adoption-in-module")
 
 _PROVIDERS = {"aws": AwsProvider, "helm": HelmProvider}

@@ -21,21 +21,17 @@ from karpenter_constructs._terraform.json_syntax import CONFIG_FILE
 
 FOREIGN_FILE = Code("vendor/foreign-file")
 CANNOT_COMPARE = Code("vendor/cannot-compare")
+UNWRITABLE = Code("vendor/unwritable")
 
 VERSIONS_FILE = "cdk.versions.tf"
 _LEDGER = ".karpenter-constructs"
 _LEDGER_HEADING = "# Written by karpenter-constructs, which replaces and removes only these files."
 _REMEDY = "Name a folder that you can write to."
-
-_Change = tuple[File | None, File | None]
-
 _OUTDIR_REMEDY = "Set CDKTF_OUTDIR to a folder that you can write to, or pass --out."
-
-
-UNWRITABLE = Code("vendor/unwritable")
-
 _STAGING_PREFIX = ".karpenter-constructs-"
 _STAGED_FILE = re.compile(r"(new|old)-\d+")
+
+_Change = tuple[File | None, File | None]
 
 
 def write_folder(folder: Path, files: Mapping[str, File], *, allow_replace: bool = False) -> None:
