@@ -328,8 +328,10 @@ class RootModule:
         """A marker for the expression's value, whose definition is all the text that it reaches."""
         written = compact(expression.written)
         operands = map_texts(list(_operands(written, expression)), with_markers)
-        digest = hash(repr((self._name, split_address(expression.module)[1], written, operands)))
-        marker = reference(f"{_outline(written)} #{digest}")
+        outline, calls = _outline(written), split_address(expression.module)[1]
+        # What the outline shows stays out of the digest, so that a `moved` block can rename it.
+        digest = hash(repr((self._name, calls, written.removeprefix(outline), operands)))
+        marker = reference(f"{outline}#{digest}")  # After a space, YAML would cut it as a comment.
         (name,) = expressions_in(marker)
         if name not in self.definitions:
             reached = {

@@ -35,8 +35,10 @@ SENSITIVE_IN_WORDS = "(sensitive)"
 _WORDS = {KNOWN_AFTER_APPLY: "(known after apply)", SENSITIVE: SENSITIVE_IN_WORDS}
 
 _ADDRESS = re.compile(r"(?:data\.)?\w++\.[\w-]++")
+_BLOCK = re.compile(r"(?<![\w.])\w++\.[\w-]++")
+_OWN_NAME = re.compile(r"(?P<parent>.*[./]|)(?P<name>\w+\.[\w-]+)")
 # Tells apart two values of one expression, as in two modules. People need not see it.
-_DIGEST = re.compile(r" #-?\d+(?=, redefined|$)")
+_DIGEST = re.compile(r"#-?\d+(?=, redefined|$)")
 
 REDEFINED = re.compile(r", redefined (\d+)")
 """In the marker of an unknown value whose definition changed, with the number of that change."""
@@ -180,7 +182,16 @@ class Redefinitions:
     """Makes an unknown value equal on both sides only if all that decides it is unchanged."""
 
     def __init__(self, old: ClusterSettings, new: ClusterSettings) -> None:
+        self._renames = dict(_renames(old, new))
         self._old, self._new = old.definitions, new.definitions
+        if self._renames:
+            self._old = {
+                self._renamed(name): {
+                    self._renamed(key): replace(each, value=map_texts(each.value, self._renamed))
+                    for key, each in settings.items()
+                }
+                for name, settings in old.definitions.items()
+            }
         self.changes: list[Place] = []
         """Where definitions changed. `REDEFINED` finds their numbers in the new markers."""
         self._numbers: dict[str, int | None] = {}
@@ -198,16 +209,22 @@ class Redefinitions:
 
         def marker(found: re.Match[str]) -> str:
             expression = expression_of_marker(found)
-            number = self._change_behind(expression) if is_new else None
+            if not is_new:
+                return reference(self._renamed(expression))
+            number = self._change_behind(expression)
             if number is None or REDEFINED.search(expression):
                 return reference(expression)
             return reference(f"{expression}, redefined {number}")
 
         return _mapped(side, lambda data: _with_markers(data, marker))
 
+    def _renamed(self, text: str) -> str:
+        """Text of the old side, which calls each moved block by its new name."""
+        return _BLOCK.sub(lambda found: self._renames.get(found[0], found[0]), text)
+
     def _change_behind(self, expression: str) -> int | None:
         # An expression that was traced has all that it reaches as its own definition.
-        is_traced = expression in self._new and " #" in expression
+        is_traced = expression in self._new and _DIGEST.search(expression)
         for name in [expression] if is_traced else [expression, *_ADDRESS.findall(expression)]:
             if name not in self._numbers:
                 self._numbers[name] = None  # This ends a cycle of definitions.
@@ -226,6 +243,14 @@ class Redefinitions:
                 if (number := self._change_behind(inner)) is not None:
                     return number
         return None
+
+
+def _renames(old: ClusterSettings, new: ClusterSettings) -> Iterator[tuple[str, str]]:
+    """The old and the new name of each module call or resource that a new `moved` block renames."""
+    for before, after in new.moves.items() if new.form == "Terraform source" else ():
+        was, now = _OWN_NAME.fullmatch(before), _OWN_NAME.fullmatch(after or "")
+        if was and now and was["parent"] == now["parent"] and before not in old.moves:
+            yield was["name"], now["name"]
 
 
 def _with_markers(data: Any, marker: Callable[[re.Match[str]], str]) -> Any:
@@ -259,6 +284,7 @@ def _mapped(side: ClusterContents, change: Callable[[Any], Any]) -> ClusterConte
     resources = {
         address: replace(
             each,
+            id=change(each.id),
             name=change(each.name),
             tags=change(each.tags),
             fixed=all_changed(each.fixed),

@@ -6,7 +6,7 @@ import pytest
 
 from karpenter_constructs import ConfigurationError, diff
 from tests.diff.builders import codes, outcome, outcomes
-from tests.diff.folders import CLASS, POOL, answer_for, applied, edited, write_files
+from tests.diff.folders import CLASS, POOL, answer_for, applied, edited, tagged_with, write_files
 from tests.programs import invoke
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
@@ -191,6 +191,48 @@ def test_a_module_that_is_renamed_with_a_moved_block_changes_nothing(moved, expe
     edits = {"eks.tf": ('module "eks"', f'{moved}module "main"')}
     answer = answer_for(FILES, edits)
     assert (outcomes(answer), answer.replaces_nodes) == ({"p": expected}, not moved)
+
+
+_REFERRING = FILES | {
+    "helm.tf": 'provider "kubectl" { host = module.eks.cluster_endpoint }\n',
+    "karpenter.tf": FILES["karpenter.tf"].replace(
+        "  name ", '  values = ["settings:\\n  clusterName: ${module.eks.cluster_name}"]\n  name '
+    ),
+    "pools.tf": 'locals { owner = "team-${module.eks.cluster_name}" }\n'
+    + tagged_with("local.owner"),
+}
+
+
+def renamed(name, *, is_moved=True):
+    files = {
+        file: text.replace(f"module.{name}.", "module.main.").replace(f'"{name}" {{', '"main" {')
+        for file, text in _REFERRING.items()
+    }
+    moved = f"moved {{\nfrom = module.{name}\nto = module.main\n}}\n"
+    return files | {"moved.tf": moved if is_moved else None}
+
+
+@pytest.mark.parametrize("name", ["eks", "vpc"])
+def test_references_follow_a_moved_module_while_the_block_comes_stays_and_goes(name):
+    steps = [_REFERRING, renamed(name), renamed(name), renamed(name, is_moved=False)]
+    for number, files in enumerate(steps):
+        write_files(str(number), files)
+    for old, new in ("01", "12", "23"):
+        assert diff(old, new).verdict == "This change replaces no node."
+    assert outcomes(diff("0", "3")) == {"p": "deleted?"}
+
+
+def test_an_unknown_value_in_the_controller_s_yaml_is_followed_to_its_definition():
+    files = edited(FILES, {"karpenter.tf": _REFERRING["karpenter.tf"]})
+    files = edited(files, {"karpenter.tf": ("module.eks.cluster_name", "data.a_b.c.value")})
+    files["look-up.tf"] = 'data "a_b" "c" { name = "one" }\n'
+    (reason,) = answer_for(files, {"look-up.tf": ("one", "other")}).stack
+    assert (reason.path, reason.file) == ("release.values.settings.clusterName", "new/look-up.tf")
+
+
+def test_a_moved_module_whose_inputs_change_too_may_replace_nodes():
+    edits = edited(renamed("vpc"), {"vpc.tf": ("0.0/16", "0.0/17")})
+    assert outcomes(answer_for(_REFERRING, edits)) == {"p": "deleted?"}
 
 
 def test_a_syntax_error_in_a_file_of_the_stack_is_an_error_and_no_deletion():
