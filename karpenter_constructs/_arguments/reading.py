@@ -1,7 +1,7 @@
 """A mapping as a dataclass, with a finding for each mistake in it.
 
 The annotations give each value's type and, through `Annotated`, its checks. A value that
-fails is reported and replaced, so that one run finds every mistake.
+fails is refused, as `scope.py` describes.
 """
 
 import dataclasses
@@ -105,7 +105,7 @@ def read_props(
     """
     reader = _Reader(kind, at.scope.in_file, checks, takes_tokens, takes_any_choice)
     props = reader.record(kind, given, at)
-    if reader.guesses:
+    if reader.defaults_assumed:
         Argument(at.scope).refuse()
     return props
 
@@ -146,7 +146,7 @@ class _Reader:
     runs_checks: bool
     takes_tokens: bool = False
     takes_any_choice: bool = False
-    guesses: int = 0
+    defaults_assumed: int = 0
     """How many times a default was used where the user may have meant something else."""
     _alternatives: dict[int, list[Alternative]] = dataclasses.field(default_factory=dict)
 
@@ -164,16 +164,16 @@ class _Reader:
                     values[name] = self.value(field.type, given[name], at[name])
                     continue
                 except _RefusedError:
-                    self.guesses += 1
-            elif is_required:
-                if name not in misspelt:
-                    report_missing(at, name, "it has no default", in_file=self.in_file)
-                at[name].refuse()
+                    self.defaults_assumed += 1
+            elif is_required and name not in misspelt:
+                report_missing(at, name, "it has no default", in_file=self.in_file)
             if is_required:
-                values[name] = REPORTED
+                values[name] = at[name].refuse()
         return kind(**values)
 
     def value(self, annotation: Any, value: Any, at: Argument, *, is_item: bool = False) -> Any:
+        if value == REPORTED:  # A broken reference, which is reported where references are read.
+            at.refuse()
         if self.takes_tokens and is_token(value):
             return value
         allowed = self._allowed(annotation)
@@ -183,9 +183,9 @@ class _Reader:
             chosen, value = self._choose(allowed, value, at, is_item)
             if is_token(value):
                 value = at.scope.convert(value, chosen.kind)
-            guesses = self.guesses
+            assumed = self.defaults_assumed
             value = self._within(chosen, value, at)
-            return self._checked(chosen, value, at) if self.guesses == guesses else value
+            return self._checked(chosen, value, at) if self.defaults_assumed == assumed else value
         except _RefusedError:
             at.refuse()
             if allowed[0].kind in (str, int):
@@ -271,7 +271,7 @@ class _Reader:
         return value
 
     def _unknown_key(self, key: str, at: Argument) -> None:
-        self.guesses += 1
+        self.defaults_assumed += 1
         code = syntax.UNKNOWN_KEY if self.in_file else INVALID_ARGUMENT
         summary = f'the key "{syntax.excerpt(key)}" is unknown'
         remedy = _remedy_for_key(key, self.root, at.path, at.scope.given_elsewhere)

@@ -1,4 +1,15 @@
-"""Where a construct's arguments were written, and the findings about them."""
+"""Where a construct's arguments were written, and the findings about them.
+
+One run finds every mistake, and no finding follows from another. So an argument that cannot be read
+is *refused*: its fault is reported, `Argument.report` says nothing more at or below its path, and
+the rules go on with a stand-in for its value:
+
+- Text, a number or a required argument becomes `REPORTED`. That is an unknown value, which rules
+  pass over as they do a token. Test for it only where no token can stand, as before opening a file.
+- A flag, a choice, a list or a mapping has no unknown value, since it decides which rules apply.
+  It takes its default, as does the argument that an unknown key may have meant. Any rule could
+  then be wrong, so the whole construct is refused, and `report_mismatch` is silent in the others.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,7 +29,7 @@ from karpenter_constructs._model.unknowns import is_token, variable, with_expres
 NAME_TAKEN = Code("construct/name-taken")
 
 REPORTED = variable("reported")
-"""Stands for a refused value: its fault has been reported, so no rule checks it again."""
+"""Stands for the value of a refused argument."""
 
 Claims = Mapping[object, str]
 """The names that constructs have taken, each with its owner."""
@@ -55,11 +66,7 @@ class Scope:
     late_rules: list[Callable[["Argument"], None]] = field(default_factory=list)
     """The rules that wait for the claims of later constructs too. They may only warn."""
     refused: set[FieldPath] = field(default_factory=set)
-    """The arguments that could not be read. Nothing more is reported at or below them.
-
-    The empty path is the whole construct. It is refused where a default stands in for what the
-    user meant, since a rule on any other argument could then be wrong.
-    """
+    """The paths of the refused arguments. The empty path is the whole construct."""
 
     @property
     def in_file(self) -> bool:

@@ -7,7 +7,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Annotated, Any, Literal, TypeVar
 
 from karpenter_constructs._arguments.reading import Known
-from karpenter_constructs._arguments.scope import REPORTED, Argument
+from karpenter_constructs._arguments.scope import Argument
 from karpenter_constructs._model.findings import INVALID_ARGUMENT, Code
 from karpenter_constructs._model.node_labels import REGION_PATTERN
 from karpenter_constructs._model.tags import DISCOVERY_TAG, IAM_TAG_REMEDY, why_iam_refuses
@@ -109,7 +109,7 @@ def distinct_addresses(
 
 def _no_repeats(at: Argument, values: Sequence[object]) -> None:
     for index, item in enumerate(values):
-        if item != REPORTED and item in values[:index]:
+        if item in values[:index]:
             summary, cause = f"{at.name} repeats an item", f"{item!r} came before"
             at[index].report(INVALID_ARGUMENT, summary, cause, "Remove one.")
 

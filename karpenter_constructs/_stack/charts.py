@@ -134,7 +134,7 @@ def new_chart(
     if props.name is None:
         props = replace(props, name=identifier(id).replace("_", "-"))
         is_release_name(at["name"], props.name)
-    if props.name and REPORTED not in (props.name, props.namespace):
+    if props.name and props.namespace != REPORTED:
         at["name"].claim(("helm", props.namespace), props.name, "Give this release another name.")
     _check_origin(props, at)
     check_values(at["values"], props.values or {})

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
 from karpenter_constructs._arguments.reading import Known
-from karpenter_constructs._arguments.scope import REPORTED, Argument
+from karpenter_constructs._arguments.scope import Argument
 from karpenter_constructs._model.drift import on_nodes
 from karpenter_constructs._model.findings import CONFLICTING_ARGUMENTS, Code
 from karpenter_constructs._model.plain_data import deep_merge, value_at
@@ -219,7 +219,7 @@ def _check_version(props: LoadBalancerProps, at: Argument) -> None:
     if version.startswith("2."):
         summary, cause = f"the chart has no version {version}", "that is a controller's version"
         at.report(UNKNOWN_VERSION, summary, cause, "Write the chart's: controller 2.17 is in 1.17.")
-    elif version not in _KNOWN and version != REPORTED and props.policy_file is None:
+    elif version not in _KNOWN and props.policy_file is None:
         at.report(
             UNKNOWN_VERSION,
             f"the IAM policy of version {version} is not known",

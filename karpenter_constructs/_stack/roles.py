@@ -144,7 +144,7 @@ def _check_name(name: str | None, at: Argument) -> None:
     if name and (length := len(without_tokens(name))) > names.ROLE_NAME:
         cause = f"it has {length} characters, and there is room for {names.ROLE_NAME}"
         at.report(INVALID_ARGUMENT, f"{at.name} is too long for AWS", cause, "Shorten it.")
-    elif name and name != REPORTED:
+    elif name:
         at.claim("role", name, "Choose another name, or leave it out.")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from karpenter_constructs._arguments.scope import REPORTED, Argument
+from karpenter_constructs._arguments.scope import Argument
 from karpenter_constructs._model.findings import (
     CONFLICTING_ARGUMENTS,
     INVALID_ARGUMENT,
@@ -91,7 +91,7 @@ def check_access(
     for name, entry in entries.items():
         place = at["access_entries"][name]
         _check_entry(entry, place)
-        if entry.principal_arn != REPORTED and (other := earlier.get(entry.principal_arn)):
+        if other := earlier.get(entry.principal_arn):
             summary, cause = "EKS takes one access entry for a principal", f"{other} has it too"
             place["principal_arn"].report(CONFLICTING_ARGUMENTS, summary, cause, "Remove one.")
         earlier.setdefault(entry.principal_arn, name)

@@ -135,7 +135,7 @@ def _check_keys(keys: Iterable[str], at: Argument) -> None:
 
 def _known(after: Iterable[str], charts: dict[str, ChartModel], at: Argument) -> list[str]:
     for index, key in enumerate(after):
-        if key not in charts and key != REPORTED:
+        if key not in charts:
             summary, cause = f"there is no chart {key}", "after takes the keys under charts"
             remedy = did_you_mean(key, charts) or "Remove it."
             at[index].report(INVALID_ARGUMENT, summary, cause, remedy)
