@@ -159,6 +159,24 @@ def test_a_release_in_a_folder_that_is_left_out_does_not_count(folder):
     assert "for Karpenter 1.9: 0 errors" in invoke(["check", folder]).output
 
 
+@pytest.mark.parametrize("path", [".", "pools.tf"])
+@pytest.mark.parametrize("override", ["a_override.tf", "override.tf"])
+def test_an_override_file_sets_the_release_of_a_file_that_has_no_variables(path, override):
+    release = 'resource "helm_release" "karpenter" {\n'
+    write_files(".", edited(FILES, NEWER_FIELD))
+    write_files(".", {"karpenter.tf": release + 'chart = "karpenter"\nversion = "1.9.0"\n}\n'})
+    assert "for Karpenter 1.9: 0 errors" in invoke(["check", path]).output
+    write_files(".", {override: release + 'version = "1.6.4"\n}\n'})
+    assert "came with Karpenter 1.8, and this is for 1.6" in invoke(["check", path]).output
+
+
+def test_an_override_of_the_cluster_is_not_a_second_cluster():
+    cluster = 'resource "aws_eks_cluster" "a" {\nname = "shop"\n}\n'
+    files = {"pools.tf": FILES["pools.tf"], "eks.tf": cluster, "override.tf": cluster}
+    answer = answer_for(files, {"override.tf": ("shop", "store")})
+    assert (outcomes(answer), codes(answer)) == ({"p": "deleted"}, [])
+
+
 def test_an_upgrade_from_a_release_older_than_we_know_shows_both_versions():
     files = edited(FILES, {"karpenter.tf": ("1.6.4", "1.0.2")})
     (pool,) = answer_for(files, {"karpenter.tf": ("1.0.2", "1.8.1")}).pools

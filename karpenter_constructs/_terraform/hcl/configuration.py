@@ -146,14 +146,15 @@ def read_folder(folder: Path, *, is_tofu: bool, is_whole: bool = False) -> Confi
     files = {path.name: path for pattern in ("*.tf", "*.tf.json") for path in folder.glob(pattern)}
     if is_tofu:
         files |= {f"{path.stem}.tf": path for path in folder.glob("*.tofu")}
+    # An override applies only to the blocks that were parsed before it.
+    is_whole = is_whole or any(map(_OVERRIDE.fullmatch, files))
     configuration = Configuration(folder)
     for name in sorted(files, key=lambda name: (bool(_OVERRIDE.fullmatch(name)), name)):
         if name.startswith((".", "#")) or not is_file_or_broken_link(files[name]):
             continue
         try:
             text = text_unless_blank(str(files[name]))
-            is_needed = _OVERRIDE.fullmatch(name) or name.endswith(".json") or _NEEDED.search(text)
-            if text and (is_whole or is_needed):
+            if text and (is_whole or name.endswith(".json") or _NEEDED.search(text)):
                 configuration.add(text, str(files[name]))
         except ConfigurationError as error:
             if _OVERRIDE.fullmatch(name):
