@@ -150,42 +150,23 @@ def worst_first(outcome: PoolDiff | Reason) -> tuple[int, bool]:
     return EFFECT_ORDER.index(outcome.effect), not outcome.certain
 
 
-class Outcome(NamedTuple):
-    """What a change does to nodes, and why."""
-
-    effect: PoolEffect
-    message: str
-    certain: bool = True
-
-
-def _reason(
-    title: str,
-    path: str,
-    before: Any,
-    after: Any,
-    at: Place,
-    outcome: Outcome,
-    category: Category = "other",
-) -> Reason:
+def _reason(title: str, change: Difference, at: Place, effect: PoolEffect, message: str) -> Reason:
     return Reason(
         object=for_people(title),
-        path=for_people(path),
-        before=for_people(before),
-        after=for_people(after),
-        message=for_people(outcome.message),
-        effect=outcome.effect,
-        certain=outcome.certain,
+        path=for_people(dotted(change.path)),
+        before=for_people(change.before),
+        after=for_people(change.after),
+        message=for_people(message),
+        effect=effect,
+        certain=change.certain,
         file=at.file,
         line=at.line,
-        category=category,
     )
 
 
 def uncertain(reason: Reason, why: str = "") -> Reason:
     """The reason as one that only may hold."""
-    return replace(
-        reason, certain=False, message=f"{reason.message} {why}" if why else reason.message
-    )
+    return replace(reason, certain=False, message=f"{reason.message} {why}".rstrip())
 
 
 class Pair(NamedTuple):
@@ -209,12 +190,10 @@ class Pair(NamedTuple):
                 for value in (before, after)
             )
             path, message = shortest, "A sensitive value."
-        document, outcome = (
-            self.new.document,
-            Outcome(effect, message, certain and difference.certain),
-        )
-        at = document.place(*path)
-        return _reason(document.title, dotted(path), before, after, at, outcome, "field")
+        document = self.new.document
+        shown = Difference(path, before, after, certain and difference.certain)
+        reason = _reason(document.title, shown, document.place(*path), effect, message)
+        return replace(reason, category="field")
 
     def unmasked(self) -> "Pair":
         """The pair with no value hidden."""
@@ -256,7 +235,8 @@ def stack_reason(
     """The reason for a changed setting of the stack, or `of` one of its resources or objects."""
     if has_unknown([old.value, new.value]) and not certain:
         message = f"{message} {UNKNOWN_VALUE}"
-    return _reason(of, name, old.value, new.value, new.place, Outcome(effect, message, certain))
+    change = Difference((name,), old.value, new.value, certain)
+    return _reason(of, change, new.place, effect, message)
 
 
 def unproven_reasons(old: Settings, new: Settings, of: str = "") -> Iterator[Reason]:
@@ -284,5 +264,5 @@ def object_reason(
     certain: bool = True,
 ) -> Reason:
     """A reason that is about an object as a whole, with its name before and after."""
-    document, outcome = each.document, Outcome(effect, message, certain)
-    return _reason(document.title, "metadata.name", before, after, document.place(), outcome)
+    change = Difference(("metadata", "name"), before, after, certain)
+    return _reason(each.document.title, change, each.document.place(), effect, message)

@@ -6,16 +6,16 @@ AWS resolves selectors, so only ids and pinned aliases give a certain answer.
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from karpenter_constructs._diff.answers import UNKNOWN_VALUE, Outcome, Pair, PoolEffect, Reason
+from karpenter_constructs._diff.answers import UNKNOWN_VALUE, Pair, PoolEffect, Reason
 from karpenter_constructs._diff.values import Difference, may_be_equal, only_in
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.ami_families import family_of, runnable_types
 from karpenter_constructs._model.catalogue import TypeSet, types_by_value
 from karpenter_constructs._model.cluster_contents import DeployedObject, StackResource
 from karpenter_constructs._model.drift import alias_of
-from karpenter_constructs._model.plain_data import field_at
+from karpenter_constructs._model.plain_data import field_at, value_at
 from karpenter_constructs._model.selection import Constraint, LabelRequirement, allowed_by, select
 from karpenter_constructs._model.unknowns import (
     SENSITIVE,
@@ -27,8 +27,18 @@ from karpenter_constructs._model.unknowns import (
 )
 from karpenter_constructs._model.wording import listed
 
+
+class Outcome(NamedTuple):
+    """What a change does to nodes, and why."""
+
+    effect: PoolEffect
+    message: str
+    certain: bool = True
+
+
 _PATH = ("template", "spec", "requirements")
 _STILL_MET = Outcome("none", "Every running node still meets this.")
+_STAYS_LATEST = Outcome("none", "The alias keeps the image that is the latest now.")
 _ABSENT = LabelRequirement(only=frozenset())
 
 
@@ -119,19 +129,16 @@ class _RunningNodes:
         self._unknown_keys = {key for key, text in own.items() if is_unknown(text)} | {
             key for key, each in _by_key(requirements).items() if has_unknown(each)
         }
-        self._any_key_unknown = is_unknown(written) or any(
-            map(is_unknown, [*own, *self._unknown_keys])
-        )
+        self._any_key_unknown = any(map(is_unknown, [written, *own, *self._unknown_keys]))
 
     def failing(self, key: str, wanted: LabelRequirement) -> Outcome | None:
         """What happens to the nodes that fail the new requirements on one label, if any do."""
         wanted = wanted._replace(absent=wanted.absent or wanted.forgets_presence)
         if key in labels.TYPE_LABELS:
             return _loss(key, self._type_values(key), wanted)
+        rule = f"Nodes whose {key} does not meet it are replaced."
         if key not in self._allowed and (key in self._unknown_keys or self._any_key_unknown):
-            return Outcome(
-                "some", f"Nodes whose {key} does not meet it are replaced.", certain=False
-            )
+            return Outcome("some", rule, certain=False)
         had = self._allowed.get(key, LabelRequirement()) & self._possible(key)
         if had.only is not None:
             return _loss(key, [*sorted(had.only), *([None] if had.absent else ())], wanted)
@@ -139,10 +146,7 @@ class _RunningNodes:
             return None
         if (had & wanted).impossible:
             return Outcome("all", f"No running node's {key} meets it.")
-        message = (
-            f"Nodes whose {key} does not meet it are replaced. Only AWS knows if there are any."
-        )
-        return Outcome("some", message, certain=False)
+        return Outcome("some", f"{rule} Only AWS knows if there are any.", certain=False)
 
     def _type_values(self, key: str) -> list[str | None]:
         """With those that the pool lists and the catalogue lacks, which may be newer than it."""
@@ -209,9 +213,7 @@ def selector_changes(pair: Pair, newest: Collection[str]) -> Iterator[Reason]:
         if change := pair.changed(field):
             old, new = _terms(change.before), _terms(change.after)
             if field == "amiSelectorTerms" and is_newest:
-                yield pair.reason(
-                    change, "none", "The alias keeps the image that is the latest now."
-                )
+                yield pair.reason(change, *_STAYS_LATEST)
             elif only_in(old, new) or only_in(new, old):
                 yield pair.reason(change, *outcome_of(old, new))
 
@@ -246,10 +248,9 @@ def _term_selects(term: Any, resource: StackResource, by_tags: bool) -> bool | N
     if "tags" not in term:
         if by_tags or resource.kind == "tag":
             return False
-        wanted, actual = (
-            (term["id"], resource.id) if "id" in term else (term.get("name"), resource.name)
-        )
-        return _is_same(wanted, actual)
+        if "id" in term:
+            return _is_same(term["id"], resource.id)
+        return _is_same(term.get("name"), resource.name)
     tags = resource.tags or {}
     if not is_known_mapping(tags) or not is_known_mapping(term["tags"]):
         return None
@@ -294,9 +295,7 @@ def _dropped(old: _WrittenTerms, new: _WrittenTerms) -> _WrittenTerms:
 
 def _covers(wide: Any, narrow: Any) -> bool:
     """Whether one term selects all that another does, as one with fewer tags or with * does."""
-    if not all(
-        isinstance(term, dict) and isinstance(term.get("tags"), dict) for term in (wide, narrow)
-    ):
+    if not all(isinstance(value_at(term, "tags"), dict) for term in (wide, narrow)):
         return False
     tags = narrow["tags"]
     return wide | {"tags": tags} == narrow and all(
