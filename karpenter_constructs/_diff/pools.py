@@ -86,6 +86,8 @@ class PoolComparison:
         self._old_pools, self._new_pools = _named(old, "NodePool"), _named(new, "NodePool")
         self._old_classes = _named(old, "EC2NodeClass")
         self._new_classes = _named(new, "EC2NodeClass")
+        self._pool_pairs = _pairs(self._old_pools, self._new_pools)
+        self._class_pairs = _pairs(self._old_classes, self._new_classes)
         self._class_reasons: dict[tuple[str, str], list[Reason]] = {}
         self._stack, self._new_cluster = around, new.cluster
         self._is_plan = old.cluster.form == "plan"
@@ -111,19 +113,14 @@ class PoolComparison:
         if self._old_pools or self._new_pools:
             return
         reasons = list(filter(None, (self._kubernetes, self._karpenter)))
-        for name, new in self._new_classes.items():
-            if old := self._old_classes.get(name):
-                reasons += self._changes_of_class(Pair(old, new))
+        for pair in self._class_pairs.values():
+            reasons += self._changes_of_class(pair)
         yield from (uncertain(each) for each in reasons if each.effect != "none")
 
     def findings(self) -> Iterator[Finding]:
-        for old, new in (
-            (self._old_pools, self._new_pools),
-            (self._old_classes, self._new_classes),
-        ):
-            for name, after in new.items():
-                if name in old and not old[name].is_destroyed:
-                    yield from refused_changes(Pair(old[name], after), self._release)
+        for pair in (*self._pool_pairs.values(), *self._class_pairs.values()):
+            if not pair.old.is_destroyed:
+                yield from refused_changes(pair, self._release)
         yield from self._missing_classes()
         yield from self._classes_without_pools()
 
@@ -260,11 +257,8 @@ class PoolComparison:
     def _changes_of_possible_classes(self, name: str) -> list[Reason]:
         """For a pool whose class is not in the input, or has a name that is not known."""
         if (name, "") not in self._class_reasons:
-            pairs = [
-                Pair(old, self._new_classes[each])
-                for each, old in self._old_classes.items()
-                if each in self._new_classes and may_be_equal(name, each)
-            ]
+            names = (each for each in self._old_classes if may_be_equal(name, each))
+            pairs = [self._class_pairs[each] for each in names if each in self._class_pairs]
             reasons = [each for pair in pairs for each in self._changes_of_class(pair)]
             self._class_reasons[name, ""] = [
                 uncertain(each)
@@ -274,11 +268,7 @@ class PoolComparison:
         return self._class_reasons[name, ""]
 
     def _missing_classes(self) -> Iterator[Finding]:
-        users = {
-            pool.class_name: pool
-            for name, pool in self._new_pools.items()
-            if name in self._old_pools and known_spec(pool)
-        }
+        users = {new.class_name: new for _, new in self._pool_pairs.values() if known_spec(new)}
         for name, pool in users.items():
             if name in self._new_classes:
                 continue
@@ -296,13 +286,13 @@ class PoolComparison:
         used = {each.class_name for each in self._new_pools.values()}
         if not all(map(known_spec, self._new_pools.values())):
             return
-        for name, new in self._new_classes.items():
-            old = None if name in used else self._old_classes.get(name)
-            changes = self._changes_of_class(Pair(old, new)) if old else ()
+        for name, pair in self._class_pairs.items():
+            changes = () if name in used else self._changes_of_class(pair)
             if cause := next((each for each in changes if each.effect != "none"), None):
+                document = pair.new.document
                 yield POOLS_NOT_GIVEN.at(
-                    new.document.place("spec"),
-                    f"the change to {new.document.title} replaces nodes of any pool that uses it",
+                    document.place("spec"),
+                    f"the change to {document.title} replaces nodes of any pool that uses it",
                     f"{cause.path} changes, and no pool in the input uses the class",
                     "If pools elsewhere use it, give them on both sides.",
                 )
@@ -310,6 +300,10 @@ class PoolComparison:
 
 def _named(contents: ClusterContents, kind: str) -> ByName:
     return {each.document.name: each for each in contents.objects if each.document.kind == kind}
+
+
+def _pairs(old: ByName, new: ByName) -> dict[str, Pair]:
+    return {name: Pair(old[name], each) for name, each in new.items() if name in old}
 
 
 def _alias(node_class: DeployedObject) -> str:
@@ -381,9 +375,8 @@ def _is_on_dates(budget: dict[str, Any]) -> bool:
 
 @lru_cache(maxsize=256)
 def _pace(chart: BudgetChart, nodes: int | None, also: tuple[str, ...]) -> Pace:
-    limits = tuple(
-        dict.fromkeys(cell for day in chart.hours for cell in day if cell and cell != BLOCKED)
-    )
+    cells = dict.fromkeys(cell for day in chart.hours for cell in day)
+    limits = tuple(cell for cell in cells if cell and cell != BLOCKED)
     paused = tuple(_paused(chart.hours))
     if not limits:
         message = (
@@ -404,9 +397,8 @@ def _pace(chart: BudgetChart, nodes: int | None, also: tuple[str, ...]) -> Pace:
     if paused:
         when = "" if chart.whole_hours else "for all or part of each hour of "
         message += f". Nothing moves {when}{listed(paused, most=None)} UTC"
-    return Pace(
-        at_once=limits, paused=paused, rounds=rounds, message=" ".join((f"{message}.", *also))
-    )
+    message = " ".join((f"{message}.", *also))
+    return Pace(at_once=limits, paused=paused, rounds=rounds, message=message)
 
 
 def _allowed(limit: str, nodes: int) -> int:
