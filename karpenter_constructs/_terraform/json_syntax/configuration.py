@@ -146,10 +146,8 @@ def read_configuration(configuration: Mapping[str, Any], place: Place) -> Cluste
     if not clusters:
         looked_up = [*(configuration.get("data") or {}).get("aws_eks_cluster", {}).values()]
         name = scope.evaluate(looked_up[0].get("name")) if len(looked_up) == 1 else None
-        values = {"name": name}
-        clusters = [
-            Resource(address=EXISTING_CLUSTER, type=EXISTING_CLUSTER, values=values, file=place)
-        ]
+        kind = EXISTING_CLUSTER
+        clusters = [Resource(address=kind, type=kind, values={"name": name}, file=place)]
     resources = [each for each in resources if each.type != "aws_eks_cluster"]
     resources += (replace(each, values={"region": region, **each.values}) for each in clusters)
     contents = contents_of(resources, "Terraform JSON")

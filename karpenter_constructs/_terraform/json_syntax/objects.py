@@ -3,13 +3,11 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from karpenter_constructs._documents import manifests, unread
-from karpenter_constructs._documents.source import Source
+from karpenter_constructs._documents.source import Source, Within
 from karpenter_constructs._documents.unread import not_read
-from karpenter_constructs._documents.yaml_text import parse_yaml
 from karpenter_constructs._model import cluster_contents as model
 from karpenter_constructs._model.cluster_contents import ClusterContents, DeployedObject
 from karpenter_constructs._model.documents import Document
@@ -25,10 +23,10 @@ from karpenter_constructs._model.unknowns import (
 )
 from karpenter_constructs._terraform.json_syntax.free_text import without_free_text
 from karpenter_constructs._terraform.json_syntax.resources import (
-    InResource,
     Resource,
     any_marked,
     cluster_of,
+    documents_in,
     with_marked,
 )
 
@@ -100,7 +98,7 @@ def _objects(resource: Resource, held: _Held) -> Iterator[DeployedObject]:
     for path, manifest in held.manifests or ():
         for found in manifests.karpenter_objects(Source(manifest)):
             written = _without_nulls(found.data)
-            origin = InResource(resource, (held.attribute, *path))
+            origin = Within(resource, (held.attribute, *path))
             document = Document(_masked(written, marks) if marks else written, origin)
             if resource.hides_free_text:
                 document = without_free_text(document)
@@ -119,10 +117,7 @@ def _objects(resource: Resource, held: _Held) -> Iterator[DeployedObject]:
 
 
 def _without_nulls(data: Any) -> Any:
-    """The data without nulls.
-
-    A provider writes null for each field that is not set, and sends none of them.
-    """
+    """The data without the null that a provider writes, and never sends, for each unset field."""
     return without_entries(data, lambda _, item: item is None)
 
 
@@ -162,7 +157,7 @@ def _add_unknown(
         names = [("NodePool", resource.index)]
     for kind, name in names:
         body = {"apiVersion": API_VERSIONS.get(kind), "kind": kind, "metadata": {"name": name}}
-        origin = InResource(resource, (held.attribute, kind, name))
+        origin = Within(resource, (held.attribute, kind, name))
         document = Document(body | {"spec": KNOWN_AFTER_APPLY}, origin)
         contents.objects.append(DeployedObject(document, owner=held.owner))
     if names or resource.type == "helm_release" or _NAMES_KARPENTER.search(resource.address):
@@ -179,16 +174,13 @@ def _marked_pools(release: Resource, resources: Sequence[Resource]) -> dict[tupl
 
 def _decoded(value: Any) -> list[Any] | None:
     """The documents of an attribute that holds YAML or JSON; None if it is not known."""
-    if not isinstance(value, str):
-        return [] if value is None else [value]
-    if is_token(value) and not without_tokens(value):
-        return None
-    if not unread.names_a_kind(value) and _DELETE_POOLS not in value:
-        return []
-    with suppress(ValueError):
-        return [json.loads(value)]
+    if isinstance(value, str):
+        if is_token(value) and not without_tokens(value):
+            return None
+        if not unread.names_a_kind(value) and _DELETE_POOLS not in value:
+            return []
     try:
-        return [source.data for source in parse_yaml(value, "")]
+        return documents_in(value)
     except ConfigurationError:
         # The parser's own message may quote a sensitive line.
         raise _UnreadableError("the YAML is not well-formed", "Run check on its source.") from None

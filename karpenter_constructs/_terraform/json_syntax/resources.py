@@ -135,6 +135,10 @@ class Resource:
             return self.places[str(path[0])]
         return replace(self.file, path=self.file.path or dotted((self.address, *path)))
 
+    def locate(self, path: FieldPath) -> Place:
+        """A resource is the origin of the objects that it holds."""
+        return self.place(*path)
+
     def marks(self, attribute: str) -> Any:
         """The sensitive parts of an attribute."""
         return marks_under(self.sensitive, attribute)
@@ -150,17 +154,6 @@ class Resource:
         is_absent = value is None or value in ("", [], {})
         place = self.places.get(attribute) or self.place(*attribute.split("."))
         return Setting(_DEFAULTS.get(attribute) if is_absent else value, place)
-
-
-@dataclass(frozen=True, slots=True)
-class InResource:
-    """The origin of an object that a resource holds."""
-
-    resource: Resource
-    prefix: FieldPath
-
-    def locate(self, path: FieldPath) -> Place:
-        return self.resource.place(*self.prefix, *path)
 
 
 def marks_under(marks: Any, step: str | int) -> Any:
@@ -373,9 +366,15 @@ def _controller_values(release: Resource) -> Iterator[tuple[str, Setting]]:
 
 
 def _decoded_values(layer: Any) -> Any:
-    if isinstance(layer, str):
-        with suppress(ValueError):
-            return json.loads(layer)
-        with suppress(ConfigurationError):
-            return next((source.data for source in parse_yaml(layer, "")), None)
+    with suppress(ConfigurationError):
+        return next(iter(documents_in(layer)), None)
     return layer
+
+
+def documents_in(value: Any) -> list[Any]:
+    """The documents of JSON or YAML text, or data as it is. Raises ConfigurationError."""
+    if not isinstance(value, str):
+        return [] if value is None else [value]
+    with suppress(ValueError):
+        return [json.loads(value)]
+    return [source.data for source in parse_yaml(value, "")]
