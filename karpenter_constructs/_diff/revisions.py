@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from karpenter_constructs._diff.sides import Side, read_side
-from karpenter_constructs._documents.text import peek
+from karpenter_constructs._documents.text import is_folder, peek
 from karpenter_constructs._inputs.classify import DATA_SUFFIXES, TEMPLATE_SUFFIXES
 from karpenter_constructs._model.findings import Code, ConfigurationError, Finding, Place
 from karpenter_constructs._model.wording import listed
@@ -38,7 +38,7 @@ class _TreeEntry(NamedTuple):
 def read_against_base(revision: str, path: str, *, show_values: bool = False) -> tuple[Side, Side]:
     """The path at the revision, and now. Where it does not exist, it holds no pool."""
     given = Path(path).resolve()
-    folder = next(each for each in (given, *given.parents) if os.path.isdir(each))  # noqa: PTH112
+    folder = next(each for each in (given, *given.parents) if is_folder(str(each)))
     git = _Git(folder, revision, Place(file=path))
     top = Path(os.fsdecode(git.run("rev-parse", "--show-toplevel")).rstrip("\n")).resolve()
     git = replace(git, folder=top)
@@ -82,8 +82,8 @@ def _moved(path: Path, renames: Mapping[Path, Path]) -> Path | None:
 
 def _possible_origins(git: "_Git", root: Path) -> list[str]:
     """The files, exported to `root`, that may have had pools and are now gone or changed."""
-    names = (each for each in git.removed_or_edited() if each.lower().endswith(DATA_SUFFIXES))
-    files = (each for each in names if (root / each).is_file())
+    names = git.changes("--name-only", "--no-renames", "--diff-filter=DMT")
+    files = (e for e in names if e.lower().endswith(DATA_SUFFIXES) and (root / e).is_file())
     return [each for each in files if _MAY_HAVE_POOLS.search(peek(str(root / each)))]
 
 
@@ -131,24 +131,25 @@ class _Git:
     def ignores(self, path: Path) -> bool:
         return bool(self.run("check-ignore", "--", str(path), highest_status=1))
 
+    def listing(self, command: str, *arguments: str, highest_status: int = 0) -> list[str]:
+        """The entries that a command lists, which may have any character."""
+        output = self.run(command, "-z", *arguments, highest_status=highest_status)
+        return os.fsdecode(output).split("\0")[:-1]
+
+    def changes(self, *options: str) -> list[str]:
+        """What `git diff` lists between the revision and the files as they are now."""
+        return self.listing("diff", *options, "--end-of-options", self.revision, "--")
+
     def renames(self) -> dict[Path, Path]:
         """The new name of each file that git sees as moved since the revision."""
-        options = ("--name-status", "-z", "--find-renames=30%", "--diff-filter=R", "--no-ext-diff")
-        listing = self.run("diff", *options, "--end-of-options", self.revision, "--")
-        fields = os.fsdecode(listing).split("\0")
+        options = ("--name-status", "--find-renames=30%", "--diff-filter=R", "--no-ext-diff")
+        fields = self.changes(*options)
         return dict(zip(map(Path, fields[1::3]), map(Path, fields[2::3]), strict=True))
-
-    def removed_or_edited(self) -> list[str]:
-        """The revision's files that are not the same now."""
-        options = ("--name-only", "-z", "--no-renames", "--diff-filter=DMT")
-        listing = self.run("diff", *options, "--end-of-options", self.revision, "--")
-        return os.fsdecode(listing).split("\0")[:-1]
 
     def changed_only_at_revision(self) -> list[str]:
         """The files changed at the revision since HEAD left it; none with no shared history."""
         since_fork = ("--end-of-options", f"HEAD...{self.revision}", "--")
-        listing = self.run("diff", "--name-only", "-z", *since_fork, highest_status=128)
-        return os.fsdecode(listing).split("\0")[:-1]
+        return self.listing("diff", "--name-only", *since_fork, highest_status=128)
 
     def export(self, root: Path, wanted: Path) -> None:
         """Write a path's files as they were at a revision.
@@ -158,10 +159,8 @@ class _Git:
         entries = list(self._entries())
         for entry in entries:
             if entry.mode == _SUBMODULE and (root / entry.path).is_relative_to(wanted):
-                remedy = "Name a path that holds no submodule, or one within it."
-                raise self.error(
-                    f"{entry.path} is a submodule, whose files git does not keep", remedy
-                )
+                cause = f"{entry.path} is a submodule, whose files git does not keep"
+                raise self.error(cause, "Name a path that holds no submodule, or one within it.")
         # Links come last, so that no file is written through one.
         blobs = sorted(filter(_may_be_input, entries), key=lambda entry: entry.mode == _SYMLINK)
         ids = "".join(f"{entry.id}\n" for entry in blobs).encode()
@@ -179,8 +178,7 @@ class _Git:
                 target.write_bytes(content)
 
     def _entries(self) -> Iterator[_TreeEntry]:
-        listing = self.run("ls-tree", "-r", "-l", "-z", "--end-of-options", self.revision)
-        for line in os.fsdecode(listing).split("\0")[:-1]:
+        for line in self.listing("ls-tree", "-r", "-l", "--end-of-options", self.revision):
             about, _, path = line.partition("\t")
             mode, _, object_id, size = about.split()
             yield _TreeEntry(mode, object_id, int(size) if size.isdigit() else 0, path)
