@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 import click
@@ -100,9 +100,7 @@ def _read(paths: tuple[str, ...], base: str | None, show_values: bool) -> tuple[
 
 def _print(answer: Diff, output_format: str) -> None:
     if output_format == "json":
-        whole = {field.name: getattr(answer, field.name) for field in fields(answer)}
-        whole["findings"] = list(map(json_row, answer.findings))
-        click.echo(json.dumps(whole, default=asdict))
+        click.echo(json.dumps(asdict(answer) | {"findings": list(map(json_row, answer.findings))}))
     elif output_format == "markdown":
         click.echo("\n".join(markdown_lines(answer)))
     else:
@@ -203,12 +201,10 @@ def _outcome(pool: PoolDiff) -> str:
 
 def _sections(answer: Diff) -> Iterator[_PoolGroup]:
     """The stack, the pools and the node groups that changed. A shared reason is shown once."""
-    stacks = [
-        replace(
-            pool_diff(_STACK, (r for r in answer.stack if r.environment == name)), environment=name
-        )
-        for name in dict.fromkeys(each.environment for each in answer.stack)
-    ]
+    of_stacks: dict[str, list[Reason]] = {}
+    for reason in answer.stack:
+        of_stacks.setdefault(reason.environment, []).append(reason)
+    stacks = (replace(pool_diff(_STACK, own), environment=at) for at, own in of_stacks.items())
     node_groups = (replace(each, name=f"node group {each.name}") for each in answer.node_groups)
     groups: dict[object, tuple[list[str], PoolDiff]] = {}
     for pool in (*stacks, *answer.pools, *node_groups):

@@ -182,9 +182,8 @@ class _StackResources:
 
     def __iter__(self) -> Iterator[Resource]:
         stack, cluster = self._stack, self._stack.cluster.props
-        if isinstance(
-            network := stack.cluster.network and stack.cluster.network.props, NetworkProps
-        ):
+        network = stack.cluster.network and stack.cluster.network.props
+        if isinstance(network, NetworkProps):
             yield from self._network(network)
         if isinstance(cluster, ClusterProps):
             yield from self._cluster(cluster)
@@ -192,10 +191,8 @@ class _StackResources:
         else:
             named = {"name": (self._name, "name"), "region": (stack.settings.region, "region")}
             yield self._resource(EXISTING_CLUSTER, "", "cluster.existing", named)
-        for key, props in (
-            ("network.tag_subnets", network),
-            ("cluster.tag_security_groups", cluster),
-        ):
+        tagging = {"network.tag_subnets": network, "cluster.tag_security_groups": cluster}
+        for key, props in tagging.items():
             if getattr(props, name := key.partition(".")[2], False):
                 tag = {"key": (DISCOVERY_TAG, key), "value": (self._name, key)}
                 yield self._resource("aws_ec2_tag", name, key, tag)
@@ -230,20 +227,17 @@ class _StackResources:
             "public": {**PUBLIC_ROLE, **(props.public_subnet_tags or {})},
         }
         for subnet in subnets_of(props):
-            given = (
-                "secondary_cidrs" if subnet.tier == "secondary" else f"{subnet.tier}_subnet_cidrs"
-            )
+            name, tier = f"network_{subnet.name}", subnet.tier
+            given = "secondary_cidrs" if tier == "secondary" else f"{tier}_subnet_cidrs"
             attributes = {
                 "availability_zone": (subnet.zone, "network.zones"),
                 "vpc_id": (reference("aws_vpc.network.id"), "network"),
-                "tags": ({**(props.tags or {}), **tags.get(subnet.tier, {})}, "network"),
+                "tags": ({**(props.tags or {}), **tags.get(tier, {})}, "network"),
             }
             if not is_token(subnet.cidr) or getattr(props, given):
                 key = f"network.{given if getattr(props, given) else 'cidr'}"
                 attributes["cidr_block"] = (subnet.cidr, key)
-            yield self._resource(
-                "aws_subnet", f"network_{subnet.name}", "network.zones", attributes
-            )
+            yield self._resource("aws_subnet", name, "network.zones", attributes)
 
     def _cluster(self, props: ClusterProps) -> Iterator[Resource]:
         vpc_id = self._facts["vpc_id"]()
@@ -268,17 +262,7 @@ class _StackResources:
 
     def _controller_nodes(self, props: ClusterProps) -> Iterator[Resource]:
         if not (nodes := props.controller_nodes):
-            for profile in profiles_for(self._stack.cluster.addons):
-                selector = [
-                    {"namespace": namespace, "labels": labels}
-                    for namespace, labels in profile.selectors
-                ]
-                yield self._resource(
-                    "aws_eks_fargate_profile",
-                    f"cluster_{names.identifier(profile.name)}",
-                    "cluster.fargate",
-                    {"selector": (selector, "cluster.fargate")},
-                )
+            yield from self._fargate_profiles()
             return
         key, name = "cluster.controller_nodes", "cluster_controller_nodes"
         tags = {**(props.tags or {}), "Name": f"{self._name}-controller"}
@@ -304,6 +288,14 @@ class _StackResources:
             "labels": (CONTROLLER_LABEL, key),
         }
         yield self._resource("aws_eks_node_group", name, key, group)
+
+    def _fargate_profiles(self) -> Iterator[Resource]:
+        for profile in profiles_for(self._stack.cluster.addons):
+            key, name = "cluster.fargate", f"cluster_{names.identifier(profile.name)}"
+            selector = [{"namespace": at, "labels": labels} for at, labels in profile.selectors]
+            yield self._resource(
+                "aws_eks_fargate_profile", name, key, {"selector": (selector, key)}
+            )
 
     def _node_roles(self, infra: InfraModel) -> Iterator[Resource]:
         props = infra.props

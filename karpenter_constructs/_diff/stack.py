@@ -93,6 +93,7 @@ class StackComparison:
         self._is_plan = old.form == "plan"
         self._is_same_form = self._is_plan or old.form == new.form
         self._pairs = dict(self._matched()) if old.form and new.form else {}
+        self._groups = {at: e for at, e in self._pairs.items() if e[0].kind == "node group"}
         self.losses: dict[str, Reason] = {}
         """By address, why each resource is destroyed, even if it is then made again."""
         self._find_losses()
@@ -116,7 +117,7 @@ class StackComparison:
 
     def reasons(self) -> list[Reason]:
         """The stack's own changes, once `for_class` has seen each class that pools use."""
-        in_groups = str([each.fixed for each, _ in self._pairs.values() if _is_group(each)])
+        in_groups = str([old.fixed for old, _ in self._groups.values()])
         shared = []
         for address, reason in self.losses.items():
             lost = self._old.resources[address]
@@ -130,9 +131,7 @@ class StackComparison:
     def node_groups(self) -> Iterator[PoolDiff]:
         """The node groups that lose nodes."""
         cluster = next(self._losses_of("cluster"), None)
-        for address, (old, new) in self._pairs.items():
-            if not _is_group(old):
-                continue
+        for address, (old, new) in self._groups.items():
             reasons = [self.losses[address]] if address in self.losses else []
             if new and not reasons:
                 reasons += self._rolled(address, old, new)
@@ -225,7 +224,7 @@ class StackComparison:
         elif old.kind == "cluster" and not (new or certain):
             message = "Terraform destroys the cluster, unless you take it out of the state first."
         elif (
-            _is_group(old)
+            old.kind == "node group"
             and new
             and (new.creates_first or old.fate == "replaced by creating first")
         ):
@@ -315,10 +314,6 @@ class StackComparison:
             settings = Setting(before, new.place), Setting(after, new.place)
             message = _CONSEQUENCES["tag"][1]
             yield stack_reason("tags", *settings, effect, message, of=f"{new.kind} {address}")
-
-
-def _is_group(resource: StackResource) -> bool:
-    return resource.kind == "node group"
 
 
 def _may_shrink(before: Setting, after: Setting) -> bool:

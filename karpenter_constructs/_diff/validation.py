@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from itertools import chain
+from operator import getitem
 from typing import Any
 
 from karpenter_constructs._checks.engine import check_documents
@@ -65,10 +67,11 @@ class Validation:
         objects = []
         for each in old.objects:
             faults += (errors := _errors(each, before.karpenter))
+            refused = validate(each.document, before.karpenter)[1] if errors else set()
             # An object of a misspelt kind, or with an invalid name, is not found on the new side.
-            if errors and any(path[:1] != ("spec",) for path in _refused(each, before.karpenter)):
+            if any(path[:1] != ("spec",) for path in refused):
                 self._unread += errors
-            objects.append(_with_unknowns(each, before.karpenter) if errors else each)
+            objects.append(_with_unknowns(each, refused, before.karpenter) if errors else each)
         self.warnings += map(_as_warning, faults)
         return environment._replace(old=replace(old, objects=objects), new=new)
 
@@ -176,26 +179,16 @@ def _errors(each: DeployedObject, release: Minor) -> list[Finding]:
     ]
 
 
-def _with_unknowns(each: DeployedObject, release: Minor) -> DeployedObject:
+def _with_unknowns(each: DeployedObject, refused: set[FieldPath], release: Minor) -> DeployedObject:
     """The object with an unknown value for each invalid field, since no cluster holds those."""
-    body = copied(each.document.body)
-    for path in sorted(_refused(each, release), key=len, reverse=True):
-        _put(body, path, _INVALID)
+    body: Any = copied(each.document.body)
+    for path in sorted(refused, key=len, reverse=True):
+        with suppress(LookupError, TypeError):
+            reduce(getitem, path[:-1], body)[path[-1]] = _INVALID
     mended = each.with_body(body)
     if each.clear_spec is not None or validate(mended.document, release)[0]:
         return each.with_spec(KNOWN_AFTER_APPLY)
     return mended
-
-
-def _refused(each: DeployedObject, release: Minor) -> set[FieldPath]:
-    return validate(each.document, release)[1]
-
-
-def _put(data: Any, path: FieldPath, value: str) -> None:
-    with suppress(LookupError, TypeError):
-        for step in path[:-1]:
-            data = data[step]
-        data[path[-1]] = value
 
 
 def upgrade_findings(old: ClusterContents, new: ClusterContents) -> list[Finding]:
