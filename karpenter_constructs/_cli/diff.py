@@ -58,10 +58,7 @@ def diff(
     base: str | None,
     output_format: str,
     fail_on: str | None,
-    nodes: int | None,
-    show_values: bool,
-    karpenter_version: str | None,
-    kubernetes_version: str | None,
+    **options: Any,
 ) -> None:
     """Show what a change does to running nodes, before the apply.
 
@@ -71,13 +68,7 @@ def diff(
     Exits with 1 if a side cannot be read, or the change cannot be applied.
     """
     try:
-        answer = compare(
-            *_read(paths, base, show_values),
-            show_values=show_values,
-            nodes=nodes,
-            karpenter_version=karpenter_version,
-            kubernetes_version=kubernetes_version,
-        )
+        answer = compare(*_read(paths, base, options["show_values"]), **options)
     except ConfigurationError as error:
         answer = Diff(verdict=NOT_COMPARED, pools=(), findings=error.findings)
     _print(answer, output_format)

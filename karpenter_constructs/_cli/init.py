@@ -1,6 +1,5 @@
 """The `init` command, and the files of a new project."""
 
-import json
 import os
 import uuid
 from contextlib import ExitStack
@@ -140,6 +139,15 @@ def test_stack(snapshot, tmp_path):  # `snapshot` is syrupy's fixture.
     assert stack.text == snapshot
 '''
 
+_CDKTF_JSON = """\
+{
+  "language": "python",
+  "app": "python3 main.py",
+  "projectId": "<uuid>",
+  "sendCrashReports": "false"
+}
+"""
+
 _GITIGNORE = """\
 # Terraform's state and plans hold secrets.
 *.tfstate
@@ -258,28 +266,15 @@ def _project(name: str, region: str, *, python: bool) -> dict[str, str]:
         "<region>": region,
         "<kubernetes>": str(RELEASES[NEWEST]),
         "<karpenter>": NEWEST_PATCH,
+        "<uuid>": str(uuid.uuid4()),
     }
-
-    def filled(text: str) -> str:
-        for placeholder, value in values.items():
-            text = text.replace(placeholder, value)
-        return text
-
-    in_both_forms = {".gitignore": _GITIGNORE, _WORKFLOW_FILE: filled(_WORKFLOW)}
-    if not python:
-        return {"cluster.yaml": filled(_CONFIG), **in_both_forms}
-    settings = {
-        "language": "python",
-        "app": "python3 main.py",
-        "projectId": str(uuid.uuid4()),
-        "sendCrashReports": "false",
-    }
-    return {
-        "main.py": filled(_APP),
-        "cdktf.json": f"{json.dumps(settings, indent=2)}\n",
-        "test_main.py": _TEST,
-        **in_both_forms,
-    }
+    own = {"cluster.yaml": _CONFIG}
+    if python:
+        own = {"main.py": _APP, "cdktf.json": _CDKTF_JSON, "test_main.py": _TEST}
+    files = {**own, ".gitignore": _GITIGNORE, _WORKFLOW_FILE: _WORKFLOW}
+    for placeholder, value in values.items():
+        files = {path: text.replace(placeholder, value) for path, text in files.items()}
+    return files
 
 
 def _write_all(files: dict[str, str]) -> None:
