@@ -144,12 +144,11 @@ class RootModule:
         kind = (use.resource or "").partition(".")[0]
         # The keys of kubectl's `manifests` are not those of Terraform.
         resource = re.sub(r'\["\d{6}"\]$', "", use.resource or "")
+        has_address = use.resource and kind != "local_file"
         return DeployedObject(
             Document(body, document.origin),
             owner=_OWNERS.get(kind, f"its {kind}") if use.resource else None,
-            address=self._address(use.expression.module, resource)
-            if use.resource and kind != "local_file"
-            else None,
+            address=self._address(use.expression.module, resource) if has_address else None,
             unproven=unproven,
             is_remade_on_edit=kind == "kubectl_manifest" and self._forces_new(use),
         )
@@ -334,14 +333,13 @@ class RootModule:
         marker = reference(f"{outline}#{digest}")  # After a space, YAML would cut it as a comment.
         (name,) = expressions_in(marker)
         if name not in self.definitions:
-            reached = {
-                k: v for each in (*others, expression) for k, v in self._reached(each).items()
-            }
+            reached = self._reached(*others, expression)
             self.definitions[name] = {**reached, "": Setting(operands, Place())}
         return marker
 
-    def _reached(self, expression: Unevaluated) -> dict[str, Setting]:
-        return self.tracer.reached(expression.written, _calls(expression.module))
+    def _reached(self, *expressions: Unevaluated) -> dict[str, Setting]:
+        found = (self.tracer.reached(each.written, _calls(each.module)) for each in expressions)
+        return {name: text for each in found for name, text in each.items()}
 
     def _address(self, module: Sequence[str], resource: str) -> str:
         address = ".".join((*split_address(module)[1], resource))
