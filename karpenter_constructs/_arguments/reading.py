@@ -113,7 +113,7 @@ def read_props(
 def read_value(annotation: Any, value: object, at: Argument) -> Any:
     """One value of a file, as the annotation wants it. None if it is refused."""
     with suppress(_RefusedError):
-        return _Reader(annotation, in_file=True, runs_checks=True).value(annotation, value, at)
+        return _Reader(annotation, at.scope.in_file).value(annotation, value, at)
 
 
 def validate(annotation: Any, data: object, origin: Origin) -> Any:
@@ -122,16 +122,15 @@ def validate(annotation: Any, data: object, origin: Origin) -> Any:
     Raises:
         ConfigurationError: With a finding for each mistake.
     """
-    at = Argument(Scope(origin=origin))
+    at = Argument(Scope(origin=origin, is_config=True))
     read = read_value(annotation, copied(data), at)
     if at.scope.findings:
         raise ConfigurationError(at.scope.findings)
     return read
 
 
-def report_missing(at: Argument, name: str, cause: str, *, in_file: bool = False) -> None:
-    """With `in_file`, it is reported as a file's key even where the data comes from Python."""
-    code, place = (MISSING_KEY, at[name]) if in_file or at.scope.in_file else (MISSING_ARGUMENT, at)
+def report_missing(at: Argument, name: str, cause: str) -> None:
+    code, place = (MISSING_KEY, at[name]) if at.scope.in_file else (MISSING_ARGUMENT, at)
     place.report(code, f"{name} is missing", cause, f"Add {name}.")
 
 
@@ -143,7 +142,7 @@ class _RefusedError(Exception):
 class _Reader:
     root: type
     in_file: bool
-    runs_checks: bool
+    runs_checks: bool = True
     takes_tokens: bool = False
     takes_any_choice: bool = False
     defaults_assumed: int = 0
@@ -166,7 +165,7 @@ class _Reader:
                 except _RefusedError:
                     self.defaults_assumed += 1
             elif is_required and name not in misspelt:
-                report_missing(at, name, "it has no default", in_file=self.in_file)
+                report_missing(at, name, "it has no default")
             if is_required:
                 values[name] = at[name].refuse()
         return kind(**values)

@@ -45,8 +45,8 @@ class Scope:
     prefix: str = ""
     """The prefix of the construct's Terraform addresses."""
     is_config: bool = False
-    """Whether the construct is part of a config file, or of a KarpenterStack, which has the same
-    keys."""
+    """Whether the arguments are read as a file's keys even where Python gives them, as those of a
+    KarpenterStack are."""
     ignore: Collection[str] = ()
     given_elsewhere: Collection[str] = ()
     """The arguments that come from another part of the file, so that no remedy offers them."""
