@@ -10,7 +10,7 @@ a warning, but never an error.
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from itertools import compress, count
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -43,7 +43,6 @@ class InstanceType(NamedTuple):
     instance_store_gb: int
     efa_interfaces: int
     neuron_cores: int
-    features: tuple[str, ...]  # of "ena" and "nested-virtualization"
     pod_enis: int
     vpc_limits_since: Minor | None  # the first Karpenter that knows its pod ENIs and addresses
 
@@ -86,13 +85,12 @@ def instance_types() -> tuple[InstanceType, ...]:
         read("cpu", int),
         read("memory", int),
         map(_labels, label_rows),
-        read("capacity-types", _words),
+        read("capacity-types", lambda cell: tuple(cell.split())),
         read("card-interfaces", lambda cell: tuple(map(int, cell.split()))),
         read("addresses-per-interface", int),
         read("instance-store", _count),
         read("efa-interfaces", _count),
         read("neuron-cores", _count),
-        read("features", _words),
         read("pod-enis", _count),
         read("vpc-limits-since", parse_minor),
         strict=True,
@@ -104,10 +102,6 @@ def _labels(cells: tuple[str, ...]) -> dict[str, str]:
     present = dict(compress(zip(labels.TYPE_LABELS, cells, strict=True), cells))
     present.setdefault(_EMPTY_ON_METAL, "")
     return present
-
-
-def _words(cell: str) -> tuple[str, ...]:
-    return tuple(cell.split())
 
 
 def _count(cell: str) -> int:
@@ -147,10 +141,6 @@ def membership(types: TypeSet) -> bytes:
     return f"{types:b}"[::-1].encode().replace(b"0", b"\0")
 
 
-def _rows(types: TypeSet) -> Iterator[int]:
-    return compress(count(), membership(types))
-
-
 def type_named(name: str) -> TypeSet:
     """The set of this one type, which is in the catalogue."""
     return types_by_value(labels.INSTANCE_TYPE)[name]
@@ -172,11 +162,10 @@ def iter_types(types: TypeSet) -> Iterator[InstanceType]:
         types &= types - 1
 
 
-def types_where(test: Callable[[InstanceType], bool], within: TypeSet | None = None) -> TypeSet:
+def types_where(test: Callable[[InstanceType], bool], within: TypeSet) -> TypeSet:
     """The types that pass a test which no label expresses. Slow beside `&`: cache the result."""
-    catalogue = instance_types()
-    rows = _rows(all_types() if within is None else within)
-    return sum(1 << row for row in rows if test(catalogue[row]))
+    rows = compress(enumerate(instance_types()), membership(within))
+    return sum(1 << row for row, instance in rows if test(instance))
 
 
 class Region(NamedTuple):

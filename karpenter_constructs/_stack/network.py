@@ -404,8 +404,6 @@ class NetworkModel(NamedTuple):
     """How an EC2NodeClass selects the private subnets."""
     public_subnet_terms: SelectorTerms
     """How an EC2NodeClass selects the public subnets. Empty where there are none."""
-    control_plane_subnets: int | None
-    """How many subnets a control plane would get, if that is known."""
 
     @property
     def made(self) -> NetworkProps | None:
@@ -438,7 +436,7 @@ def new_network(props: NetworkProps, at: Argument, region: str | None = None) ->
             remedy = f"Remove {name}, or ask for a NAT gateway."
             at[name].report(CONFLICTING_ARGUMENTS, summary, cause, remedy)
     public = [] if props.isolated else list_fact("public_subnet_terms")
-    return NetworkModel(props, by_discovery_tag(props.cluster_name), public, None)
+    return NetworkModel(props, by_discovery_tag(props.cluster_name), public)
 
 
 def existing_network(props: ExistingNetworkProps, at: Argument) -> NetworkModel:
@@ -451,12 +449,10 @@ def existing_network(props: ExistingNetworkProps, at: Argument) -> NetworkModel:
         summary, cause = "the discovery tag has no value", "tag_subnets needs it"
         at["cluster_name"].report(MISSING_ARGUMENT, summary, cause, "Set cluster_name.")
     private, public = props.private_subnet_ids, props.public_subnet_ids
-    intra = props.intra_subnet_ids or private
     return NetworkModel(
         props,
         by_id(private) if private else list_fact("subnet_terms"),
         list_fact("public_subnet_terms") if public is None else by_id(public),
-        len(intra) if intra and not is_token(intra) else None,
     )
 
 

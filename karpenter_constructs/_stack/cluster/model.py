@@ -40,6 +40,7 @@ from karpenter_constructs._stack.cluster.ingress import check_control_plane_ingr
 from karpenter_constructs._stack.cluster.props import ClusterProps, ExistingClusterProps
 from karpenter_constructs._stack.network import (
     PRIVATE_RANGES,
+    ExistingNetworkProps,
     NetworkModel,
     NetworkProps,
     warn_of_tagging,
@@ -250,8 +251,10 @@ def _is_private(block: object) -> bool:
 
 
 def _check_network(props: ClusterProps, network: NetworkModel, at: Argument) -> None:
-    own = props.control_plane_subnet_ids
-    if (len(own) == 1 and not is_token(own)) if own else network.control_plane_subnets == 1:
+    own = subnets = props.control_plane_subnet_ids
+    if not own and isinstance(network.props, ExistingNetworkProps):
+        subnets = network.props.intra_subnet_ids or network.props.private_subnet_ids
+    if subnets and len(subnets) == 1 and not is_token(subnets):
         at["control_plane_subnet_ids" if own else "network"].report(
             TOO_FEW_SUBNETS,
             "the control plane has one subnet",

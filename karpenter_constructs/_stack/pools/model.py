@@ -32,7 +32,6 @@ class PoolsModel(NamedTuple):
     props: PoolsProps
     """The arguments, with the Helm release's name and namespace filled in."""
     destination: Destination
-    versions: Versions
     assembly: Assembly
     objects: ByKind
     """The manifests as they are delivered. Empty if the set has errors."""
@@ -100,7 +99,7 @@ def new_pools(
         objects = by_kind(bodies, delivery.keep_annotations(props))
         delivery.check_objects(props, objects, at)
         delivery.check_delete_pools(props, objects, at["delete_pools"])
-    return PoolsModel(props, destination, versions, assembly, objects)
+    return PoolsModel(props, destination, assembly, objects)
 
 
 def _read_versions(props: PoolsProps, destination: Destination, at: Argument) -> Versions:
