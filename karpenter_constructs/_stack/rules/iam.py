@@ -1,7 +1,7 @@
 """Classes against the stack's roles, access entries and IAM permissions, for Linux and Windows."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from karpenter_constructs._arguments.scope import REPORTED
@@ -62,7 +62,7 @@ def _role(stack: Destination, node_class: ParsedClass, role: str) -> Iterator[Fi
             "Name an instance profile, or let KarpenterInfra make one and name neither.",
         )
     infra = stack.infra
-    if infra and _is_another_role(infra, role, stack.resolve):
+    if infra and _is_another_role(stack, infra, role):
         if "iam:PassRole" in str(infra.controller_statements) or _may_be_windows_role(stack, role):
             return
         theirs = "another one that Terraform supplies" if is_unknown(role) else role
@@ -78,7 +78,13 @@ def _role(stack: Destination, node_class: ParsedClass, role: str) -> Iterator[Fi
         )
 
 
-def _is_another_role(infra: InfraModel, role: str, resolve: Callable[[str], str]) -> bool:
+def _role_address(stack: Destination, text: str | None) -> str | None:
+    """The address of the IAM role of which this text is an attribute, if it is one."""
+    resource = _ROLE_RESOURCE.fullmatch(stack.resolve(text or ""))
+    return resource[1] if resource else None
+
+
+def _is_another_role(stack: Destination, infra: InfraModel, role: str) -> bool:
     """Whether this is certainly not the nodes' role."""
     name = infra.node_role_name
     if not is_unknown(role):
@@ -87,21 +93,18 @@ def _is_another_role(infra: InfraModel, role: str, resolve: Callable[[str], str]
         return bool(name) and role != name
     if role == fact("controller_node_role_arn"):
         return infra.node_role_address is not None
-    expression = resolve(role)
-    given = _ROLE_RESOURCE.fullmatch(resolve(infra.props.node_iam_role_arn or ""))
-    ours = infra.node_role_address or (given and given[1])
-    if ours and (resource := _ROLE_RESOURCE.fullmatch(expression)):
-        return resource[1] != ours
+    ours = infra.node_role_address or _role_address(stack, infra.props.node_iam_role_arn)
+    if ours and (theirs := _role_address(stack, role)):
+        return theirs != ours
     # A variable cannot name a role whose name is yet to be generated.
-    return bool(_INPUT_VARIABLE.fullmatch(expression)) and infra.node_role_is_prefixed
+    return bool(_INPUT_VARIABLE.fullmatch(stack.resolve(role))) and infra.node_role_is_prefixed
 
 
 def _may_be_windows_role(stack: Destination, role: str) -> bool:
     if not (stack.infra and (address := stack.infra.windows_role_address)):
         return False
     if is_unknown(role):
-        resource = _ROLE_RESOURCE.fullmatch(stack.resolve(role))
-        return bool(resource and resource[1] == address)
+        return _role_address(stack, role) == address
     name = stack.infra.windows_role_name
     is_prefixed = stack.infra.props.node_iam_role_use_name_prefix
     return not name or (role.startswith(f"{name}-") if is_prefixed else role == name)
@@ -111,9 +114,9 @@ def _is_node_role(stack: Destination, role: object) -> bool:
     """Whether this is certainly the nodes' role of the stack."""
     if not (stack.infra and isinstance(role, str)):
         return False
-    resource = _ROLE_RESOURCE.fullmatch(stack.resolve(role))
+    address = _role_address(stack, role)
     names = (stack.infra.node_role, stack.infra.node_role_name, fact("node_iam_role_name"))
-    return role in names or bool(resource and resource[1] == stack.infra.node_role_address)
+    return role in names or bool(address and address == stack.infra.node_role_address)
 
 
 def volume_keys(stack: Destination, node_class: ParsedClass) -> Iterator[Finding]:
