@@ -16,10 +16,7 @@ from karpenter_constructs._model.catalogue import (
 from karpenter_constructs._model.releases.versions import NEWEST, Minor
 from karpenter_constructs._model.unknowns import is_unknown
 
-# What each comparison adds to its value, to make an inclusive bound.
-_LOWER_BOUNDS = {"Gt": 1, "Gte": 0}
-_UPPER_BOUNDS = {"Lt": -1, "Lte": 0}
-COMPARISONS = (*_LOWER_BOUNDS, *_UPPER_BOUNDS)
+COMPARISONS = ("Gt", "Gte", "Lt", "Lte")
 OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", *COMPARISONS)
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
@@ -118,23 +115,20 @@ class Constraint(NamedTuple):
 
     @property
     def allowed(self) -> LabelRequirement:
-        if self.operator in _LOWER_BOUNDS:
-            return LabelRequirement(
-                low=int(self.values[0]) + _LOWER_BOUNDS[self.operator], absent=False
-            )
-        if self.operator in _UPPER_BOUNDS:
-            return LabelRequirement(
-                high=int(self.values[0]) + _UPPER_BOUNDS[self.operator], absent=False
-            )
-        if self.operator == "In":
-            return LabelRequirement(only=frozenset(self.values), absent=False)
-        if self.operator == "NotIn":
-            return LabelRequirement(excluded=frozenset(self.values))
-        return (
-            LabelRequirement(absent=False)
-            if self.operator == "Exists"
-            else LabelRequirement(only=frozenset())
-        )
+        match self.operator:
+            case "In":
+                return LabelRequirement(only=frozenset(self.values), absent=False)
+            case "NotIn":
+                return LabelRequirement(excluded=frozenset(self.values))
+            case "Gt" | "Gte":
+                low = int(self.values[0]) + (1 if self.operator == "Gt" else 0)
+                return LabelRequirement(low=low, absent=False)
+            case "Lt" | "Lte":
+                high = int(self.values[0]) - (1 if self.operator == "Lt" else 0)
+                return LabelRequirement(high=high, absent=False)
+            case "Exists":
+                return LabelRequirement(absent=False)
+        return LabelRequirement(only=frozenset())
 
     def __str__(self) -> str:
         values = ", ".join(value or '""' for value in self.values)
