@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from karpenter_constructs._model.findings import Code, Finding, Place
-from karpenter_constructs._model.plain_data import attribute_at
+from karpenter_constructs._model.plain_data import attribute_at, mapping_at
 from karpenter_constructs._model.releases.versions import CONTROLLER_CHART
 from karpenter_constructs._model.unknowns import is_literal_text
 
@@ -123,12 +123,9 @@ def _dropped_controllers(old: _Json, new: _Json, file: str) -> list[Finding]:
 
 
 def _controllers(configuration: _Json) -> set[str]:
-    releases = _blocks(configuration, "helm_release").items()
-    return {
-        f"helm_release.{n}"
-        for n, each in releases
-        if attribute_at(each, "chart") == CONTROLLER_CHART
-    }
+    releases = _blocks(configuration, "helm_release")
+    ours = (name for name in releases if attribute_at(releases[name], "chart") == CONTROLLER_CHART)
+    return {f"helm_release.{name}" for name in ours}
 
 
 def _forgotten(configuration: _Json) -> set[str]:
@@ -162,8 +159,7 @@ def _change(setting: FixedSetting, before: object, after: object) -> str | None:
 
 
 def _blocks(configuration: _Json, kind: str) -> _Json:
-    blocks: _Json = configuration.get("resource", {}).get(kind, {})
-    return blocks
+    return mapping_at(configuration, "resource", kind)
 
 
 def _value(configuration: _Json, block: Any, attribute: str) -> Any:

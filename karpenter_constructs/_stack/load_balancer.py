@@ -22,6 +22,7 @@ from karpenter_constructs._stack.charts import (
 )
 from karpenter_constructs._stack.cluster.addons import check_endpoints
 from karpenter_constructs._stack.cluster.model import ClusterModel
+from karpenter_constructs._stack.release.rules import IRSA_ANNOTATION
 from karpenter_constructs._stack.roles import PodRoleModel, PodRoleProps, new_pod_role
 from karpenter_constructs._stack.statements import document
 
@@ -205,8 +206,7 @@ def _values(props: LoadBalancerProps, cluster: ClusterModel) -> dict[str, Any]:
         "keepTLSSecret": True,
     }
     if props.irsa:
-        annotations = {"eks.amazonaws.com/role-arn": fact(ROLE_ARN_FACT)}
-        values["serviceAccount"]["annotations"] = annotations
+        values["serviceAccount"]["annotations"] = {IRSA_ANNOTATION: fact(ROLE_ARN_FACT)}
     if cluster.controller.tolerations and not cluster.controller.on_fargate:
         values["tolerations"] = cluster.controller.tolerations
     if cluster.isolated:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 from karpenter_constructs._arguments.reading import Known, PassedOn
 from karpenter_constructs._arguments.scope import Argument
 from karpenter_constructs._model.findings import CONFLICTING_ARGUMENTS, INVALID_ARGUMENT, Code
-from karpenter_constructs._model.plain_data import deep_merge, mapping_at
+from karpenter_constructs._model.plain_data import deep_merge, mapping_at, put
 from karpenter_constructs._model.unknowns import is_known_mapping, is_token
 from karpenter_constructs._model.wording import did_you_mean, listed, nearest, suggestion
 from karpenter_constructs._stack.argument_checks import (
@@ -239,9 +239,8 @@ def _setting_at(addon: Addon, path: Sequence[str], default: object) -> object:
 
 
 def _with_setting(addon: Addon, path: Sequence[str], value: object) -> Addon:
-    setting: Any = value
-    for step in reversed(path):
-        setting = {step: setting}
+    setting: dict[str, Any] = {}
+    put(setting, path, value)
     return replace(addon, configuration=deep_merge(addon.configuration or {}, setting))
 
 

@@ -10,7 +10,11 @@ from karpenter_constructs._arguments.reading import Known
 from karpenter_constructs._arguments.scope import REPORTED, Argument
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.ami_families import AL2023, BOTTLEROCKET
-from karpenter_constructs._model.catalogue import iter_types, region_named, types_by_value
+from karpenter_constructs._model.catalogue import (
+    instance_named,
+    region_named,
+    types_by_value,
+)
 from karpenter_constructs._model.drift import on_nodes
 from karpenter_constructs._model.findings import (
     CONFLICTING_ARGUMENTS,
@@ -283,7 +287,7 @@ def _check_type(name: str, ip_family: str, at: Argument) -> str:
         at.report(NOT_IN_CATALOGUE, summary, cause, remedy)
         # AWS marks Graviton with a g after the generation.
         return "arm64" if re.match(r"[a-z]+\d+g", name) else "amd64"
-    instance = next(iter_types(catalogue[name]))
+    instance = instance_named(name)
     summary = f"{name} cannot run the controller"
     if instance.memory_mib < _LEAST_MEMORY_MIB:
         cause = f"it has {instance.memory_mib} MiB, and room for too few pods"

@@ -73,10 +73,6 @@ def open_rule_like(rule: NodeIngress) -> str | None:
     return next(same, None)
 
 
-def check_node_ingress(at: Argument, rules: Mapping[str, NodeIngress]) -> None:
-    _check_rules(at, rules, BUILT_IN)
-
-
 def check_control_plane_ingress(
     at: Argument, rules: Mapping[str, NodeIngress], private_cidrs: Sequence[str]
 ) -> None:
@@ -84,12 +80,13 @@ def check_control_plane_ingress(
         "the rule for nodes": API_FROM_NODES,
         "endpoint_private_access_cidrs": api_from(private_cidrs),
     }
-    _check_rules(at, rules, ours)
+    check_ingress(at, rules, ours)
 
 
-def _check_rules(
-    at: Argument, rules: Mapping[str, NodeIngress], ours: Mapping[str, NodeIngress]
+def check_ingress(
+    at: Argument, rules: Mapping[str, NodeIngress], ours: Mapping[str, NodeIngress] = BUILT_IN
 ) -> None:
+    """Check the user's rules for a group that has `ours` too: by default, the nodes' group."""
     distinct_addresses(at, rules)
     earlier = {each: name for name, rule in ours.items() for each in _traffic_of(rule)}
     for name, rule in rules.items():

@@ -26,7 +26,7 @@ from karpenter_constructs._stack.argument_checks import (
 from karpenter_constructs._stack.cluster.access import AccessEntry, Principal
 from karpenter_constructs._stack.cluster.addons import Addon
 from karpenter_constructs._stack.cluster.controller_nodes import ControllerNodes, LabelValue, Taints
-from karpenter_constructs._stack.cluster.ingress import NodeIngress, check_node_ingress
+from karpenter_constructs._stack.cluster.ingress import NodeIngress, check_ingress
 
 LogType = Literal["api", "audit", "authenticator", "controllerManager", "scheduler"]
 
@@ -97,7 +97,7 @@ class ClusterProps:
     open_node_traffic: bool = True
     """Pods reach each other on every port, and the control plane reaches them on every TCP port.
     If false, only DNS and TCP above 1024 pass between nodes, and only the common webhooks work."""
-    node_ingress: Annotated[Mapping[str, NodeIngress], check_node_ingress] | None = None
+    node_ingress: Annotated[Mapping[str, NodeIngress], check_ingress] | None = None
     """More traffic that may reach the nodes, each rule under a name."""
     control_plane_ingress: Mapping[str, NodeIngress] | None = None
     """More traffic that may reach the private endpoint, such as a bastion's security group."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from karpenter_constructs._arguments.scope import Argument
 from karpenter_constructs._checks.versions import INVALID_VERSION, check_versions, why_unpatched
-from karpenter_constructs._model.catalogue import iter_types, types_by_value
+from karpenter_constructs._model.catalogue import instance_named, types_by_value
 from karpenter_constructs._model.findings import CONFLICTING_ARGUMENTS, MISSING_ARGUMENT
 from karpenter_constructs._model.node_labels import INSTANCE_TYPE
 from karpenter_constructs._model.plain_data import deep_merge, value_at
@@ -202,9 +202,8 @@ def _requests_that_fit(nodes: ControllerNodes) -> dict[str, str]:
 
     Those two figures are from Karpenter's own guide.
     """
-    catalogue = types_by_value(INSTANCE_TYPE)
     names = nodes.instance_types or ()
-    known = [next(iter_types(catalogue[name])) for name in names if name in catalogue]
+    known = [instance_named(name) for name in names if name in types_by_value(INSTANCE_TYPE)]
     sizes = [(each.cpu, each.memory_mib) for each in known]
     if not known or len(known) < len(names):
         sizes.append((1, 2048))  # The smallest that can run the controller.
