@@ -202,3 +202,11 @@ def test_a_reference_within_text_is_a_warning(text):
 )
 def test_a_key_at_the_wrong_level_is_told_where_it_belongs(text, remedy):
     assert remedy in run("check", f"{FOUR_LINES}{text}\n").output
+
+
+@pytest.mark.parametrize("value", ["'${var.NAME}'", "{$tf: var.NAME}", "[a, {$tf: var.NAME}]"])
+@pytest.mark.parametrize(("name", "sensitive"), [("secret", True), ("plain", None)])
+def test_an_output_is_sensitive_however_it_names_a_sensitive_variable(value, name, sensitive):
+    variables = "variables: {secret: {sensitive: true}, plain: {}}"
+    config, _ = written(f"{FOUR_LINES}{variables}\noutputs: {{o: {value.replace('NAME', name)}}}\n")
+    assert config["output"]["o"].get("sensitive") is sensitive

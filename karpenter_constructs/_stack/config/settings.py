@@ -12,7 +12,7 @@ from karpenter_constructs._documents.syntax import NOT_EVALUABLE
 from karpenter_constructs._model.drift import on_nodes
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.plain_data import texts_in
-from karpenter_constructs._model.unknowns import VARIABLE, has_token
+from karpenter_constructs._model.unknowns import expressions_in, has_token
 from karpenter_constructs._model.wording import did_you_mean
 from karpenter_constructs._stack.argument_checks import check_values, text_format
 from karpenter_constructs._stack.config.references import Variable
@@ -71,16 +71,14 @@ def read_outputs(
     given: WrittenOutputs, variables: Mapping[str, Mapping[str, Any]], at: Argument
 ) -> dict[str, Output]:
     outputs = {}
+    sensitive = {f"var.{name}" for name, block in variables.items() if block.get("sensitive")}
     for name, value in given.items():
         _is_name(at[name], name)
         output = value if isinstance(value, Output) else Output(value=value)
         at_value = at[name]["value"] if output is value else at[name]
         check_values(at_value, output.value, "the output cannot be written")
-        used = (
-            found["name"] for _, text in texts_in(output.value) for found in VARIABLE.finditer(text)
-        )
-        # Terraform refuses an output that reveals one.
-        if any(variables.get(each, {}).get("sensitive") for each in used):
+        # Terraform refuses an output that reveals a sensitive variable.
+        if any(expressions_in(text) & sensitive for _, text in texts_in(output.value)):
             output = replace(output, sensitive=True)
         outputs[name] = output
     return outputs
