@@ -23,7 +23,7 @@ from karpenter_constructs._constructs.guards import GuardedSet, guard_pools
 from karpenter_constructs._constructs.karpenter_stack import KarpenterStack, add_outputs, stack_id
 from karpenter_constructs._constructs.pools import KarpenterNodePools
 from karpenter_constructs._constructs.providers import cluster_connection, helm_provider
-from karpenter_constructs._migration.cloudposse.component import Component
+from karpenter_constructs._migration.cloudposse.component import Component, Eks, Vars
 from karpenter_constructs._model.findings import ConfigurationError, Place
 from karpenter_constructs._model.unknowns import variable
 from karpenter_constructs._stack.config.model import StackModel
@@ -67,7 +67,7 @@ def stack_of_component(
     for each in component.conversion.variables:
         declare_variable(stack, each.name, {"type": each.type, "description": each.description})
     # Also when it is disabled: Terraform needs the provider to remove what the stack had.
-    helm_provider(stack, _connection(stack, component))
+    helm_provider(stack, _connection(stack, component.variables))
     if pools:
         from_model(KarpenterNodePools, stack, "pools", pools)
     else:
@@ -92,34 +92,39 @@ def _add_outputs(stack: TerraformStack, component: Component) -> None:
     add_outputs(stack, outputs)
 
 
-def _connection(stack: TerraformStack, component: Component) -> dict[str, Any]:
-    access = with_tokens(stack, vars(component.access))
-    if access["method"] == "kubeconfig":
-        return literal({key: access[key] for key in ("config_path", "config_context")})
+def _connection(stack: TerraformStack, given: Vars) -> dict[str, Any]:
+    """How the provider signs in. As in the component, a kubeconfig wins, and then `exec`."""
+    if given.kubeconfig_file_enabled:
+        formatted = given.kubeconfig_context_format.replace("%s", given.eks.eks_cluster_id)
+        path, context = given.kubeconfig_file or None, given.kubeconfig_context or formatted or None
+        return literal(with_tokens(stack, {"config_path": path, "config_context": context}))
     name, endpoint, authority = (
-        _eks_input(stack, component, f"eks_cluster_{name}")
+        _eks_input(stack, given.eks, f"eks_cluster_{name}")
         for name in ("id", "endpoint", "certificate_authority_data")
     )
-    region = with_tokens(stack, component.region)
+    region, by_exec = with_tokens(stack, given.region), given.kube_exec_auth_enabled
+    profile = given.kube_exec_auth_aws_profile if given.kube_exec_auth_aws_profile_enabled else ""
+    role = given.kube_exec_auth_role_arn if given.kube_exec_auth_role_arn_enabled else ""
     connection = cluster_connection(
         name=name,
         endpoint=endpoint,
         certificate_authority_data=authority,
         region=region,
-        profile=access["profile"],
-        role_arn=access["role_arn"],
+        profile=with_tokens(stack, profile) if by_exec and profile else None,
+        role_arn=with_tokens(stack, role) if by_exec and role else None,
     )
-    by_exec = connection.pop("exec")
-    if access["method"] == "exec":
-        connection["exec"] = by_exec | {"api_version": literal(access["exec_api_version"])}
-    elif access["method"] == "token":
+    command = connection.pop("exec")
+    if by_exec:
+        version = with_tokens(stack, given.kubeconfig_exec_auth_api_version)
+        connection["exec"] = command | {"api_version": literal(version)}
+    elif given.kube_data_auth_enabled:
         connection["token"] = _token(stack, name, region)
     return connection
 
 
-def _eks_input(stack: TerraformStack, component: Component, name: str) -> str:
+def _eks_input(stack: TerraformStack, eks: Eks, name: str) -> str:
     """One of the component's `eks` inputs, or a Terraform variable if the file does not give it."""
-    given = getattr(component.eks, name)
+    given = getattr(eks, name)
     if not given:
         description = f"The output {name} of the cluster's component"
         declare_variable(stack, name, {"type": "string", "description": description})

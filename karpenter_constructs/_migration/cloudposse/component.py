@@ -126,22 +126,6 @@ class Vars(Context):
 
 
 @dataclass(frozen=True, kw_only=True)
-class KubeAccess:
-    """How the providers sign in, once the `kube_*` switches have overruled each other.
-
-    `method` is "kubeconfig", "exec" (`aws eks get-token`), "token" (`aws_eks_cluster_auth`) or
-    "none". What the method does not use is None.
-    """
-
-    method: str
-    config_path: str | None = None
-    config_context: str | None = None
-    exec_api_version: str | None = None
-    role_arn: str | None = None
-    profile: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
 class Component:
     """What it takes to write the component's stack. Text may hold variables' markers.
 
@@ -150,9 +134,7 @@ class Component:
     """
 
     enabled: bool
-    region: str | None
-    eks: Eks
-    access: KubeAccess
+    variables: Vars
     names: dict[str, str]
     conversion: Conversion
 
@@ -198,9 +180,7 @@ def read_component(source: Source | Layers, fallback: ClusterFacts | None = None
     conversion.variables += lookups.variables.values()
     return Component(
         enabled=enabled,
-        region=given.region,
-        eks=given.eks,
-        access=_access(given),
+        variables=given,
         names={key: pool.name or key for key, pool in pools.items()},
         conversion=conversion,
     )
@@ -254,26 +234,6 @@ def _standalone(own: ClusterFacts, fallback: ClusterFacts) -> ClusterFacts:
     if own.cluster_name and name:
         known["security_groups"] = [{"tags": {_CLUSTER_TAG: name}}]
     return replace(fallback, **known)
-
-
-def _access(given: Vars) -> KubeAccess:
-    if given.kubeconfig_file_enabled:
-        formatted = given.kubeconfig_context_format.replace("%s", given.eks.eks_cluster_id)
-        return KubeAccess(
-            method="kubeconfig",
-            config_path=given.kubeconfig_file or None,
-            config_context=given.kubeconfig_context or formatted or None,
-        )
-    if not given.kube_exec_auth_enabled:
-        return KubeAccess(method="token" if given.kube_data_auth_enabled else "none")
-    role = given.kube_exec_auth_role_arn if given.kube_exec_auth_role_arn_enabled else ""
-    profile = given.kube_exec_auth_aws_profile if given.kube_exec_auth_aws_profile_enabled else ""
-    return KubeAccess(
-        method="exec",
-        exec_api_version=given.kubeconfig_exec_auth_api_version,
-        role_arn=role or None,
-        profile=profile or None,
-    )
 
 
 def _note_account_map(given: Vars, source: Source | Layers, at: Argument) -> None:
