@@ -11,6 +11,7 @@ from karpenter_constructs._documents.source import Source
 from karpenter_constructs._documents.yaml_text import read_yaml
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, ConfigurationError, FieldPath, Finding
+from karpenter_constructs._model.plain_data import outermost
 from karpenter_constructs._model.wording import nearest
 
 NOT_DELIVERED = Code("delivery/other-kind")
@@ -167,25 +168,14 @@ def is_foreign_class(body: dict[str, Any]) -> bool:
 
 def embedded_objects(source: Source) -> Iterator[FieldPath]:
     """Where other YAML holds a Karpenter object, as data or as text: a chart's values, say."""
+    return outermost(source.data, _is_object, lambda p: _SERVER_ANNOTATIONS.fullmatch(str(p[-1])))
 
-    def walk(data: Any, path: FieldPath) -> Iterator[FieldPath]:
-        if isinstance(data, str):
-            if unread.declares_an_object(data):
-                yield path
-        elif isinstance(data, list):
-            for index, item in enumerate(data):
-                yield from walk(item, (*path, index))
-        elif isinstance(data, dict):
-            scalars = {key: value for key, value in data.items() if isinstance(value, str)}
-            is_whole = any(str(key).lower() == "spec" for key in data)
-            if is_whole and unread.declares_an_object(str(scalars).replace("'Kind'", "kind")):
-                yield path
-                return
-            for key, item in data.items():
-                if not _SERVER_ANNOTATIONS.fullmatch(key):
-                    yield from walk(item, (*path, key))
 
-    return walk(source.data, ())
+def _is_object(data: Any, _: FieldPath) -> bool:
+    if isinstance(data, dict) and any(str(key).lower() == "spec" for key in data):
+        scalars = {key: value for key, value in data.items() if isinstance(value, str)}
+        data = str(scalars).replace("'Kind'", "kind")
+    return isinstance(data, str) and unread.declares_an_object(data)
 
 
 @dataclass

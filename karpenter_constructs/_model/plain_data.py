@@ -118,6 +118,21 @@ def texts_in(data: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, str]]
             yield from texts_in(item, (*path, key))
 
 
+def outermost(
+    data: Any,
+    is_wanted: Callable[[Any, FieldPath], object],
+    is_skipped: Callable[[FieldPath], object],
+    path: FieldPath = (),
+) -> Iterator[FieldPath]:
+    """The paths of the wanted values. Neither those nor skipped ones are searched any further."""
+    if is_wanted(data, path):
+        yield path
+    elif isinstance(data, dict | list):
+        for step, item in data.items() if isinstance(data, dict) else enumerate(data):
+            if not is_skipped(below := (*path, step)):
+                yield from outermost(item, is_wanted, is_skipped, below)
+
+
 def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
     """How many leading items two sequences have in common."""
     return sum(takewhile(bool, map(eq, one, other)))

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from karpenter_constructs._documents.source import Source
 from karpenter_constructs._model.findings import FieldPath
+from karpenter_constructs._model.plain_data import outermost
 
 _TEMPLATE = ("spec", "template", "spec")
 POD_SPECS: dict[str, FieldPath] = {
@@ -15,6 +16,7 @@ POD_SPECS: dict[str, FieldPath] = {
         _TEMPLATE,
     ),
 }
+_NOT_SPECS = (("status",), ("metadata",))
 _SIZE_KEYS = frozenset({"cpu", "memory", "cores"})
 # Their specs name amounts of CPU and memory that are no pod's size.
 _NOT_OPERATORS = frozenset(
@@ -40,7 +42,7 @@ def pod_spec_paths(body: Source) -> list[FieldPath]:
     """Where an object has pod specs. They are found by shape, so custom resources count too."""
     if kind_of(body) == "ControllerRevision":  # It holds a template of the past.
         return []
-    if paths := list(_pod_specs(body.data, ())):
+    if paths := list(outermost(body.data, _is_pod_spec, _NOT_SPECS.__contains__)):
         return paths
     kind = str(body.data.get("kind"))
     return [POD_SPECS[kind]] if kind in POD_SPECS else []
@@ -60,36 +62,19 @@ def without_owned(objects: Sequence[Source]) -> Iterator[Source]:
             yield body
 
 
-def _children(data: object) -> Iterator[tuple[str | int, object]]:
-    if isinstance(data, dict):
-        yield from data.items()
-    elif isinstance(data, list):
-        yield from enumerate(data)
-
-
-def _pod_specs(data: object, path: FieldPath) -> Iterator[FieldPath]:
-    if path in (("status",), ("metadata",)):
-        return
+def _is_pod_spec(data: object, path: FieldPath) -> bool:
     has_containers = isinstance(data, dict) and isinstance(data.get("containers"), list)
-    if has_containers and path[-1:] in (("spec",), ("podSpec",)):
-        yield path
-    else:
-        for step, child in _children(data):
-            yield from _pod_specs(child, (*path, step))
+    return has_containers and path[-1:] in (("spec",), ("podSpec",))
 
 
 def sizes_outside(body: Source, pod_specs: Collection[FieldPath]) -> list[FieldPath]:
     """Where a custom resource gives CPU or memory that its operator will put into pods."""
-
-    def search(data: object, path: FieldPath) -> Iterator[FieldPath]:
-        if isinstance(data, dict) and not _SIZE_KEYS.isdisjoint(data):
-            yield path[:-1] if path[-1] in ("requests", "limits") else path
-            return
-        for step, child in _children(data):
-            if (*path, step) not in pod_specs:
-                yield from search(child, (*path, step))
-
     kind = kind_of(body)
     if kind in POD_SPECS or kind in _NOT_OPERATORS or ("spec",) in pod_specs:
         return []
-    return list(dict.fromkeys(search(body.data.get("spec"), ("spec",))))
+    sizes = outermost(body.data.get("spec"), _is_size, pod_specs.__contains__, ("spec",))
+    return list(dict.fromkeys(p[:-1] if p[-1] in ("requests", "limits") else p for p in sizes))
+
+
+def _is_size(data: object, _: FieldPath) -> bool:
+    return isinstance(data, dict) and not _SIZE_KEYS.isdisjoint(data)
