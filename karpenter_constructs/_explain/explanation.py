@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
+from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._explain import instance_types
 from karpenter_constructs._explain.answers import Explanation, PoolExplanation
 from karpenter_constructs._explain.budgets import Week, budget_charts, expiry_notes
@@ -24,6 +26,7 @@ from karpenter_constructs._explain.scheduling.scheduler import Scheduler, node_g
 from karpenter_constructs._explain.summary import Summary
 from karpenter_constructs._model.findings import ConfigurationError
 from karpenter_constructs._model.node_labels import ZONE
+from karpenter_constructs._model.releases.crds import DEFAULT_EXPIRE_AFTER
 
 NOT_MODELLED = (
     "DaemonSets outside the input",
@@ -113,34 +116,44 @@ def _without_preferences(workload: Workload) -> Workload:
     return replace(workload, preferred=(), rules=tuple(r for r in workload.rules if r.is_required))
 
 
+def _budgets(budgets: Field) -> list[dict[str, Any]] | None:
+    """The budgets as data. Unknown values stay, so that the chart can name what it leaves out."""
+    if budgets.known_data() is None:
+        return None
+    written = (each for each in budgets.items() if each.known_data() is not None)
+    return [each.raw | {"reasons": each["reasons"].known_data()} for each in written]
+
+
 def _explain_pool(
     template: NodeClaimTemplate, week: Week, pods: Sequence[SinglePod]
 ) -> PoolExplanation:
-    pool = template.pool
+    pool, parsed = template.pool, template.pool.parsed
     ordered = instance_types.by_size(pool.types)
-    charts, budget_notes = budget_charts(pool.budgets, week)
+    charts, budget_notes = budget_charts(_budgets(parsed.spec["disruption"]["budgets"]), week)
+    limits, expiry = parsed.spec["limits"].known_data() or {}, parsed.node_spec["expireAfter"]
+    expire_after = DEFAULT_EXPIRE_AFTER if expiry.absent else expiry.text
     return PoolExplanation(
         name=pool.name,
         instance_types=instance_types.names(pool.types),
-        file=pool.file,
+        file=parsed.document.place().file,
         weight=pool.weight,
         replicas=pool.replicas,
         node_class=pool.class_name,
         ami_family=pool.family.name if pool.family else None,
         funnel=pool.funnel,
         families=instance_types.family_ranges(pool.types),
-        limits=pool.written_limits,
+        limits={name: str(limit) for name, limit in limits.items()},
         daemon_sets=tuple(each.name for each in template.daemon_sets),
         smallest=instance_types.node_count(ordered[0], template) if ordered else None,
         largest=instance_types.node_count(ordered[-1], template) if ordered else None,
         budgets=charts,
-        expire_after=pool.expire_after,
+        expire_after=expire_after,
         placements=tuple(pod.outcomes[template].placement for pod in pods),
         notes=(
             *pool.notes,
             *instance_types.type_notes(template),
             *device_plugin_notes(template, pool.types),
             *budget_notes,
-            *expiry_notes(pool.expire_after, charts),
+            *expiry_notes(expire_after, charts),
         ),
     )

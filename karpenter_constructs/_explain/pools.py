@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import (
@@ -34,7 +34,7 @@ from karpenter_constructs._model.catalogue import (
     types_with_bandwidth,
 )
 from karpenter_constructs._model.findings import dotted
-from karpenter_constructs._model.releases.crds import CLASS_GROUP, DEFAULT_EXPIRE_AFTER
+from karpenter_constructs._model.releases.crds import CLASS_GROUP
 from karpenter_constructs._model.releases.versions import Minor
 from karpenter_constructs._model.selection import (
     Constraint,
@@ -71,8 +71,8 @@ class NodeOptions(NamedTuple):
 class JoinedPool:
     """A NodePool with what its EC2NodeClass and the cluster add to it."""
 
+    parsed: ParsedPool
     name: str
-    file: str | None
     weight: int
     replicas: int | None
     class_name: str
@@ -86,9 +86,6 @@ class JoinedPool:
     taints: tuple[NodeTaint, ...]
     startup_taints: tuple[NodeTaint, ...]
     limits: Resources
-    written_limits: Mapping[str, str]
-    budgets: Sequence[Mapping[str, Any]] | None
-    expire_after: str | None  # None where it is not known offline
     unknown: frozenset[str]  # the labels and resources whose values cannot refuse a pod
     may_have_any_label: bool
     notes: tuple[str, ...]
@@ -240,10 +237,9 @@ def _join(
         )
     if has_namesake:
         notes.append("Another pool has this name. A cluster keeps only the one applied last.")
-    limits, expiry = pool.spec["limits"].known_data() or {}, pool.node_spec["expireAfter"]
     return JoinedPool(
+        parsed=pool,
         name=pool.name,
-        file=pool.document.place().file,
         weight=pool.spec["weight"].integer or 0,
         replicas=pool.spec["replicas"].integer,
         class_name=class_name,
@@ -256,10 +252,7 @@ def _join(
         min_values={} if controller.relaxes_min_values else funnel.min_values,
         taints=_taints(pool.node_spec["taints"]),
         startup_taints=_taints(pool.node_spec["startupTaints"]),
-        limits=amounts(limits),
-        written_limits={name: str(limit) for name, limit in limits.items()},
-        budgets=_budgets(pool.spec["disruption"]["budgets"]),
-        expire_after=DEFAULT_EXPIRE_AFTER if expiry.absent else expiry.text,
+        limits=amounts(pool.spec["limits"].known_data()),
         unknown=frozenset(unknown),
         may_have_any_label=not requirements.is_complete and _has_unknown_keys(pool),
         notes=(*doubts, *notes),
@@ -306,14 +299,6 @@ def _unknown_resources(node_class: ParsedClass | None) -> set[str]:
 def _taints(written: Field) -> tuple[NodeTaint, ...]:
     known = (each.raw for each in written.items() if each.raw and each.is_known)
     return tuple(NodeTaint(t["key"], str(t.get("value") or ""), t["effect"]) for t in known)
-
-
-def _budgets(budgets: Field) -> list[dict[str, Any]] | None:
-    """The budgets as data. Unknown values stay, so that the chart can name what it leaves out."""
-    if budgets.known_data() is None:
-        return None
-    written = (each for each in budgets.items() if each.known_data() is not None)
-    return [each.raw | {"reasons": each["reasons"].known_data()} for each in written]
 
 
 def _unknown_notes(parsed: ParsedObject, read: Iterable[Field]) -> Iterator[str]:
