@@ -32,7 +32,6 @@ from karpenter_constructs._model.allocatable import (
     PODS,
     STORAGE,
     WINDOWS_ADDRESS,
-    Resources,
     format_amount,
 )
 from karpenter_constructs._model.catalogue import TypeSet
@@ -398,35 +397,34 @@ def _windows_notes(workload: Workload) -> Iterator[str]:
 def _smallest(workload: Workload, template: NodeClaimTemplate, types: TypeSet) -> Iterator[Fit]:
     counted = [(name, n) for name, n in workload.needs.items() if name not in template.unknown]
     resources = (CPU, MEMORY, *workload.needs)
-    for type_names, allocatable, left in _first_sizes(template, types, resources):
+    for amounts, type_names in _first_sizes(template, types, resources):
+        left = {name: max(whole - taken, 0) for name, whole, taken in amounts}
         holds = min([left[name] // number for name, number in counted], default=1)
         yield Fit(
-            instance_types=type_names,
-            allocatable=dict(allocatable),
-            left=dict(left),
+            instance_types=tuple(type_names),
+            allocatable={name: whole for name, whole, _ in amounts},
+            left=left,
             holds=1 if workload.is_one_per_node else holds,
         )
 
 
-_Size = tuple[tuple[str, ...], Resources, Resources]  # types, what they have, and what is left
+_Size = tuple[tuple[str, int, int], ...]  # each resource, its amount, and what DaemonSets take
 
 
 @lru_cache(maxsize=4096)
 def _first_sizes(
     template: NodeClaimTemplate, types: TypeSet, resources: tuple[str, ...]
-) -> list[_Size]:
+) -> list[tuple[_Size, list[str]]]:
     """One entry for the types of a size that are alike in these resources."""
-    sizes: list[_Size] = []
+    sizes: list[tuple[_Size, list[str]]] = []
     for _, same_size in groupby(by_size(types), lambda each: (each.cpu, each.memory_mib)):
-        alike: dict[tuple[tuple[str, int, int], ...], list[str]] = {}
+        alike: dict[_Size, list[str]] = {}
         for instance in same_size:
             has = template.sizes.allocatable.of(instance.name)
             taken = template.overhead_on(instance.name)
             amounts = tuple((name, has.get(name, 0), taken.get(name, 0)) for name in resources)
             alike.setdefault(amounts, []).append(instance.name)
-        for amounts, type_names in alike.items():
-            left = {name: max(whole - part, 0) for name, whole, part in amounts}
-            sizes.append((tuple(type_names), {name: whole for name, whole, _ in amounts}, left))
+        sizes += alike.items()
         if len(sizes) >= _SIZES_NAMED:
             break
     return sizes[:_SIZES_NAMED]

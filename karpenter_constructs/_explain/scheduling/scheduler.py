@@ -328,7 +328,7 @@ class Scheduler:
             )
             yield Obstacle(kind="volume", message=f"{' or '.join(wanted)}, and no pool fits that")
         elif not last:
-            yield NO_POOL
+            yield Obstacle(kind="pool", message="it fits no pool")
 
     def _obstacles_on(self, search: NodeSearch, new_node: NewNode) -> Iterator[Obstacle]:
         template, options = new_node
@@ -350,9 +350,6 @@ class Scheduler:
             broken = list(broken_rules(search.checks, pool, options._replace(types=types)))
             message = f"no node of {pool.title} meets all of its topology rules at once"
             yield from broken or [Obstacle(kind="spread", message=message)]
-
-
-NO_POOL = Obstacle(kind="pool", message="it fits no pool")
 
 
 def node_groups(packing: Sequence[PackedNode]) -> tuple[NodeGroup, ...]:
