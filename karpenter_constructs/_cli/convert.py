@@ -1,6 +1,5 @@
 """The `convert` command."""
 
-import sys
 from collections.abc import Iterator
 
 import click
@@ -82,8 +81,7 @@ def convert(
         click.echo(_HELD_AS_LATEST, err=True)
     bodies = with_placeholders(bodies, placeholders)
     # Bytes, so that the manifests are UTF-8 whatever the locale.
-    sys.stdout.buffer.write(to_yaml_stream(bodies).encode())
-    sys.stdout.flush()
+    click.echo(to_yaml_stream(bodies).encode(), nl=False)
     if placeholders:
         names = ", ".join(sorted(placeholders))
         click.echo(f"Fill in {names} before applying; see --cluster-name and --role.", err=True)

@@ -139,11 +139,10 @@ def _node_count(count: NodeCount) -> str:
 
 
 def _chart(chart: BudgetChart, answer: Explanation) -> Lines:
-    title = f"Nodes disrupted at once when {', '.join(chart.reasons)}"
+    yield from _wrap(f"Nodes disrupted at once when {', '.join(chart.reasons)}", "  ", bold=True)
     cells = [cell for cell in dict.fromkeys(cell for day in chart.hours for cell in day) if cell]
     week = "" if chart.every_week else f", week of {answer.week}"
     if len(cells) == 1:
-        yield from _wrap(title, "  ", bold=True)
         yield from _wrap(f"{_meaning(cells[0])}, at every hour{week}", "    ")
         return
     # Fifty budgets can make more limits than there are letters; JSON has them all.
@@ -152,7 +151,6 @@ def _chart(chart: BudgetChart, answer: Explanation) -> Lines:
         cell: click.style(sign, fg=_COLOURS.get(cell or "", "green"))
         for cell, sign in (letters | _SIGNS).items()
     }
-    yield from _wrap(title, "  ", bold=True)
     clock = "".join(f"{hour:02}".ljust(6) for hour in range(0, 24, 3))
     yield from _wrap(f"{answer.time_zone}{week}", "    ")
     yield f"         {clock}".rstrip()

@@ -1,7 +1,6 @@
 """The `merge` command."""
 
 import os
-import sys
 from typing import Any
 
 import click
@@ -35,8 +34,7 @@ def merge(config: str) -> None:
         return Unquoted(typed) if typed else value
 
     # Bytes, so that the file is UTF-8 whatever the locale.
-    sys.stdout.buffer.write(to_yaml(map_scalars(source.data, as_written)).encode())
-    sys.stdout.flush()
+    click.echo(to_yaml(map_scalars(source.data, as_written)).encode(), nl=False)
 
 
 def _is_path(path: FieldPath) -> bool:
