@@ -1,7 +1,7 @@
 """The documents of a YAML file, so that an error or a template in one does not hide the others."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from karpenter_constructs._documents import syntax, templates, unread
 from karpenter_constructs._documents.source import Source
@@ -37,12 +37,13 @@ def documents_in(
             )
         except ConfigurationError as error:
             first_error = error.findings[0]
-            needs_engine = templates.has_more_than_dollars(document)
             if unread.names_a_kind(document) and (is_template or templates.is_template(document)):
-                unsure = is_template or needs_engine
-                yield from _template(
-                    document, file, first_line, aliases, error, is_deployed, unsure
-                )
+                read = _template(document, file, first_line, aliases, is_template)
+                if is_deployed and not any(isinstance(each, Finding) for each in read):
+                    place = Place(file=file, line=first_error.line)
+                    remedy = templates.render_command(document, file)
+                    read = [not_read(place, "it is a template, and nothing renders it", remedy)]
+                yield from read
             elif first_error.code != syntax.TEMPLATE.name and not is_template:
                 is_ours = unread.names_a_kind(document) or unread.may_be_convertible(document)
                 if is_ours or is_named or is_deployed:
@@ -56,30 +57,17 @@ def documents_in(
 
 
 def _template(
-    document: str,
-    file: str,
-    first_line: int,
-    aliases: AliasCount,
-    plain_error: ConfigurationError,
-    is_deployed: bool,
-    may_render_well: bool,
-) -> Iterator[Source | Finding]:
-    remedy = templates.render_command(document, file)
+    document: str, file: str, first_line: int, aliases: AliasCount, is_template: bool
+) -> Sequence[Source | Finding]:
+    """The document with its expressions as unknown values, or why it cannot be read so."""
     try:
-        masked = templates.mask_template(document)
-        sources = parse_masked(masked, file, first_line, aliases)
+        return parse_masked(templates.mask_template(document), file, first_line, aliases)
     except templates.DynamicStructureError as dynamic:
+        place = Place(file=file, line=first_line + dynamic.line)
         cause = f"which fields there are depends on {syntax.excerpt(dynamic.expression)}"
-        yield not_read(Place(file=file, line=first_line + dynamic.line), cause, remedy)
     except ConfigurationError as error:
-        if may_render_well:
-            place = Place(file=file, line=error.findings[0].line)
-            yield not_read(place, "it is not YAML until it is rendered", remedy)
-        else:
-            yield from error.findings
-    else:
-        if is_deployed:
-            place = Place(file=file, line=plain_error.findings[0].line)
-            yield not_read(place, "it is a template, and nothing renders it", remedy)
-        else:
-            yield from sources
+        if not (is_template or templates.has_more_than_dollars(document)):
+            return error.findings
+        place = Place(file=file, line=error.findings[0].line)
+        cause = "it is not YAML until it is rendered"
+    return [not_read(place, cause, templates.render_command(document, file))]
