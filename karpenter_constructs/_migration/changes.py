@@ -63,10 +63,6 @@ class Upgraded(NamedTuple):
     kubelet: Kubelet | None = None
 
 
-def upgraded_pool(pool: Document, kubelet: dict[str, Any], at: Argument) -> Upgraded:
-    return Upgraded(pool, Kubelet(kubelet, at) if kubelet else None)
-
-
 def note_expiry(expire_after: Any, at: Argument) -> None:
     if expire_after != "Never":
         at.report(

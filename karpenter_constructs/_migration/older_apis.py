@@ -14,10 +14,10 @@ from karpenter_constructs._migration import v1alpha5
 from karpenter_constructs._migration.changes import (
     OLD_METADATA_OPTIONS,
     OLDER_API,
+    Kubelet,
     Upgraded,
     note_expiry,
     upgraded_class,
-    upgraded_pool,
     v1_kubelet,
 )
 from karpenter_constructs._migration.conversion import (
@@ -71,7 +71,7 @@ def upgrade_node_pool(body: dict[str, Any], at: Argument, facts: ClusterFacts) -
     template = _mapping(body, at, "spec", "template") | {"spec": node}
     spec = _mapping(body, at, "spec") | {"template": template, "disruption": disruption}
     pool = node_pool(body.get("metadata"), spec, moved(at, _POOL_MOVES))
-    return [upgraded_pool(pool, kubelet, node_at["kubelet"])]
+    return [Upgraded(pool, Kubelet(kubelet, node_at["kubelet"]) if kubelet else None)]
 
 
 def upgrade_node_class(body: dict[str, Any], at: Argument, facts: ClusterFacts) -> list[Upgraded]:

@@ -9,10 +9,10 @@ from karpenter_constructs._arguments.reading import MISSING_KEY, validate
 from karpenter_constructs._arguments.scope import Argument
 from karpenter_constructs._migration.changes import (
     OLD_METADATA_OPTIONS,
+    Kubelet,
     Upgraded,
     note_expiry,
     upgraded_class,
-    upgraded_pool,
     v1_kubelet,
 )
 from karpenter_constructs._migration.conversion import (
@@ -184,8 +184,7 @@ def upgrade_provisioner(body: dict[str, Any], at: Argument, facts: ClusterFacts)
         "weight": old.weight or None,
     }
     pool = node_pool(body.get("metadata"), filled(spec), moved(at, {**_POOL_MOVES, **added}))
-    kubelet_at = written["kubeletConfiguration"]
-    upgraded = [upgraded_pool(pool, _kubelet(old.kubeletConfiguration, kubelet_at), kubelet_at)]
+    upgraded = [Upgraded(pool, _kubelet(old.kubeletConfiguration, written["kubeletConfiguration"]))]
     if old.providerRef is None:
         inline = {"metadata": {"name": name}, "spec": old.provider}
         upgraded += upgrade_node_template(inline, moved(at, _INLINE_MOVES), facts)
@@ -229,7 +228,7 @@ def _disruption(old: _Provisioner, at: Argument) -> dict[str, str]:
     return {"consolidationPolicy": "WhenEmptyOrUnderutilized", "consolidateAfter": wait}
 
 
-def _kubelet(old: dict[str, Any], at: Argument) -> dict[str, Any]:
+def _kubelet(old: dict[str, Any], at: Argument) -> Kubelet | None:
     kubelet = v1_kubelet(old, at)
     if runtime := kubelet.pop("containerRuntime", None):
         same = runtime == "containerd"
@@ -239,7 +238,7 @@ def _kubelet(old: dict[str, Any], at: Argument) -> dict[str, Any]:
             "v1 has no such setting, and nodes always run containerd",
             "Remove it." if same else "Remove it, once no pod needs Docker's socket.",
         )
-    return kubelet
+    return Kubelet(kubelet, at) if kubelet else None
 
 
 def upgrade_node_template(

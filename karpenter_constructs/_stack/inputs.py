@@ -267,5 +267,5 @@ def _read_component(source: Source, name: str | None) -> "Component":
         fault = WHICH_COMPONENT.at(source.place("components"), summary, cause, remedy)
         raise ConfigurationError([*stack.findings, fault])
     component = read_component(stack.components[name])
-    findings = [*stack.findings, *component.conversion.findings]
-    return replace(component, conversion=replace(component.conversion, findings=findings))
+    component.conversion.findings[:0] = stack.findings
+    return component

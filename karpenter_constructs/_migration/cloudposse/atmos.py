@@ -43,7 +43,7 @@ def read_atmos_stack(source: Source, *, is_deployed: bool) -> AtmosStack:
         name = source.child("atmos_component").data or "karpenter-node-pool"
         stack.components[str(name)] = Layers([_declared(source.child("vars"))])
         return stack
-    files = _Imports(source, stack).files
+    files = _Imports(source, stack.findings).files
     merged = Layers([file.source.child(*_COMPONENTS) for file in files])
     settings = {name: body for name, body in merged.data.items() if isinstance(body, dict)}
     abstract: dict[str, Layers] = {}
@@ -119,9 +119,9 @@ def _declared(shared: Source) -> Source:
 class _Imports:
     """Follows a stack's imports. `files` are all that it is made of, the weakest first."""
 
-    def __init__(self, source: Source, stack: AtmosStack) -> None:
+    def __init__(self, source: Source, findings: list[Finding]) -> None:
         self.files: list[_StackFile] = []
-        self._stack = stack
+        self._findings = findings
         self._parsed: dict[Path, list[Source]] = {}
         self._count = 0
         self._add(source, [], [], (Path(source.file or "").resolve(),))
@@ -169,8 +169,8 @@ class _Imports:
         return self._parsed[path]
 
     def _report(self, place: Place, cause: str) -> None:
-        if (finding := _not_inherited(place, cause)) not in self._stack.findings:
-            self._stack.findings.append(finding)
+        if (finding := _not_inherited(place, cause)) not in self._findings:
+            self._findings.append(finding)
 
 
 def _find(name: str, importer: str | None) -> list[Path]:
