@@ -353,7 +353,7 @@ def shape_of(data: Any) -> Shape | None:
         return Shape.MANIFEST
     if not isinstance(data, dict):
         return None
-    if has_config_keys(data) or isinstance(data.get("extends"), str | list):
+    if _has_config_keys(data) or isinstance(data.get("extends"), str | list):
         return Shape.CONFIG
     if data.keys() & {"components", "import", "vars"}:
         return Shape.ATMOS_STACK
@@ -382,7 +382,21 @@ def why_not_a_config(documents: Sequence[Source]) -> str | None:
     return "it is not one YAML mapping"
 
 
-def has_config_keys(data: Mapping[str, Any]) -> bool:
+def is_surely_a_config(data: Mapping[str, Any], file: Found) -> bool:
+    """Whether a document of `Shape.CONFIG` is ours, whatever the files that it extends hold."""
+    return _has_config_keys(data) or (file.is_named and len(data) == 1)
+
+
+def is_whole_config(data: Mapping[str, Any]) -> bool:
+    return data.keys() >= REQUIRED_CONFIG_KEYS
+
+
+def is_pool_map(pools: object, file: Found) -> bool:
+    """Whether this is Cloud Posse's or sak's map. Other tools have keys of those names too."""
+    return file.is_named or unread.has_pool_keys(str(pools))
+
+
+def _has_config_keys(data: Mapping[str, Any]) -> bool:
     """Whether data has a config file's keys.
 
     The component's variables have a name and a region too, but no versions.

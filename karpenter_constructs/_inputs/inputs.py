@@ -13,7 +13,7 @@ from karpenter_constructs._documents.syntax import NOT_EVALUABLE
 from karpenter_constructs._documents.text import absolute_path
 from karpenter_constructs._documents.unread import IGNORE_FILE, NOT_READ, unread_as_errors
 from karpenter_constructs._inputs import folders, readers
-from karpenter_constructs._inputs.classify import REQUIRED_CONFIG_KEYS, UNUSED_FILE, Purpose
+from karpenter_constructs._inputs.classify import UNUSED_FILE, Purpose, is_whole_config
 from karpenter_constructs._inputs.readers import BaseFile, ConfigFile, Content, Options, Part, Trait
 from karpenter_constructs._migration.conversion import ClusterFacts, Conversion, LookupVariable
 from karpenter_constructs._model.documents import Document
@@ -242,7 +242,7 @@ def _read_files(
     for base in set(map(absolute_path, bases)):
         # It is read as a part of the file that extends it, unless it is a cluster's own too.
         configs = by_file[base].of(ConfigFile) if base in by_file else []
-        if not any(each.source.data.keys() >= REQUIRED_CONFIG_KEYS for each in configs):
+        if not any(is_whole_config(each.source.data) for each in configs):
             by_file.pop(base, None)
     return {path: each for path, each in by_file.items() if path not in terraform.absorbed}
 

@@ -33,8 +33,10 @@ from karpenter_constructs._inputs.classify import (
     chart_values,
     classify,
     classify_unused,
-    has_config_keys,
     is_like_extends,
+    is_pool_map,
+    is_surely_a_config,
+    is_whole_config,
     may_install_karpenter,
     misplaced_pools,
     named_in_vain,
@@ -265,7 +267,9 @@ class _FileReader:
                 return self._read_atmos_stack(source)
             case Shape.POOL_MAP:
                 key = next(key for key in POOL_MAPS if key in source.data)
-                return self._read_pool_map(key, source, is_surely_ours=self._file.is_named)
+                if is_ours := is_pool_map(source.data[key], self._file):
+                    self._read_pool_map(key, source)
+                return is_ours
         if self._file.is_named:
             refuse_near_misses(source)
         if isinstance(source.data, dict):
@@ -296,7 +300,7 @@ class _FileReader:
 
     def _read_config(self, source: Source) -> bool:
         is_named = self._file.is_named
-        is_ours = has_config_keys(source.data) or (is_named and len(source.data) == 1)
+        is_ours = is_surely_a_config(source.data, self._file)
         # A folder of manifests may hold the config file that lists it, with its bases.
         is_beside_manifests = self._is_deployed and not is_named
         try:
@@ -305,7 +309,7 @@ class _FileReader:
             if is_ours and not is_beside_manifests:
                 raise
             return is_ours
-        is_whole = config.data.keys() >= REQUIRED_CONFIG_KEYS
+        is_whole = is_whole_config(config.data)
         if is_beside_manifests:
             self.parts += map(BaseFile, bases)
         elif is_whole or (is_ours and is_named):
@@ -325,22 +329,15 @@ class _FileReader:
             self._add_component(variables)
         return bool(stack.components) or not (self._is_deployed and self._file.is_named)
 
-    def _read_pool_map(self, key: str, source: Source, *, is_surely_ours: bool) -> bool:
-        """Read Cloud Posse's or sak's map of pools.
-
-        Other tools have `node_pools` and `provisioners` too.
-        """
-        if not (is_surely_ours or unread.has_pool_keys(str(source.data[key]))):
-            return False
+    def _read_pool_map(self, key: str, source: Source) -> None:
         if key == "node_pools":
             self._add_component(source)
-            return True
+            return
         from karpenter_constructs._migration.sak import read_module
 
         refuse_tags(source)
         options = self._options
         self._add(read_module(source, options.facts, by_argocd=options.by_argocd))
-        return True
 
     def _add_component(self, variables: Source | Layers) -> None:
         from karpenter_constructs._migration.cloudposse.component import read_component
@@ -368,9 +365,10 @@ class _FileReader:
         for key, record in (("node_pools", Vars), ("provisioners", ModuleVariables)):
             # A tfvars file holds the other variables of its root module too.
             for variables in terraform.variables(key, record.names()):
-                self._read_pool_map(key, variables, is_surely_ours=self._file.is_named)
+                if is_pool_map(variables.data[key], self._file):
+                    self._read_pool_map(key, variables)
             for arguments in terraform.calls(key):
-                self._read_pool_map(key, arguments, is_surely_ours=True)
+                self._read_pool_map(key, arguments)
 
 
 def _no_object(place: Place) -> Finding:
