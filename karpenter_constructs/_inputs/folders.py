@@ -127,20 +127,21 @@ class _Walk:
             chart=folder.path if is_chart and name == "templates" else folder.chart,
         )
         if entry.is_symlink():
-            return self._describe_link(found)
-        if not entry.is_file() and not entry.is_dir():
+            if not os.path.isfile(path):  # noqa: PTH113
+                return self._describe_link(found)
+            if not (found.is_hidden or found.is_ignored):
+                self.linked.add(os.path.realpath(path))
+        elif not entry.is_file() and not entry.is_dir():
             return replace(found, problem="it is a pipe, a socket or a device")
-        return self._with_patches(found, folder.path) if name in KUSTOMIZATIONS else found
+        if name not in KUSTOMIZATIONS:
+            return found
+        for patch in _patch_files(path):
+            self.patches[os.path.realpath(Path(folder.path, patch))] = folder.path
+        return replace(found, kustomization=folder.path)
 
     def _describe_link(self, link: Found) -> Found | None:
+        """Describe a link that does not lead to a file."""
         target = Path(os.path.realpath(link.path))
-        if os.path.isfile(target):  # noqa: PTH113
-            if not (link.is_hidden or link.is_ignored):
-                self.linked.add(str(target))
-            is_kustomization = Path(link.path).name in KUSTOMIZATIONS
-            return (
-                self._with_patches(link, str(Path(link.path).parent)) if is_kustomization else link
-            )
         if not os.path.isdir(target):  # noqa: PTH112
             return replace(link, problem="it is a link that leads to no file")
         if link.is_ignored:
@@ -152,11 +153,6 @@ class _Walk:
             return replace(link, problem="it is a link to a folder above one that is being read")
         self._walked.append(target)
         return link
-
-    def _with_patches(self, kustomization: Found, folder: str) -> Found:
-        for name in _patch_files(kustomization.path):
-            self.patches[os.path.realpath(Path(folder, name))] = folder
-        return replace(kustomization, kustomization=folder)
 
 
 def _patterns_above(folder: str, tops: Collection[str]) -> _Patterns:
