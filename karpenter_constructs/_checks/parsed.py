@@ -3,18 +3,24 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.label_forms import is_unsatisfiable, syntax_error
+from karpenter_constructs._checks.label_values import (
+    is_unsatisfiable,
+    not_in_catalogue,
+    syntax_error,
+    types_meeting,
+)
 from karpenter_constructs._checks.schema.kubelet import expressions_in
 from karpenter_constructs._checks.schema.validation import validate
 from karpenter_constructs._model.allocatable import NodeSettings
 from karpenter_constructs._model.ami_families import alias_family, family_of, runnable_types
-from karpenter_constructs._model.catalogue import TypeSet
+from karpenter_constructs._model.catalogue import TypeSet, all_types
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Finding
 from karpenter_constructs._model.node_labels import OS, RETIRE, WINDOWS_BUILD
+from karpenter_constructs._model.plain_data import mapping_at
 from karpenter_constructs._model.releases.crds import CLASS_GROUP, OPEN_KUBELET_SINCE
 from karpenter_constructs._model.releases.versions import NEWEST, Minor
 from karpenter_constructs._model.selection import Constraint, LabelRequirement, allowed_by
@@ -87,6 +93,15 @@ class RequirementSet:
         kept = tuple(each for each in self.known if each.constraint.key not in keys)
         return replace(self, known=kept, is_complete=False)
 
+    def syntax_errors(self) -> Iterator[tuple[ParsedRequirement, str, str]]:
+        """Each requirement that Karpenter rejects, with the cause and the remedy."""
+        for each in (*self.known, *self.partly_known):
+            if error := syntax_error(each.constraint, each.is_label):
+                yield each, *error
+
+    def well_formed(self) -> Self:
+        return self.without({each.constraint.key for each, _, _ in self.syntax_errors()})
+
 
 class Target(NamedTuple):
     """The cluster that the objects are for."""
@@ -125,9 +140,7 @@ class ParsedClass(ParsedObject):
         super().__init__(document, target)
         terms = self.spec["amiSelectorTerms"]
         is_valid = not (terms.refused or self.spec["amiFamily"].refused)
-        self._ami_spec: dict[str, Any] = (
-            self.spec.raw if is_valid and isinstance(self.spec.raw, dict) else {}
-        )
+        self._ami_spec = mapping_at(self.spec.raw) if is_valid else {}
         self.family = family_of(self._ami_spec)
         # The family whose stock images the nodes boot; None for the user's own images.
         self.stock_image = alias_family(self._ami_spec)
@@ -159,16 +172,11 @@ class ParsedClass(ParsedObject):
         return self.estimated_settings if is_known and not self.expressions else None
 
 
-def _well_formed(requirements: RequirementSet) -> RequirementSet:
-    written = (*requirements, *requirements.partly_known)
-    return requirements.without({c.key for c, _, is_label in written if syntax_error(c, is_label)})
-
-
 class ParsedOverlay(ParsedObject):
     def __init__(self, document: Document, target: Target) -> None:
         super().__init__(document, target)
         self.all_requirements = RequirementSet.read(self.spec["requirements"])
-        self.requirements = _well_formed(self.all_requirements)
+        self.requirements = self.all_requirements.well_formed()
 
 
 class ParsedPool(ParsedObject):
@@ -196,7 +204,7 @@ class ParsedPool(ParsedObject):
 
         labels = self.spec["template"]["metadata"]["labels"]
         self.all_requirements = RequirementSet.read(self.node_spec["requirements"], labels)
-        self.well_formed_requirements = formed = _well_formed(self.all_requirements)
+        self.well_formed_requirements = formed = self.all_requirements.well_formed()
         self.possible_requirements = possible = formed.without(
             {c.key for c in formed.constraints if is_unsatisfiable(c, target.karpenter)}
         )
@@ -204,6 +212,23 @@ class ParsedPool(ParsedObject):
         consistent = possible.without({key for key in labelled if possible.allowed[key].impossible})
         self.os_mismatch = self._os_mismatch(consistent)
         self.requirements = consistent.without({OS} if self.os_mismatch else ())
+
+    @property
+    def class_types(self) -> TypeSet:
+        """The instance types that the pool's class has an image for."""
+        return self.node_class.runnable if self.node_class else all_types()
+
+    @cached_property
+    def candidates(self) -> TypeSet:
+        """The instance types that the pool may launch."""
+        return types_meeting(self.requirements.constraints) & self.class_types
+
+    @cached_property
+    def candidates_or_all(self) -> TypeSet:
+        """The pool's candidate types, or every type where the catalogue cannot tell."""
+        required = (each for each in self.requirements.constraints if each.operator == "In")
+        lacking = (not_in_catalogue(each.key, each.values) for each in required)
+        return all_types() if any(lacking) else self.candidates or all_types()
 
     def _os_mismatch(self, requirements: RequirementSet) -> ParsedRequirement | None:
         """The first requirement that rules out the operating system of the pool's class."""

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from karpenter_constructs._checks.candidates import candidates_or_all
 from karpenter_constructs._checks.engine import silence
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import ParsedObject, ParsedPool, ParsedSet, Target
@@ -376,7 +375,7 @@ def _at_limit(pool: ParsedPool) -> Iterator[Finding]:
         return
     if pool.on_ec2:
         settings = pool.node_class.estimated_settings if pool.node_class else NodeSettings()
-        sizes = [share_of_limits(each, settings) for each in iter_types(candidates_or_all(pool))]
+        sizes = [share_of_limits(each, settings) for each in iter_types(pool.candidates_or_all)]
     else:
         sizes = [dict.fromkeys(left, 1)]
     if any(all(size.get(name, 0) <= room for name, room in left.items()) for size in sizes):

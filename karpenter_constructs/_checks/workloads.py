@@ -10,7 +10,7 @@ from typing import NamedTuple
 from karpenter_constructs._checks.engine import silence
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import silenced_codes
-from karpenter_constructs._checks.rules.disruption import in_workload
+from karpenter_constructs._checks.rules.disruption import DURATIONS_SINCE, unread_annotations
 from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.releases.versions import Minor
@@ -38,8 +38,15 @@ _ByLabel = dict[tuple[str, ...], list[_ReplicatedPods]]
 
 
 def annotation_findings(documents: Iterable[Document], karpenter: Minor) -> Iterator[Finding]:
+    takes_duration = karpenter >= DURATIONS_SINCE
     for document in documents:
-        yield from silence(in_workload(document, karpenter), silenced_codes(Field.of(document)))
+        root = Field.of(document)
+        owner = root["spec"]["jobTemplate"] if document.kind == "CronJob" else root
+        template = root if document.kind == "Pod" else owner["spec"]["template"]
+        if isinstance(template.raw, dict):
+            summary = f"an annotation of {document.title} does not protect its pods"
+            found = unread_annotations(summary, root, template, takes_duration=takes_duration)
+            yield from silence(found, silenced_codes(root))
 
 
 def budget_findings(budgets: Sequence[Document], others: Sequence[Document]) -> Iterator[Finding]:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from karpenter_constructs._checks.candidates import candidates, candidates_or_all
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool
 from karpenter_constructs._model import node_labels as known
@@ -215,7 +214,7 @@ def other_architecture(pool: ParsedPool) -> Iterator[Finding]:
     architectures = {image and image.architecture for image in _stock_images(pool.node_class)}
     if len(architectures) != 1 or not (architecture := architectures.pop()):
         return
-    if candidates(pool) and not candidates_or_all(pool) & types_by_value(known.ARCH)[architecture]:
+    if pool.candidates and not pool.candidates_or_all & types_by_value(known.ARCH)[architecture]:
         other = "arm64" if architecture == "amd64" else "amd64"
         yield OTHER_ARCHITECTURE.at(
             pool.class_ref["name"].place,

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import ParsedPool
-from karpenter_constructs._model.documents import Document
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.releases.crds import DEFAULT_BUDGET_NODES, DISRUPTION_REASONS
 from karpenter_constructs._model.releases.versions import OLDEST, Minor
@@ -35,7 +34,7 @@ _Window = tuple[Schedule, timedelta]
 _DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 _REMOVED = ("karpenter.sh/do-not-evict", "karpenter.sh/do-not-consolidate")
 _PLAIN_VALUES = ("true", "false", None)
-_DURATIONS_SINCE = Minor(1, 12)
+DURATIONS_SINCE = Minor(1, 12)
 
 
 class _KnownBudget(NamedTuple):
@@ -48,8 +47,6 @@ class _KnownBudget(NamedTuple):
 
 def check_budgets(pool: ParsedPool) -> Iterator[Finding]:
     written = pool.spec["disruption"]["budgets"]
-    if written.raw == []:
-        yield from _unlimited(pool, [])
     fields = written.items()
     faults = [finding for field in fields for finding in _schedule_faults(pool, field["schedule"])]
     if faults:
@@ -58,7 +55,7 @@ def check_budgets(pool: ParsedPool) -> Iterator[Finding]:
     budgets = [budget for field in fields if (budget := _read(field, pool.target.karpenter))]
     ineffective = [finding for budget in budgets for finding in _no_effect(pool, budget, budgets)]
     yield from ineffective
-    if budgets and not ineffective:
+    if (budgets or written.raw == []) and not ineffective:
         yield from _always_blocked(pool, budgets)
         if len(budgets) == len(fields):
             yield from _unlimited(pool, budgets)
@@ -189,21 +186,11 @@ def short_life(pool: ParsedPool) -> Iterator[Finding]:
 
 def in_pool(pool: ParsedPool) -> Iterator[Finding]:
     summary = f"an annotation of {pool.title} does not protect its nodes"
-    yield from _unread(summary, pool.metadata, pool.spec["template"], takes_duration=False)
+    return unread_annotations(summary, pool.root, pool.spec["template"], takes_duration=False)
 
 
-def in_workload(document: Document, karpenter: Minor) -> Iterator[Finding]:
-    root = Field.of(document)
-    owner = root["spec"]["jobTemplate"] if document.kind == "CronJob" else root
-    template = root if document.kind == "Pod" else owner["spec"]["template"]
-    if isinstance(template.raw, dict):
-        summary = f"an annotation of {document.title} does not protect its pods"
-        takes_duration = karpenter >= _DURATIONS_SINCE
-        yield from _unread(summary, root["metadata"], template, takes_duration=takes_duration)
-
-
-def _unread(
-    summary: str, metadata: Field, template: Field, *, takes_duration: bool
+def unread_annotations(
+    summary: str, root: Field, template: Field, *, takes_duration: bool
 ) -> Iterator[Finding]:
     annotations = template["metadata"]["annotations"]
     if (value := annotations[_DO_NOT_DISRUPT]).absent:
@@ -211,11 +198,12 @@ def _unread(
             if str(annotations[key].raw).lower() == "true":
                 cause, remedy = f"Karpenter 1.x does not read {key}", f"Write {_DO_NOT_DISRUPT}."
                 yield ANNOTATION_NO_EFFECT.at(annotations[key].place, summary, cause, remedy)
-        if (misplaced := metadata["annotations"][_DO_NOT_DISRUPT]).text not in (None, "false"):
+        misplaced = root["metadata"]["annotations"][_DO_NOT_DISRUPT]
+        if misplaced.text not in (None, "false"):
             cause = "Karpenter reads it only on pods and nodes, which do not inherit it from here"
             remedy = "Move it to the template's metadata.annotations."
             yield ANNOTATION_NO_EFFECT.at(misplaced.place, summary, cause, remedy)
     elif not (takes_duration and parse_duration(value.text)) and value.text not in _PLAIN_VALUES:
         cause = f'Karpenter does not read "{value.text}" as true'
-        remedy = f'Write "true". On a pod, {_DURATIONS_SINCE} and later take a duration too.'
+        remedy = f'Write "true". On a pod, {DURATIONS_SINCE} and later take a duration too.'
         yield ANNOTATION_NO_EFFECT.at(value.place, summary, cause, remedy)

@@ -4,10 +4,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from functools import lru_cache
 
-from karpenter_constructs._checks.candidates import (
-    candidates,
-    candidates_or_all,
-    class_types,
+from karpenter_constructs._checks.label_values import (
     is_retired,
     keys_open_to_new_types,
     label_numbers,
@@ -15,17 +12,16 @@ from karpenter_constructs._checks.candidates import (
     types_meeting,
 )
 from karpenter_constructs._checks.parsed import ParsedOverlay, ParsedPool
-from karpenter_constructs._checks.rules.labels import syntax_errors
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.allocatable import EFA, GPU_RESOURCES, NEURON, NEURON_CORE, POD_ENI
 from karpenter_constructs._model.ami_families import features_of
 from karpenter_constructs._model.catalogue import TypeSet, all_types, types_by_value
 from karpenter_constructs._model.findings import Code, Finding
+from karpenter_constructs._model.plain_data import mapping_at
 from karpenter_constructs._model.selection import (
     COMPARISONS,
     Constraint,
     LabelRequirement,
-    allowed_by,
     values_among,
 )
 from karpenter_constructs._model.wording import did_you_mean, in_words, listed
@@ -59,11 +55,11 @@ _Constraints = tuple[Constraint, ...]
 
 
 def no_instance_type(pool: ParsedPool) -> Iterator[Finding]:
-    if candidates(pool):
+    if pool.candidates:
         yield from _names_not_in_catalogue(pool)
         return
     family = pool.node_class and (pool.node_class.stock_image or pool.family)
-    constraints, within = pool.requirements.constraints, class_types(pool)
+    constraints, within = pool.requirements.constraints, pool.class_types
     # A conflict among the constraints that no later instance type can resolve is an error.
     open_keys = keys_open_to_new_types(constraints)
     fixed = tuple(constraint for constraint in constraints if constraint.key not in open_keys)
@@ -128,9 +124,9 @@ def features_of_class(pool: ParsedPool) -> Iterator[Finding]:
     if not pool.node_class:
         return
     spec = pool.node_class.spec
-    for path, feature, supporting in features_of(spec.raw) if isinstance(spec.raw, dict) else ():
+    for path, feature, supporting in features_of(mapping_at(spec.raw)):
         field = spec.below(path)
-        if not field.refused and not candidates_or_all(pool) & supporting:
+        if not field.refused and not pool.candidates_or_all & supporting:
             # AWS extends features to types that it has sold for years.
             yield NOT_IN_CATALOGUE.at(
                 field.place,
@@ -143,26 +139,26 @@ def features_of_class(pool: ParsedPool) -> Iterator[Finding]:
 def min_values(pool: ParsedPool) -> Iterator[Finding]:
     for constraint, field, _ in pool.requirements:
         key, wanted = constraint.key, constraint.min_values
-        if not wanted or not (types := candidates(pool)):
+        if not (wanted and pool.candidates):
             continue
         place, stranded = field["minValues"].place, f"{pool.title} can launch nothing"
         if key not in known.WELL_KNOWN:
             cause = f"minValues counts values among instance types, and none has {key}"
             yield MIN_VALUES.at(place, stranded, cause, "Remove minValues.")
-        elif (values := _values_left(pool, key, types)) is not None and len(values) < wanted:
+        elif (values := _values_left(pool, key)) is not None and len(values) < wanted:
             left = f"{len(values)} ({listed(values)})" if values else "none"
             cause = f"it asks for {wanted} values of {key}, and the requirements leave {left}"
             is_of_type = key in known.TYPE_LABELS
             more = "instance types" if is_of_type else "values"
             remedy = f"Lower minValues, or allow more {more}."
-            if is_of_type and _more_may_exist(pool.requirements.constraints):
+            if is_of_type and _more_may_exist(pool):
                 summary = f"{pool.title} allows too few known instance types"
                 yield NOT_IN_CATALOGUE.at(place, summary, cause, remedy)
             else:
                 yield MIN_VALUES.at(place, stranded, cause, remedy)
 
 
-def _values_left(pool: ParsedPool, key: str, types: TypeSet) -> tuple[str, ...] | None:
+def _values_left(pool: ParsedPool, key: str) -> tuple[str, ...] | None:
     """The values that a pool leaves for a label, for `minValues` to count.
 
     A NodeClaim is refused unless it lists as many values as `minValues`, whatever the label.
@@ -170,22 +166,22 @@ def _values_left(pool: ParsedPool, key: str, types: TypeSet) -> tuple[str, ...] 
     only = pool.requirements.allowed[key].only
     if only is not None and key not in known.TYPE_LABELS:
         return tuple(sorted(only))
-    return values_among(key, types)
+    return values_among(key, pool.candidates)
 
 
-def _more_may_exist(constraints: _Constraints) -> bool:
+def _more_may_exist(pool: ParsedPool) -> bool:
     """Whether the pool names what the catalogue lacks, or keeps to generations still growing."""
-    keys = keys_open_to_new_types(constraints)
+    keys = keys_open_to_new_types(pool.requirements.constraints)
     if keys != {known.GENERATION}:
         return bool(keys)
-    generations = allowed_by(constraints)[known.GENERATION]
+    generations = pool.requirements.allowed[known.GENERATION]
     return not any(generations.has(str(old)) for old in label_numbers(known.GENERATION)[:-2])
 
 
 def rejected(overlay: ParsedOverlay) -> Iterator[Finding]:
     summary = f"Karpenter never applies {overlay.title}"
-    for field, cause, remedy in syntax_errors(overlay.all_requirements):
-        yield REJECTED.at(field.place, summary, cause, remedy)
+    for each, cause, remedy in overlay.all_requirements.syntax_errors():
+        yield REJECTED.at(each.field.place, summary, cause, remedy)
     for name, field in overlay.spec["capacity"].entries().items():
         if name in _KARPENTERS_OWN:
             yield REJECTED.at(field.place, summary, f"only Karpenter may set {name}", "Remove it.")
@@ -257,11 +253,10 @@ def _alone(constraint: Constraint) -> tuple[str, str]:
         return f"{in_words(constraint)}, and AWS has retired {first}", "Choose a current family."
     values = sorted(filter(None, types_by_value(key))) if key in known.TYPE_LABELS else []
     remedy = "Check the spelling."
-    if hint := did_you_mean(first, values):
-        remedy = hint
-    elif 0 < len(values) <= _MOST_CHOICES:
+    if 0 < len(values) <= _MOST_CHOICES:
         remedy = f"The known values are {listed(values, most=None)}."
-    return f"{in_words(constraint)}, and no known type has that", remedy
+    cause = f"{in_words(constraint)}, and no known type has that"
+    return cause, did_you_mean(first, values) or remedy
 
 
 def _amounts_around(constraint: Constraint) -> list[int]:

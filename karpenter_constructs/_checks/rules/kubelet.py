@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from ipaddress import ip_address
 
-from karpenter_constructs._checks.candidates import candidates_or_all
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool
 from karpenter_constructs._checks.schema.kubelet import PASSED_ON
@@ -141,24 +140,19 @@ def without_effect(node_class: ParsedClass) -> Iterator[Finding]:
         cause = f"Karpenter passes it to Bottlerocket only from {_SOFT_EVICTION_SINCE} on"
         yield NO_EFFECT.at(kubelet["evictionSoft"].place, summary, cause, "Upgrade Karpenter.")
     for server in kubelet["clusterDNS"].items():
-        if server.text is not None and not _is_address(server.text):
+        try:
+            if server.text is not None:
+                ip_address(server.text)
+        except ValueError:
             cause = f'"{server.text}" is not an IP address'
             yield NO_EFFECT.at(server.place, summary, cause, "Write the DNS service's address.")
-
-
-def _is_address(text: str) -> bool:
-    try:
-        ip_address(text)
-    except ValueError:
-        return False
-    return True
 
 
 def no_room_for_pods(pool: ParsedPool) -> Iterator[Finding]:
     node_class = pool.node_class
     if not node_class or node_class.spec["kubelet"].absent or not node_class.settings:
         return
-    if used_up := _used_up(candidates_or_all(pool), node_class.settings):
+    if used_up := _used_up(pool.candidates_or_all, node_class.settings):
         yield NO_ROOM.at(
             node_class.spec["kubelet"].place,
             f"no pod fits on a node of {pool.title}",
@@ -180,10 +174,9 @@ def no_room_for_pods(pool: ParsedPool) -> Iterator[Finding]:
 @lru_cache(maxsize=4096)
 def _used_up(types: TypeSet, settings: NodeSettings) -> tuple[str, ...]:
     """The resources of which the types have none left; nothing if one type has room."""
-    lacking: dict[str, None] = {}
+    lacking: tuple[str, ...] = ()
     for instance in iter_types(types):
         left = allocatable(instance, settings)
-        if not (none_left := [name for name in (CPU, MEMORY, STORAGE) if left[name] <= 0]):
-            return ()
-        lacking = dict.fromkeys(none_left)
-    return tuple(lacking)
+        if not (lacking := tuple(name for name in (CPU, MEMORY, STORAGE) if left[name] <= 0)):
+            break
+    return lacking

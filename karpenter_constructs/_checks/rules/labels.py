@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.label_forms import (
+from karpenter_constructs._checks.label_values import (
     FORMS,
     KEY_REMEDY,
     NAME_SYNTAX,
@@ -16,9 +16,8 @@ from karpenter_constructs._checks.label_forms import (
     is_qualified_name,
     is_unsatisfiable,
     region_of,
-    syntax_error,
 )
-from karpenter_constructs._checks.parsed import ParsedPool, ParsedRequirement, RequirementSet
+from karpenter_constructs._checks.parsed import ParsedPool
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.catalogue import types_by_value
 from karpenter_constructs._model.findings import Code, Finding
@@ -58,15 +57,9 @@ _SYNONYMS = {"x86_64": "amd64", "x86-64": "amd64", "x86": "amd64", "aarch64": "a
 _STARTUP_SUFFIX = "/agent-not-ready"
 
 
-def syntax_errors(requirements: RequirementSet) -> Iterator[tuple[Field, str, str]]:
-    for constraint, field, is_label in (*requirements, *requirements.partly_known):
-        if error := syntax_error(constraint, is_label):
-            yield field, *error
-
-
 def invalid_labels(pool: ParsedPool) -> Iterator[Finding]:
-    for field, cause, remedy in syntax_errors(pool.all_requirements):
-        yield INVALID.at(field.place, f"{pool.title} never becomes ready", cause, remedy)
+    for each, cause, remedy in pool.all_requirements.syntax_errors():
+        yield INVALID.at(each.field.place, f"{pool.title} never becomes ready", cause, remedy)
 
 
 def invalid_annotations(pool: ParsedPool) -> Iterator[Finding]:
@@ -102,29 +95,25 @@ def _label_meant(key: str) -> str | None:
 
 
 def contradictions(pool: ParsedPool) -> Iterator[Finding]:
-    for key, allowed in pool.possible_requirements.allowed.items():
-        if allowed.impossible:
-            yield from _contradiction(pool, pool.possible_requirements.on(key))
-
-
-def _contradiction(pool: ParsedPool, on_key: list[ParsedRequirement]) -> Iterator[Finding]:
-    last, field, is_label = on_key[-1]
-    if is_label:
-        others = listed(in_words(each.constraint) for each in on_key[:-1])
-        yield AGAINST_REQUIREMENT.at(
-            field.place,
-            f"no node of {pool.title} can meet the pool's requirements",
-            f'the label is "{last.values[0]}", but the pool requires that {others}',
-            "Make the two agree, or remove one.",
-        )
-    # Where no node can lack the label, the finding is that no instance type is left.
-    elif types_allowing(last.key, LabelRequirement(only=frozenset())):
-        yield CONTRADICTION.at(
-            field.place,
-            f"{pool.title} launches only nodes without {last.key}",
-            f"no value fits where {listed(in_words(c.constraint) for c in on_key)}",
-            "Requirements on one key must all hold: put alternatives in one list of values.",
-        )
+    requirements = pool.possible_requirements
+    for key in (key for key, allowed in requirements.allowed.items() if allowed.impossible):
+        words = [in_words(each.constraint) for each in requirements.on(key)]
+        last, field, is_label = requirements.on(key)[-1]
+        if is_label:
+            yield AGAINST_REQUIREMENT.at(
+                field.place,
+                f"no node of {pool.title} can meet the pool's requirements",
+                f'the label is "{last.values[0]}", but the pool requires that {listed(words[:-1])}',
+                "Make the two agree, or remove one.",
+            )
+        # Where no node can lack the label, the finding is that no instance type is left.
+        elif types_allowing(key, LabelRequirement(only=frozenset())):
+            yield CONTRADICTION.at(
+                field.place,
+                f"{pool.title} launches only nodes without {key}",
+                f"no value fits where {listed(words)}",
+                "Requirements on one key must all hold: put alternatives in one list of values.",
+            )
 
 
 def values_that_never_match(pool: ParsedPool) -> Iterator[Finding]:
@@ -168,16 +157,15 @@ def _number_remedy(key: str, value: str) -> str:
 def bounds_meant_as_gib(pool: ParsedPool) -> Iterator[Finding]:
     """A lower bound on memory that looks like GiB. The label counts MiB, so it does nothing."""
     for constraint, field, _ in pool.possible_requirements:
-        key, operator, values = constraint.key, constraint.operator, constraint.values
-        if operator in ("Gt", "Gte") and known.UNITS.get(key) == "MiB":
-            bound = int(values[0]) if len(values) == 1 and values[0].isdecimal() else 0
-            if 1 < bound < _LEAST_MIB:
-                yield MEANT_AS_GIB.at(
-                    field["values"].place,
-                    f"{pool.title} allows less memory than it seems to",
-                    f"{key} counts MiB, and no instance type has as few as {bound}",
-                    f"For {bound} GiB, write {bound * 1024}.",
-                )
+        is_lower_bound = constraint.operator in ("Gt", "Gte") and constraint.values[0].isdecimal()
+        bound = int(constraint.values[0]) if is_lower_bound else 0
+        if known.UNITS.get(constraint.key) == "MiB" and 1 < bound < _LEAST_MIB:
+            yield MEANT_AS_GIB.at(
+                field["values"].place,
+                f"{pool.title} allows less memory than it seems to",
+                f"{constraint.key} counts MiB, and no instance type has as few as {bound}",
+                f"For {bound} GiB, write {bound * 1024}.",
+            )
 
 
 def zones_of_other_regions(pool: ParsedPool) -> Iterator[Finding]:
@@ -230,13 +218,12 @@ def repeated_taints(pool: ParsedPool) -> Iterator[Finding]:
 
 
 def meant_for_startup(pool: ParsedPool) -> Iterator[Finding]:
+    at_startup = {taint["key"].text for taint in pool.node_spec["startupTaints"].items()}
     for taint in pool.node_spec["taints"].items():
-        if (key := taint["key"].text) and key.endswith(_STARTUP_SUFFIX):
-            at_startup = (other["key"].text for other in pool.node_spec["startupTaints"].items())
-            if key not in at_startup:
-                yield NOT_AT_STARTUP.at(
-                    taint.place,
-                    f"{pool.title} launches nothing for ordinary pods",
-                    f"Karpenter treats {key} as permanent, although an agent removes it",
-                    "Move it to startupTaints.",
-                )
+        if (key := taint["key"].text) and key.endswith(_STARTUP_SUFFIX) and key not in at_startup:
+            yield NOT_AT_STARTUP.at(
+                taint.place,
+                f"{pool.title} launches nothing for ordinary pods",
+                f"Karpenter treats {key} as permanent, although an agent removes it",
+                "Move it to startupTaints.",
+            )

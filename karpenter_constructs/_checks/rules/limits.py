@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from karpenter_constructs._checks.candidates import candidates_or_all
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import ParsedPool
 from karpenter_constructs._model import allocatable as resources
@@ -51,7 +50,7 @@ def below_one_node(pool: ParsedPool) -> Iterator[Finding]:
     }
     if not limits or pool.is_retired:
         return
-    types, settings = candidates_or_all(pool), settings or NodeSettings()
+    types, settings = pool.candidates_or_all, settings or NodeSettings()
     if _some_type_fits(types, settings, tuple(limits.items())):
         return
     least = {name: _least(types, settings, name) for name in limits}
@@ -127,7 +126,7 @@ def _resource_remedy(name: str) -> str:
 
 def gpus_on_neuron_types(pool: ParsedPool) -> Iterator[Finding]:
     limit = pool.spec["limits"][_NVIDIA]
-    if limit.quantity and all(each.neuron_cores for each in iter_types(candidates_or_all(pool))):
+    if limit.quantity and all(each.neuron_cores for each in iter_types(pool.candidates_or_all)):
         yield NO_EFFECT.at(
             limit.place,
             f"a limit of {pool.title} has no effect",

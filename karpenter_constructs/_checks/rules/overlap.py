@@ -4,17 +4,11 @@ Each is compared with all that the earlier ones cover, not with each of them, so
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from itertools import product
 
-from karpenter_constructs._checks.candidates import candidates, types_meeting
-from karpenter_constructs._checks.parsed import (
-    ParsedObject,
-    ParsedOverlay,
-    ParsedPool,
-    ParsedSet,
-    SetFindings,
-)
+from karpenter_constructs._checks.label_values import types_meeting
+from karpenter_constructs._checks.parsed import ParsedOverlay, ParsedPool, ParsedSet, SetFindings
 from karpenter_constructs._model import node_labels as known
 from karpenter_constructs._model.catalogue import TypeSet
 from karpenter_constructs._model.findings import Code
@@ -35,11 +29,12 @@ _Selecting = ParsedPool | ParsedOverlay
 class _Coverage:
     """The first object that covers each instance type, for each kind of offering."""
 
-    def __init__(self) -> None:
+    def __init__(self, code: Code) -> None:
+        self._code, self._names = code, set[str]()
         self._taken: dict[Hashable, TypeSet] = defaultdict(int)
         # Only those that added a type, so a list is never longer than the catalogue.
         self._owners: dict[Hashable, list[tuple[TypeSet, _Selecting]]] = defaultdict(list)
-        self.overlaps: dict[_Selecting, list[_Selecting]] = defaultdict(list)
+        self._overlaps: dict[_Selecting, list[_Selecting]] = defaultdict(list)
 
     def add(
         self, parsed: _Selecting, types: TypeSet, groups: Iterable[Hashable], os: str | None = None
@@ -48,10 +43,13 @@ class _Coverage:
 
         Objects overlap only within a group, and only if they agree on all other labels.
         """
+        if not self._is_comparable(parsed):
+            return
         allowed = dict(parsed.requirements.allowed)
         if os:
             allowed[known.OS] = LabelRequirement(only=frozenset({os}))
-        zones = sorted(allowed.pop(known.ZONE).only or ()) if _lists_zones(allowed) else None
+        lists_zones = parsed.requirements.allowed_for(known.ZONE).only is not None
+        zones = sorted(allowed.pop(known.ZONE).only or ()) if lists_zones else None
         others = frozenset(item for item in allowed.items() if item[0] not in _NO_BEARING_ON_GROUP)
         choices = (
             filter(allowed.get(key, LabelRequirement()).has, known.CLOSED_VALUES[key])
@@ -60,7 +58,7 @@ class _Coverage:
         offerings = list(product(groups, [others], *choices))
         meets, holds = ([*zones, _ANY_ZONE], zones) if zones else ([_SOME_ZONE], [_ANY_ZONE])
         if first := self._owner(product(offerings, meets), types):
-            self.overlaps[first].append(parsed)
+            self._overlaps[first].append(parsed)
         for cell in product(offerings, [*holds, _SOME_ZONE]):
             if types & ~self._taken[cell]:
                 self._taken[cell] |= types
@@ -72,64 +70,53 @@ class _Coverage:
                 return next(owner for owned, owner in self._owners[cell] if owned & types)
         return None
 
+    def _is_comparable(self, parsed: _Selecting) -> bool:
+        """Whether an object is checked for overlap. A duplicate has a finding of its own."""
+        is_first = parsed.name not in self._names
+        self._names.add(parsed.name)
+        is_known = parsed.requirements.is_complete and parsed.spec["weight"].is_known
+        is_silenced = self._code.name in parsed.silenced
+        return is_first and is_known and not parsed.root.refused and not is_silenced
 
-def _lists_zones(allowed: dict[str, LabelRequirement]) -> bool:
-    return known.ZONE in allowed and allowed[known.ZONE].only is not None
-
-
-def _is_comparable(parsed: _Selecting, code: Code, names: set[str]) -> bool:
-    """Whether an object is checked for overlap.
-
-    A duplicate is not, since it has a finding of its own.
-    """
-    is_first = parsed.name not in names
-    names.add(parsed.name)
-    is_known = parsed.requirements.is_complete and parsed.spec["weight"].is_known
-    return is_first and is_known and not parsed.root.refused and code.name not in parsed.silenced
+    def findings(self, summary: str, cause: str, remedy: str) -> SetFindings:
+        """One for each object that later ones overlap. `summary` takes `{one}` and `{others}`."""
+        for first, (second, *later) in self._overlaps.items():
+            names = listed((f'"{each.name}"' for each in (first, *later)), most=4)
+            filled = summary.format(one=second.title, others=names)
+            yield second, self._code.at(second.spec["weight"].place, filled, cause, remedy)
 
 
 def overlapping_pools(objects: ParsedSet) -> SetFindings:
-    coverage, names = _Coverage(), set[str]()
+    coverage = _Coverage(POOLS_OVERLAP)
     for pool in objects.pools if len(objects.pools) > 1 else ():
         taints = pool.node_spec["taints"]
         is_dynamic = pool.on_ec2 and pool.spec["replicas"].absent and not pool.is_retired
-        if is_dynamic and taints.is_known and _is_comparable(pool, POOLS_OVERLAP, names):
+        if is_dynamic and taints.is_known:
             taint_set = frozenset(
                 (taint["key"].text, taint["value"].text or "", taint["effect"].text)
                 for taint in taints.items()
             )
             family = pool.family
             group = (pool.spec["weight"].integer, taint_set, family and family.windows_build)
-            coverage.add(pool, candidates(pool), [group], family.os if family else None)
-    for first, others in coverage.overlaps.items():
-        finding = POOLS_OVERLAP.at(
-            others[0].spec["weight"].place,
-            f"{others[0].title} overlaps {_names([first, *others[1:]])} at equal weight",
-            "they offer the same nodes to the same pods, so only their names decide which is used",
-            "Give them different weights, or set them apart by taints, labels or requirements.",
-        )
-        yield others[0], finding
+            coverage.add(pool, pool.candidates, [group], family.os if family else None)
+    return coverage.findings(
+        "{one} overlaps {others} at equal weight",
+        "they offer the same nodes to the same pods, so only their names decide which is used",
+        "Give them different weights, or set them apart by taints, labels or requirements.",
+    )
 
 
 def conflicting_overlays(objects: ParsedSet) -> SetFindings:
-    coverage, names = _Coverage(), set[str]()
+    coverage = _Coverage(OVERLAYS_CONFLICT)
     for overlay in objects.overlays:
-        if _is_comparable(overlay, OVERLAYS_CONFLICT, names):
-            spec = overlay.spec
-            changes: list[str | None] = list(spec["capacity"].entries())
-            if not (spec["price"].absent and spec["priceAdjustment"].absent):
-                changes.append(None)  # The price, which no resource's name can be taken for.
-            groups = [(spec["weight"].integer, change) for change in changes]
-            coverage.add(overlay, types_meeting(overlay.requirements.constraints), groups)
-    for first, others in coverage.overlaps.items():
-        finding = OVERLAYS_CONFLICT.at(
-            others[0].spec["weight"].place,
-            f"{others[0].title} conflicts with {_names([first, *others[1:]])}",
-            "they change the same field on the same types at equal weight, so Karpenter drops one",
-            "Give them different weights, or requirements that do not overlap.",
-        )
-        yield others[0], finding
-
-
-def _names(objects: Sequence[ParsedObject]) -> str:
-    return listed((f'"{parsed.name}"' for parsed in objects), most=4)
+        spec = overlay.spec
+        changes: list[str | None] = list(spec["capacity"].entries())
+        if not (spec["price"].absent and spec["priceAdjustment"].absent):
+            changes.append(None)  # The price, which no resource's name can be taken for.
+        groups = [(spec["weight"].integer, change) for change in changes]
+        coverage.add(overlay, types_meeting(overlay.requirements.constraints), groups)
+    return coverage.findings(
+        "{one} conflicts with {others}",
+        "they change the same field on the same types at equal weight, so Karpenter drops one",
+        "Give them different weights, or requirements that do not overlap.",
+    )

@@ -36,7 +36,7 @@ from karpenter_constructs._model.unknowns import PLACEHOLDER, is_token, is_unkno
 from karpenter_constructs._model.wording import did_you_mean, listed
 
 UNREADABLE = Code("user-data/unreadable")
-_NO_EFFECT = Code("user-data/no-effect")
+NO_EFFECT = Code("user-data/no-effect")
 TOO_LARGE = Code("user-data/too-large")
 MISSING = Code("user-data/missing")
 INCOMPLETE_BOOTSTRAP = Code("user-data/incomplete-bootstrap")
@@ -131,16 +131,15 @@ def missing_bootstrap(node_class: ParsedClass) -> Iterator[Finding]:
 
 def too_large(node_class: ParsedClass) -> Iterator[Finding]:
     field = node_class.spec["userData"]
+    size = len(_written_text(field).replace("\r", "").encode(errors="replace"))
     # Karpenter writes Bottlerocket's settings anew, without their comments.
-    if node_class.family is not BOTTLEROCKET:
-        size = len(_written_text(field).replace("\r", "").encode(errors="replace"))
-        if size > MAX_BYTES:
-            yield TOO_LARGE.at(
-                field.place,
-                f"every launch with {node_class.title} fails",
-                f"it has {size:,} bytes, and EC2 takes {MAX_BYTES:,} with Karpenter's own part",
-                "Put the bulk in the image, or have a short script fetch it.",
-            )
+    if size > MAX_BYTES and node_class.family is not BOTTLEROCKET:
+        yield TOO_LARGE.at(
+            field.place,
+            f"every launch with {node_class.title} fails",
+            f"it has {size:,} bytes, and EC2 takes {MAX_BYTES:,} with Karpenter's own part",
+            "Put the bulk in the image, or have a short script fetch it.",
+        )
 
 
 def against_family(node_class: ParsedClass) -> Iterator[Finding]:
@@ -178,7 +177,7 @@ def _bottlerocket(text: str) -> Iterator[_Fault]:
         return
     if others := [key for key in tables if key.lower() != "settings"]:
         cause = f"Karpenter keeps only what is under settings, and drops {listed(others)}"
-        yield _NO_EFFECT, cause, "Start each table's name with settings, as in [settings.kernel]."
+        yield NO_EFFECT, cause, "Start each table's name with settings, as in [settings.kernel]."
     kubernetes = mapping_at(tables, "settings", "kubernetes")
     wanted = [(key, kubernetes[key], _TOML_TYPES[key]) for key in _TOML_TYPES if key in kubernetes]
     for name, kind in _TOML_TABLES.items():
@@ -196,7 +195,7 @@ def _al2(text: str) -> Iterator[_Fault]:
     elif not (parts := parts_of(text)):
         yield _NO_PARTS
     elif any(part.media_type == NODE_CONFIG_TYPE for part in parts):
-        yield _NO_EFFECT, "AL2 does not read a NodeConfig", "Move to AL2023, or write a script."
+        yield NO_EFFECT, "AL2 does not read a NodeConfig", "Move to AL2023, or write a script."
 
 
 def _al2023(text: str) -> Iterator[_Fault]:
@@ -208,7 +207,7 @@ def _al2023(text: str) -> Iterator[_Fault]:
                 yield from _node_config(part.body)
             elif _format_of(part.body.lstrip()) == _NODE_CONFIG:
                 cause = f"nodeadm ignores a NodeConfig in a part of type {part.media_type}"
-                yield _NO_EFFECT, cause, f"Give it Content-Type: {NODE_CONFIG_TYPE}."
+                yield NO_EFFECT, cause, f"Give it Content-Type: {NODE_CONFIG_TYPE}."
     elif (detected := _format_of(text)) != _SCRIPT and isinstance(data := first_yaml(text), dict):
         if not (is_node_config(data) or any(map(is_unknown, data.values()))):
             cause = "Karpenter passes any bare YAML to nodeadm as a NodeConfig, which this is not"
@@ -218,12 +217,12 @@ def _al2023(text: str) -> Iterator[_Fault]:
             yield UNREADABLE, cause, remedy
     elif detected == _NODE_CONFIG and not is_unknown(text):
         cause = "this NodeConfig is not valid YAML, so is run as a script"
-        yield _NO_EFFECT, cause, "Fix the YAML."
+        yield NO_EFFECT, cause, "Fix the YAML."
     elif detected != _NODE_CONFIG:
         yield from _script(text)
     if re.search(r"(?m)^[ \t]*(sudo )?/etc/eks/bootstrap\.sh", text):
         cause = "AL2023 has nodeadm in place of /etc/eks/bootstrap.sh"
-        yield _NO_EFFECT, cause, "Remove the call, and put its settings in kubelet or a NodeConfig."
+        yield NO_EFFECT, cause, "Remove the call, and put its settings in kubelet or a NodeConfig."
 
 
 def _node_config(body: str) -> Iterator[_Fault]:
@@ -238,23 +237,23 @@ def _script(text: str) -> Iterator[_Fault]:
     detected = _format_of(text)
     if detected is None and re.search(r"(?m)^[ \t]*[^#\s]", text):
         cause = "cloud-init cannot run a script with no #! on its first line"
-        yield _NO_EFFECT, cause, "Start it with #!/bin/bash, and do not encode it."
+        yield NO_EFFECT, cause, "Start it with #!/bin/bash, and do not encode it."
     elif detected not in (None, _SCRIPT):
         cause = f"Karpenter passes it on as a shell script, and it is {detected}"
-        yield _NO_EFFECT, cause, "Write a script or a MIME archive, or change the AMI family."
+        yield NO_EFFECT, cause, "Write a script or a MIME archive, or change the AMI family."
 
 
 def _windows(text: str) -> Iterator[_Fault]:
     if (detected := _format_of(text)) == "PowerShell":
         cause = "Karpenter puts it between <powershell> tags of its own, before the bootstrap"
-        yield _NO_EFFECT, cause, "Remove the tags."
+        yield NO_EFFECT, cause, "Remove the tags."
     elif detected:
         cause = f"Windows runs it as PowerShell, and it is {detected}"
-        yield _NO_EFFECT, cause, "Write PowerShell, or change the AMI family."
+        yield NO_EFFECT, cause, "Write PowerShell, or change the AMI family."
 
 
 _NO_PARTS = (
-    _NO_EFFECT,
+    NO_EFFECT,
     "no line in it is the boundary that its header names",
     "Start each part with -- and the boundary.",
 )
@@ -265,48 +264,52 @@ _READERS: dict[AmiFamily, Callable[[str], Iterator[_Fault]]] = {
 }
 
 
-def _no_effect(node_class: ParsedClass, cause: str, remedy: str) -> Finding:
-    summary = f"part of the user data of {node_class.title} has no effect"
-    return _NO_EFFECT.at(node_class.spec["userData"].place, summary, cause, remedy)
-
-
-def for_another_family(node_class: ParsedClass) -> Iterator[Finding]:
-    family, text = node_class.family, _written_text(node_class.spec["userData"])
-    if not (family and text):
+def parts_without_effect(node_class: ParsedClass) -> Iterator[Finding]:
+    """Commands and settings that the family lacks, or that Karpenter overwrites or drops."""
+    field, family = node_class.spec["userData"], node_class.family
+    if not (family and (text := _written_text(field))):
         return
+    kubelet, release = node_class.spec["kubelet"], node_class.target.karpenter
+    faults = list(_for_another_family(text, family))
+    if family is BOTTLEROCKET:
+        faults += _by_remedy(dict(_overwritten_settings(text, kubelet, release)))
+        faults += _dropped_settings(text, release)
+    elif family is AL2023:
+        pairs = (pair for each in node_configs(text) for pair in _overwritten_fields(each, kubelet))
+        faults += _by_remedy(dict(pairs))
+    for cause, remedy in faults:
+        summary = f"part of the user data of {node_class.title} has no effect"
+        yield NO_EFFECT.at(field.place, summary, cause, remedy)
+
+
+def _for_another_family(text: str, family: AmiFamily) -> Iterator[tuple[str, str]]:
     code = re.sub(r"(?m)(^|[ \t])#.*", "", text)
     for name, remedy in _NOT_ON_FAMILY.get(family, {}).items():
         # An indented command may be in the branch for another OS.
         pattern = re.escape(name) if name.startswith("/") else rf"(?m)^(sudo )?{name} "
         if re.search(pattern, code):
-            yield _no_effect(node_class, f"{family.name} has no {name}", remedy)
+            yield f"{family.name} has no {name}", remedy
 
 
-def overwritten(node_class: ParsedClass) -> Iterator[Finding]:
-    text, kubelet = _written_text(node_class.spec["userData"]), node_class.spec["kubelet"]
-    remedies: dict[str, str] = {}
-    if text and node_class.family is BOTTLEROCKET:
-        remedies = dict(_overwritten_settings(text, kubelet, node_class.target.karpenter))
-    elif text and node_class.family is AL2023:
-        remedies = {k: v for each in node_configs(text) for k, v in _overwritten(each, kubelet)}
-    for remedy in dict.fromkeys(remedies.values()):
-        keys = listed(key for key in remedies if remedies[key] == remedy)
-        yield _no_effect(node_class, f"Karpenter overwrites {keys}", remedy)
+def _by_remedy(overwritten: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """One cause for all the overwritten keys that have the same remedy."""
+    for remedy in dict.fromkeys(overwritten.values()):
+        keys = listed(key for key in overwritten if overwritten[key] == remedy)
+        yield f"Karpenter overwrites {keys}", remedy
 
 
 def _overwritten_settings(text: str, kubelet: Field, release: Minor) -> Iterator[tuple[str, str]]:
     for key in bottlerocket_settings(text):
+        is_passed_on = key in KUBELET_FIELDS and KUBERNETES_SETTINGS[key] <= release
         if key in _ALWAYS_ON_BOTTLEROCKET:
             yield f"settings.kubernetes.{key}", _ALWAYS_ON_BOTTLEROCKET[key]
-        elif key not in KUBELET_FIELDS or kubelet[KUBELET_FIELDS[key]].known_data() in (None, {}):
-            continue
-        elif KUBERNETES_SETTINGS[key] <= release:
+        elif is_passed_on and kubelet[KUBELET_FIELDS[key]].known_data() not in (None, {}):
             yield f"settings.kubernetes.{key}", _IN_ONE_PLACE
 
 
-def _overwritten(node_config: dict[str, Any], kubelet: Field) -> Iterator[tuple[str, str]]:
+def _overwritten_fields(config: dict[str, Any], kubelet: Field) -> Iterator[tuple[str, str]]:
     """Karpenter's own NodeConfig comes last, and nodeadm merges them key by key."""
-    spec, from_class = mapping_at(node_config, "spec"), kubelet.known_data() or {}
+    spec, from_class = mapping_at(config, "spec"), kubelet.known_data() or {}
     for key in mapping_at(spec, "cluster"):
         if key in _CLUSTER_FIELDS:
             yield f"cluster.{key}", _FROM_THE_CLUSTER
@@ -322,15 +325,11 @@ def _overwritten(node_config: dict[str, Any], kubelet: Field) -> Iterator[tuple[
             yield f"kubelet.config.{key}", _IN_ONE_PLACE
 
 
-def dropped(node_class: ParsedClass) -> Iterator[Finding]:
-    text, release = _written_text(node_class.spec["userData"]), node_class.target.karpenter
-    for key in bottlerocket_settings(text) if text and node_class.family is BOTTLEROCKET else ():
-        since = KUBERNETES_SETTINGS.get(key.lower())
-        if since and since <= release:
-            continue
-        remedy = f"Upgrade Karpenter to {since} or later."
-        if not since:
-            remedy = "Set it with apiclient, under settings.bootstrap-commands."
-            remedy = did_you_mean(key, KUBERNETES_SETTINGS, cutoff=0.9) or remedy
+def _dropped_settings(text: str, release: Minor) -> Iterator[tuple[str, str]]:
+    for key in bottlerocket_settings(text):
         cause = f"Karpenter {release} does not know settings.kubernetes.{key}, and drops it"
-        yield _no_effect(node_class, cause, remedy)
+        if not (since := KUBERNETES_SETTINGS.get(key.lower())):
+            remedy = "Set it with apiclient, under settings.bootstrap-commands."
+            yield cause, did_you_mean(key, KUBERNETES_SETTINGS, cutoff=0.9) or remedy
+        elif release < since:
+            yield cause, f"Upgrade Karpenter to {since} or later."

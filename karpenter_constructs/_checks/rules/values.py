@@ -8,10 +8,7 @@ from karpenter_constructs._checks.parsed import ParsedClass, ParsedObject, Parse
 from karpenter_constructs._model.findings import Code, Finding
 from karpenter_constructs._model.plain_data import texts_in
 from karpenter_constructs._model.units import parse_duration
-from karpenter_constructs._model.unknowns import (
-    first_placeholder,
-    is_free_text,
-)
+from karpenter_constructs._model.unknowns import first_placeholder, is_free_text
 
 UNREADABLE = Code("fields/unreadable")
 LEFT_IN = Code("placeholders/left-in")

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from karpenter_constructs._checks.candidates import candidates
 from karpenter_constructs._checks.fields import Field
 from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool
 from karpenter_constructs._model.ami_families import BOTTLEROCKET, CUSTOM
@@ -180,9 +179,9 @@ def _boot_volume(
 def boot_volume_of_gpu_image(pool: ParsedPool) -> Iterator[Finding]:
     """Bottlerocket's image for NVIDIA GPUs needs a larger boot volume than its other images."""
     node_class = pool.node_class
-    if not (node_class and node_class.stock_image is BOTTLEROCKET and (types := candidates(pool))):
+    if not (node_class and node_class.stock_image is BOTTLEROCKET and pool.candidates):
         return
-    if types & ~types_by_value(GPU_MANUFACTURER)["nvidia"]:
+    if pool.candidates & ~types_by_value(GPU_MANUFACTURER)["nvidia"]:
         return
     kubernetes = pool.target.kubernetes or min(_NVIDIA_SNAPSHOTS)
     needed = next((gib for since, gib in _NVIDIA_SNAPSHOTS.items() if since <= kubernetes), 0)
@@ -237,7 +236,7 @@ def unused_instance_store(pool: ParsedPool) -> Iterator[Finding]:
     if not (node_class and requirements.on(LOCAL_NVME) and _is_unmodified(node_class)):
         return
     allowed = requirements.allowed[LOCAL_NVME]
-    has_disks = allowed.has_values and not allowed.absent and candidates(pool)
+    has_disks = allowed.has_values and not allowed.absent and pool.candidates
     if has_disks and node_class.spec["instanceStorePolicy"].absent:
         yield UNUSED_INSTANCE_STORE.at(
             requirements.on(LOCAL_NVME)[0].field.place,

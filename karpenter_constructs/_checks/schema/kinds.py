@@ -6,7 +6,6 @@ The shapes also tell the Terraform type of a field, and where a misplaced field 
 import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import takewhile
 from typing import Any
 
 from karpenter_constructs._checks.schema import forms
@@ -34,6 +33,7 @@ from karpenter_constructs._checks.schema.shapes import (
     quoted,
 )
 from karpenter_constructs._model.findings import FieldPath, dotted
+from karpenter_constructs._model.plain_data import shared_start
 from karpenter_constructs._model.releases.crds import OPEN_KUBELET_SINCE
 from karpenter_constructs._model.releases.versions import NEWEST, Minor
 from karpenter_constructs._model.wording import listed, nearest, suggestion
@@ -203,7 +203,7 @@ def _other_place(kind: str, path: FieldPath, key: str) -> str | None:
         if paths and owner != kind:
             return f"It is a field of {owner}, at {paths[0]}."
         if paths:
-            closest = max(paths, key=lambda candidate: _steps_shared(candidate, here))
+            closest = max(paths, key=lambda each: shared_start(each.split("."), here.split(".")))
             return f"Move it to {closest}."
         if key in _field_paths(owner):
             break
@@ -223,11 +223,6 @@ def _alternative(kind: str, key: str, shape: ObjectOf) -> str | None:
     if _INSTANCE_STORE.search(key):
         return "For the instance's local NVMe disks, write instanceStorePolicy: RAID0 in spec."
     return None
-
-
-def _steps_shared(one: str, other: str) -> int:
-    pairs = zip(one.split("."), other.split("."), strict=False)
-    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 @cache

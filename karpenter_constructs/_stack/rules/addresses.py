@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from karpenter_constructs._checks.candidates import candidates
 from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool, ParsedSet, SetFindings
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.allocatable import CPU, MEMORY, NODES, PODS, NodeSettings, capacity
@@ -55,7 +54,7 @@ def _cni_of(stack: Destination) -> _Cni | None:
 
 def _types_in_region(pool: ParsedPool, stack: Destination) -> TypeSet:
     region = region_named(stack.region or "")
-    return candidates(pool) & region.types if region else candidates(pool)
+    return pool.candidates & region.types if region else pool.candidates
 
 
 def default_max_pods(stack: Destination, node_class: ParsedClass) -> Iterator[Finding]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from karpenter_constructs._checks.candidates import candidates, not_in_catalogue
 from karpenter_constructs._checks.fields import Field
+from karpenter_constructs._checks.label_values import not_in_catalogue
 from karpenter_constructs._checks.parsed import (
     ParsedClass,
     ParsedObject,
@@ -67,7 +67,7 @@ def spot_to_spot(stack: Destination, pool: ParsedPool) -> Iterator[Finding]:
     if not (_gate(stack, "spotToSpotConsolidation") and pool.on_ec2 and _allows_spot(pool)):
         return
     policy = pool.spec["disruption"]["consolidationPolicy"].text
-    count, constraints = candidates(pool).bit_count(), pool.requirements.constraints
+    count, constraints = pool.candidates.bit_count(), pool.requirements.constraints
     may_have_more = any(not_in_catalogue(each.key, each.values) for each in constraints)
     consolidates = pool.spec["replicas"].absent and policy != "WhenEmpty"
     if consolidates and 0 < count < _FEWEST_CHEAPER_TYPES and not may_have_more:

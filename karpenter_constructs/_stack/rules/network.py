@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from karpenter_constructs._checks.candidates import candidates
 from karpenter_constructs._checks.fields import Field
-from karpenter_constructs._checks.label_forms import region_of
+from karpenter_constructs._checks.label_values import region_of
 from karpenter_constructs._checks.parsed import ParsedClass, ParsedPool
 from karpenter_constructs._model import node_labels as labels
 from karpenter_constructs._model.catalogue import iter_types, region_named, types_by_value
@@ -105,7 +104,7 @@ def _zones_with_subnets(zones: int | Sequence[str], region_name: str | None) -> 
 
 def types_not_offered(stack: Destination, pool: ParsedPool) -> Iterator[Finding]:
     region = region_named(stack.region or "")
-    if not (region and pool.on_ec2 and (types := candidates(pool))):
+    if not (region and pool.on_ec2 and (types := pool.candidates)):
         return
     remedy = "Choose other types. If AWS has added them since, silence this code."
     if not types & region.types:

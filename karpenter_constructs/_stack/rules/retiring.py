@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from karpenter_constructs._checks.candidates import candidates
 from karpenter_constructs._checks.parsed import ParsedPool, ParsedSet, SetFindings
 from karpenter_constructs._model import node_labels
 from karpenter_constructs._model.catalogue import types_by_value
@@ -38,10 +37,10 @@ def _why_no_other_pool(pool: ParsedPool, others: Sequence[ParsedPool]) -> str | 
         others = [other for other in others if _taints(other) <= _taints(pool)]
     if not others:
         return "every other pool has a taint that this one lacks, which they need not tolerate"
-    types, other_types = candidates(pool), 0
+    types, other_types = pool.candidates, 0
     for other in others:
-        other_types |= candidates(other)
-    if not types or not all(map(candidates, others)):
+        other_types |= other.candidates
+    if not types or not all(other.candidates for other in others):
         return None  # The catalogue does not know these types.
     architectures = types_by_value(node_labels.ARCH)
     for name, of_architecture in architectures.items():
