@@ -72,10 +72,9 @@ class Block:
     @property
     def source(self) -> str:
         """The address of the module that this block calls, or nothing."""
-        written = self.arguments.get("source")
-        return (
-            str(written.data) if isinstance(written, Value) else self.text_of("source").strip('"')
-        )
+        if isinstance(written := self.arguments.get("source"), Value):
+            return str(written.data)
+        return self.text_of("source").strip('"')
 
 
 @dataclass
@@ -198,15 +197,12 @@ def _inner_blocks(body: Expression) -> Iterator[Block]:
 
 
 def _block(address: tuple[str, ...], body: Expression, line: Line, written: str) -> Block:
-    pairs = [part.parts() for part in body.parts() if part.rule == "attribute"]
-    lines: dict[str, Line] = {}
-    for name, _ in pairs:
-        if name.written in lines:
-            finding = syntax.duplicate_key(name.line.place, name.written, lines[name.written])
-            raise ConfigurationError([finding])
-        lines[name.written] = name.line
-    arguments: dict[str, Definition] = {name.written: value for name, value in pairs}
-    return Block(address, line, arguments, written, lines, body)
+    block = Block(address, line, {}, written, body=body)
+    for name, value in (part.parts() for part in body.parts() if part.rule == "attribute"):
+        if first := block.lines.get(name.written):
+            raise ConfigurationError([syntax.duplicate_key(name.line.place, name.written, first)])
+        block.arguments[name.written], block.lines[name.written] = value, name.line
+    return block
 
 
 def _json_object(text: str, file: str) -> dict[str, Value]:

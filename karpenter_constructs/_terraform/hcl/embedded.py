@@ -85,13 +85,7 @@ class EmbeddedObjects:
         self._unexplained = {Line(n, file) for n, line in lines if unread.names_a_kind(line)}
 
     def results(self) -> Iterator[Result]:
-        for result in self._results():
-            if isinstance(result, Source) or self._is_new(result):
-                yield result
-
-    def _results(self) -> Iterator[Result]:
-        own = self._own_blocks
-        for block in own:
+        for block in self._own_blocks:
             if name := _manifest_argument(block):
                 yield from self._read(block, name)
         # A local of this file may be applied by a resource of another.
@@ -99,7 +93,7 @@ class EmbeddedObjects:
             if self._unexplained and (name := _manifest_argument(block)):
                 yield from self._read(block, name)
         # An object that no resource applies may go to a chart or to another module.
-        for block in own:
+        for block in self._own_blocks:
             for name in block.arguments:
                 if block.keyword != "variable" and self._unexplained_in(block, name):
                     yield from self._read(block, name)
@@ -112,12 +106,9 @@ class EmbeddedObjects:
 
         Those that name a local of this file come first, since they most likely apply it.
         """
-        names = (
-            name for each in self._own_blocks if each.keyword == "locals" for name in each.arguments
-        )
-        likely = dict.fromkeys(
-            b for name in names for b in self._configuration.users_of_local(name)
-        )
+        own_locals = (each.arguments for each in self._own_blocks if each.keyword == "locals")
+        users = map(self._configuration.users_of_local, chain(*own_locals))
+        likely = dict.fromkeys(chain(*users))
         others = (block for block in self._configuration.blocks if block not in likely)
         return (block for block in chain(likely, others) if not self._is_own(block.line))
 
@@ -153,9 +144,9 @@ class EmbeddedObjects:
             own_lines = set(filter(self._is_own, _lines_of(manifest)))
             if not (self._is_own(block.line) or self._unexplained & own_lines):
                 continue
-            self._unexplained -= own_lines | (
-                self._unexplained_in(block, name) if is_applied else set()
-            )
+            self._unexplained -= own_lines
+            if is_applied:
+                self._unexplained -= self._unexplained_in(block, name)
             if header.file in module.files.texts:
                 self._project.absorb(header.file)
             if not (is_undecided(evaluator) and "for_each" in block.arguments):
@@ -224,11 +215,6 @@ class EmbeddedObjects:
 
     def _is_own(self, line: Line) -> bool:
         return line.file == self._file
-
-    def _is_new(self, key: object) -> bool:
-        is_new = key not in self._project.reported
-        self._project.reported.add(key)
-        return is_new
 
 
 def use_of(block: Block, written: str, evaluator: Evaluator, *, is_applied: bool) -> Use:

@@ -36,6 +36,8 @@ _HTML = re.compile("[<>&\u2028\u2029]")
 _DISPUTED = re.compile(
     r"\d{4}-\d\d?-\d\d?([Tt ].*)?|[-+]?(0\w[\w.]*|\d[\d.]*_[\d_.]*|\.(?i:inf|nan))"
 )
+# Keys that are the same text again after yamldecode has read them as a bool or a number.
+_CANONICAL = re.compile("true|false|0|[1-9][0-9]{0,14}")
 
 
 class BadYamlError(InvalidError):
@@ -108,7 +110,7 @@ class _Decoder:
         return Value(unmasked, line, problem=self._text.problem)
 
     def _key(self, key: str) -> str:
-        if self._as_terraform and not isinstance(typed(key), str) and not _is_canonical(key):
+        if self._as_terraform and not (isinstance(typed(key), str) or _CANONICAL.fullmatch(key)):
             raise UnknownError(f"yamldecode may not read the key {key} as text")
         return _unmasked(key)
 
@@ -120,10 +122,6 @@ class _Decoder:
             "Put it in quotes.",
         )
         return Value(Unknown(f"value_on_line_{line:d}"), line, problem=problem)
-
-
-def _is_canonical(key: str) -> bool:
-    return bool(re.fullmatch("true|false|0|[1-9][0-9]{0,14}", key))
 
 
 def _unmasked(text: str) -> str:
@@ -153,12 +151,7 @@ def _jsondecode(line: Line, text: Value) -> Value:
 
 def _untyped(value: Value) -> Value:
     """The value as decoding gives it back: as tuples and objects, whatever was encoded."""
-    data = value.data
-    if isinstance(data, dict):
-        data = {key: _untyped(item) for key, item in data.items()}
-    elif isinstance(data, list):
-        data = [_untyped(item) for item in data]
-    return replace(value, data=data, type=None)
+    return replace(value, data=value.map_children(_untyped), type=None)
 
 
 def _encoded(text: str, line: Line, value: Value) -> Value:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, Protocol
 
 from karpenter_constructs._documents import syntax
@@ -13,6 +14,7 @@ from karpenter_constructs._model.findings import ConfigurationError, Finding
 from karpenter_constructs._model.plain_data import MAX_DEPTH, too_deep
 from karpenter_constructs._terraform.hcl import templates
 from karpenter_constructs._terraform.hcl.encodings import ENCODING_FUNCTIONS, BadYamlError
+from karpenter_constructs._terraform.hcl.file_set import TerraformOptions
 from karpenter_constructs._terraform.hcl.functions import FUNCTIONS, Function
 from karpenter_constructs._terraform.hcl.operators import (
     OPERATORS,
@@ -22,12 +24,8 @@ from karpenter_constructs._terraform.hcl.operators import (
 )
 from karpenter_constructs._terraform.hcl.parsing import Expression, unquoted
 from karpenter_constructs._terraform.hcl.templates import render
-from karpenter_constructs._terraform.hcl.text_functions import TEXT_FUNCTIONS
-from karpenter_constructs._terraform.hcl.type_conversion import (
-    only_text,
-    to_shared_type,
-    type_of,
-)
+from karpenter_constructs._terraform.hcl.text_functions import MAX_TEXT_LENGTH, TEXT_FUNCTIONS
+from karpenter_constructs._terraform.hcl.type_conversion import only_text, to_shared_type, type_of
 from karpenter_constructs._terraform.hcl.values import (
     InvalidError,
     Line,
@@ -92,7 +90,9 @@ class LimitError(ConfigurationError):
 class Run:
     """What the evaluators of one root module share."""
 
-    def __init__(self) -> None:
+    def __init__(self, root: Path | None, options: TerraformOptions) -> None:
+        # The root module's folder, which standard input lacks.
+        self.root, self.options = root, options
         self.steps = StepLimit()
         self.depth = 0
         # The tfvars files that have given a value so far.
@@ -290,7 +290,7 @@ class Evaluator:
             return value
         if value.data is None and not value.type:
             return replace(value, type=type_of(alternative))
-        return to_shared_type(value, [alternative])
+        return to_shared_type(value, alternative)
 
     def _on_unary_op(self, expression: Expression) -> Value:
         operand = self.value(expression.parts()[0])
@@ -314,11 +314,11 @@ class Evaluator:
                 raise UnknownError("one of its sides fails") from None
         if any(side.data is None for side in sides):
             raise UnknownError("one of its sides is null")
-        flags = [as_bool(side) for side in sides if side.is_known]
-        if decisive not in flags:
-            for side in sides:
-                known(side)
-        return decisive if decisive in flags else not decisive
+        if decisive in [as_bool(side) for side in sides if side.is_known]:
+            return decisive
+        for side in sides:
+            known(side)
+        return not decisive
 
     def _on_for_tuple_expr(self, expression: Expression) -> Value:
         intro, item, *condition = expression.parts()
@@ -369,7 +369,7 @@ class Evaluator:
             raise UnknownError(f"this form of {name} is left to Terraform")
         self.steps.spend(sum(_work(name, argument) for argument in arguments))
         if name == "replace" and arguments[1].is_known and str(arguments[1].data).startswith("/"):
-            self.steps.spend(min(len(as_text(arguments[0])), 16_384) * 2)
+            self.steps.spend(min(len(as_text(arguments[0])), MAX_TEXT_LENGTH) * 2)
         result = function(expression.line, *arguments)
         self.steps.spend(_work(name, result))
         return result

@@ -5,16 +5,14 @@ Importing this module loads no parser.
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from karpenter_constructs._documents import unread
 from karpenter_constructs._documents.text import absolute_path, is_folder, read_text
 from karpenter_constructs._model.findings import ConfigurationError
-
-T = TypeVar("T")
 
 CONFIGURATION_SUFFIXES = (".tf", ".tofu")
 VARIABLE_FILE_SUFFIXES = (".tfvars", ".tfvars.json")
@@ -55,14 +53,8 @@ class FileSet:
         self.has_empty_defaults = False
         # The variables files that a root module was given.
         self.loaded: set[Path] = set()
-        self._shared: dict[object, Any] = {}
-
-    def shared(self, make: Callable[["FileSet"], T]) -> T:
-        """An object that all these files share, such as their parsed modules. It is made once."""
-        if make not in self._shared:
-            self._shared[make] = make(self)
-        made: T = self._shared[make]
-        return made
+        # The `Project` that the files' readers share. The first of them makes it.
+        self.project: Any = None
 
 
 def is_file_or_broken_link(path: Path) -> bool:

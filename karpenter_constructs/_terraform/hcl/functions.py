@@ -6,6 +6,7 @@ Each takes the line of its call and then its arguments. Items keep their own lin
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from karpenter_constructs._terraform.hcl.type_conversion import (
     are_equal,
@@ -31,7 +32,6 @@ from karpenter_constructs._terraform.hcl.values import (
     as_number,
     as_text,
     check_count,
-    entries,
     known,
     partly_known,
     plain,
@@ -53,10 +53,6 @@ def _sequence(value: Value) -> list[Value]:
     return as_list(value)
 
 
-def _list_type(value: Value) -> Type | None:
-    return Type("list", value.type.element) if value.type else None
-
-
 def _merge(line: Line, *maps: Value) -> Value:
     given = [each for each in maps if each.data is not None]
     merged: dict[str, Value] = {}
@@ -73,10 +69,8 @@ def _concat(line: Line, first: Value, *others: Value) -> Value:
     lists = (first, *others)
     joined = Value([item for each in lists for item in _sequence(each)], line)
     if all(each.kind == "list" for each in lists):
-        try:
+        with suppress(InvalidError):
             return convert(joined, unify([type_of(each) for each in lists]))
-        except InvalidError:
-            pass
     return joined
 
 
@@ -105,8 +99,8 @@ def _keys(line: Line, mapping: Value) -> Value:
 
 
 def _values(line: Line, mapping: Value) -> Value:
-    as_dict(mapping)
-    return Value([item for _, item in entries(mapping)], line, _list_type(mapping))
+    items = [item for _, item in sorted(as_dict(mapping).items())]
+    return Value(items, line, Type("list", mapping.type.element) if mapping.type else None)
 
 
 def _flatten(line: Line, nested: Value) -> Value:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from karpenter_constructs._documents.text import absolute_path
 from karpenter_constructs._model.findings import ConfigurationError
-from karpenter_constructs._terraform.hcl import file_functions
 from karpenter_constructs._terraform.hcl.configuration import (
     Block,
     Configuration,
@@ -18,11 +17,10 @@ from karpenter_constructs._terraform.hcl.configuration import (
     read_variable_file,
 )
 from karpenter_constructs._terraform.hcl.evaluator import Evaluator, FailedError, Run
-from karpenter_constructs._terraform.hcl.file_functions import Files
+from karpenter_constructs._terraform.hcl.file_functions import DATA_SOURCES, Files
 from karpenter_constructs._terraform.hcl.file_set import (
     CONFIGURATION_SUFFIXES,
     FileSet,
-    TerraformOptions,
     automatic_variable_files,
     called_folders,
 )
@@ -62,23 +60,15 @@ class Module:
     """One instance of a module.
 
     `given` has the arguments of its call or, for a root module, the values of its tfvars.
+    `address` is the root module's folder, and then the calls that lead here.
     """
 
     def __init__(
-        self,
-        configuration: Configuration,
-        given: ModuleInputs,
-        files: Files,
-        run: Run,
-        options: TerraformOptions,
+        self, configuration: Configuration, given: ModuleInputs, run: Run, address: tuple[str, ...]
     ) -> None:
-        self.options = options
-        self.configuration = configuration
-        self.files = files
-        # The root module's folder, and then the calls that lead here.
-        self.address = absolute_path(files.root).parts if files.root else ()
+        self._configuration, self._given, self.address = configuration, given, address
         self.evaluator = Evaluator(self, run)
-        self._given = given
+        self.files = Files(configuration.folder, self.evaluator)
         self._variables: dict[str, Block] = {}
         self._locals: dict[str, Definition] = {}
         # Terraform refuses these, and taking either definition would be a guess.
@@ -105,7 +95,7 @@ class Module:
             return self._once(written, line, partial(self.evaluator.value, self._locals[name]))
         if root == "local":
             return self._unknown(written, line, "no file in this folder defines it")
-        if root == "data" and name in file_functions.TYPES:
+        if root == "data" and name in DATA_SOURCES:
             return self._once(written, line, partial(self._data_sources, name, line))
         if root == "path" and (path := self.files.path_named(name)):
             return Value(path, line)
@@ -117,12 +107,10 @@ class Module:
         return reference(name if root in ("module", "data") else written, line)
 
     def function(self, name: str) -> Function | None:
-        if name == "sensitive":
-            return self._sensitive
-        return self.files.functions(self.evaluator).get(name)
+        return self._sensitive if name == "sensitive" else self.files.functions.get(name)
 
     def _sensitive(self, _: Line, value: Value) -> Value:
-        if not self.options.shows_sensitive:
+        if not self.evaluator.run.options.shows_sensitive:
             raise UnknownError(_IS_SENSITIVE)
         return value
 
@@ -134,9 +122,8 @@ class Module:
         definition = block.arguments[argument]
         items = self.evaluator.guarded(block, partial(self._repeats, argument, definition))
         name = "count" if argument == "count" else "each"
-        if items.is_unknown:
-            return [self.evaluator.with_names({name: items})]
-        return [self.evaluator.with_names({name: item}) for item in items.data]
+        each = [items] if items.is_unknown else items.data
+        return [self.evaluator.with_names({name: item}) for item in each]
 
     def _repeats(self, argument: str, definition: Definition) -> Value:
         value = self.evaluator.value(definition)
@@ -167,15 +154,15 @@ class Module:
         return self.evaluator.run.unknown(line, not_evaluable(written, line, why))
 
     def _variable(self, name: str, line: Line) -> Value:
-        if name not in self._variables and self.configuration.errors:
-            raise ConfigurationError(self.configuration.errors)
+        if name not in self._variables and self._configuration.errors:
+            raise ConfigurationError(self._configuration.errors)
         block = self._variables.get(name) or Block(("variable", name), line, {})
         return self.evaluator.guarded(block, partial(self._typed_value, name, block, line))
 
     def _typed_value(self, name: str, block: Block, line: Line) -> Value:
         settings, evaluate = block.arguments, self.evaluator.value
         wanted = self._type_of(block)
-        if block.text_of("sensitive") == "true" and not self.options.shows_sensitive:
+        if block.text_of("sensitive") == "true" and not self.evaluator.run.options.shows_sensitive:
             return _withheld(name, wanted, line, _IS_SENSITIVE)
         value = self._given[name]() if name in self._given else None
         is_refused = value and value.data is None and block.text_of("nullable") == "false"
@@ -184,7 +171,7 @@ class Module:
         elif is_refused:
             raise InvalidError("it is null, and is not nullable")
         if value is not None:
-            self.evaluator.run.steps.spend(value.size // 4)
+            self.evaluator.steps.spend(value.size // 4)
             return convert(value, wanted)
         why = "it has no default, and no value in terraform.tfvars or in a named tfvars file"
         return _withheld(name, wanted, line, why)
@@ -197,10 +184,8 @@ class Module:
 
     def _data_sources(self, kind: str, line: Line) -> Value:
         found = {
-            block.address[-1]: self.evaluator.guarded(
-                block, partial(file_functions.read, block, self.evaluator, self.files)
-            )
-            for block in self.configuration.of_kind("data", kind)
+            block.address[-1]: self.evaluator.guarded(block, partial(self.files.data_source, block))
+            for block in self._configuration.of_kind("data", kind)
         }
         return Value(found, line) if found else reference(kind, line)
 
@@ -259,7 +244,7 @@ class Project:
             self._instances.pop(absolute_path(path.parent), None)
         modules = self._modules_in(path.parent)
         for module in modules if is_new else ():
-            module.evaluator.run.steps.allow_for(text)
+            module.evaluator.steps.allow_for(text)
         return configuration, modules
 
     def blocks_in(self, text: str, file: str) -> Iterator[tuple[Block, Module]]:
@@ -314,11 +299,10 @@ class Project:
                     yield block, self._modules_in(folder)
 
     def root(self, configuration: Configuration) -> Module:
-        folder, run = configuration.folder, Run()
+        folder = configuration.folder
+        run = Run(folder, self._file_set.options)
         given: dict[str, Callable[[], Value]] = {}
-        module = Module(
-            configuration, given, Files(folder, folder, run), run, self._file_set.options
-        )
+        module = Module(configuration, given, run, absolute_path(folder).parts if folder else ())
         is_variable_file = any(not block.address for block in configuration.blocks)
         for file in () if is_variable_file else self._variable_files(folder):
             self._file_set.loaded.add(absolute_path(file))
@@ -329,7 +313,7 @@ class Project:
             name = block.address[-1]
             if name not in given and _EMPTY.fullmatch(block.text_of("default")):
                 self._file_set.has_empty_defaults = True
-                if self._file_set.options.skips_empty_defaults:
+                if run.options.skips_empty_defaults:
                     given[name] = partial(reference, name, block.line)
         return module
 
@@ -370,11 +354,8 @@ def _from_file(evaluator: Evaluator, definition: Definition, file: str) -> Value
 
 def _called(configuration: Configuration, call: Block, callers: list[Module]) -> Iterator[Module]:
     for caller in callers:
-        run = caller.evaluator.run
         for evaluator in caller.instances(call):
             evaluator.charge(call, _STEPS_AN_INSTANCE)
             given = {name: partial(evaluator.value, each) for name, each in call.arguments.items()}
-            files = Files(caller.files.root, configuration.folder, run)
-            module = Module(configuration, given, files, run, caller.options)
-            module.address = (*caller.address, call.reference + instance_key(evaluator))
-            yield module
+            address = (*caller.address, call.reference + instance_key(evaluator))
+            yield Module(configuration, given, evaluator.run, address)

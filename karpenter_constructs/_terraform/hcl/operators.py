@@ -7,10 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from karpenter_constructs._terraform.hcl.parsing import Expression
-from karpenter_constructs._terraform.hcl.type_conversion import (
-    are_equal,
-    collection,
-)
+from karpenter_constructs._terraform.hcl.type_conversion import are_equal, collection
 from karpenter_constructs._terraform.hcl.values import (
     BOOL,
     NUMBER,

@@ -36,7 +36,8 @@ class TerraformFile:
 
     def __init__(self, text: str, file: str, file_set: FileSet) -> None:
         self._text, self._file = text, file
-        self._project = file_set.shared(Project)
+        file_set.project = file_set.project or Project(file_set)
+        self._project: Project = file_set.project
         self._configuration, self._modules = self._project.modules_of(text, file)
         self._blocks = self._configuration.blocks_of(file)
 
@@ -66,7 +67,12 @@ class TerraformFile:
     def manifests(self) -> Iterator[Result]:
         """Kubernetes objects of any kind, and what was not read."""
         arguments = (self._configuration, self._modules, self._project)
-        return EmbeddedObjects(self._file, self._text, *arguments).results()
+        for result in EmbeddedObjects(self._file, self._text, *arguments).results():
+            if isinstance(result, Source):
+                yield result
+            elif result not in self._project.reported:
+                self._project.reported.add(result)
+                yield result
 
     def karpenter_versions(self) -> Iterator[Setting]:
         """The version of each release of Karpenter's chart that the file makes."""
@@ -102,11 +108,9 @@ def call_arguments(block: Block, module: Module) -> Iterator[TerraformSource]:
         cause = f"the source is in a {block.keyword} block, not in a module block"
         raise ConfigurationError([not_read(block.line.place, cause, "Write it as a module block.")])
     names = [name for name in block.arguments if name not in _META_ARGUMENTS]
-    instances = module.instances(block)
-    for evaluator in (
-        instances if instances or "for_each" in block.arguments else [module.evaluator]
-    ):
-        yield exact_arguments(block, names, evaluator, module.options.skips_user_data)
+    switched_off = [] if "for_each" in block.arguments else [module.evaluator]
+    for evaluator in module.instances(block) or switched_off:
+        yield exact_arguments(block, names, evaluator, evaluator.run.options.skips_user_data)
 
 
 def exact_arguments(

@@ -168,9 +168,7 @@ def unify(types: Sequence[Type]) -> Type:
     ):
         members = {key: unify([each.members[key] for each in types]) for key in first.members}
         return Type(first.kind, members=members)
-    inner = [
-        t for each in types for t in ([each.element] if each.element else each.members.values())
-    ]
+    inner = [part for each in types for part in each.parts]
     for kind, literal in (("map", "object"), ("list", "tuple"), ("set", "tuple")):
         if kinds <= {kind, literal}:
             # Terraform takes shortcuts around `any` here, which we do not follow.
@@ -201,15 +199,14 @@ def _cannot_match(partly_known: Value, text: Value) -> bool:
     return len(VARIABLE.sub("", partly_known.data)) > len(text.data)
 
 
-def to_shared_type(value: Value, others: Sequence[Value]) -> Value:
-    """The value as the type that it shares with `others`."""
+def to_shared_type(value: Value, other: Value) -> Value:
+    """The value as the type that it shares with `other`."""
     try:
-        return convert(value, unify([type_of(each) for each in (value, *others)]))
+        return convert(value, unify([type_of(value), type_of(other)]))
     except UnknownError:
         is_flat_map = isinstance(value.data, dict) and value.depth == 1
         is_of_text = is_flat_map and all(each.kind == "string" for each in value.children())
-        is_beside_empty = is_of_text and all(each.data == {} for each in others)
-        if all(each.is_known for each in (value, *others)) and not is_beside_empty:
+        if value.is_known and other.is_known and not (is_of_text and other.data == {}):
             raise
         return only_text(value)
 
@@ -217,8 +214,7 @@ def to_shared_type(value: Value, others: Sequence[Value]) -> Value:
 def only_text(value: Value) -> Value:
     """Whatever type an unknown value has, it can only turn numbers and bools into text."""
     if isinstance(value.data, dict | list):
-        members = {key: only_text(item) for key, item in _members(value).items()}
-        return replace(value, data=_shaped_like(value, members))
+        return replace(value, data=value.map_children(only_text))
     if not isinstance(value.data, int | float):
         return value
     problem = not_evaluable(as_text(value), value.line, "only Terraform knows whether it is text")
@@ -226,8 +222,7 @@ def only_text(value: Value) -> Value:
 
 
 def _has_any(kind: Type) -> bool:
-    inner = [kind.element] if kind.element else kind.members.values()
-    return kind.kind == "any" or any(map(_has_any, inner))
+    return kind.kind == "any" or any(map(_has_any, kind.parts))
 
 
 def _members(value: Value) -> dict[Any, Value]:

@@ -1,7 +1,7 @@
 """Terraform's values, each with the line that it was written on, and the limits on making them."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, Self
@@ -103,6 +103,10 @@ class Type:
     # An object's optional attributes, each with its default.
     optional: Mapping[str, "Value"] = field(default_factory=dict, compare=False)
 
+    @property
+    def parts(self) -> Iterable["Type"]:
+        return [self.element] if self.element else self.members.values()
+
 
 ANY, STRING, NUMBER, BOOL = Type("any"), Type("string"), Type("number"), Type("bool")
 
@@ -165,6 +169,12 @@ class Value:
         if isinstance(self.data, dict):
             return self.data.values()
         return self.data if isinstance(self.data, list) else ()
+
+    def map_children(self, change: Callable[["Value"], Any]) -> Any:
+        """The data with `change` applied to each item. A scalar's data stays as it is."""
+        if isinstance(self.data, dict):
+            return {key: change(item) for key, item in self.data.items()}
+        return list(map(change, self.data)) if isinstance(self.data, list) else self.data
 
     def problems(self) -> Iterator[Finding]:
         if self.problem:
@@ -292,11 +302,7 @@ def at_line(value: Value, line: Line) -> Value:
 
 def plain(value: Value) -> Any:
     """The value as plain data, with a marker for whatever is unknown."""
-    if isinstance(value.data, dict):
-        return {key: plain(item) for key, item in value.data.items()}
-    if isinstance(value.data, list):
-        return [plain(item) for item in value.data]
-    return as_text(value) if value.is_unknown else value.data
+    return as_text(value) if value.is_unknown else value.map_children(plain)
 
 
 @dataclass(frozen=True, eq=False)
@@ -352,8 +358,6 @@ def to_source(
 
 
 def _position(value: Value) -> Position:
-    if isinstance(value.data, dict):
-        return value.line, {key: _position(item) for key, item in value.data.items()}
-    if isinstance(value.data, list):
-        return value.line, [_position(item) for item in value.data]
+    if isinstance(value.data, dict | list):
+        return value.line, value.map_children(_position)
     return value.line, as_text(value) if type(value.data) in (int, float) else None
