@@ -308,7 +308,7 @@ class _SideReader:
             is_given = any(map(folder.is_relative_to, self._folders))
             key = self._key(folder)
             own = [each for each in source if each.key[: len(key)] == key]
-            for file, values in root.tracer.variable_files().items():
+            for file, values in root.tracer.variable_files.items():
                 path = absolute_path(file)
                 is_automatic = path in automatic_variable_files(folder)
                 if is_automatic or path in with_pools or declared.isdisjoint(values or declared):

@@ -431,3 +431,9 @@ def test_only_terraform_s_own_names_count_as_loaded_always(name, expected):
     main = 'variable "team" { default = "a" }\n' + tagged_with("var.team")
     answer = answer_for({"main.tf": main, name: 'team = "b"\n'}, {name: ('"b"', '"c"')})
     assert by_environment(answer) == expected
+
+
+def test_a_json_file_with_a_trailing_comma_is_compared_as_text():
+    files = {"main.tf": tagged_with("local.team"), "team.tf.json": '{"locals": {"team": "a",}}'}
+    assert outcomes(answer_for(files, {})) == {"p": "none"}
+    assert outcomes(answer_for(files, {"team.tf.json": ('"a"', '"b"')})) == {"p": "all?"}

@@ -9,11 +9,13 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from karpenter_constructs._model.cluster_contents import Setting
 from karpenter_constructs._model.findings import ConfigurationError, Place
+from karpenter_constructs._model.plain_data import field_at
 from karpenter_constructs._terraform.hcl.configuration import (
     Block,
     Configuration,
@@ -39,6 +41,7 @@ _READS_FILES = re.compile(r"\b(?:file\w*|templatefile)\(|_documents\b|\blocal_fi
 _FILE_NAME = re.compile(r'"((?:[\w./*-]|\$\{[^{}"]*\})++)"')
 _OWN_FOLDER = re.compile(r"\$\{path\.(module|root|cwd)\}")
 _MOST_FILES = 1000
+_KEYWORDS = {"var": "variable", "local": "locals", "module": "module"}
 
 _NEVER_DECIDES = frozenset({"depends_on", "lifecycle", "timeouts", "tags", "provisioner"})
 _IDENTIFYING = {"source", "version", "count", "for_each", "provider", "providers", "region"}
@@ -83,8 +86,7 @@ class Tracer:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._configurations: dict[Path, Configuration] = {}
-        self._variables: dict[str, Mapping[str, Definition] | None] | None = None
+        self._configuration = cache(_whole_configuration)
 
     def reached(self, written: str, calls: Calls = ()) -> dict[str, Setting]:
         """Each text that the expression reaches, by a name that is the same in every checkout."""
@@ -127,19 +129,18 @@ class Tracer:
         blocks = self._configuration(folder).of_kind(*address) if folder else []
         return [each for each in blocks if not each.line.file.endswith(CONFIG_FILE)]
 
+    @cached_property
     def variable_files(self) -> dict[str, Mapping[str, Definition] | None]:
         """The tfvars files that may be the root module's, each with its values if it is valid."""
-        if self._variables is None:
-            self._variables = {}
-            for folder, subfolders, names in os.walk(self._root):
-                subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-                if Path(folder) != self._root and self._is_module(Path(folder)):
-                    subfolders.clear()
-                    continue
-                files = (str(Path(folder, name)) for name in sorted(names))
-                own = (file for file in files if file.endswith(VARIABLE_FILE_SUFFIXES))
-                self._variables |= {file: _values_in(file) for file in own}
-        return self._variables
+        found: dict[str, Mapping[str, Definition] | None] = {}
+        for folder, subfolders, names in os.walk(self._root):
+            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+            if Path(folder) != self._root and self._is_module(Path(folder)):
+                subfolders.clear()
+                continue
+            files = (str(Path(folder, name)) for name in sorted(names))
+            found |= {e: _values_in(e) for e in files if e.endswith(VARIABLE_FILE_SUFFIXES)}
+        return found
 
     def _is_module(self, folder: Path) -> bool:
         """Whether a folder is a module.
@@ -152,18 +153,17 @@ class Tracer:
         """What defines a reference."""
         if (folder := self.folder_of(calls)) is None:
             return
-        keyword, *labels = block.split(".")
-        for file, text in self._unparsed(folder, block):
+        keyword, *labels = address = _address_of(block)
+        for file, text in _unparsed(self._configuration(folder), address):
             yield _Part(f" in {Path(file).name}", Setting(text, Place(file=file)), calls)
-        if keyword == "local":
+        if keyword == "locals":
             for each in self.blocks(calls, "locals"):
                 yield from (p._replace(name="") for p in _arguments(each, calls, labels[:1]))
-        elif keyword == "var":
+        elif keyword == "variable":
             yield from self._of_variable(labels[0], calls)
         elif keyword == "module":
             yield from self._of_module(labels[0], attribute, calls)
         else:
-            address = (keyword, *labels) if len(labels) == 2 else ("resource", keyword, *labels)
             for each in self.blocks(calls, *address):
                 yield from _arguments(each, calls, _deciding(each, attribute))
 
@@ -178,7 +178,7 @@ class Tracer:
                 given = _arguments(call, calls[:-1], wanted)
                 yield from (each._replace(name=f" from{each.name}") for each in given)
             return
-        for file, values in self.variable_files().items():
+        for file, values in self.variable_files.items():
             where = f" in {os.path.relpath(file, self._root)}"
             if values is None:
                 yield _Part(where, Setting(_text_of(file), Place(file=file)), ())
@@ -221,37 +221,36 @@ class Tracer:
         place = next((each.place for each in (*files.values(), *found.values())), Place())
         return {**files, "the files that are read": Setting(sorted(files), place)}
 
-    def _configuration(self, folder: Path) -> Configuration:
-        if folder not in self._configurations:
-            try:
-                is_tofu = any(folder.glob("*.tofu"))
-                configuration = read_folder(folder, is_tofu=is_tofu, is_whole=True)
-            except ConfigurationError as error:
-                configuration = Configuration(folder, errors=list(error.findings))
-            self._configurations[folder] = configuration
-        return self._configurations[folder]
 
-    def _unparsed(self, folder: Path, block: str) -> Iterator[tuple[str, str]]:
-        """What Terraform's JSON files say of a block, and each broken file that may define it."""
-        configuration = self._configuration(folder)
-        keyword, *labels = block.split(".")
-        section = {"var": ["variable"], "local": ["locals"]}.get(keyword, [keyword])
-        path = [*([] if keyword in ("var", "local", "module", "data") else ["resource"]), *section]
-        for file, text in configuration.texts.items():
-            # A cdk.tf.json has a reader of its own, or is a copy of the config file beside it.
-            if (
-                file.endswith(".json")
-                and not file.endswith(CONFIG_FILE)
-                and f'"{labels[-1]}"' in text
-            ):
-                data: Any = json.loads(text)
-                for step in (*path, *labels):
-                    data = data.get(step) if isinstance(data, dict) else data
-                if data is not None:
-                    yield file, json.dumps(data, sort_keys=True)
-        for file in dict.fromkeys(filter(None, (each.file for each in configuration.errors))):
-            if labels[-1] in (text := _text_of(file)):
-                yield file, text
+def _whole_configuration(folder: Path) -> Configuration:
+    try:
+        return read_folder(folder, is_tofu=any(folder.glob("*.tofu")), is_whole=True)
+    except ConfigurationError as error:
+        return Configuration(folder, errors=list(error.findings))
+
+
+def _address_of(reference: str) -> list[str]:
+    """The keyword and labels under which `var.team` or `aws_vpc.main` is defined."""
+    root, *names = reference.split(".")
+    if root in _KEYWORDS:
+        return [_KEYWORDS[root], *names]
+    return [root, *names] if root in ("data", "ephemeral") else ["resource", root, *names]
+
+
+def _unparsed(configuration: Configuration, address: list[str]) -> Iterator[tuple[str, str]]:
+    """What Terraform's JSON files say of a block, and each broken file that may define it."""
+    for file, text in configuration.texts.items():
+        # A cdk.tf.json has a reader of its own, or is a copy of the config file beside it.
+        if file.endswith(".json") and not file.endswith(CONFIG_FILE) and f'"{address[-1]}"' in text:
+            try:
+                data = field_at(json.loads(text), *address)
+            except ValueError:  # Its blocks were read as YAML, which takes more than JSON does.
+                data = text
+            if data is not None:
+                yield file, json.dumps(data, sort_keys=True)
+    for file in dict.fromkeys(filter(None, (each.file for each in configuration.errors))):
+        if address[-1] in (text := _text_of(file)):
+            yield file, text
 
 
 def _deciding(block: Block, attribute: str | None) -> set[str]:
