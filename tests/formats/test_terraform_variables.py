@@ -170,3 +170,27 @@ def test_a_broken_link_may_have_set_the_value(tmp_path, name):
 )
 def test_a_very_long_expression_is_refused(tmp_path, value, code):
     assert errors(read_all(tmp_path, {"main.tf": MAIN.replace("var.cpu", value)})) == [(code, 6)]
+
+
+KEY = 'variable "key" {\n%s\n}\n'
+KEY_IN_JSON = '{"variable": {"key": {"sensitive": %s}}}'
+
+
+@pytest.mark.parametrize(
+    ("files", "is_sensitive"),
+    [
+        ({"key.tf": KEY % "sensitive = true"}, True),
+        ({"key.tf": KEY % 'sensitive = "true"'}, True),
+        ({"key.tf": KEY % "sensitive = (true)"}, True),
+        ({"key.tf.json": KEY_IN_JSON % "true"}, True),
+        ({"key.tf": KEY % "", "override.tf.json": KEY_IN_JSON % "true"}, True),
+        ({"key.tf": KEY % ""}, False),
+        ({"key.tf": KEY % 'sensitive = "false"'}, False),
+        ({"key.tf.json": KEY_IN_JSON % "false"}, False),
+    ],
+)
+def test_a_sensitive_variable_is_withheld_however_it_is_marked(tmp_path, files, is_sensitive):
+    main = MAIN.replace('"AL2023"', '"AL2023", labels = { key = var.key }')
+    inputs = read_all(tmp_path, files | {"main.tf": main, "terraform.tfvars": 'key = "hunter2"'})
+    assert not errors(inputs)
+    assert ("hunter2" not in repr([each.body for each in inputs.documents])) is is_sensitive

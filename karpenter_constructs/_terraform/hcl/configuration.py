@@ -28,6 +28,8 @@ Definition = Expression | Value
 _OVERRIDE = re.compile(r"(.*_)?override\.(tf|tofu)(\.json)?")
 _LOCAL = re.compile(r"\blocal\.([\w-]+)")
 _LABEL_COUNTS = {"locals": 0, "variable": 1, "module": 1, "resource": 2, "data": 2}
+# The arguments that cannot be expressions, and so are read from JSON files too.
+_CONSTANTS = {"module": ("source",), "variable": ("sensitive", "nullable")}
 # Parsing is slow, so a neighbouring file is parsed only if it may have one of these blocks.
 _NEEDED = re.compile(
     r"""\b(?:locals\s*\{|(?:variable|module)[\s"]|"?(?:kubectl_\w+|\w+_manifest|\w+_file)"?\s+"?\w)"""
@@ -69,12 +71,16 @@ class Block:
         definition = self.arguments.get(name)
         return definition.written if isinstance(definition, Expression) else ""
 
+    def constant(self, name: str) -> str:
+        """One of the `_CONSTANTS` as text, or nothing. Terraform takes "true" for true."""
+        if isinstance(written := self.arguments.get(name), Value):
+            return str(written.data).lower() if written.kind == "bool" else str(written.data)
+        return self.text_of(name).strip('"')
+
     @property
     def source(self) -> str:
         """The address of the module that this block calls, or nothing."""
-        if isinstance(written := self.arguments.get("source"), Value):
-            return str(written.data)
-        return self.text_of("source").strip('"')
+        return self.constant("source")
 
 
 @dataclass
@@ -240,6 +246,5 @@ def _labelled(address: tuple[str, ...], value: Value) -> Iterator[Block]:
             name: Value(Unknown("json"), item.line, problem=not_evaluable(name, item.line, why))
             for name, item in value.data.items()
         }
-        if address[0] == "module" and "source" in arguments:
-            arguments["source"] = value.data["source"]
+        arguments |= {n: value.data[n] for n in _CONSTANTS.get(address[0], ()) if n in arguments}
         yield Block(address, value.line, arguments, "", {n: v.line for n, v in arguments.items()})

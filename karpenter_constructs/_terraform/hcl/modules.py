@@ -162,10 +162,11 @@ class Module:
     def _typed_value(self, name: str, block: Block, line: Line) -> Value:
         settings, evaluate = block.arguments, self.evaluator.value
         wanted = self._type_of(block)
-        if block.text_of("sensitive") == "true" and not self.evaluator.run.options.shows_sensitive:
+        is_sensitive = block.constant("sensitive") not in ("", "false")
+        if is_sensitive and not self.evaluator.run.options.shows_sensitive:
             return _withheld(name, wanted, line, _IS_SENSITIVE)
         value = self._given[name]() if name in self._given else None
-        is_refused = value and value.data is None and block.text_of("nullable") == "false"
+        is_refused = value and value.data is None and block.constant("nullable") == "false"
         if (value is None or is_refused) and "default" in settings:
             value = evaluate(settings["default"])
         elif is_refused:
