@@ -315,3 +315,48 @@ def test_a_blank_variables_file_leaves_the_defaults(blank):
     assert diff("blank", "blank").verdict == "This change replaces no node."
     reasons = [reason for pool in diff("set", "blank").pools for reason in pool.reasons]
     assert changes(reasons) == [("spec.role", "b", "a")]
+
+
+IMAGE = 'data "aws_ami" "a" {\n%s\n}\n'
+FILTER = 'filter {\nname = "%s"\n}'
+CLUSTER = 'resource "aws_eks_cluster" "a" {\n%s\n}\n'
+SERVICES = 'kubernetes_network_config {\nservice_ipv4_cidr = "10.%d.0.0/16"\n}'
+AWS = 'provider "aws" {\n%s\n}\n'
+
+
+@pytest.mark.parametrize(
+    ("override", "expected"),
+    [
+        (IMAGE % (FILTER % "b"), "all?"),
+        (IMAGE % (FILTER % "a"), "none"),
+        (CLUSTER % (SERVICES % 2), "deleted"),
+        (CLUSTER % (SERVICES % 1), "none"),
+        (CLUSTER % 'tags = { a = "b" }', "none"),
+        (AWS % 'alias = "ecr"\nmax_retries = 3', "none"),
+    ],
+)
+def test_an_override_file_is_merged_into_the_block_that_it_names(override, expected):
+    files = {
+        "pools.tf": tagged_with("data.aws_ami.a.id"),
+        "image.tf": IMAGE % (FILTER % "a"),
+        "cluster.tf": CLUSTER % f'name = "shop"\n{SERVICES % 1}',
+        "aws.tf": AWS % 'region = "eu-west-1"' + AWS % 'alias = "ecr"\nregion = "us-east-1"',
+    }
+    assert outcomes(answer_for(files, {"override.tf": override})) == {"p": expected}
+
+
+def test_an_override_keeps_the_lifecycle_arguments_that_it_does_not_set():
+    ignoring = f'name = "shop"\n{SERVICES % 1}\nlifecycle {{\nignore_changes = all\n}}'
+    files = {"pools.tf": FILES["pools.tf"], "cluster.tf": CLUSTER % ignoring}
+    override = CLUSTER % f"{SERVICES % 2}\nlifecycle {{\ncreate_before_destroy = true\n}}"
+    assert outcomes(answer_for(files, {"override.tf": override})) == {"p": "none"}
+
+
+def test_check_is_for_the_release_that_an_override_file_installs():
+    release = 'resource "helm_release" "karpenter" {\n%s\n}\n'
+    files = {
+        "karpenter.tf": release % 'chart = "karpenter"\nversion = "1.6.4"',
+        "override.tf": release % 'version = "1.9.1"',
+    }
+    write_files(".", files | {"pools.tf": FILES["pools.tf"]})
+    assert "for Karpenter 1.9:" in invoke(["check", "."]).output

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,7 @@ class Block:
         keyword = {"variable": ("var",), "resource": ()}.get(self.keyword, (self.keyword,))
         return ".".join((*keyword, *self.address[1:]))
 
-    @property
+    @cached_property
     def blocks(self) -> list["Block"]:
         """The blocks that are nested in this one."""
         return list(_inner_blocks(self.body)) if self.body else []
@@ -81,6 +82,22 @@ class Block:
     def source(self) -> str:
         """The address of the module that this block calls, or nothing."""
         return self.constant("source")
+
+    def merge(self, override: "Block") -> None:
+        """Apply a block of an override file. Its nested blocks replace ours, but `lifecycle`."""
+        self.written += f"\n{override.written}"
+        for name, definition in override.arguments.items():
+            if self.keyword != "locals" or name in self.arguments:
+                self.arguments[name], self.lines[name] = definition, override.lines[name]
+        lifecycle = next((each for each in self.blocks if each.keyword == "lifecycle"), None)
+        new = []
+        for each in override.blocks:
+            if lifecycle and each.keyword == "lifecycle":
+                lifecycle.merge(each)
+            else:
+                new.append(each)
+        replaced = {each.address[-1] for each in new}
+        self.blocks = [each for each in self.blocks if each.address[-1] not in replaced] + new
 
 
 @dataclass
@@ -129,18 +146,22 @@ class Configuration:
                     self._users_by_local.setdefault(name, []).append(block)
             return
         for override in blocks:
-            originals = [block for block in self.blocks if block.address == override.address]
-            for name, definition in override.arguments.items():
-                for block in originals:
-                    if override.keyword != "locals" or name in block.arguments:
-                        block.arguments[name] = definition
-                        block.lines[name] = override.lines[name]
+            originals = [block for block in self.blocks if _is_same(block, override)]
+            for block in originals:
+                block.merge(override)
             if not originals:
                 self.blocks.append(override)
                 own.append(override)
 
     def of_kind(self, *address: str) -> list[Block]:
         return [block for block in self.blocks if block.address[: len(address)] == address]
+
+
+def _is_same(block: Block, override: Block) -> bool:
+    """Whether an override is for this block. Providers of one name differ by their aliases."""
+    if block.address != override.address:
+        return False
+    return block.keyword != "provider" or block.text_of("alias") == override.text_of("alias")
 
 
 def read_folder(folder: Path, *, is_tofu: bool, is_whole: bool = False) -> Configuration:
@@ -154,6 +175,8 @@ def read_folder(folder: Path, *, is_tofu: bool, is_whole: bool = False) -> Confi
     # An override applies only to the blocks that were parsed before it.
     is_whole = is_whole or any(map(_OVERRIDE.fullmatch, files))
     configuration = Configuration(folder)
+    # An override may be for a block of any file.
+    is_whole = is_whole or any(map(_OVERRIDE.fullmatch, files))
     for name in sorted(files, key=lambda name: (bool(_OVERRIDE.fullmatch(name)), name)):
         if name.startswith((".", "#")) or not is_file_or_broken_link(files[name]):
             continue
