@@ -251,8 +251,7 @@ class Project:
     def blocks_in(self, text: str, file: str) -> Iterator[tuple[Block, Module]]:
         """Each block of a file, in each instance of its module."""
         configuration, modules = self.modules_of(text, file)
-        own = [block for block in configuration.blocks if Path(block.line.file) == Path(file)]
-        return ((block, module) for module in modules for block in own)
+        return ((block, module) for module in modules for block in configuration.blocks_of(file))
 
     def absorb(self, *files: str | Path) -> None:
         """Note files that were read through a module, and so do not count on their own."""
