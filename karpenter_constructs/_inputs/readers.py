@@ -92,10 +92,14 @@ class ReleaseFile(NamedTuple):
     terraform: FileSet
 
     def versions(self) -> Iterator[Setting]:
+        """The version of each release. At a fault, the last is None, with the fault's place."""
         from karpenter_constructs._terraform.hcl.reader import TerraformFile
 
-        with suppress(ConfigurationError):
+        try:
             yield from TerraformFile(self.text, self.name, self.terraform).karpenter_versions()
+        except ConfigurationError as error:
+            fault = error.findings[0]
+            yield Setting(None, Place(file=fault.file or self.name, line=fault.line))
 
 
 Content = ConfigFile | BaseFile | ReleaseFile | TerraformJson | Source | UnparsedFile | LeftOut

@@ -1,5 +1,6 @@
 """A repository with terraform-aws-modules and Karpenter's chart, and none of our constructs."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -139,6 +140,17 @@ def test_a_release_that_cannot_be_used_is_never_passed_over_in_silence(default, 
     assert cause in invoke(["check", "new"]).output
     for call in (["check", "new"], ["diff", "old", "new"]):
         assert NOT_USED not in invoke([*call, "--karpenter-version", "1.6"]).output
+
+
+@pytest.mark.parametrize("call", [["check", "."], ["check", "pools.tf"], ["explain", "."]])
+def test_a_release_in_a_file_with_a_syntax_error_is_not_passed_over_in_silence(call):
+    write_files(".", FILES)
+    assert NOT_USED not in invoke(call).output
+    write_files(".", {"karpenter.tf": FILES["karpenter.tf"] + 'resource "a" "b" {\n'})
+    printed = invoke(call).output
+    assert re.search(rf"karpenter.tf:\d+: warning \[{NOT_USED}\]", printed)
+    assert "cannot be read" in printed
+    assert NOT_USED not in invoke([*call, "--karpenter-version", "1.6"]).output
 
 
 def test_of_several_releases_check_takes_the_newest_and_names_the_others():

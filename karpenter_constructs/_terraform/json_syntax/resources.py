@@ -224,7 +224,9 @@ def cluster_of(
 
 def release_not_used(stated: Setting, instead: Minor, cause: str = "") -> Finding:
     """The warning that objects are checked for another release than the one that is installed."""
-    if is_token(stated.value):
+    if stated.value is None:
+        cause = "the Terraform code that may install Karpenter cannot be read here"
+    elif is_token(stated.value):
         cause = "only Terraform knows the chart's version"
     elif (minor := parse_minor(str(stated.value))) is None:
         cause = f"the chart's version, {stated.value}, names no single release"
