@@ -189,6 +189,20 @@ def test_an_output_that_is_a_fraction_stays_a_number():
     assert config["output"]["share"]["value"] == 1.5
 
 
+@pytest.mark.parametrize(
+    ("declared", "warns"),
+    [
+        ("default: 'x-${var.a}'", True),
+        ("type: list(string), default: ['${stack.region}']", True),
+        ("default: '${HOME}', description: 'As ${var.a}'", False),
+    ],
+)
+def test_a_reference_in_a_variables_default_is_a_warning(declared, warns):
+    printed = run("check", f"{POOLS_ONLY}variables: {{a: {{}}, b: {{{declared}}}}}\n").output
+    assert ("cluster.yaml:7: warning [config/reference-in-text]" in printed) is warns
+    assert "0 errors" in printed
+
+
 @pytest.mark.parametrize("text", ["{$stack: vpc_id}", "https://{$tf: a.b}/"])
 def test_a_reference_within_text_is_a_warning(text):
     config = f"{POOLS_ONLY}outputs: {{o: '{text}'}}\n"

@@ -273,4 +273,7 @@ def variable_block(name: str, declared: Variable, at: Argument) -> dict[str, Any
         at["default"].report(NOT_EVALUABLE, summary, cause, "Write the value itself.")
     elif "default" in block:
         block["default"] = read_value(_TYPES[declared.type], declared.default, at["default"])
+        if found := _WITHIN_TEXT.search(str(declared.default)):
+            summary, cause = f"{found[0]} stays text", "Terraform takes no reference in a default"
+            at["default"].report(REFERENCE_IN_TEXT, summary, cause, "Write the value itself.")
     return block
