@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from karpenter_constructs._documents.text import is_folder, peek
-from karpenter_constructs._documents.unread import names_a_kind
+from karpenter_constructs._documents.unread import names_a_kind, without_comment_lines
 from karpenter_constructs._model import cluster_contents as model
 from karpenter_constructs._model.cluster_contents import (
     ClusterSettings,
@@ -30,7 +30,11 @@ from karpenter_constructs._model.unknowns import (
 from karpenter_constructs._terraform.hcl.configuration import Block, Definition
 from karpenter_constructs._terraform.hcl.embedded import MANIFEST_ARGUMENTS
 from karpenter_constructs._terraform.hcl.evaluator import Evaluator
-from karpenter_constructs._terraform.hcl.file_set import FileSet, text_or_nothing
+from karpenter_constructs._terraform.hcl.file_set import (
+    FileSet,
+    replaced_for_tofu_by,
+    text_or_nothing,
+)
 from karpenter_constructs._terraform.hcl.modules import Module, Project, instance_key, is_undecided
 from karpenter_constructs._terraform.hcl.parsing import compact
 from karpenter_constructs._terraform.hcl.tracing import Calls, Tracer
@@ -185,6 +189,12 @@ class RootModule:
                 instances = [module.evaluator]
             for evaluator in instances:
                 self._add_instance(block, evaluator, module)
+
+    def add_as_text(self, file: str, text: str) -> None:
+        """Take in a .tf file that a .tofu file replaces, since Terraform still reads it."""
+        name = f"{os.path.relpath(file, self._folder)}, which OpenTofu does not read"
+        words = without_comment_lines(text).split()
+        self._unproven.setdefault((), {})[name] = Setting(words, Place(file=file))
 
     def settings(self) -> Iterator[tuple[tuple[str, ...], ClusterSettings]]:
         """Those of each instance of a module that makes a part of a stack, by its calls."""
@@ -432,12 +442,17 @@ class RootModules(dict[Path, RootModule]):
         """By its text, the errors of each file whose blocks are missing from the modules."""
         project = Project(FileSet(variable_files, files))
         for file in files:
-            if _MAY_MATTER.search(text := text_or_nothing(file)):
-                try:
+            text = text_or_nothing(file)
+            try:
+                if tofu_file := replaced_for_tofu_by(file):
+                    _, modules = project.modules_of(text_or_nothing(tofu_file), tofu_file)
+                    for module in modules:
+                        self[split_address(module.address)[0]].add_as_text(file, text)
+                elif _MAY_MATTER.search(text):
                     for block, module in project.blocks_in(text, file):
                         self[split_address(module.address)[0]].add(block, module)
-                except ConfigurationError as error:
-                    self.unread[text] = error.findings
+            except ConfigurationError as error:
+                self.unread[text] = error.findings
 
     def __missing__(self, folder: Path) -> RootModule:
         self[folder] = RootModule(folder, os.path.relpath(folder, self._top))

@@ -153,6 +153,51 @@ def test_a_release_in_a_file_with_a_syntax_error_is_not_passed_over_in_silence(c
     assert NOT_USED not in invoke([*call, "--karpenter-version", "1.6"]).output
 
 
+ROLE = {
+    **edited(FILES, {"pools.tf": ("role: nodes", "role: ${local.role}")}),
+    "karpenter.tf": FILES["karpenter.tf"].replace("1.6.4", "1.9.0"),
+    "locals.tf": 'locals { role = "nodes" }\n',
+}
+OTHER_ROLE = 'locals { role = "hunter2" }\n'
+
+
+def outcome_of_adding(before, added):
+    write_files("old", before)
+    write_files("new", before | added)
+    return diff("old", "new")
+
+
+@pytest.mark.parametrize(
+    ("added", "expected"),
+    [
+        ({"locals.tofu": OTHER_ROLE}, "all"),
+        ({"a_override.tofu": OTHER_ROLE}, "all"),
+        ({"a_override.tofu.json": '{"locals": {"role": "other"}}'}, "all?"),
+        ({"eks.tofu": FILES["eks.tf"].replace("shop", "other")}, "deleted"),
+        ({"other.tofu": "locals { unused = 1 }\n"}, "none"),
+    ],
+)
+def test_a_module_with_a_tofu_file_is_read_as_opentofu_reads_it(added, expected):
+    assert outcomes(outcome_of_adding(ROLE, added)) == {"p": expected}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [(OTHER_ROLE, "all?"), (f"# Note\n{ROLE['locals.tf']}", "none")]
+)
+def test_a_change_to_a_file_that_only_terraform_reads_may_replace_nodes(text, expected):
+    answer = outcome_of_adding(ROLE | {"locals.tofu": ROLE["locals.tf"]}, {"locals.tf": text})
+    assert outcomes(answer) == {"p": expected}
+    assert "hunter" not in repr(answer)
+
+
+@pytest.mark.parametrize("text", [ROLE["pools.tf"], "locals { unused = 1 }\n"])
+def test_objects_in_a_file_that_only_terraform_reads_are_not_read(text):
+    with pytest.raises(ConfigurationError, match=r"OpenTofu reads new/pools\.tofu in its place"):
+        outcome_of_adding(ROLE, {"pools.tofu": text})
+    result = invoke(["check", "new"])
+    assert (result.exit_code, "pools.tf: warning [input/not-read]" in result.output) == (0, True)
+
+
 def test_of_several_releases_check_takes_the_newest_and_names_the_others():
     write_files("prod", FILES)
     write_files("dev", edited(FILES, {"karpenter.tf": ("1.6.4", "1.9.0")}))

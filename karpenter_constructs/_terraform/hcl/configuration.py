@@ -11,7 +11,10 @@ from karpenter_constructs._documents import syntax
 from karpenter_constructs._documents.text import EMPTY, absolute_path, read_text
 from karpenter_constructs._model.findings import ConfigurationError, Finding
 from karpenter_constructs._terraform.hcl.encodings import BadYamlError, documents
-from karpenter_constructs._terraform.hcl.file_set import is_file_or_broken_link
+from karpenter_constructs._terraform.hcl.file_set import (
+    is_file_or_broken_link,
+    replaced_for_tofu_by,
+)
 from karpenter_constructs._terraform.hcl.parsing import Expression, parse_file
 from karpenter_constructs._terraform.hcl.text_functions import file_text
 from karpenter_constructs._terraform.hcl.values import (
@@ -26,6 +29,7 @@ from karpenter_constructs._terraform.hcl.values import (
 # What a JSON file says is a value already.
 Definition = Expression | Value
 
+_FILES = ("*.tf", "*.tf.json", "*.tofu", "*.tofu.json")
 _OVERRIDE = re.compile(r"(.*_)?override\.(tf|tofu)(\.json)?")
 _LOCAL = re.compile(r"\blocal\.([\w-]+)")
 _LABEL_COUNTS = {"locals": 0, "variable": 1, "module": 1, "resource": 2, "data": 2}
@@ -164,19 +168,17 @@ def _is_same(block: Block, override: Block) -> bool:
     return block.keyword != "provider" or block.text_of("alias") == override.text_of("alias")
 
 
-def read_folder(folder: Path, *, is_tofu: bool, is_whole: bool = False) -> Configuration:
+def read_folder(folder: Path, *, is_whole: bool = False) -> Configuration:
     """Parse the files that evaluation may need, or with `is_whole` all of them.
 
-    A broken file matters only if a value is missed, but a broken override file always does.
+    A broken file matters only if a value is missed, but a broken override file always does. As for
+    OpenTofu, a .tofu file takes the place of the .tf file of its name.
     """
-    files = {path.name: path for pattern in ("*.tf", "*.tf.json") for path in folder.glob(pattern)}
-    if is_tofu:
-        files |= {f"{path.stem}.tf": path for path in folder.glob("*.tofu")}
+    paths = (path for pattern in _FILES for path in folder.glob(pattern))
+    files = {path.name: path for path in paths if not replaced_for_tofu_by(str(path))}
     # An override applies only to the blocks that were parsed before it.
     is_whole = is_whole or any(map(_OVERRIDE.fullmatch, files))
     configuration = Configuration(folder)
-    # An override may be for a block of any file.
-    is_whole = is_whole or any(map(_OVERRIDE.fullmatch, files))
     for name in sorted(files, key=lambda name: (bool(_OVERRIDE.fullmatch(name)), name)):
         if name.startswith((".", "#")) or not is_file_or_broken_link(files[name]):
             continue

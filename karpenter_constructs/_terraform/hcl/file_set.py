@@ -89,6 +89,12 @@ def called_folders(file: str) -> list[Path]:
     return [Path(os.path.normpath(Path(file).parent / source)) for source in sources]
 
 
+def replaced_for_tofu_by(file: str) -> str | None:
+    """The .tofu file that OpenTofu reads in place of this .tf file, if there is one."""
+    other = re.sub(r"\.tf(?=(\.json)?$)", ".tofu", file)
+    return other if other != file and Path(other).is_file() else None
+
+
 def files_of_module(folder: Path) -> list[str]:
     entries = sorted(folder.glob("[!.#]*")) if is_folder(str(folder)) else []
     return [str(e) for e in entries if e.suffix in CONFIGURATION_SUFFIXES and e.is_file()]

@@ -237,7 +237,7 @@ class Project:
             alone = Configuration(None)
             alone.add(text, file)
             return alone, [self.root(alone)]
-        configuration = self._configuration(path.parent, is_tofu=path.suffix == ".tofu")
+        configuration = self._configuration(path.parent)
         is_new = configuration.name_of(file) is None
         if is_new:
             configuration.add(text, str(path))
@@ -264,9 +264,9 @@ class Project:
     def _inputs(self) -> set[Path]:
         return set(map(absolute_path, self._file_set.paths))
 
-    def _configuration(self, folder: Path, *, is_tofu: bool = False) -> Configuration:
+    def _configuration(self, folder: Path) -> Configuration:
         if (key := absolute_path(folder)) not in self._configurations:
-            self._configurations[key] = read_folder(folder, is_tofu=is_tofu)
+            self._configurations[key] = read_folder(folder)
         return self._configurations[key]
 
     def _modules_in(self, folder: Path) -> list[Module]:
@@ -344,7 +344,7 @@ class Project:
         An environment's folder may have a backend.tf and still be none.
         """
         is_given = not self._inputs.isdisjoint(folder.glob("*.tf"))
-        return is_given or bool(read_folder(folder, is_tofu=False).of_kind("variable"))
+        return is_given or bool(read_folder(folder).of_kind("variable"))
 
 
 def _from_file(evaluator: Evaluator, definition: Definition, file: str) -> Value:

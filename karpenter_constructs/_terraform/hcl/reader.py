@@ -8,13 +8,13 @@ from karpenter_constructs._documents import unread
 from karpenter_constructs._documents.source import Source
 from karpenter_constructs._documents.unread import not_read
 from karpenter_constructs._model.cluster_contents import Setting
-from karpenter_constructs._model.findings import ConfigurationError, Finding
+from karpenter_constructs._model.findings import ConfigurationError, Finding, Place
 from karpenter_constructs._model.releases.versions import CONTROLLER_CHART
 from karpenter_constructs._model.unknowns import KNOWN_AFTER_APPLY
 from karpenter_constructs._terraform.hcl.configuration import Block
 from karpenter_constructs._terraform.hcl.embedded import EmbeddedObjects, Result, use_of
 from karpenter_constructs._terraform.hcl.evaluator import Evaluator, LimitError
-from karpenter_constructs._terraform.hcl.file_set import FileSet
+from karpenter_constructs._terraform.hcl.file_set import FileSet, replaced_for_tofu_by
 from karpenter_constructs._terraform.hcl.modules import Module, Project
 from karpenter_constructs._terraform.hcl.values import (
     TerraformSource,
@@ -35,6 +35,10 @@ class TerraformFile:
     """A .tf or .tfvars file. Every method may raise ConfigurationError."""
 
     def __init__(self, text: str, file: str, file_set: FileSet) -> None:
+        if other := replaced_for_tofu_by(file):
+            cause = f"Terraform reads it, but OpenTofu reads {other} in its place"
+            remedy = "Keep one of the two, or pass the output of `terraform show -json`."
+            raise ConfigurationError([not_read(Place(file=file), cause, remedy)])
         self._text, self._file = text, file
         file_set.project = file_set.project or Project(file_set)
         self._project: Project = file_set.project

@@ -224,7 +224,7 @@ class Tracer:
 
 def _whole_configuration(folder: Path) -> Configuration:
     try:
-        return read_folder(folder, is_tofu=any(folder.glob("*.tofu")), is_whole=True)
+        return read_folder(folder, is_whole=True)
     except ConfigurationError as error:
         return Configuration(folder, errors=list(error.findings))
 
