@@ -14,6 +14,8 @@ from tests.diff.builders import ZONE, node_class, outcomes, pool, requirement, w
 from tests.diff.test_terraform_json import change, plan, state
 from tests.programs import check_findings, invoke
 
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
 MARKER = "hunter2"
 ARCH = "kubernetes.io/arch"
 
