@@ -344,7 +344,8 @@ class RootModule:
         (name,) = expressions_in(marker)
         if name not in self.definitions:
             reached = self._reached(*others, expression)
-            self.definitions[name] = {**reached, "": Setting(operands, Place())}
+            by_address = {self._address((), key): each for key, each in reached.items()}
+            self.definitions[name] = {**by_address, "": Setting(operands, Place())}
         return marker
 
     def _reached(self, *expressions: Unevaluated) -> dict[str, Setting]:

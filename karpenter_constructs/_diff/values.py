@@ -182,16 +182,8 @@ class Redefinitions:
     """Makes an unknown value equal on both sides only if all that decides it is unchanged."""
 
     def __init__(self, old: ClusterSettings, new: ClusterSettings) -> None:
-        self._renames = dict(_renames(old, new))
-        self._old, self._new = old.definitions, new.definitions
-        if self._renames:
-            self._old = {
-                self._renamed(name): {
-                    self._renamed(key): replace(each, value=map_texts(each.value, self._renamed))
-                    for key, each in settings.items()
-                }
-                for name, settings in old.definitions.items()
-            }
+        self._renames = _Renames(old, new)
+        self._old, self._new = self._renames.definitions(), new.definitions
         self.changes: list[Place] = []
         """Where definitions changed. `REDEFINED` finds their numbers in the new markers."""
         self._numbers: dict[str, int | None] = {}
@@ -210,17 +202,13 @@ class Redefinitions:
         def marker(found: re.Match[str]) -> str:
             expression = expression_of_marker(found)
             if not is_new:
-                return reference(self._renamed(expression))
+                return reference(self._renames.expression(expression))
             number = self._change_behind(expression)
             if number is None or REDEFINED.search(expression):
                 return reference(expression)
             return reference(f"{expression}, redefined {number}")
 
         return _mapped(side, lambda data: _with_markers(data, marker))
-
-    def _renamed(self, text: str) -> str:
-        """Text of the old side, which calls each moved block by its new name."""
-        return _BLOCK.sub(lambda found: self._renames.get(found[0], found[0]), text)
 
     def _change_behind(self, expression: str) -> int | None:
         # An expression that was traced has all that it reaches as its own definition.
@@ -234,23 +222,65 @@ class Redefinitions:
         return None
 
     def _change_of(self, name: str) -> int | None:
-        old = self._old.get(name, {})
-        for key, setting in self._new.get(name, {}).items():
-            if old.get(key, setting).value != setting.value:
-                self.changes.append(setting.place)
-                return len(self.changes) - 1
+        old, new = self._old.get(name, {}), self._new.get(name, {})
+        for key, setting in new.items():
+            if not self._renames.is_same(old.get(key, setting), setting):
+                return self._changed_at(setting.place)
             for inner in sorted(expressions_in(str(setting.value))):
                 if (number := self._change_behind(inner)) is not None:
                     return number
-        return None
+        # Code may read the same after a rename, and yet reach a block that was not moved.
+        added = [setting for key, setting in new.items() if key not in old]
+        return self._changed_at(added[0].place) if self._renames.moves and old and added else None
+
+    def _changed_at(self, place: Place) -> int:
+        self.changes.append(place)
+        return len(self.changes) - 1
 
 
-def _renames(old: ClusterSettings, new: ClusterSettings) -> Iterator[tuple[str, str]]:
-    """The old and the new name of each module call or resource that a new `moved` block renames."""
-    for before, after in new.moves.items() if new.form == "Terraform source" else ():
-        was, now = _OWN_NAME.fullmatch(before), _OWN_NAME.fullmatch(after or "")
-        if was and now and was["parent"] == now["parent"] and before not in old.moves:
-            yield was["name"], now["name"]
+class _Renames:
+    """The module calls and resources that a new `moved` block renames within their module.
+
+    Code names a block without its module, so a name in code may be a namesake's. What an
+    expression reaches is kept by whole address, and that tells the two apart.
+    """
+
+    def __init__(self, old: ClusterSettings, new: ClusterSettings) -> None:
+        self._old, self._new = old.definitions, new.definitions
+        self.moves: dict[str, str] = {}
+        self._names: dict[str, str] = {}
+        for before, after in new.moves.items() if new.form == "Terraform source" else ():
+            was, now = _OWN_NAME.fullmatch(before), _OWN_NAME.fullmatch(after or "")
+            if was and now and was["parent"] == now["parent"] and before not in old.moves:
+                self.moves[before], self._names[was["name"]] = now[0], now["name"]
+
+    def definitions(self) -> Mapping[str, Settings]:
+        """The old side's, under the new side's expressions and addresses."""
+        if not self.moves:
+            return self._old
+        return {
+            self.expression(name): {self._address(key): each for key, each in reached.items()}
+            for name, reached in self._old.items()
+        }
+
+    def expression(self, name: str) -> str:
+        """What the new side calls an unknown value of the old side."""
+        renamed = self._code(name)
+        return renamed if renamed in self._new and name not in self._new else name
+
+    def is_same(self, old: Setting, new: Setting) -> bool:
+        """Whether a definition is the same, but for renames. A file's content has no line."""
+        is_code = old.place.line and isinstance(old.value, str)
+        return bool(old.value == new.value or (is_code and self._code(old.value) == new.value))
+
+    def _code(self, text: str) -> str:
+        return _BLOCK.sub(lambda found: self._names.get(found[0], found[0]), text)
+
+    def _address(self, key: str) -> str:
+        for before in sorted(self.moves, key=len):  # A module first, and then what is in it.
+            if key.startswith((f"{before}.", f"{before} ")):
+                key = self.moves[before] + key.removeprefix(before)
+        return key
 
 
 def _with_markers(data: Any, marker: Callable[[re.Match[str]], str]) -> Any:

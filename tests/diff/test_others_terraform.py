@@ -310,6 +310,65 @@ def test_a_moved_module_whose_inputs_change_too_may_replace_nodes():
     assert outcomes(answer_for(_REFERRING, edits)) == {"p": "deleted?"}
 
 
+def key(name, usage="ENCRYPT_DECRYPT"):
+    return f'resource "aws_kms_key" "{name}" {{\nkey_usage = "{usage}"\n}}\n'
+
+
+def using(name):
+    return tagged_with(f"aws_kms_key.{name}.arn")
+
+
+def giving(name):
+    return f'output "arn" {{ value = aws_kms_key.{name}.arn }}\n'
+
+
+MOVE = "moved {\nfrom = aws_kms_key.a\nto = aws_kms_key.b\n}\n"
+CALL = 'module "m" { source = "./m" }\n'
+CALLER = CALL + tagged_with("module.m.arn")
+OTHER = key("b", "SIGN_VERIFY")
+
+
+@pytest.mark.parametrize(
+    ("root", "inner", "expected"),
+    [
+        ((CALLER, CALLER), (key("a") + giving("a"), key("b") + giving("b") + MOVE), "none"),
+        ((CALLER, CALLER), (key("a") + giving("a"), OTHER + giving("b") + MOVE), "all?"),
+        ((CALL, CALL), (key("a") + using("a"), key("b") + using("b") + MOVE), "none"),
+        ((CALL, CALL), (key("a") + using("a"), OTHER + using("b") + MOVE), "all?"),
+        # The block that is moved is only a namesake of the one in the tag.
+        (
+            (CALL + key("a") + using("a"), CALL + key("b") + using("b")),
+            (key("a"), key("b") + MOVE),
+            "all?",
+        ),
+        (
+            (CALLER + key("a"), CALLER + key("b") + MOVE),
+            (key("a") + giving("a"), key("b") + giving("b")),
+            "all?",
+        ),
+        ((CALLER + key("a"), CALLER + key("b") + MOVE), (key("a") + giving("a"),) * 2, "none"),
+        ((CALL + key("a"), CALL + key("b") + MOVE), (key("a") + using("a"),) * 2, "none"),
+    ],
+)
+def test_a_moved_block_holds_only_in_its_own_module(root, inner, expected):
+    old, new = ({"main.tf": a, "m/main.tf": b} for a, b in zip(root, inner, strict=True))
+    assert outcomes(answer_for(old, new)) == {"p": expected}
+
+
+def test_a_moved_block_does_not_hold_in_another_root_module():
+    cluster = 'resource "aws_eks_cluster" "a" { name = "shop" }\n'
+    old = {"eks/main.tf": cluster + key("a"), "pools/main.tf": key("a") + using("a")}
+    new = {"eks/main.tf": cluster + key("b") + MOVE, "pools/main.tf": key("b") + using("b")}
+    assert outcomes(answer_for(old, new)) == {"p": "all?"}
+
+
+def test_a_moved_block_s_name_in_a_file_that_is_read_is_text():
+    main = tagged_with("local.sum") + 'locals { sum = filesha1("boot.sh") }\n'
+    old = {"main.tf": main + key("a"), "boot.sh": "# From aws_kms_key.a"}
+    new = {"main.tf": main + key("b") + MOVE, "boot.sh": "# From aws_kms_key.b"}
+    assert outcomes(answer_for(old, new)) == {"p": "all?"}
+
+
 def test_a_syntax_error_in_a_file_of_the_stack_is_an_error_and_no_deletion():
     with pytest.raises(ConfigurationError, match=r"new/vpc\.tf:\d+: error \[input/syntax"):
         answer_for(FILES, {"vpc.tf": FILES["vpc.tf"] + 'resource "x" {\n'})
