@@ -45,7 +45,7 @@ def check_documents(
     if not any(each.clear_body for each in documents):
         return findings
     # Hidden text is checked too. A finding that is the same without that text cannot quote it.
-    clear = [Document(each.clear_body or each.body, each.origin) for each in documents]
+    clear = [each.unmasked() for each in documents]
     in_full, harmless = _findings(ParsedSet(clear, target), set_rules, ignore), set(findings)
     return list(dict.fromkeys(e if e in harmless else _without_details(e) for e in in_full))
 

@@ -58,6 +58,7 @@ def convert(
         files, cluster_name=cluster_name, role=role, substitute=substitute, shows_values=True
     )
     inputs = loaded.one_cluster()
+    inputs.documents = [each.unmasked() for each in inputs.documents]
     inputs.findings += unread_as_errors(_left_to_templates(inputs.documents))
     if loaded.stack and any(map(_has_refused_value, inputs.documents)):
         inputs.findings += (f for f in errors_in(loaded.stack.findings) if f not in inputs.findings)
@@ -73,7 +74,7 @@ def convert(
         raise click.exceptions.Exit(1)
 
     placeholders: set[str] = set()
-    bodies = [document.clear_body or document.body for document in inputs.documents]
+    bodies = [document.body for document in inputs.documents]
     if loaded.stack:
         bodies = with_facts(bodies, _by_discovery(loaded.stack.settings.name, role))
     if any(HELD_VERSION in text for _, text in texts_in(bodies)):

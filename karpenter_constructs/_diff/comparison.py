@@ -91,7 +91,7 @@ def compare(
     for file in {**old.with_variables, **new.with_variables}:
         parts = (side.with_variables.get(file, side.parts) for side in (old, new))
         runs += ((file, each) for each in environments(*parts))
-    runs = [(file, checks.validated(each)) for file, each in runs]
+    runs = [(file, checks.validated(_unmasked(e) if show_values else e)) for file, e in runs]
     checks.raise_errors()
     pools: list[PoolDiff] = []
     groups: list[PoolDiff] = []
@@ -134,8 +134,6 @@ class _Comparison:
     def answer(self, nodes: int | None) -> Diff:
         redefinitions = self._redefinitions
         old, new = self._old, self._new
-        if self._show_values:
-            old, new = _unmasked(old), _unmasked(new)
         old = redefinitions.applied_to(old, is_new=False)
         comparable = redefinitions.applied_to(new, is_new=True)
         around = StackComparison(old.cluster, comparable.cluster)
@@ -196,9 +194,12 @@ class _Comparison:
         )
 
 
-def _unmasked(side: ClusterContents) -> ClusterContents:
-    objects = [e if e.clear_spec is None else e.with_spec(e.clear_spec) for e in side.objects]
-    return replace(side, objects=objects)
+def _unmasked(environment: Environment) -> Environment:
+    def in_clear(side: ClusterContents) -> ClusterContents:
+        objects = [e if e.clear_spec is None else e.with_spec(e.clear_spec) for e in side.objects]
+        return replace(side, objects=objects)
+
+    return environment._replace(old=in_clear(environment.old), new=in_clear(environment.new))
 
 
 def _without_secrets(reason: Reason) -> Reason:

@@ -161,14 +161,16 @@ def _errors(each: DeployedObject, release: Minor) -> list[Finding]:
     findings = list(shown)
     if each.clear_spec is not None:
         clear = each.with_spec(each.clear_spec).document
+        # Under a sensitive mark even a key may be secret. Free text is hidden with its key shown.
+        in_free_text = schema_findings(document.unmasked(), release) if document.clear_body else []
         findings += (
             # The finding's own words quote values.
             replace(
                 finding,
                 summary=f"{document.title} is not valid",
                 cause="the details are not shown, since it holds sensitive values",
-                remedy="Run check on its source.",
-                path=document.place("spec").path,
+                remedy="Run check on its source, or pass --show-values.",
+                path=finding.path if finding in in_free_text else document.place("spec").path,
             )
             for finding in schema_findings(clear, release)
             if finding not in shown

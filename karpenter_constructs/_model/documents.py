@@ -22,6 +22,10 @@ class Document:
     clear_body: dict[str, Any] | None = field(default=None, repr=False)
     """If `body` hides text that may be secret: the body with that text. No message may quote it."""
 
+    def unmasked(self) -> "Document":
+        """The document with the text that it hides."""
+        return Document(self.clear_body, self.origin) if self.clear_body else self
+
     @property
     def kind(self) -> str:
         return str(self.body.get("kind", ""))

@@ -155,6 +155,16 @@ def test_hidden_text_is_checked_and_only_a_constant_is_quoted():
     assert MARKER in causes(as_constants=True)["a"]
 
 
+def test_a_mistake_in_hidden_text_has_its_field_and_its_words_where_values_are_printed():
+    file = write(Path("plan.json"), planned(PLAIN, [full_pool(expiry="30d"), full_class()]))
+    hidden = invoke(["diff", file])
+    assert hidden.exit_code == 1
+    assert "spec.template.spec.expireAfter: the details are not shown" in hidden.output
+    assert "30d" not in hidden.output
+    for call in (["diff", file, "--show-values"], ["convert", file]):
+        assert '"30d" is not a duration' in invoke(call).output
+
+
 def test_a_finding_that_needs_no_hidden_text_keeps_its_words():
     family = requirement("karpenter.k8s.aws/instance-family", "In", "m5")
     requirements = [family, requirement(ARCH, "In", "arm64")]
