@@ -43,7 +43,7 @@ from karpenter_constructs._constructs.stacks import stack_of
 from karpenter_constructs._documents.source import Source
 from karpenter_constructs._model.findings import INVALID_ARGUMENT
 from karpenter_constructs._model.plain_data import texts_in
-from karpenter_constructs._model.unknowns import VARIABLE
+from karpenter_constructs._model.unknowns import VARIABLE, split_marker_name
 from karpenter_constructs._stack.charts import (
     ChartModel,
     ChartProps,
@@ -328,7 +328,7 @@ def _references_in_files(cluster: Cluster, at: Argument) -> Iterator[Resolve]:
     def resolve(document: Source) -> Any:
         data = references.resolve_file(document)
         for path, text in texts_in(data):
-            if any(each["name"].startswith("tf.") for each in VARIABLE.finditer(text)):
+            if any(split_marker_name(each["name"])[0] == "tf" for each in VARIABLE.finditer(text)):
                 summary, cause = "this reference cannot be used", "$tf is for a config file"
                 remedy = "Give this part as data in Python, with the resource's attribute in it."
                 at.add([INVALID_REFERENCE.at(document.locate(path), summary, cause, remedy)])

@@ -21,6 +21,7 @@ from karpenter_constructs._model.unknowns import (
     fact_named_by,
     is_list_marker,
     map_around_tokens,
+    split_marker_name,
 )
 from karpenter_constructs._stack.markers import NO_FACTS, Facts, replace_markers
 
@@ -149,7 +150,7 @@ def with_tokens(
         name, as_type = marker["name"], marker["as_type"] if marker[0] == marker.string else None
         if is_list_marker(marker):
             as_type = "list"
-        if "." in name and (reference := record_of(stack).references):
+        if split_marker_name(name)[0] != "var" and (reference := record_of(stack).references):
             return reference(name, as_type)
         return variable(name, as_type)
 

@@ -15,7 +15,7 @@ from karpenter_constructs._constructs.infra import KarpenterInfra
 from karpenter_constructs._constructs.neighbours import detached
 from karpenter_constructs._constructs.roles import PodRole
 from karpenter_constructs._model.tags import by_id
-from karpenter_constructs._model.unknowns import expression_of_variable
+from karpenter_constructs._model.unknowns import split_marker_name
 from karpenter_constructs._stack.config.stack_facts import STACK_FACTS
 from karpenter_constructs._stack.markers import Facts
 
@@ -111,7 +111,6 @@ class References:
         self._stack, self._region = stack, region
         self.facts = dict(_attributes("account", self))
         self._locals: dict[str, TerraformLocal] = {}
-        self._unfilled: list[str] = []
 
     @property
     def region(self) -> str:
@@ -130,18 +129,19 @@ class References:
 
     def token(self, name: str, as_type: str | None) -> Any:
         """For the marker of `stack.NAME` or `tf.REFERENCE`, in a place of this type."""
-        kind, _, fact = name.partition(".")
-        if kind == "stack" and fact in self.facts:
-            return self.facts[fact]()
+        kind, target = split_marker_name(name)
+        if kind == "stack" and target in self.facts:
+            return self.facts[target]()
         if name not in self._locals:
-            expression = expression_of_variable(name) if kind == "tf" else "null"
+            expression = target if kind == "tf" else "null"
             self._locals[name] = self._builder.compute(str(len(self._locals) + 1), expression)
-            self._unfilled += [fact] if kind == "stack" else []
         return token_of(self._locals[name].expression, as_type)
 
     def finish(self) -> None:
-        for fact in self._unfilled:
-            self._locals[f"stack.{fact}"].expression = literal(self.facts[fact]())
+        for name, local in self._locals.items():
+            kind, fact = split_marker_name(name)
+            if kind == "stack":
+                local.expression = literal(self.facts[fact]())
 
     @cached_property
     def _builder(self) -> Builder:

@@ -12,7 +12,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, Literal, TypeGuard
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 TOKEN = re.compile(r"[$#&]\{TfToken\[[^\]]+\]\}")
 VARIABLE = re.compile(r"[$#]\{TfVariable\[(?P<name>[\w.%-]+)(?::(?P<as_type>\w+))?\]\}")
@@ -64,12 +64,21 @@ def is_list_marker(marker: re.Match[str]) -> bool:
     return marker[0].startswith("#")
 
 
-def expression_of_variable(name: str) -> str:
-    """The Terraform expression that a marker's name stands for.
+def marker_name(kind: Literal["stack", "tf"], target: str) -> str:
+    """The name under which `{$stack: TARGET}` or `{$tf: TARGET}` counts as a variable."""
+    return f"tf.{quote(target, safe='')}" if kind == "tf" else f"stack.{target}"
 
-    A config file's `{$tf: ...}` and `{$stack: ...}` count as variables, with a dot in their names.
-    """
-    return unquote(name.removeprefix("tf.")) if "." in name else f"var.{name}"
+
+def split_marker_name(name: str) -> tuple[str, str]:
+    """Undo `marker_name`. The kind of a real variable, whose name has no dot, is `var`."""
+    kind, _, target = name.partition(".")
+    return (kind, unquote(target)) if target else ("var", name)
+
+
+def expression_of_variable(name: str) -> str:
+    """The Terraform expression that a marker's name stands for."""
+    kind, target = split_marker_name(name)
+    return target if kind == "tf" else f"{kind}.{target}"
 
 
 def expression_of_marker(marker: re.Match[str]) -> str:
@@ -95,12 +104,12 @@ def with_expressions(text: str) -> str:
 
 def fact(name: str) -> str:
     """Stand for a fact of the stack, as `{$stack: NAME}` does, until its resource is made."""
-    return variable(f"stack.{name}")
+    return variable(marker_name("stack", name))
 
 
 def list_fact(name: str) -> list[Any]:
     """Stand for a fact that is a whole list."""
-    return list_variable(f"stack.{name}")
+    return list_variable(marker_name("stack", name))
 
 
 def fact_named_by(value: object) -> str:

@@ -21,6 +21,7 @@ from karpenter_constructs._model.unknowns import (
     is_list_marker,
     is_token,
     list_variable,
+    split_marker_name,
     variable,
 )
 
@@ -146,8 +147,9 @@ def _marker_for(name: str, own: str, wanted: Sequence[str]) -> Any:
 
 def _wrong_type(place: Place, name: str, own: str, wanted: Sequence[str]) -> Finding:
     cause = f"this key takes a {wanted[0]}"
-    if name.startswith("stack."):
-        summary, remedy = f"{name.removeprefix('stack.')} is a {own}", "Name another fact."
+    kind, target = split_marker_name(name)
+    if kind == "stack":
+        summary, remedy = f"{target} is a {own}", "Name another fact."
     else:
         summary, remedy = f"the variable {name} is a {own}", f"Declare it with `type: {wanted[0]}`."
     return INVALID_VARIABLE.at(place, summary, cause, remedy)

@@ -1,13 +1,9 @@
-"""`${var.NAME}`, `${stack.NAME}`, `{$stack: NAME}` and `{$tf: REFERENCE}` as markers.
-
-All become variables' markers. Those of facts and of `$tf` have a dot, which no variable has.
-"""
+"""`${var.NAME}`, `${stack.NAME}`, `{$stack: NAME}` and `{$tf: REFERENCE}` as markers."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
-from urllib.parse import quote
 
 from karpenter_constructs._arguments.reading import Known, read_value
 from karpenter_constructs._arguments.scope import REPORTED, Argument
@@ -16,7 +12,15 @@ from karpenter_constructs._documents.syntax import NOT_EVALUABLE, excerpt
 from karpenter_constructs._model.findings import Code, FieldPath, Finding, Place, errors_in
 from karpenter_constructs._model.objects.base import Part
 from karpenter_constructs._model.plain_data import map_scalars
-from karpenter_constructs._model.unknowns import TOKEN, VARIABLE, has_token, list_variable, variable
+from karpenter_constructs._model.unknowns import (
+    TOKEN,
+    VARIABLE,
+    has_token,
+    list_variable,
+    marker_name,
+    split_marker_name,
+    variable,
+)
 from karpenter_constructs._model.wording import did_you_mean, nearest, suggestion
 from karpenter_constructs._stack.config import stack_facts
 from karpenter_constructs._stack.config.stack_facts import Parts, StackFact
@@ -118,7 +122,8 @@ class References:
         return (f for f in findings if f in own or (f.file, f.path) not in broken)
 
     def _text(self, text: str, path: FieldPath) -> Any:
-        own = next((each for each in VARIABLE.finditer(text) if "." in each["name"]), None)
+        markers = VARIABLE.finditer(text)
+        own = next((each for each in markers if split_marker_name(each["name"])[0] != "var"), None)
         # From Python, a token is a value of another stack.
         if token := own or (self._locate(path).file and TOKEN.search(text)):
             cause = f"it takes {token[0]} for one of its tokens"
@@ -171,11 +176,11 @@ class References:
             self._report(INVALID_REFERENCE, path, _UNUSABLE, *flaw)
             return REPORTED
         if "$tf" in given:
-            name = f"tf.{quote(given['$tf'], safe='')}"
+            name = marker_name("tf", given["$tf"])
             self.types[name] = ANY_TYPE
             return variable(name)
         self._facts.append((self._locate(path), fact := given["$stack"]))
-        name, is_list = f"stack.{fact}", stack_facts.is_list(fact)
+        name, is_list = marker_name("stack", fact), stack_facts.is_list(fact)
         self.types[name] = "list(string)" if is_list else "string"
         return list_variable(name) if is_list else variable(name)
 
