@@ -104,9 +104,12 @@ class Call:
     def finish(self, child: Construct | None = None) -> None:
         """Raise every error together. With none, claim the names and pass the warnings on."""
         self.raise_errors()
-        record = record_of(stack_of(self.construct))
-        record.owners |= self.at.scope.claims
-        record.add_check(child or self.construct, self.at.scope.shown)
+        scope = self.at.scope
+        # A construct that is switched off leaves its stack as it was, with no version constraint.
+        if scope.claims or scope.findings or scope.late_rules:
+            record = record_of(stack_of(self.construct))
+            record.owners |= scope.claims
+            record.add_check(child or self.construct, scope.shown)
 
 
 def _convert(token: Any, kind: Any) -> Any:

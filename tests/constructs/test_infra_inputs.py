@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pytest
 
 from karpenter_constructs import KarpenterInfra
-from karpenter_constructs.testing import synthesize
+from karpenter_constructs.testing import new_stack, synthesize
 from tests.cli.configs import ON_EXISTING, run
 from tests.constructs.karpenter_kit import (
     KEY,
@@ -368,6 +368,12 @@ def test_with_create_false_no_cluster_is_needed_and_outputs_are_none():
     infra = KarpenterInfra(stack_with_providers(), "off", create=False)
     assert {getattr(infra, name) for name in OUTPUTS} == {None}
     assert infra.event_rules == infra.resources == {}
+
+
+def test_with_create_false_the_stack_is_left_as_it_was():
+    stack = new_stack()
+    KarpenterInfra(stack, "off", create=False)
+    assert synthesize(stack).config == {}
 
 
 @pytest.mark.usefixtures("in_empty_folder")
