@@ -135,6 +135,10 @@ class Argument:
         """Add findings that have their places already."""
         self.scope.findings += findings
 
+    def for_provider(self, alias: str | None) -> "Argument":
+        """This argument, with its names claimed for another provider than the construct's."""
+        return replace(self, scope=replace(self.scope, provider_alias=alias))
+
     def owner_of(self, kind: object, name: str) -> str | None:
         """The other construct that uses this name for this kind of thing, if any."""
         return self.scope.taken.get((self.scope.provider_alias, kind, name))

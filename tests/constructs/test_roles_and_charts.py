@@ -5,6 +5,7 @@ from itertools import permutations
 
 import pytest
 from cdktf import App
+from cdktf_cdktf_provider_aws.provider import AwsProvider
 
 from karpenter_constructs import (
     Chart,
@@ -300,6 +301,16 @@ def test_a_pod_role_for_an_addons_service_account_is_its_role(role, is_warned):
     make_role(cluster := make_cluster(stack, addons={EBS: {}}), **role)
     assert ((NO_ROLE, f"addons.{EBS}") in warnings_of(synthesize(stack))) == is_warned
     assert any(NO_ROLE in str(each.data) for each in cluster.node.metadata) == is_warned
+
+
+def test_a_pod_role_with_a_provider_of_its_own_is_still_the_service_accounts_one_role():
+    stack = aws_stack()
+    cluster = make_cluster(stack, addons={EBS: {}})
+    for_iam = AwsProvider(stack, "iam", alias="iam", region="eu-west-1")
+    make_role(cluster, provider=for_iam, **FOR_EBS)
+    assert NO_ROLE not in dict(warnings_of(synthesize(stack)))
+    with pytest.raises(ConfigurationError, match="ebs-csi-controller-sa is taken"):
+        make_role(cluster, "second", **FOR_EBS)
 
 
 @pytest.mark.parametrize("account", ["ebs-csi-controller-sa", "other"])

@@ -78,6 +78,7 @@ class ClusterModel(NamedTuple):
     oidc_provider_arn: str | None
     security_group_terms: SelectorTerms
     """How an EC2NodeClass selects the nodes' security groups."""
+    provider_alias: str | None
     region: str | None = None
     """The region that its defaults were chosen for, if that was known."""
 
@@ -138,6 +139,7 @@ def new_cluster(
         controller_role_address=f"aws_iam_role.{at.scope.prefix}_{role}",
         oidc_provider_arn=fact("oidc_provider_arn") if props.enable_irsa else None,
         security_group_terms=by_discovery_tag(props.name),
+        provider_alias=at.scope.provider_alias,
         region=region,
     )
 
@@ -185,6 +187,7 @@ def existing_cluster(
         controller_role_address=None,
         oidc_provider_arn=props.oidc_provider_arn or fact("oidc_provider_arn"),
         security_group_terms=by_id(groups) if groups else list_fact("security_group_terms"),
+        provider_alias=at.scope.provider_alias,
     )
 
 
@@ -198,7 +201,9 @@ def claim_service_account(namespace: str, name: str, cluster: ClusterModel, at: 
     """Claim a service account, since EKS takes only one Pod Identity association for each."""
     if not is_token(namespace) and not is_token(name):
         remedy = "A service account has one role: give all the permissions to one of the two."
-        at["service_account"].claim((_SERVICE_ACCOUNT, cluster.name), f"{namespace}/{name}", remedy)
+        # The account is the cluster's, whichever provider makes the role.
+        in_cluster = at["service_account"].for_provider(cluster.provider_alias)
+        in_cluster.claim((_SERVICE_ACCOUNT, cluster.name), f"{namespace}/{name}", remedy)
 
 
 def _check_addons_have_roles(addons: Mapping[str, Addon], cluster_name: str, at: Argument) -> None:
