@@ -24,6 +24,7 @@ BEHIND_BASE = Code("diff/behind-base")
 _MOST_OTHER_BYTES = 2**18
 _OTHER_INPUTS = (".sh", ".ps1", ".toml", ".mime", ".txt", ".tgz")
 _SYMLINK, _SUBMODULE = "120000", "160000"
+_SOURCES_OF_POOLS = (*DATA_SUFFIXES, *TEMPLATE_SUFFIXES, ".py")
 # A config file may have all its pools from the file that it extends.
 _MAY_HAVE_POOLS = re.compile("karpenter|pool|provisioner|extends", re.IGNORECASE)
 
@@ -83,7 +84,7 @@ def _moved(path: Path, renames: Mapping[Path, Path]) -> Path | None:
 def _possible_origins(git: "_Git", root: Path) -> list[str]:
     """The files, exported to `root`, that may have had pools and are now gone or changed."""
     names = git.changes("--name-only", "--no-renames", "--diff-filter=DMT")
-    files = (e for e in names if e.lower().endswith(DATA_SUFFIXES) and (root / e).is_file())
+    files = (e for e in names if e.lower().endswith(_SOURCES_OF_POOLS) and (root / e).is_file())
     return [each for each in files if _MAY_HAVE_POOLS.search(peek(str(root / each)))]
 
 

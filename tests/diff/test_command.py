@@ -202,6 +202,18 @@ def test_a_new_path_gets_a_warning_only_if_its_pools_may_have_moved_there(edited
     assert ("may have come from pools.yaml" in warnings) if is_doubted else warnings == ""
 
 
+@pytest.mark.parametrize(
+    ("gone", "is_doubted"), [("main.py", True), ("pools.yaml.tftpl", True), ("README.md", False)]
+)
+def test_a_new_path_s_pools_may_have_come_from_an_app_or_a_template(gone, is_doubted):
+    Path(gone).write_text("NodePool")
+    commit()
+    Path(gone).unlink()
+    save("new.yaml", pool(), node_class())
+    warnings = invoke(["diff", "--base", "HEAD", "new.yaml"]).stderr
+    assert (f"may have come from {gone}" in warnings) if is_doubted else warnings == ""
+
+
 def test_a_branch_that_lacks_the_base_s_changes_to_the_path_is_told_so():
     for folder in ("prod", "staging"):
         save(f"{folder}/pools.yaml", pool(), node_class())
