@@ -38,7 +38,7 @@ from karpenter_constructs._terraform.hcl.file_set import (
 from karpenter_constructs._terraform.hcl.modules import Module, Project, instance_key, is_undecided
 from karpenter_constructs._terraform.hcl.parsing import compact
 from karpenter_constructs._terraform.hcl.tracing import Calls, Tracer
-from karpenter_constructs._terraform.hcl.values import Unevaluated, Use, plain
+from karpenter_constructs._terraform.hcl.values import Unevaluated, Use, Value, plain
 from karpenter_constructs._terraform.json_syntax.resources import STACK_TYPES, Resource, cluster_of
 
 _OWNERS = {
@@ -287,10 +287,15 @@ class RootModule:
         values: dict[str, Any] = {}
         places = {name: line.place for name, line in block.lines.items()}
         for name, definition in block.arguments.items():
+            if name in _NOT_EVALUATED:
+                continue
             if name == "ignore_changes":
                 written = compact(block.text_of(name))
                 values[name] = written if written == "all" else written[1:-1].split(",")
-            elif name not in _NOT_EVALUATED:
+            elif isinstance(definition, Value) and definition.is_unknown:
+                # An override in JSON has no expression. Tracing the argument finds its text.
+                values[name] = self._traced(evaluator.unevaluated(f"{block.reference}.{name}"))
+            else:
                 values[name] = self._evaluated(definition, evaluator)
         for each in block.blocks:
             places.setdefault(name := each.address[-1], each.line.place)

@@ -461,6 +461,22 @@ def test_an_override_file_is_merged_into_the_block_that_it_names(override, expec
     assert outcomes(answer_for(files, {"override.tf": override})) == {"p": expected}
 
 
+@pytest.mark.parametrize(
+    ("override", "edit", "expected"),
+    [
+        ('{"resource": {"aws_eks_cluster": {"a": {"name": "one"}}}}', "two", "deleted?"),
+        ('{"resource": {"aws_eks_cluster": {"a": {"name": "one"}}}}', "one", "none"),
+        ('{"resource": {"aws_eks_cluster": {"a": {"tags": {"a": "one"}}}}}', "two", "none"),
+        ('{"module": {"eks": {"name": "one"}}}', "two", "deleted?"),
+        ('{"module": {"eks": {"name": "one"}}}', "one", "none"),
+    ],
+)
+def test_an_edit_of_an_override_in_json_is_seen(override, edit, expected):
+    files = {"pools.tf": FILES["pools.tf"], "cluster.tf": CLUSTER % 'name = "shop"'}
+    files = (FILES if "module" in override else files) | {"override.tf.json": override}
+    assert outcomes(answer_for(files, {"override.tf.json": ("one", edit)})) == {"p": expected}
+
+
 def test_an_override_keeps_the_lifecycle_arguments_that_it_does_not_set():
     ignoring = f'name = "shop"\n{SERVICES % 1}\nlifecycle {{\nignore_changes = all\n}}'
     files = {"pools.tf": FILES["pools.tf"], "cluster.tf": CLUSTER % ignoring}
