@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -234,6 +235,7 @@ def _read_files(
                 ]
     if options.purpose is Purpose.CHECK:
         _add_neighbours_releases(named_files, by_file, terraform)
+        _add_called_releases([*chain(*in_folder.values())], by_file, terraform)
     for key in terraform.loaded & by_file.keys():
         by_file[key].findings = [
             f for f in by_file[key].findings if f.code not in _OF_AN_UNUSED_FILE
@@ -257,6 +259,19 @@ def _add_neighbours_releases(
             if absolute_path(file) not in by_file:
                 found = readers.release_in(folders.Found(file), text_or_nothing(file), terraform)
                 by_file[absolute_path(named)].add(found)
+
+
+def _add_called_releases(
+    walked: Sequence[folders.Found], by_file: Mapping[Path, Inputs], terraform: FileSet
+) -> None:
+    """A module in a folder that is left out still installs Karpenter, if another calls it."""
+    sources = [each for each in walked if each.path.endswith(CONFIGURATION_SUFFIXES)]
+    left_out = {absolute_path(e.path) for e in sources if e.is_ignored or e.is_in_hidden_folder}
+    callers = (each.path for each in sources if absolute_path(each.path) not in left_out)
+    for file in files_of_called_modules(callers, ()) if left_out else ():
+        if absolute_path(file) in left_out:
+            found = readers.release_in(folders.Found(file), text_or_nothing(file), terraform)
+            by_file[absolute_path(file)].add(found)
 
 
 def _with_way_out(finding: Finding, file: folders.Found) -> Finding:

@@ -216,6 +216,16 @@ def test_a_release_in_a_folder_that_is_left_out_does_not_count(folder):
     assert "for Karpenter 1.9: 0 errors" in invoke(["check", folder]).output
 
 
+@pytest.mark.parametrize("folder", ["modules", ".modules"])
+def test_a_release_in_a_folder_that_is_left_out_counts_if_its_module_is_called(folder):
+    call = f'module "k" {{\n  source = "./{folder}/k"\n  release = "1.9.0"\n}}\n'
+    write_files(".", {**FILES, "karpenter.tf": call, ".karpenter-constructs-ignore": "modules/"})
+    write_files(f"{folder}/k", {"main.tf": FILES["karpenter.tf"]})
+    printed = invoke(["check", "."]).output
+    assert "for Karpenter 1.9: 0 errors" in printed
+    assert NOT_USED not in printed
+
+
 @pytest.mark.parametrize("path", [".", "pools.tf"])
 @pytest.mark.parametrize("override", ["a_override.tf", "override.tf"])
 def test_an_override_file_sets_the_release_of_a_file_that_has_no_variables(path, override):
