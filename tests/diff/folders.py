@@ -49,3 +49,37 @@ def answer_for(files, edits):
 
 def by_environment(answer):
     return {each.environment: outcome(each) for each in answer.pools}
+
+
+# terraform-aws-modules and Karpenter's chart, and none of our constructs.
+REPOSITORY = {
+    "vpc.tf": """module "vpc" {
+  source           = "terraform-aws-modules/vpc/aws"
+  cidr             = "10.0.0.0/16"
+  private_subnets  = ["10.0.1.0/24"]
+  database_subnets = ["10.0.8.0/24"]
+}
+""",
+    "eks.tf": """provider "aws" { region = local.region }
+locals { region = "eu-west-1" }
+module "eks" {
+  source     = "terraform-aws-modules/eks/aws"
+  version    = "21.0.0"
+  name       = "shop"
+  vpc_id     = module.vpc.vpc_id
+  subnet_ids = module.vpc.private_subnets
+  eks_managed_node_groups = {
+    system = { instance_types = ["m5.large"], pre_bootstrap_user_data = "login hunter2" }
+  }
+  cluster_encryption_policy_description = "hunter4"
+}
+""",
+    "karpenter.tf": """variable "release" { default = "1.6.4" }
+resource "helm_release" "karpenter" {
+  name    = "karpenter"
+  chart   = "karpenter"
+  version = var.release
+}
+""",
+    "pools.tf": applied("class", CLASS) + applied("pool", POOL),
+}
