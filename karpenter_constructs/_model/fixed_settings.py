@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from karpenter_constructs._model.findings import Code, Finding, Place
-from karpenter_constructs._model.plain_data import attribute_at, mapping_at
+from karpenter_constructs._model.plain_data import attribute_at
 from karpenter_constructs._model.releases.versions import CONTROLLER_CHART
 from karpenter_constructs._model.unknowns import is_literal_text
 
@@ -159,7 +159,9 @@ def _change(setting: FixedSetting, before: object, after: object) -> str | None:
 
 
 def _blocks(configuration: _Json, kind: str) -> _Json:
-    return mapping_at(configuration, "resource", kind)
+    # This raises for any other shape, so that a damaged file is not taken for an empty stack.
+    blocks: _Json = configuration.get("resource", {}).get(kind, {})
+    return blocks
 
 
 def _value(configuration: _Json, block: Any, attribute: str) -> Any:
