@@ -168,6 +168,7 @@ def _joined(key: Key, parts: Sequence[Part], everything: Sequence[Part]) -> Clus
         unproven=merged("unproven"),
         definitions=merged("definitions"),
         moves=merged("moves"),
+        traced_blocks={address for each in clusters for address in each.traced_blocks},
     )
     return ClusterContents(objects, cluster)
 

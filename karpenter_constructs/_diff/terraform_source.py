@@ -198,6 +198,7 @@ class RootModule:
 
     def settings(self) -> Iterator[tuple[tuple[str, ...], ClusterSettings]]:
         """Those of each instance of a module that makes a part of a stack, by its calls."""
+        traced = {self._address((), each) for each in self.tracer.addresses()}
         for calls in {(): None, **self._resources, **self._unproven}:
             resources = list(map(self._with_region, self._resources.get(calls, [])))
             settings, findings = cluster_of(resources, "Terraform source")
@@ -206,7 +207,7 @@ class RootModule:
             if not calls and (self._appliers or settings.kubernetes_version):
                 unproven |= self._providers
             whole = replace(settings, definitions=self.definitions, moves=self._moves)
-            yield calls, replace(whole, unproven=unproven)
+            yield calls, replace(whole, unproven=unproven, traced_blocks=traced)
 
     def _with_region(self, resource: Resource) -> Resource:
         """A cluster of the default provider is in that provider's region, unless it names one."""

@@ -251,7 +251,9 @@ class _Renames:
         self._names: dict[str, str] = {}
         for before, after in new.moves.items() if new.form == "Terraform source" else ():
             was, now = _OWN_NAME.fullmatch(before), _OWN_NAME.fullmatch(after or "")
-            if was and now and was["parent"] == now["parent"] and before not in old.moves:
+            # Terraform moves nothing to an address that is taken, and destroys the source instead.
+            is_new = before not in old.moves and after not in old.traced_blocks
+            if was and now and was["parent"] == now["parent"] and is_new:
                 self.moves[before], self._names[was["name"]] = now[0], now["name"]
 
     def definitions(self) -> Mapping[str, Settings]:

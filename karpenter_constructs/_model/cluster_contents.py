@@ -103,6 +103,8 @@ class ClusterSettings:
     """What decides each unknown value, by its expression or address, such as `var.team`."""
     moves: Mapping[str, str | None] = field(default_factory=dict)
     """The new address of each `moved` block, and None for each `removed` one that keeps it."""
+    traced_blocks: Collection[str] = ()
+    """The address of every block in the modules that `definitions` come from."""
     newest_aliases: Collection[str] = ()
     """The AMI aliases with a version that a plan shows to be the newest."""
     ignored_codes: tuple[str, ...] = ()

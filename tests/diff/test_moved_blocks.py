@@ -106,6 +106,17 @@ def test_a_moved_block_holds_only_in_its_own_module(root, inner, expected):
     assert outcomes(answer_for(old, new)) == {"p": expected}
 
 
+@pytest.mark.parametrize(("other", "expected"), [("b", "all?"), ("c", "none")])
+@pytest.mark.parametrize("in_module", [False, True])
+def test_nothing_is_moved_to_an_address_that_is_taken(in_module, other, expected):
+    def files(name, text):
+        inner = {"main.tf": CALLER, "m/main.tf": text + giving(name)}
+        return inner if in_module else {"main.tf": text + using(name)}
+
+    old, new = files("a", key("a") + key(other)), files("b", key("b") + MOVE)
+    assert outcomes(answer_for(old, new)) == {"p": expected}
+
+
 def test_a_moved_block_does_not_hold_in_another_root_module():
     cluster = 'resource "aws_eks_cluster" "a" { name = "shop" }\n'
     old = {"eks/main.tf": cluster + key("a"), "pools/main.tf": key("a") + using("a")}

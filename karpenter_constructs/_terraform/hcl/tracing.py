@@ -87,6 +87,7 @@ class Tracer:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._configuration = cache(_whole_configuration)
+        self._visited: set[Calls] = set()
 
     def reached(self, written: str, calls: Calls = ()) -> dict[str, Setting]:
         """Each text that the expression reaches, by a name that is the same in every checkout."""
@@ -96,11 +97,12 @@ class Tracer:
         while pending:
             text, calls = pending.pop()
             texts.append((text, calls))
+            self._visited.add(calls)
             for match in _REFERENCE.finditer(text):
                 if (key := (calls, *match.groups())) in seen:
                     continue
                 seen.add(key)
-                name = ".".join((*(f"module.{call}" for call in calls), match["block"]))
+                name = _within(calls, match["block"])
                 parts = list(self._parts(match["block"], match["attribute"], calls))
                 for part, setting, scope in parts:
                     found[f"{name}{part}"] = setting
@@ -112,6 +114,10 @@ class Tracer:
         if any(_READS_FILES.search(text) for text, _ in texts):
             found |= self._files(texts, found)
         return found
+
+    def addresses(self) -> set[str]:
+        """The address of every block in the modules that expressions have reached so far."""
+        return {_within(at, each.reference) for at in self._visited for each in self.blocks(at)}
 
     def folder_of(self, calls: Calls) -> Path | None:
         """The folder of the local module that these calls lead to."""
@@ -220,6 +226,10 @@ class Tracer:
                         files[path] = Setting(_text_of(str(file)), Place(file=str(file)))
         place = next((each.place for each in (*files.values(), *found.values())), Place())
         return {**files, "the files that are read": Setting(sorted(files), place)}
+
+
+def _within(calls: Calls, reference: str) -> str:
+    return ".".join((*(f"module.{call}" for call in calls), reference))
 
 
 def _whole_configuration(folder: Path) -> Configuration:
