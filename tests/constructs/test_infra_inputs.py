@@ -373,7 +373,7 @@ def test_with_create_false_no_cluster_is_needed_and_outputs_are_none():
 def test_with_create_false_the_stack_is_left_as_it_was():
     stack = new_stack()
     KarpenterInfra(stack, "off", create=False)
-    assert synthesize(stack).config == {}
+    assert synthesize(stack).config == synthesize(new_stack()).config
 
 
 @pytest.mark.usefixtures("in_empty_folder")
