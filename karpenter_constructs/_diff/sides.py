@@ -44,6 +44,7 @@ from karpenter_constructs._terraform.hcl.file_set import (
     VARIABLE_FILE_SUFFIXES,
     automatic_variable_files,
     files_of_called_modules,
+    files_of_module,
 )
 from karpenter_constructs._terraform.json_syntax import TerraformJson
 from karpenter_constructs._terraform.json_syntax.resources import STACK_TYPES, VERSIONS_NOT_READ
@@ -225,7 +226,7 @@ class _SideReader:
         files = [os.path.relpath(e) for e in paths if e.name.endswith(CONFIGURATION_SUFFIXES)]
         # A file that is named alone still belongs to its module, and to those that it calls.
         folders = {Path(file).parent for file in files if absolute_path(file) in self._named}
-        files = sorted({*files, *(str(e) for folder in folders for e in folder.glob("[!.#]*.tf"))})
+        files = sorted({*files, *(each for folder in folders for each in files_of_module(folder))})
         files += files_of_called_modules(files, map(str, folders)) if folders else ()
         if not files:
             return None, [], list(map(self._with_file, objects))

@@ -111,3 +111,11 @@ def test_an_override_keeps_the_lifecycle_arguments_that_it_does_not_set():
     files = {"pools.tf": REPOSITORY["pools.tf"], "cluster.tf": CLUSTER % ignoring}
     override = CLUSTER % f"{SERVICES % 2}\nlifecycle {{\ncreate_before_destroy = true\n}}"
     assert outcomes(answer_for(files, {"override.tf": override})) == {"p": "none"}
+
+
+@pytest.mark.parametrize("neighbour", ["eks.tf", "eks.tofu"])
+def test_a_file_that_is_named_alone_brings_the_other_files_of_its_module(neighbour):
+    for side, name in (("old", "shop"), ("new", "other")):
+        cluster = CLUSTER % f'name = "{name}"'
+        write_files(side, {"pools.tf": REPOSITORY["pools.tf"], neighbour: cluster})
+    assert outcomes(diff("old/pools.tf", "new/pools.tf")) == {"p": "deleted"}
